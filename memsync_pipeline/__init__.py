@@ -1,0 +1,1 @@
+"""Cited snapshots of agent memories."""

@@ -1,0 +1,3 @@
+from memsync_pipeline.interfaces.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""File readers, importers and live sources. Internal."""

@@ -1,0 +1,1 @@
+"""Enrichment, sampling, routing, synthesis and refresh. Internal."""

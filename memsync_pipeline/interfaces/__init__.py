@@ -1,0 +1,1 @@
+"""Doors onto the core: CLI, HTTP, gRPC, MCP and the HTML report. Internal."""

@@ -1,0 +1,5 @@
+"""Commands: loading."""
+
+import typer
+
+app = typer.Typer()

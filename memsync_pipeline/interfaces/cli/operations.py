@@ -1,0 +1,5 @@
+"""Commands: operations."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands: orchestration."""
+
+import typer
+
+app = typer.Typer()

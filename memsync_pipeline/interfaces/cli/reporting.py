@@ -1,0 +1,5 @@
+"""Commands: reporting."""
+
+import typer
+
+app = typer.Typer()

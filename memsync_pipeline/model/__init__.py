@@ -1,0 +1,1 @@
+"""Records, snapshots and table schemas. Internal."""

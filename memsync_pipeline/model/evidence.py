@@ -1,0 +1,127 @@
+"""What enrichment learns about a memory, and everything that a synthesiser may read about a scope."""
+
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.model.snapshot import Insight
+
+Strategy = Literal["importance", "topic", "recency"]
+STRATEGIES: tuple[Strategy, ...] = ("importance", "topic", "recency")
+SIGNALS = ("risk", "forward_looking", "promotional", "hedged", "boilerplate")
+
+ALL_TOPICS = 0
+"""The `topic_id` under which a measure is totalled over every topic."""
+
+# Measures of the running totals. Each signal is one too, and so is "risk:<kind>".
+MEMORIES = "memories"
+RECALLS = "recalls"
+UPDATED = "updated"
+DEDUPLICATED = "deduplicated"
+DELETED = "deleted"
+UNASSESSED = "unassessed"
+
+
+class MemoryText(NamedTuple):
+    """A memory's text with the values that its writer gave."""
+
+    text: str
+    created_at: datetime | None = None
+    content_type: str | None = None
+    entities: tuple[str, ...] = ()
+    key_points: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+
+
+class Inference(NamedTuple):
+    """What enrichment infers from one memory. It depends on that memory alone."""
+
+    importance: float
+    content_type: str
+    signals: tuple[str, ...]
+    risk_kind: str | None
+    assessed: bool
+    """False where the signals do not cover the text's language."""
+    analysis: dict[str, Any]
+    """JSON for the synthesiser (entities, clauses, figures), so that it need not parse the text again."""
+
+
+@dataclass(slots=True)
+class Memory:
+    """One live memory. Given values have already replaced inferred ones."""
+
+    memory_id: int
+    source_id: str
+    user_id: str
+    text: str
+    created_at: datetime | None
+    importance: float
+    topic_id: int | None
+    content_type: str
+    signals: tuple[str, ...] = ()
+    risk_kind: str | None = None
+    assessed: bool = True
+    analysis: dict[str, Any] = field(default_factory=dict)
+    entities: tuple[str, ...] = ()
+    """Only those that the writer gave, as with `key_points` and `tags`."""
+    key_points: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    copies: int = 1
+    """Live memories of this user with the same text, this one included."""
+    strategies: tuple[Strategy, ...] = ()
+    """Empty for a memory that is here because it was recalled, revised or cited by a finding."""
+    recall_count: int = 0
+    last_recalled_at: datetime | None = None
+    update_count: int = 0
+    duplicate_count: int = 0
+    """`deduplicated` events from a source store: repeats that never became rows."""
+
+
+class Total(NamedTuple):
+    """A running total over the whole scope. Equal texts of one user count once."""
+
+    n: int
+    users: int
+    first_day: date | None
+    last_day: date | None
+
+
+class Series(NamedTuple):
+    """A dated running total: one entry per day with activity, oldest first."""
+
+    days: NDArray[np.int64]
+    counts: NDArray[np.int64]
+    user_days: NDArray[np.int64]
+    squares: NDArray[np.int64]
+    """The sum over users of their count that day, squared: how bursty the day was."""
+
+
+@dataclass(slots=True)
+class Findings:
+    """Insights that the why plane draws from reasons and edges, strongest first."""
+
+    risks: list[Insight] = field(default_factory=list)
+    skepticism_points: list[Insight] = field(default_factory=list)
+    replaced_by: dict[int, int] = field(default_factory=dict)
+    """Sampled memories that an edge supersedes, each with the id of its replacement."""
+
+
+@dataclass(slots=True)
+class Evidence:
+    """A scope at one change cursor: its bounded sample and its running totals."""
+
+    scope: Scope
+    as_of: datetime | None
+    memories: list[Memory]
+    """In id order."""
+    totals: dict[tuple[str, int], Total]
+    """By measure and topic, for `ALL_TOPICS` and each topic of `memories`. A total of zero is absent."""
+    series: dict[tuple[str, int], Series]
+    """The same keys for `MEMORIES` and `RECALLS`, over each stream's last three years."""
+    topic_labels: dict[int, str] = field(default_factory=dict)
+    """Topics that writers named, by id."""
+    findings: Findings = field(default_factory=Findings)

@@ -1,0 +1,99 @@
+"""The snapshot JSON, the same from Python, the CLI, HTTP and MCP."""
+
+from typing import Any, Literal, NotRequired
+
+from typing_extensions import TypedDict  # pydantic cannot read typing's before Python 3.12
+
+SCHEMA_VERSION = 1
+
+InsightKind = Literal["theme", "trend", "risk", "skepticism"]
+InsightList = Literal["themes", "trends", "risks", "skepticism_points"]
+INSIGHT_LISTS: dict[InsightKind, InsightList] = {
+    "theme": "themes",
+    "trend": "trends",
+    "risk": "risks",
+    "skepticism": "skepticism_points",
+}
+
+
+class Window(TypedDict):
+    """A topic's part of a stream between two dates, both inclusive."""
+
+    start: str
+    end: str
+    count: int
+    total: int
+    share: float
+
+
+class Insight(TypedDict):
+    """A theme, trend, risk or skepticism point, with the memories that it rests on."""
+
+    id: str
+    title: str
+    text: str
+    memory_ids: list[int]
+    confidence: float
+    topic_id: int | None
+    memory_count: int
+    user_count: int
+    first_seen: str | None
+    last_seen: str | None
+    meta: NotRequired[dict[str, Any]]
+    direction: NotRequired[Literal["rising", "falling", "new"]]
+    stream: NotRequired[Literal["memories", "recalls"]]
+    previous_window: NotRequired[Window]
+    current_window: NotRequired[Window]
+
+
+class CitedMemory(TypedDict):
+    memory_id: int
+    source_id: str
+    excerpt: str
+    created_at: str | None
+
+
+class ProfileResult(TypedDict):
+    """How one content type's part of the sample met its profile."""
+
+    profile: str
+    memory_count: int
+    min_risks: int
+    min_skepticism_points: int
+    risks: int
+    skepticism_points: int
+    low_confidence: bool
+
+
+class SnapshotContent(TypedDict):
+    """The part of a snapshot that synthesis writes. `version` rises when it changes."""
+
+    as_of: str | None
+    synthesiser: str
+    summary: str
+    memory_count: int
+    user_count: int
+    themes: list[Insight]
+    trends: list[Insight]
+    risks: list[Insight]
+    skepticism_points: list[Insight]
+    memory_ids: list[int]
+    memories: list[CitedMemory]
+    confidence: float
+    confidence_parts: dict[str, float]
+    low_confidence: bool
+    profiles: dict[str, ProfileResult]
+    not_assessed: dict[str, str]
+    """Insight lists that could not be judged, each with the reason."""
+
+
+class Snapshot(SnapshotContent):
+    """What is true across a user's or a tenant's memories."""
+
+    schema_version: int
+    scope: Literal["user", "tenant"]
+    tenant_id: str
+    user_id: str | None
+    version: int
+    watermark: int
+    computed_at: str

@@ -1,0 +1,1 @@
+"""Erasure, verification, backup, retention and monitoring. Internal."""

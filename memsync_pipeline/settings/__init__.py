@@ -1,0 +1,66 @@
+"""Settings: defaults, then `memsync.toml` in the home folder, then `MEMSYNC_*` variables, then arguments."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, ValidationError
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
+from pydantic_settings import TomlConfigSettingsSource as TomlSource
+
+from memsync_pipeline.errors import InvalidSettings
+from memsync_pipeline.settings.language_model import LanguageModelSettings
+from memsync_pipeline.settings.operations import OperationsSettings
+from memsync_pipeline.settings.orchestration import OrchestrationSettings
+from memsync_pipeline.settings.pipeline import PipelineSettings
+from memsync_pipeline.settings.serving import ServingSettings
+from memsync_pipeline.settings.sources import SourceSettings
+
+SETTINGS_FILE = "memsync.toml"
+
+
+class Settings(
+    OperationsSettings,
+    ServingSettings,
+    SourceSettings,
+    OrchestrationSettings,
+    LanguageModelSettings,
+    PipelineSettings,
+    BaseSettings,
+):
+    """Every setting. Build it with `load_settings`."""
+
+    model_config = SettingsConfigDict(env_prefix="MEMSYNC_", env_ignore_empty=True, extra="forbid")
+
+    home: Path = Field(description="The folder that holds all state.")
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return init_settings, env_settings, TomlSource(settings_cls, init_settings()["home"] / SETTINGS_FILE)
+
+
+def load_settings(home: str | os.PathLike[str] | None = None, **overrides: Any) -> Settings:
+    folder = Path(home or os.environ.get("MEMSYNC_HOME") or ".memsync").expanduser().resolve()
+    try:
+        return Settings(home=folder, **overrides)
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InvalidSettings(f"{folder / SETTINGS_FILE} is not valid TOML: {error}. Correct the file.") from None
+    except SettingsError as error:
+        raise InvalidSettings(f"A MEMSYNC_* variable is not valid JSON: {error}. Correct or unset it.") from None
+    except ValidationError as error:
+        problems = "; ".join(
+            f"{'.'.join(map(str, problem['loc']))}: "
+            + ("there is no such setting" if problem["type"] == "extra_forbidden" else problem["msg"])
+            for problem in error.errors()
+        )
+        raise InvalidSettings(
+            f"Bad settings ({problems}). Correct {folder / SETTINGS_FILE} or the MEMSYNC_* variable of that name."
+        ) from None

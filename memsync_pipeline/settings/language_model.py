@@ -1,0 +1,7 @@
+"""Settings of the model synthesiser."""
+
+from pydantic import BaseModel
+
+
+class LanguageModelSettings(BaseModel):
+    """Language model"""

@@ -1,0 +1,7 @@
+"""Settings of retention, compaction and logs."""
+
+from pydantic import BaseModel
+
+
+class OperationsSettings(BaseModel):
+    """Operations"""

@@ -1,0 +1,7 @@
+"""Settings of the HTTP, gRPC and MCP servers."""
+
+from pydantic import BaseModel
+
+
+class ServingSettings(BaseModel):
+    """Servers"""

@@ -1,0 +1,1 @@
+"""Versioned schema migrations. Internal."""

@@ -1,0 +1,1 @@
+"""Parquet publishing and the DuckDB views. Internal."""

@@ -1,0 +1,1 @@
+"""The why plane: reasons, journal, search, graph and archives. Internal."""

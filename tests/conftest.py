@@ -1,0 +1,61 @@
+"""Fixtures for every test. With MEMSYNC_TEST_POSTGRES set to a server's URL, each home's store is a schema there."""
+
+import os
+import subprocess
+import sys
+import uuid
+
+import pytest
+import sqlalchemy as sa
+
+from memsync_pipeline.store import open_store
+
+POSTGRES = os.environ.get("MEMSYNC_TEST_POSTGRES")
+
+
+@pytest.fixture
+def postgres_url():
+    """The URL of an empty schema of this test's own."""
+    if not POSTGRES:
+        pytest.skip("set MEMSYNC_TEST_POSTGRES, or run `make test-services`")
+    schema = f"test_{uuid.uuid4().hex}"
+    url = sa.make_url(POSTGRES)
+    admin = sa.create_engine(url.set(drivername="postgresql+psycopg"), isolation_level="AUTOCOMMIT")
+    with admin.connect() as connection:
+        connection.exec_driver_sql(f"CREATE SCHEMA {schema}")
+    yield url.update_query_dict({"options": f"-csearch_path={schema}"}).render_as_string(hide_password=False)
+    with admin.connect() as connection:
+        connection.exec_driver_sql(f"DROP SCHEMA {schema} CASCADE")
+    admin.dispose()
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch, request):
+    """An unused home folder, named by MEMSYNC_HOME."""
+    for name in [name for name in os.environ if name.startswith("MEMSYNC_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("MEMSYNC_HOME", str(tmp_path / "home"))
+    if POSTGRES and not request.node.get_closest_marker("sqlite_only"):
+        monkeypatch.setenv("MEMSYNC_DATABASE_URL", request.getfixturevalue("postgres_url"))
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def store(home):
+    with open_store() as opened:
+        yield opened
+
+
+@pytest.fixture
+def memsync(home, monkeypatch, capsys):
+    """Run the command in this process, which spares each call the imports; returns a CompletedProcess."""
+    from memsync_pipeline.interfaces.cli import main
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["memsync", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ending:
+            main()
+        return subprocess.CompletedProcess(arguments, ending.value.code or 0, *capsys.readouterr())
+
+    return run
