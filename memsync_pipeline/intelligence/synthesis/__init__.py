@@ -1,0 +1,1 @@
+"""From a scope's evidence to its snapshot: route by content type, draft each group, then assemble."""
