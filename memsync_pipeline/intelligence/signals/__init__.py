@@ -1,18 +1,21 @@
 """What can be told from one memory alone: its signals, importance, content type and entities."""
 
-import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
-from memsync_pipeline.model.evidence import Inference, MemoryText
+from memsync_pipeline.intelligence.signals.analysis import Analysis, Doubt, DoubtReason
+from memsync_pipeline.intelligence.signals.boilerplate import is_boilerplate
+from memsync_pipeline.intelligence.signals.claims import read_claims
+from memsync_pipeline.intelligence.signals.content_types import DEFAULT_TYPE, guess_content_type
+from memsync_pipeline.intelligence.signals.entities import find_entities
+from memsync_pipeline.intelligence.signals.importance import rate, rate_boilerplate, rate_unread
+from memsync_pipeline.intelligence.signals.language import is_english
+from memsync_pipeline.intelligence.signals.risks import read_risk
+from memsync_pipeline.intelligence.signals.sentences import Sentence, read_sentences
+from memsync_pipeline.model.evidence import SIGNALS, Inference, MemoryText
 
-_CUES = {
-    "risk": re.compile(r"\b(?:risk|delay|outage|declin|worr|lost|blocked|injur|overdue|fail)\w*", re.I),
-    "forward_looking": re.compile(r"\b(?:will|expects?|plans? to)\b", re.I),
-    "promotional": re.compile(r"\b(?:best|revolutionary|world-class|unmatched)\b", re.I),
-    "hedged": re.compile(r"\b(?:might|maybe|perhaps|possibly)\b", re.I),
-    "boilerplate": re.compile(r"^(?:ok|thanks|thank you|hello|good morning)\b", re.I),
-}
+_MIN_SUBSTANCE = 0.3
+"""A memory is boilerplate when less than this share of its words is in sentences that say something."""
 
 
 def infer(memories: Sequence[MemoryText]) -> list[Inference]:
@@ -21,12 +24,64 @@ def infer(memories: Sequence[MemoryText]) -> list[Inference]:
 
 
 def _infer(memory: MemoryText) -> Inference:
-    found = {signal: match for signal, cue in _CUES.items() if (match := cue.search(memory.text))}
-    analysis: dict[str, Any] = {}
-    importance = 0.1 if "boilerplate" in found else 0.3 + min(len(memory.text), 200) / 1000
-    if risk := found.get("risk"):
-        importance += 0.3
-        analysis["risk"] = {"span": [0, len(memory.text)], "cue": list(risk.span()), "kind": "work", "strength": 0.6}
+    sentences = read_sentences(memory.text)
+    words = [word for sentence in sentences for word in sentence.words]
+    if not is_english(words):
+        return Inference(rate_unread(memory), memory.content_type or DEFAULT_TYPE, (), None, False, {})
+
+    content_type = memory.content_type or guess_content_type(sentences, len(words))
+    telling = [sentence for sentence in sentences if not is_boilerplate(sentence)]
+    signals, analysis = _analyse(telling, content_type)
+    substance = sum(len(sentence.words) for sentence in telling)
+    if substance <= _MIN_SUBSTANCE * len(words) and not analysis and not any("weight" in s.marks for s in telling):
+        return Inference(rate_boilerplate(memory), content_type, ("boilerplate",), None, True, {})
+
+    if entities := find_entities(telling):
+        analysis["entities"] = entities
     return Inference(
-        importance, memory.content_type or "conversation", tuple(found), "work" if risk else None, True, analysis
+        importance=rate(memory, telling, analysis),
+        content_type=content_type,
+        signals=tuple(signal for signal in SIGNALS if signal in signals),
+        risk_kind=analysis["risk"]["kind"] if "risk" in analysis else None,
+        assessed=True,
+        analysis=cast(dict[str, Any], analysis),
     )
+
+
+def _analyse(sentences: Sequence[Sentence], content_type: str) -> tuple[set[str], Analysis]:
+    analysis: Analysis = {}
+    signals: set[str] = set()
+    doubts: dict[DoubtReason, Doubt] = {}
+    statements = set()
+    for sentence in sentences:
+        risk, resolution = read_risk(sentence, content_type)
+        if resolution:
+            analysis["resolves"] = resolution
+            # "The site went down at noon. The outage is fixed now."
+            if "risk" in analysis and resolution["kind"] in (None, analysis["risk"]["kind"]):
+                del analysis["risk"]
+        if risk and ("risk" not in analysis or risk["strength"] > analysis["risk"]["strength"]):
+            analysis["risk"] = risk
+
+        claims = read_claims(sentence, content_type)
+        if claims.forward_looking:
+            signals.add("forward_looking")
+        if claims.promotional:
+            signals.add("promotional")
+        if claims.hedged:
+            signals.add("hedged")
+        statements.add(claims.statement)
+        for doubt in claims.doubts:
+            if doubt["reason"] not in doubts or doubt["strength"] > doubts[doubt["reason"]]["strength"]:
+                doubts[doubt["reason"]] = doubt
+
+    if "risk" in analysis:
+        signals.add("risk")
+    if doubts:
+        analysis["doubts"] = sorted(doubts.values(), key=lambda doubt: -doubt["strength"])
+    # A memory is as firm as its least firm statement.
+    for statement in ("hedged", "guided", "reported"):
+        if statement in statements:
+            analysis["statement"] = statement
+            break
+    return signals, analysis

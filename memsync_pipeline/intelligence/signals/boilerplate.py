@@ -1,0 +1,22 @@
+"""Recognise sentences that carry no information: greetings, thanks, call logistics, legal notices and chit-chat."""
+
+from memsync_pipeline.intelligence.signals.language import FUNCTION_WORDS
+from memsync_pipeline.intelligence.signals.sentences import Sentence
+
+_SUBSTANCE = ("grave", "trouble", "weight", "measure")
+
+
+def is_boilerplate(sentence: Sentence) -> bool:
+    marks = sentence.marks
+    if "ceremony" in marks:
+        # "As the press release says, sales fell 9%" reports something.
+        reports = "figure" in marks and "measure" in marks and "reporting" in marks
+        return not reports and (sentence.count("ceremony") > 1 or not ("grave" in marks or "weight" in marks))
+    if "courtesy" not in marks and "filler" not in marks:
+        return False
+    empty = {at for tag in ("courtesy", "filler") for mark in sentence.all(tag) for at in range(mark.start, mark.end)}
+    content = sum(at not in empty and word not in FUNCTION_WORDS for at, word in enumerate(sentence.words))
+    if "courtesy" not in marks or any(tag in marks for tag in _SUBSTANCE):
+        return content == 0
+    # A greeting has room for a name or two.
+    return content <= 1 + sentence.count("courtesy") and not ("figure" in marks or "when" in marks)

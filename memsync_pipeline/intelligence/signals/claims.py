@@ -1,0 +1,103 @@
+"""Tell forecasts, praise and hedges from plain statements, and say what is doubtful about each."""
+
+from typing import NamedTuple
+
+from memsync_pipeline.intelligence.signals.analysis import Doubt, DoubtReason, Statement
+from memsync_pipeline.intelligence.signals.sentences import Mark, Sentence
+
+_SELLING_TYPES = ("pitch_deck", "quarterly_report")
+_FIRM_WORDS = ("will", "'ll", "shall", "projected", "projection", "projections")
+
+
+class Claims(NamedTuple):
+    forward_looking: bool
+    promotional: bool
+    hedged: bool
+    statement: Statement | None
+    doubts: list[Doubt]
+
+
+NO_CLAIMS = Claims(False, False, False, None, [])
+
+
+def read_claims(sentence: Sentence, content_type: str) -> Claims:
+    if sentence.is_question:
+        return NO_CLAIMS
+    commercial = content_type in _SELLING_TYPES or "offering" in sentence.marks
+    forecast = _forecast(sentence)
+    hedge = _hedge(sentence)
+    has_figure = "figure" in sentence.marks
+    doubts = []
+
+    praise = _praise(sentence, content_type) if commercial else None
+    if praise:
+        doubts.append(praise)
+    if forecast and commercial and not hedge and "source" not in sentence.marks:
+        outcome = "measure" in sentence.marks or "superlative" in sentence.marks
+        is_firm = sentence.words[forecast.start] in _FIRM_WORDS and "condition" not in sentence.marks
+        if is_firm and (outcome or has_figure or praise):
+            doubts.append(_doubt(sentence, forecast, "projection", 0.45 + 0.2 * has_figure + 0.15 * outcome))
+    if hedge and (forecast or has_figure or commercial):
+        doubts.append(_doubt(sentence, hedge, "hedge", 0.3 + 0.1 * has_figure + 0.1 * bool(forecast)))
+
+    statement: Statement | None = None
+    if hedge:
+        statement = "hedged"
+    elif forecast:
+        statement = "guided"
+    elif "reporting" in sentence.marks and (has_figure or "measure" in sentence.marks):
+        statement = "reported"
+    return Claims(bool(forecast), bool(praise), bool(hedge), statement, doubts)
+
+
+def _forecast(sentence: Sentence) -> Mark | None:
+    for mark in sentence.all("will"):
+        addressed = sentence.words[max(mark.start - 1, 0)] == "you"
+        if not addressed and not sentence.after("speaking", mark, 2):
+            return mark
+    for mark in sentence.all("plan"):
+        if {"was", "were", "had", "than", "you", "your"}.isdisjoint(
+            sentence.words[max(mark.start - 2, 0) : mark.start]
+        ):
+            return mark
+    if "leaning" in sentence.marks and sentence.labelled("when", "future"):
+        return sentence.marks["leaning"][0]
+    return None
+
+
+def _hedge(sentence: Sentence) -> Mark | None:
+    for mark in sentence.all("hedge"):
+        is_month = sentence.words[mark.start] == "may" and sentence.near("figure", mark, 1)
+        if not is_month:
+            return mark
+    return sentence.marks["soft_hedge"][0] if sentence.count("soft_hedge") >= 2 else None
+
+
+def _praise(sentence: Sentence, content_type: str) -> Doubt | None:
+    """Praise with nothing in the sentence that a reader could check."""
+    best: tuple[float, Mark, DoubtReason] | None = None
+    score = 0.0
+    grades: tuple[tuple[str, float, DoubtReason], ...] = (
+        ("superlative", 1.3, "superlative"),
+        ("hype", 1.0, "praise"),
+        ("praise", 0.45, "praise"),
+    )
+    for tag, weight, reason in grades:
+        for mark in sentence.all(tag):
+            if not sentence.negated(mark, 2):
+                score += weight + (0.35 if sentence.before("intense", mark, 1) else 0)
+                best = best or (weight, mark, reason)
+    if best is None or "source" in sentence.marks:
+        return None
+    if "figure" in sentence.marks:
+        score -= 0.9 if content_type == "quarterly_report" else 0.25
+    if not sentence.first_person and ("you" in sentence.words or "your" in sentence.words):
+        score -= 0.4
+    if score < 0.9:
+        return None
+    return _doubt(sentence, best[1], best[2], 0.3 + 0.65 * score / (score + 1.2))
+
+
+def _doubt(sentence: Sentence, mark: Mark, reason: DoubtReason, strength: float) -> Doubt:
+    span, cue = sentence.locate(mark)
+    return {"span": span, "cue": cue, "reason": reason, "strength": round(strength, 3)}

@@ -1,0 +1,25 @@
+"""Guess what sort of document a memory comes from."""
+
+from collections.abc import Sequence
+
+from memsync_pipeline.intelligence.signals.sentences import Sentence
+
+DEFAULT_TYPE = "conversation"
+
+_CUE_WEIGHTS = {"sure_type": 2.5, "type": 1.0}
+_WORDS_PER_CUE = 60
+
+
+def guess_content_type(sentences: Sequence[Sentence], word_count: int) -> str:
+    cues = {
+        (mark.label, sentence.words[mark.start]): weight
+        for sentence in sentences
+        for tag, weight in _CUE_WEIGHTS.items()
+        for mark in sentence.all(tag)
+    }
+    scores: dict[str, float] = {}
+    for (content_type, _), weight in cues.items():
+        scores[content_type] = scores.get(content_type, 0) + weight
+    best = max(scores, key=scores.__getitem__, default=DEFAULT_TYPE)
+    # A long text meets a few cues of any type by chance.
+    return best if scores.get(best, 0) >= min(max(2, word_count / _WORDS_PER_CUE), 6) else DEFAULT_TYPE

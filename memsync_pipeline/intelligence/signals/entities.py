@@ -1,0 +1,41 @@
+"""Names of people, places, companies and products, told by their capitals."""
+
+import re
+from collections.abc import Sequence
+
+from memsync_pipeline.intelligence.signals.language import FUNCTION_WORDS
+from memsync_pipeline.intelligence.signals.phrasebook import WORD_SETS, phrase_tree
+from memsync_pipeline.intelligence.signals.sentences import Sentence
+
+MAX_ENTITIES = 8
+
+_NAME = re.compile(r"[A-ZÀ-Þ](?<!\w.)\w{1,40}\b(?:[ &-][A-ZÀ-Þ]\w{1,40}\b){0,3}")
+_DATES = f"{WORD_SETS['@weekday']}/{WORD_SETS['@month']}/q1/q2/q3/q4"
+_NOT_NAMES = FUNCTION_WORDS | {*_DATES.split("/"), "ok", "mr", "mrs", "ms", "dr", "pm"}
+_AFTER_A_NAME = re.compile(
+    r"['’]s\b| (?:is|has|was|had|and [A-Z]|said|says|will|wants|plans|likes|loves|[a-z]{2,12}ed)\b"
+)
+
+
+def find_entities(sentences: Sequence[Sentence]) -> list[str]:
+    names: dict[str, None] = {}
+    for sentence in sentences:
+        for match in _NAME.finditer(sentence.text):
+            words = match[0].split(" ")
+            opens = not any(map(str.isalnum, sentence.text[: match.start()]))
+            if words[0].lower() in _NOT_NAMES or (opens and not _opens_with_name(match, words)):
+                del words[0]
+            if words and words[-1].lower() in _NOT_NAMES:
+                del words[-1]
+            if words:
+                names[" ".join(words)] = None
+            if len(names) == MAX_ENTITIES:
+                return list(names)
+    return list(names)
+
+
+def _opens_with_name(match: re.Match[str], words: list[str]) -> bool:
+    """Any word has a capital at the start of a sentence, so a name there needs another sign."""
+    if words[0].lower() in phrase_tree() or words[0].endswith(("ed", "ing", "ly")):
+        return False
+    return len(words) > 1 or not words[0].istitle() or bool(_AFTER_A_NAME.match(match.string, match.end()))

@@ -1,0 +1,209 @@
+"""Find the owner's own open risk in a sentence, or the news that one has ended."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple, cast
+
+from memsync_pipeline.intelligence.signals.analysis import Resolution, Risk, RiskKind
+from memsync_pipeline.intelligence.signals.sentences import Mark, Sentence
+
+MIN_STRENGTH = 0.5
+
+_GRADES = {"grave": 0.78, "trouble": 0.62, "hint": 0.36}
+_WORTH_READING = frozenset([*_GRADES, "move", "needed", "relief"])
+_USUAL_KIND: dict[str, RiskKind] = {
+    "quarterly_report": "business",
+    "pitch_deck": "business",
+    "support_ticket": "outage",
+    "technical": "outage",
+    "meeting_notes": "work",
+    "decision": "work",
+}
+
+
+class _Cue(NamedTuple):
+    weight: float
+    mark: Mark
+    """Its label is the kind of risk, or 'any'."""
+
+
+def read_risk(sentence: Sentence, content_type: str) -> tuple[Risk | None, Resolution | None]:
+    if _WORTH_READING.isdisjoint(sentence.marks):
+        return None, None
+    open_cues = [*_bad_movements(sentence), *_missing_outcomes(sentence)]
+    ended = [mark for mark in sentence.all("relief") if _has_happened(sentence, mark)]
+    for grade, weight in _GRADES.items():
+        for mark in sentence.all(grade):
+            if _has_ended(sentence, mark):
+                ended.append(mark)
+            elif _is_denied(sentence, mark):
+                if grade != "hint":
+                    ended.append(mark)
+            else:
+                open_cues.append(_Cue(weight, mark))
+    return _strongest(sentence, open_cues, content_type), _resolution(sentence, ended)
+
+
+def _strongest(sentence: Sentence, cues: list[_Cue], content_type: str) -> Risk | None:
+    if not cues:
+        return None
+    cues = sorted((_Cue(cue.weight * _standing(sentence, cue.mark), cue.mark) for cue in cues), reverse=True)
+    best = cues[0]
+    # Each further cue closes part of the gap to certainty.
+    doubt = 1 - best.weight
+    for cue in cues[1:4]:
+        doubt *= 1 - 0.62 * cue.weight
+    if sentence.near("intense", best.mark, 3):
+        doubt *= 0.76
+    if "still" in sentence.marks:
+        doubt *= 0.92
+    strength = (1 - doubt) * _ownership(sentence, best.mark, content_type)
+    if strength < MIN_STRENGTH:
+        return None
+    span, cue_span = sentence.locate(best.mark)
+    kind = _kind(sentence, [cue.mark for cue in cues], content_type) or _USUAL_KIND.get(content_type, "personal")
+    return {"span": span, "cue": cue_span, "kind": kind, "strength": round(strength, 3)}
+
+
+def _resolution(sentence: Sentence, ended: list[Mark]) -> Resolution | None:
+    if not ended or sentence.is_question or _is_someone_elses(sentence, ended[0]):
+        return None
+    return {"span": sentence.locate(ended[0])[0], "kind": _kind(sentence, ended)}
+
+
+def _bad_movements(sentence: Sentence) -> Iterator[_Cue]:
+    """Less of a good thing or more of a bad one: "sales fell", "higher costs"."""
+    for move in sentence.all("move"):
+        if sentence.negated(move, 3):
+            continue
+        measure = _measure_of(sentence, move)
+        sized = sentence.after("figure", move, 4) is not None
+        if measure is None:
+            if move.label == "down" and (sized or sentence.words[move.start].startswith("declin")):
+                yield _Cue(0.52, move._replace(label="any"))
+        elif (move.label == "down") == (measure.label == "good"):
+            weight = 0.66 + 0.06 * sized if move.label == "down" else 0.52
+            start, end = min(move.start, measure.start), max(move.end, measure.end)
+            yield _Cue(weight, Mark(start, end, "any") if end - start <= 5 else move._replace(label="any"))
+
+
+def _measure_of(sentence: Sentence, move: Mark) -> Mark | None:
+    following = sentence.after("measure", move, 4)
+    between = sentence.words[move.end : following.start] if following else []
+    if following and {"#", "to", "by", "from", "due", "as", "on", "with", "and", "for"}.isdisjoint(between):
+        # In "sales costs", the last noun is the thing that moves.
+        return sentence.after("measure", following, 1) or following
+    return sentence.before("measure", move, 10 if move.label == "down" else 4)
+
+
+def _missing_outcomes(sentence: Sentence) -> Iterator[_Cue]:
+    """ "Cannot afford", "has not signed", "still not fixed"."""
+    if "negation" in sentence.marks:
+        for mark in (*sentence.all("needed"), *sentence.all("over")):
+            if negation := sentence.before("negation", mark, 2):
+                yield _Cue(0.56, Mark(negation.start - (sentence.words[negation.start] == "'t"), mark.end, "any"))
+
+
+def _has_happened(sentence: Sentence, mark: Mark) -> bool:
+    return not (
+        sentence.negated(mark)
+        or any(sentence.before(tag, mark, 6) for tag in ("will", "plan", "condition", "hedge"))
+        or not {"be", "get", "being", "partly", "partially"}.isdisjoint(
+            sentence.words[max(mark.start - 2, 0) : mark.start]
+        )
+    )
+
+
+def _has_ended(sentence: Sentence, cue: Mark) -> bool:
+    ending = sentence.before("ended", cue, 12)
+    if ending is None:
+        ending = next((mark for mark in sentence.all("over") if 0 <= mark.start - cue.end < 12), None)
+    if ending is None or not _has_happened(sentence, ending):
+        return False
+    # "It was fixed, but it is back again."
+    return not any(
+        mark.start > ending.start and sentence.words[mark.start] == "again" for mark in sentence.all("still")
+    )
+
+
+def _is_denied(sentence: Sentence, cue: Mark) -> bool:
+    negation = sentence.before("negation", cue, 5)
+    if negation is None:
+        return sentence.words[cue.end : cue.end + 2] in (["is", "low"], ["is", "unlikely"], ["is", "minimal"])
+    # In "cannot fix the outage" and "not sleeping due to stress", the negation belongs to the verb.
+    spent = any(
+        negation.end <= mark.start < cue.start
+        for tag in ("needed", "over", "averting", "ended")
+        for mark in sentence.all(tag)
+    )
+    return not spent and {"and", "due", "stop", "shake"}.isdisjoint(sentence.words[negation.end : cue.start])
+
+
+def _standing(sentence: Sentence, cue: Mark) -> float:
+    """How far the words around a cue let it stand as a live threat."""
+    standing = 1.0
+    averting = sentence.before("averting", cue, 4)
+    if averting and not sentence.negated(averting):
+        standing *= 0.5
+    if sentence.before("concession", cue, 7):
+        standing *= 0.65
+    if sentence.near("slight", cue, 2):
+        standing *= 0.85
+    if sentence.before("condition", cue, 6):
+        standing *= 0.85
+    return standing
+
+
+def _ownership(sentence: Sentence, cue: Mark, content_type: str) -> float:
+    """How likely the trouble is the owner's, and of the present."""
+    if sentence.is_question:
+        return 0.8 if "my" in sentence.words and "asking" not in sentence.marks else 0.4
+    if _is_someone_elses(sentence, cue):
+        return 0.45
+    share = 1.0
+    if "long_ago" in sentence.marks and "still" not in sentence.marks:
+        share *= 0.55
+    if not sentence.first_person and ("you" in sentence.words or "your" in sentence.words):
+        share *= 0.7
+    if content_type == "pitch_deck" and not (sentence.first_person or _names_a_risk(sentence)):
+        share *= 0.55
+    if any(mark.end <= cue.start for mark in sentence.labelled("others", "family")):
+        share *= 0.9
+    # Trouble mentioned in passing, amid good news.
+    good_news = sentence.count("hype") + sentence.count("praise") + sentence.count("superlative")
+    return share * (1 - 0.08 * min(good_news, 3))
+
+
+def _names_a_risk(sentence: Sentence) -> bool:
+    return not {"risk", "risks", "runway", "churn", "lawsuit", "delayed", "pending"}.isdisjoint(sentence.words)
+
+
+def _is_someone_elses(sentence: Sentence, cue: Mark) -> bool:
+    for other in sentence.all("others"):
+        if other.label in ("sympathy", "market", "topic"):
+            if other.start < cue.end:
+                return True
+        elif other.label == "stranger" and 0 <= cue.start - other.end < 6:
+            is_object = sentence.words[max(other.start - 2, 0) : other.start]
+            if {"with", "to", "told", "from", "by"}.isdisjoint(is_object) and {
+                "i",
+                "we",
+                "my",
+                "our",
+                "me",
+                "us",
+            }.isdisjoint(sentence.words[other.end : cue.end]):
+                return True
+    return False
+
+
+def _kind(sentence: Sentence, cues: list[Mark], content_type: str = "") -> RiskKind | None:
+    kind = cues[0].label
+    if kind == "any":
+        votes = Counter(mark.label for mark in (*cues, *sentence.all("domain")) if mark.label != "any")
+        if content_type == "quarterly_report":
+            votes = Counter({kind: votes[kind] for kind in ("business", "money", "legal", "dependency") if votes[kind]})
+        if not votes:
+            return None
+        kind = votes.most_common(1)[0][0]
+    return cast(RiskKind, kind)
