@@ -1,5 +1,224 @@
-"""Commands: loading."""
+"""Commands that bring rows in: `ingest`, `pull` and `rejected`."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from memsync_pipeline.interfaces.cli.shared import (
+    EXIT_FAILED,
+    EXIT_REJECTED,
+    AsJson,
+    OptionalTenant,
+    OptionalUser,
+    note,
+    open_home,
+    printable,
+    say,
+    say_json,
+)
+
+if TYPE_CHECKING:
+    from memsync_pipeline.ingest.options import IngestOptions, IngestResult, Progress
+    from memsync_pipeline.store import Store
+
 app = typer.Typer()
+
+_REJECTIONS_SHOWN = 5
+
+
+def _reading(flag: str, description: str, **more: Any) -> Any:
+    return typer.Option(flag, help=description, rich_help_panel="Reading the file", **more)
+
+
+Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="JSON Lines, JSON, CSV, xlsx, Parquet or a dump.")]
+KindOption = Annotated[
+    Literal["memories", "events", "recalls"] | None,
+    typer.Option("--kind", help="What the rows are. By default the columns tell."),
+]
+MapOption = Annotated[
+    list[str] | None,
+    _reading("--map", "The column, or dotted path, that holds a field. Repeatable.", metavar="FIELD=COLUMN"),
+]
+FormatOption = Annotated[
+    Literal["rows", "mem0", "langgraph", "mcp", "memorysync"] | None,
+    _reading("--format", "The store that wrote the file, or `rows` for none. By default the content tells."),
+]
+DateOrderOption = Annotated[Literal["dmy", "mdy"] | None, _reading("--date-order", "How to read 03/04/2026.")]
+TimezoneOption = Annotated[str, _reading("--timezone", "The zone of times that have none, such as Europe/Berlin.")]
+ImportanceScaleOption = Annotated[float, _reading("--importance-scale", "The top of the importance scale.", min=1)]
+EncodingOption = Annotated[str | None, _reading("--encoding", "The text encoding, if not Unicode or Windows-1252.")]
+SheetOption = Annotated[str | None, _reading("--sheet", "The workbook's sheet to read.")]
+UserSegmentOption = Annotated[
+    int | None,
+    _reading("--user-segment", "Which part of a LangGraph namespace is the user: 2 by default, 0 for none.", min=0),
+]
+CompleteOption = Annotated[
+    bool, typer.Option("--complete", help="The file holds all memories of its users: delete those that it lacks.")
+]
+ConfirmDeletesOption = Annotated[
+    bool, typer.Option("--confirm-deletes", help="Allow more than half of a scope to be deleted as missing.")
+]
+RestoreErasedOption = Annotated[
+    bool,
+    typer.Option("--restore-erased", help="Load rows of erased tenants, users and memories, and lift the erasure."),
+]
+
+
+def ingest_options(map: list[str] | None = None, **flags: Any) -> "IngestOptions":
+    """The options that a command's flags give. Each flag has the name of its field."""
+    from memsync_pipeline.ingest.options import IngestOptions
+
+    pairs = [pair.partition("=") for pair in map or ()]
+    if not all(field and column for field, _, column in pairs):
+        raise typer.BadParameter("Write FIELD=COLUMN, such as text=note.", param_hint="--map")
+    return IngestOptions(map={field: column for field, _, column in pairs}, **flags)
+
+
+@contextmanager
+def _progress_bar(name: str) -> Iterator["Progress"]:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
+        task = bar.add_task(f"Reading {printable(name)}", total=None)
+        yield lambda stage, done, total: bar.update(
+            task, description=f"{stage.capitalize()} {printable(name)}", completed=done, total=total
+        )
+
+
+def load_file(store: "Store", path: Path, options: "IngestOptions") -> "IngestResult":
+    """Load with a progress bar, and tell on stderr how the file was read and what was rejected."""
+    from memsync_pipeline.ingest.loading import ingest_file
+
+    with _progress_bar(path.name) as progress:
+        result = ingest_file(store, path, options, progress)
+    note(f"Read {path} as {result.kind} ({result.format}).")
+    if result.columns:
+        readings = (column if column == field else f"{column} -> {field}" for column, field in result.columns.items())
+        note(f"  Columns: {', '.join(readings)}")
+    _tell_notes(store, result)
+    return result
+
+
+def _tell_notes(store: "Store", result: "IngestResult") -> None:
+    from memsync_pipeline.ingest.rejected import list_rejected
+
+    for remark in result.notes:
+        note(f"  {remark}")
+    if result.rejected:
+        with store.read() as db:
+            for row in list_rejected(db, result.file, _REJECTIONS_SHOWN):
+                note(f"  Rejected line {row['line']}: {row['reason']}")
+        note("  `memsync rejected` lists the rejected rows. Correct them and load again.")
+
+
+def summary_line(result: "IngestResult") -> str:
+    """Such as "12 added, 1 rejected"."""
+    counts = [f"{n:,} {name}" for name, n in result.counts.items() if n or name == "added"]
+    return ", ".join(counts)
+
+
+def _finish(results: Sequence["IngestResult"], errors: Sequence[str], as_json: bool, key: str) -> None:
+    from memsync_pipeline.ingest.options import COUNTS
+
+    if as_json:
+        totals = {name: sum(result.counts[name] for result in results) for name in COUNTS}
+        say_json({**totals, key: [result.to_json() for result in results], "errors": list(errors)})
+    elif any(result.changed and result.kind != "recalls" for result in results):
+        note("Next: `memsync refresh` writes the snapshots.")
+    if errors or any(result.rejected for result in results):
+        raise typer.Exit(EXIT_FAILED if errors else EXIT_REJECTED)
+
+
+@app.command()
+def ingest(
+    files: Files,
+    kind: KindOption = None,
+    tenant: OptionalTenant = None,
+    user: OptionalUser = None,
+    map: MapOption = None,
+    format: FormatOption = None,
+    date_order: DateOrderOption = None,
+    timezone: TimezoneOption = "UTC",
+    importance_scale: ImportanceScaleOption = 1,
+    encoding: EncodingOption = None,
+    sheet: SheetOption = None,
+    user_segment: UserSegmentOption = None,
+    complete: CompleteOption = False,
+    confirm_deletes: ConfirmDeletesOption = False,
+    restore_erased: RestoreErasedOption = False,
+    as_json: AsJson = False,
+) -> None:
+    """Load memories, events or recalls from files. Safe to repeat; exits with 3 if rows were rejected.
+
+    --tenant and --user are for rows that name none.
+
+    Example: memsync ingest export.csv --tenant acme --map text=note
+    """
+    from memsync_pipeline.errors import InvalidInput
+
+    options = ingest_options(
+        kind=kind,
+        tenant=tenant,
+        user=user,
+        map=map,
+        format=format,
+        date_order=date_order,
+        timezone=timezone,
+        importance_scale=importance_scale,
+        encoding=encoding,
+        sheet=sheet,
+        user_segment=user_segment,
+        complete=complete,
+        confirm_deletes=confirm_deletes,
+        restore_erased=restore_erased,
+    )
+    if complete and len(files) > 1:
+        raise typer.BadParameter("Give one file: each would delete the others' rows.", param_hint="--complete")
+    results, errors = [], []
+    with open_home() as store:
+        for path in files:
+            try:
+                results.append(load_file(store, path, options))
+            except InvalidInput as error:
+                errors.append(str(error))
+                note(f"Error: {error}")
+                continue
+            if not as_json:
+                say(f"{path}: {summary_line(results[-1])}")
+    _finish(results, errors, as_json, "files")
+
+
+@app.command()
+def rejected(
+    file: Annotated[Path | None, typer.Argument(help="Only this file's rows.")] = None,
+    limit: Annotated[int, typer.Option(min=1, help="The most rows to list.")] = 100,
+    clear: Annotated[bool, typer.Option("--clear", help="Discard the rows instead of listing them.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List the rows that could not be loaded, with file, line and reason. --json adds each row as it was read.
+
+    Example: memsync rejected export.csv --json
+    """
+    from memsync_pipeline.ingest.loading import file_key
+    from memsync_pipeline.ingest.rejected import clear_rejected, count_rejected, list_rejected
+    from memsync_pipeline.ingest.source import counted
+
+    key = None if file is None else file_key(file)
+    with open_home() as store, store.write() if clear else store.read() as db:
+        total = clear_rejected(db, key) if clear else count_rejected(db, key)
+        rows = list_rejected(db, key, limit)
+    if as_json:
+        say_json({"discarded": total} if clear else rows)
+    elif clear or not total:
+        say(f"Discarded {counted(total, 'rejected row')}." if clear else "No rejected rows.")
+    else:
+        for row in rows:
+            say(f"{row['file']}, line {row['line']}: {row['reason']}")
+    if not clear and total > len(rows):
+        note(f"Listed {len(rows):,} of {total:,}. --limit shows more.")

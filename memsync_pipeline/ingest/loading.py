@@ -1,0 +1,179 @@
+"""Load memories, events and recalls. Files, Python rows, the inbox and live sources all take this path."""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from memsync_pipeline.errors import InvalidInput
+from memsync_pipeline.ingest.checking import CheckedRows
+from memsync_pipeline.ingest.erasures import LOCK, erased_rows
+from memsync_pipeline.ingest.files import open_sources
+from memsync_pipeline.ingest.missing import Coverage, missing_memories
+from memsync_pipeline.ingest.options import IngestOptions, IngestResult, Progress
+from memsync_pipeline.ingest.rejected import clear_rejected, keep_rejected, storable
+from memsync_pipeline.ingest.source import Source, Unreadable, counted
+from memsync_pipeline.ingest.writing import delete_missing, write_activity, write_memories
+from memsync_pipeline.model.scope import DEFAULT_ID, Scope, check_id
+from memsync_pipeline.store import Db, Store
+
+__all__ = ["IngestOptions", "IngestResult", "Progress", "ingest_file", "ingest_rows"]
+
+_DEFAULTS = IngestOptions()
+# A waiting SQLite writer retries every 0.1 s, and would seldom hit the gap between two chunks.
+_BUSY_SECONDS = 0.8
+_PAUSE_SECONDS = 0.11
+
+
+def ingest_file(
+    store: Store, path: str | os.PathLike[str], options: IngestOptions = _DEFAULTS, progress: Progress | None = None
+) -> IngestResult:
+    """Load a file in any known format. Bad rows are kept aside; an unreadable or ambiguous file is `InvalidInput`."""
+    load = Load(store, file_key(path), options, progress)
+    with open_sources(store, Path(path), options, progress) as sources:
+        for source in sources:
+            load.run(source, whole=True)
+    return load.result
+
+
+def ingest_rows(
+    store: Store, rows: Iterable[Mapping[str, Any]], options: IngestOptions = _DEFAULTS, *, name: str = "(rows)"
+) -> IngestResult:
+    """Load mappings as if they were the lines of a file. `name` stands for the file in rejected rows."""
+    numbered = (
+        (line, row if isinstance(row, Mapping) else Unreadable("the row is not a mapping of fields to values.", row))
+        for line, row in enumerate(rows, 1)
+    )
+    load = Load(store, name, options)
+    load.run(Source(numbered, "rows"), whole=False)
+    return load.result
+
+
+def file_key(path: str | os.PathLike[str]) -> str:
+    """The name under which a file's rejected rows are kept."""
+    return storable(os.path.abspath(path))
+
+
+class Load:
+    """The loading of one file or one pull."""
+
+    def __init__(self, store: Store, name: str, options: IngestOptions, progress: Progress | None = None) -> None:
+        for flag, value in (("tenant", options.tenant), ("user", options.user)):
+            if value is not None:
+                check_id(flag, value)
+        if not options.importance_scale >= 1:
+            raise InvalidInput("--importance-scale is the top of the file's scale. Give 1 or more, such as 10.")
+        self.store = store
+        self.options = options
+        self.result = IngestResult(name)
+        self._progress = progress
+        self._busy_since = time.monotonic()
+        self._cleared = False
+
+    def run(self, source: Source, *, whole: bool, coverage: Coverage = "named users") -> None:
+        """`whole` says that this is all of the input, so that its rejections replace the earlier ones."""
+        name = self.result.file
+        # An importer has applied the map already.
+        options = self.options if source.columns is None else replace(self.options, map={})
+        with closing(CheckedRows(name, source, options, self.store.settings.home)) as checked:
+            checked.check()
+            self.result.format, self.result.kind = source.format, checked.kind
+            self.result.columns |= checked.parser.columns if source.columns is None else source.columns
+            with missing_memories(self.store, checked, source, options, coverage) as missing:
+                counts = self._write_rows(checked, source.origin)
+                for keys in missing:
+                    with self._transaction() as db:
+                        counts["deleted"] += delete_missing(db, keys)
+            counts += self._write_rejections(checked, whole)
+            self._report(counts, checked, source)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[Db]:
+        if self.store.is_sqlite and time.monotonic() - self._busy_since > _BUSY_SECONDS:
+            time.sleep(_PAUSE_SECONDS)
+            self._busy_since = time.monotonic()
+        with self.store.lock(LOCK), self.store.write() as db:
+            yield db
+
+    def _write_rows(self, checked: CheckedRows, origin: str) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        users: set[tuple[str, str]] = set()
+        done = 0
+        self._busy_since = time.monotonic()
+        for chunk in checked.chunks:
+            repeats = checked.keys.repeats(done, done + len(chunk))
+            if checked.kind == "memories":
+                # Writing an id's earlier rows too would edit the memory back and forth at every reload.
+                earlier = {position for position, (occurrence, copies) in repeats.items() if occurrence < copies}
+                rows = [row for position, row in enumerate(chunk, done) if position not in earlier]
+                counts["repeated"] += len(earlier)
+            else:
+                rows = [[*row, repeats.get(position, (1, 1))[0]] for position, row in enumerate(chunk, done)]
+            with self._transaction() as db:
+                if erased := erased_rows(db, rows, restore=self.options.restore_erased):
+                    rows = [row for index, row in enumerate(rows) if index not in erased]
+                    counts["erased"] += len(erased)
+                is_memories = checked.kind == "memories"
+                counts += write_memories(db, rows, origin) if is_memories else write_activity(db, checked.kind, rows)
+            users.update((row[0], row[1]) for row in rows)
+            done += len(chunk)
+            if self._progress:
+                self._progress("loading", done, checked.keys.size)
+        self.result.scopes.update(Scope(*user) for user in users)
+        return counts
+
+    def _write_rejections(self, checked: CheckedRows, whole: bool) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        # Two loads of one file would otherwise both clear, and then both write.
+        with self.store.lock("rejected", self.result.file):
+            if whole and not self._cleared:
+                self._cleared = True
+                with self._transaction() as db:
+                    clear_rejected(db, self.result.file)
+            for rejections in checked.rejections:
+                with self._transaction() as db:
+                    erased = set() if self.options.restore_erased else erased_rows(db, rejections)
+                    kept = [rejection for index, rejection in enumerate(rejections) if index not in erased]
+                    keep_rejected(db, self.result.file, checked.kind, kept, may_repeat=not whole)
+                counts.update(rejected=len(kept), erased=len(erased))
+        return counts
+
+    def _report(self, counts: Counter[str], checked: CheckedRows, source: Source) -> None:
+        result = self.result
+        result.added += counts["added"]
+        result.edited += counts["edited"]
+        result.deleted += counts["deleted"]
+        result.unchanged += counts["unchanged"]
+        result.rejected += counts["rejected"]
+        result.skipped += source.skipped + sum(counts[cause] for cause in _SKIPPED)
+        notes = [*source.notes, *_owner_notes(checked, self.options, result.scopes)]
+        notes += [f"Skipped {counted(counts[cause])} {why}" for cause, why in _SKIPPED.items() if counts[cause]]
+        if checked.parser.dates.order and not self.options.date_order:
+            first = "day" if checked.parser.dates.order == "dmy" else "month"
+            notes.append(f"Dates were read with the {first} first, as one of them shows.")
+        if (zoneless := checked.parser.dates.zoneless) and self.options.timezone == "UTC":
+            notes.append(f"Read {counted(zoneless, 'time')} without a zone as UTC. --timezone names another.")
+        if checked.kind == "recalls" and counts["added"]:
+            notes.append("Recalls mark no snapshot dirty. Run `memsync refresh --force` to see them now.")
+        if not checked.keys.size and not checked.rejected and not source.skipped and source.origin == "rows":
+            notes.append("There were no rows.")
+        result.notes += [note for note in notes if note not in result.notes]
+
+
+_SKIPPED = {
+    "repeated": "whose id, or without one whose whole content, comes again further down. The last row of each counts.",
+    "deleted_earlier": "that a `deleted` event loaded earlier had already deleted.",
+    "erased": "of erased tenants, users or memories. --restore-erased loads them again.",
+}
+
+
+def _owner_notes(checked: CheckedRows, options: IngestOptions, scopes: set[Scope]) -> Iterator[str]:
+    for position, (owner, given) in enumerate((("tenant", options.tenant), ("user", options.user))):
+        if given is None and (unnamed := checked.parser.unnamed[owner]):
+            yield f"{counted(unnamed)} named no {owner} and went to {owner} {DEFAULT_ID!r}. --{owner} names another."
+        elif given is not None and any(scope[position] != given for scope in scopes):
+            yield f"Rows that name their own {owner} kept it: --{owner} is for rows that name none."

@@ -1,0 +1,42 @@
+"""What every reader and importer hands to the loader."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from memsync_pipeline.ingest.options import Kind
+
+MAX_ROW_BYTES = 4 * 2**20
+TOO_LONG = f"the row is longer than {MAX_ROW_BYTES // 2**20} MiB. Split it into several memories."
+
+
+class Unreadable(NamedTuple):
+    """A row that could not be taken apart into fields."""
+
+    reason: str
+    raw: Any
+
+
+Numbered = tuple[int, Mapping[str, Any] | Unreadable]
+"""A row with its line, or its position where the format has no lines."""
+
+
+@dataclass(slots=True)
+class Source:
+    """Rows of one kind from one place. `notes` and `skipped` may grow while `rows` is read."""
+
+    rows: Iterable[Numbered]
+    format: str
+    """For people: "CSV", "Mem0 listing"."""
+    origin: str = "rows"
+    kind: Kind | None = None
+    columns: dict[str, str] | None = None
+    """Set by an importer, whose rows already have our field names."""
+    owners: Iterable[tuple[str, str]] = ()
+    """Tenants and users that the source covers even if it has no row of theirs."""
+    notes: list[str] = field(default_factory=list)
+    skipped: int = 0
+
+
+def counted(n: int, noun: str = "row", plural: str | None = None) -> str:
+    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"

@@ -1,0 +1,168 @@
+"""Cell and JSON values, turned into what the store holds. Each error's message continues a field's name."""
+
+import ast
+import csv
+import json
+import math
+import re
+from collections.abc import Mapping
+from datetime import date
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+import orjson
+
+from memsync_pipeline.errors import InvalidInput
+
+MAX_LIST_ITEMS = 1_000
+_LONGEST_LITERAL = 100_000
+_EXACT_FLOATS = 2**53
+_NO_VALUE = frozenset({"null", "none", "nan", "nat", "na", "n/a", "#n/a", "\\n", "-"})
+_DECIMAL = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.ASCII | re.IGNORECASE)
+_EVENT_WORDS = {
+    **dict.fromkeys(("add", "added", "create", "insert"), "created"),
+    **dict.fromkeys(("update", "edit", "edited"), "updated"),
+    **dict.fromkeys(("delete", "remove", "removed"), "deleted"),
+}
+
+
+def is_blank(value: object) -> bool:
+    if isinstance(value, str):
+        return not value or value.isspace()
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def means_nothing(value: object) -> bool:
+    """Whether this is a word like NULL, which exports write for a missing date, number or list."""
+    return isinstance(value, str) and len(value) < 8 and value.strip().lower() in _NO_VALUE
+
+
+def dump_json(value: Any) -> str:
+    """Equal values give equal text."""
+    try:
+        return orjson.dumps(value, _jsonable, orjson.OPT_SORT_KEYS | orjson.OPT_NON_STR_KEYS).decode()
+    except orjson.JSONEncodeError:
+        raise InvalidInput("holds binary data, broken Unicode, a huge number or too deep a nesting. Fix it.") from None
+
+
+def _jsonable(value: object) -> object:
+    if isinstance(value, Decimal):
+        return float(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, bytes | memoryview):
+        return bytes(value).decode()
+    if isinstance(value, set | frozenset):
+        return sorted(value)
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def load_json(text: str | bytes) -> Any:
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError:
+        pass
+    try:
+        # Python's own writer emits NaN for a missing number, and only its own reader takes that.
+        return json.loads(text, parse_constant=lambda _: None)
+    except json.JSONDecodeError as error:
+        raise InvalidInput(f"is not valid JSON at character {error.pos + 1} ({error.msg}). Correct it.") from None
+    except (ValueError, RecursionError):
+        raise InvalidInput("is not valid JSON, or is nested too deeply. Correct it.") from None
+
+
+def as_text(value: object) -> str:
+    if not isinstance(value, str):
+        return _scalar_text(value)
+    if "\x00" in value:
+        raise InvalidInput("holds a NUL character. Remove it.")
+    if not value.isascii():
+        try:
+            value.encode()
+        except UnicodeEncodeError:
+            raise InvalidInput("is not valid Unicode. Save the file as UTF-8, or name its --encoding.") from None
+    return value
+
+
+def _scalar_text(value: object) -> str:
+    if isinstance(value, float):
+        if abs(value) >= _EXACT_FLOATS:
+            raise InvalidInput("is a number too long to have kept its digits. Save it as text.")
+        return str(int(value)) if value.is_integer() else str(value)
+    if isinstance(value, int | Decimal | UUID | date) and not isinstance(value, bool):
+        return str(value)
+    if isinstance(value, bytes):
+        return as_text(value.decode(errors="surrogateescape"))
+    raise InvalidInput(f"is a {type(value).__name__}, not text. Correct it, or point --map at the text inside it.")
+
+
+def as_prose(value: object) -> str:
+    text = as_text(value)
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def as_label(value: object) -> str:
+    return as_text(value).strip()
+
+
+def as_event_type(value: object) -> str:
+    word = as_label(value).lower()
+    return _EVENT_WORDS.get(word, word)
+
+
+def as_number(value: object) -> float:
+    if isinstance(value, str):
+        digits = value.strip().removesuffix("%").rstrip()
+        if _DECIMAL.fullmatch(digits):
+            number = Decimal(digits.replace(",", "."))
+            return float(number) / 100 if "%" in value else float(number)
+    elif isinstance(value, int | float | Decimal) and not isinstance(value, bool):
+        return float(Decimal(value))
+    raise InvalidInput("is not a number. Write one between 0 and 1.")
+
+
+def _structure(text: str) -> Any:
+    """JSON, or the Python literal that pandas writes to a cell."""
+    try:
+        return load_json(text)
+    except InvalidInput as error:
+        if len(text) > _LONGEST_LITERAL:
+            raise
+        try:
+            return ast.literal_eval(text)
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            raise error from None
+
+
+def _split(text: str, separators: str) -> Any:
+    if text.startswith("[") and text.endswith("]"):
+        return _structure(text)
+    if text.startswith("{") and text.endswith("}") and "\n" not in text:  # a PostgreSQL array
+        return next(csv.reader([text[1:-1]], escapechar="\\"))
+    separator = next((mark for mark in separators if mark in text), None)
+    return text.split(separator) if separator else [text]
+
+
+def as_list(value: object, separators: str = "\n|;,") -> str | None:
+    items = _split(as_prose(value).strip(), separators) if isinstance(value, str) else value
+    if not isinstance(items, list | tuple):
+        items = [items]
+    if len(items) > MAX_LIST_ITEMS:
+        raise InvalidInput(f"has more than {MAX_LIST_ITEMS:,} items. Shorten it.")
+    named = (item.get("name", item.get("text", item)) if isinstance(item, Mapping) else item for item in items)
+    words = [as_label(item) for item in named if not is_blank(item)]
+    return dump_json(words) if words else None
+
+
+def as_sentences(value: object) -> str | None:
+    """A list whose items may hold commas."""
+    return as_list(value, "\n|;")
+
+
+def as_object(value: object) -> dict[str, Any]:
+    if isinstance(value, str | bytes):
+        value = _structure(as_label(value))
+    if not isinstance(value, Mapping):
+        raise InvalidInput('is not an object. Write it like {"key": "value"}.')
+    return dict(value)

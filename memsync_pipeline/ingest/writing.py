@@ -1,0 +1,142 @@
+"""The second pass of a load: one chunk of valid rows into the store, with set-based statements."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from memsync_pipeline.ingest.options import Kind
+from memsync_pipeline.ingest.schemas import fields_of
+from memsync_pipeline.model.times import now, to_stored
+from memsync_pipeline.store import Db
+
+Rows = Sequence[Sequence[Any]]
+
+_KEY = ("tenant_id", "user_id", "source_id")
+_KEY_LIST = ", ".join(_KEY)
+_CONTENT = fields_of("memories")[len(_KEY) :]
+
+
+def _same_key(one: str, other: str) -> str:
+    return " AND ".join(f"{one}.{column} = {other}.{column}" for column in _KEY)
+
+
+def _deletes(event: str, memory: str) -> str:
+    """A memory created after the event is a new one under an old id."""
+    return f"{event}.type = 'deleted' AND NOT coalesce({memory}.created_at > {event}.at, FALSE)"
+
+
+def _staging_columns(kind: Kind, *extra: str) -> dict[str, str]:
+    content = {field: "DOUBLE PRECISION" if field == "importance" else "TEXT" for field in fields_of(kind)[len(_KEY) :]}
+    return {**dict.fromkeys(_KEY, "TEXT"), **content, **dict.fromkeys(extra, "BIGINT"), "position": "BIGINT"}
+
+
+def write_memories(db: Db, rows: Rows, origin: str) -> Counter[str]:
+    """Apply rows with distinct keys, and count them as added, edited, deleted, unchanged or deleted_earlier."""
+    columns = _staging_columns("memories", "row_hash") | {"outcome": "TEXT", "memory_id": "BIGINT"}
+    same = "IS" if db.is_sqlite else "IS NOT DISTINCT FROM"
+    with db.staged("incoming", columns, ((*row, position, None, None) for position, row in enumerate(rows))):
+        db.run(
+            f"""DELETE FROM incoming WHERE EXISTS (
+                SELECT 1 FROM loaded_memories l
+                WHERE {_same_key("l", "incoming")} AND l.row_hash = incoming.row_hash AND l.origin = :origin)""",
+            origin=origin,
+        )
+        db.run(
+            f"""UPDATE incoming SET
+                memory_id = (SELECT m.memory_id FROM memories m WHERE {_same_key("m", "incoming")}),
+                outcome = CASE
+                    WHEN EXISTS (
+                        SELECT 1 FROM loaded_memories l
+                        WHERE {_same_key("l", "incoming")} AND l.row_hash = incoming.row_hash) THEN 'unchanged'
+                    WHEN EXISTS (
+                        SELECT 1 FROM events e
+                        WHERE {_same_key("e", "incoming")} AND e.origin = 'source' AND {_deletes("e", "incoming")}
+                    ) THEN 'deleted_earlier'
+                    ELSE coalesce((
+                        SELECT CASE WHEN {" AND ".join(f"m.{name} {same} incoming.{name}" for name in _CONTENT)}
+                            THEN 'unchanged' ELSE 'edited' END
+                        FROM memories m WHERE {_same_key("m", "incoming")}), 'added')
+                END"""
+        )
+        counts = Counter[str](dict(db.run("SELECT outcome, count(*) FROM incoming GROUP BY outcome").tuples().all()))
+        counts["unchanged"] += len(rows) - counts.total()
+        if counts["added"]:
+            _add_memories(db)
+        if counts["edited"]:
+            _edit_memories(db)
+        if counts["deleted_earlier"]:
+            counts["deleted"] = db.run(
+                "DELETE FROM memories WHERE memory_id IN (SELECT memory_id FROM incoming WHERE outcome = 'deleted_earlier')"
+            ).rowcount
+            counts["deleted_earlier"] -= counts["deleted"]
+        db.run(
+            f"""INSERT INTO loaded_memories ({_KEY_LIST}, row_hash, origin)
+            SELECT {_KEY_LIST}, row_hash, :origin FROM incoming WHERE TRUE
+            ON CONFLICT ({_KEY_LIST}) DO UPDATE SET row_hash = excluded.row_hash, origin = excluded.origin""",
+            origin=origin,
+        )
+        _clear_corrected(db)
+    return counts
+
+
+def _add_memories(db: Db) -> None:
+    columns = ", ".join((*_KEY, *_CONTENT))
+    # On PostgreSQL an API write may take the id meanwhile. It then stands, as if it had come just after this one.
+    conflict = "" if db.is_sqlite else "ON CONFLICT DO NOTHING"
+    db.run(
+        f"INSERT INTO memories ({columns}) SELECT {columns} FROM incoming WHERE outcome = 'added' "
+        f"ORDER BY position {conflict}"
+    )
+
+
+def _edit_memories(db: Db) -> None:
+    db.run(
+        f"""UPDATE memories SET {", ".join(f"{name} = incoming.{name}" for name in _CONTENT)},
+            version = memories.version + 1, updated_at = :now
+        FROM incoming WHERE incoming.outcome = 'edited' AND memories.memory_id = incoming.memory_id""",
+        now=to_stored(now()),
+    )
+
+
+def write_activity(db: Db, kind: Kind, rows: Rows) -> Counter[str]:
+    """Append the events or recalls that are new. Each row ends with its hash and its occurrence."""
+    table = f"incoming_{kind}"
+    columns = ", ".join(fields_of(kind))
+    staging = _staging_columns(kind, "row_hash", "occurrence")
+    with db.staged(table, staging, ((*row, position) for position, row in enumerate(rows))):
+        known = db.run(
+            f"""DELETE FROM {table} WHERE EXISTS (
+                SELECT 1 FROM loaded_activity l
+                WHERE {_same_key("l", table)} AND l.row_hash = {table}.row_hash AND l.occurrence = {table}.occurrence)"""
+        ).rowcount
+        counts = Counter(added=len(rows) - known, unchanged=known)
+        db.run(f"INSERT INTO {kind} ({columns}) SELECT {columns} FROM {table} ORDER BY position")
+        db.run(
+            f"INSERT INTO loaded_activity ({_KEY_LIST}, row_hash, occurrence) "
+            f"SELECT {_KEY_LIST}, row_hash, occurrence FROM {table}"
+        )
+        if kind == "events":
+            # The events are in already, so the delete trigger logs none of its own.
+            counts["deleted"] = db.run(
+                f"""DELETE FROM memories WHERE memory_id IN (
+                    SELECT m.memory_id FROM {table} e CROSS JOIN memories m
+                    WHERE {_same_key("m", "e")} AND {_deletes("e", "m")})"""
+            ).rowcount
+    return counts
+
+
+def _clear_corrected(db: Db) -> None:
+    """A rejected memory counts as corrected once a new version of it loads, from whichever file."""
+    if db.first("SELECT 1 FROM rejected_rows LIMIT 1"):
+        db.run(
+            f"DELETE FROM rejected_rows WHERE kind = 'memories' AND ({_KEY_LIST}) IN (SELECT {_KEY_LIST} FROM incoming)"
+        )
+
+
+def delete_missing(db: Db, keys: Rows) -> int:
+    """Delete memories that their source no longer has, and forget their rows, so that they can return."""
+    with db.staged("missing", dict.fromkeys(_KEY, "TEXT"), map(tuple, keys)):
+        listed = f"({_KEY_LIST}) IN (SELECT {_KEY_LIST} FROM missing)"
+        db.run(f"DELETE FROM loaded_memories WHERE {listed}")
+        deleted = db.run(f"DELETE FROM memories WHERE {listed}").rowcount
+    return deleted
