@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
@@ -14,6 +15,8 @@ from memsync_pipeline.errors import InvalidSettings
 Vectors = NDArray[np.float32]
 Encoder = Callable[[list[str]], Vectors]
 
+MINILM = "Xenova/all-MiniLM-L6-v2"
+MINILM_BATCH = 32
 MAX_CHARACTERS = 2000
 """A text's opening says what it is about; reading on would let one document set the cost of a batch."""
 
@@ -48,7 +51,52 @@ def _load_wordllama() -> Encoder:
     return encode
 
 
-_LOADERS: dict[str, Callable[[], Encoder]] = {"wordllama": _load_wordllama}
+def _minilm_file(name: str) -> str:
+    """From the model hub's cache if it is there, so that only the first use needs the network."""
+    from huggingface_hub import hf_hub_download
+
+    with suppress(OSError):
+        return hf_hub_download(MINILM, name, local_files_only=True)
+    try:
+        return hf_hub_download(MINILM, name)
+    except Exception as error:  # the hub's client raises its own errors and those of its HTTP library
+        raise InvalidSettings(
+            f"The embedder 'minilm' needs {name} of {MINILM}, which could not be downloaded ({type(error).__name__}). "
+            "Connect to the model hub once, or point HF_HOME at a cache that holds it."
+        ) from error
+
+
+def _load_minilm() -> Encoder:
+    from tokenizers import Padding, Tokenizer, Truncation
+
+    if not (find_spec("onnxruntime") and find_spec("huggingface_hub")):
+        raise InvalidSettings(
+            "The embedder 'minilm' needs an optional extra. Run: pip install 'memsync-pipeline[minilm]'"
+        )
+    import onnxruntime
+
+    tokenizer = Tokenizer.from_file(_minilm_file("tokenizer.json")).compile()
+    options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # idle threads would starve other stages
+    session = onnxruntime.InferenceSession(_minilm_file("onnx/model.onnx"), options, ["CPUExecutionProvider"])
+
+    def encode(texts: list[str]) -> Vectors:
+        vectors = np.zeros((len(texts), 384), np.float32)
+        # Texts of like length share a batch, so that little of it is padding.
+        by_length = np.argsort([len(text) for text in texts], kind="stable")
+        for start in range(0, len(texts), MINILM_BATCH):
+            rows = by_length[start : start + MINILM_BATCH]
+            batch = tokenizer.encode_batch([texts[row] for row in rows], padding=Padding(), truncation=Truncation(256))
+            tokens = np.array([encoding.ids for encoding in batch], np.int64)
+            mask = np.array([encoding.attention_mask for encoding in batch], np.int64)
+            inputs = {"input_ids": tokens, "attention_mask": mask, "token_type_ids": np.zeros_like(tokens)}
+            vectors[rows] = (session.run(None, inputs)[0] * mask[:, :, None]).sum(axis=1)
+        return unit_rows(vectors)
+
+    return encode
+
+
+_LOADERS: dict[str, Callable[[], Encoder]] = {"wordllama": _load_wordllama, "minilm": _load_minilm}
 _loaded: dict[str, Encoder] = {}
 _loading = threading.Lock()
 

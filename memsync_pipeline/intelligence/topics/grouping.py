@@ -1,0 +1,61 @@
+"""Finds groups among points, without being told how many there are."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from memsync_pipeline.intelligence.topics.embedders import Vectors, unit_rows
+from memsync_pipeline.intelligence.topics.features import Indices, Points
+
+MIN_LINK = 0.08
+"""Below this similarity two memories are unrelated, even if neither has a nearer neighbour."""
+MIN_SHARED_NEIGHBOURHOOD = 0.48
+SAME_SUBJECT = 0.6
+"""Groups whose centroids are this similar are two wordings of one subject."""
+
+
+def find_groups(points: Points, limit: int) -> list[Indices]:
+    """Groups of rows, largest first. Time and memory are quadratic, so at most `limit` evenly spread rows take part.
+
+    Memories are compared by where two steps through their nearest neighbours lead. Unlike plain similarity, that
+    means the same for terse commands as for long paragraphs, so one threshold serves every tenant.
+    """
+    rows = np.arange(len(points))
+    if len(rows) > limit:
+        # Steps of the golden ratio spread evenly without falling in with a rhythm in the data.
+        rows = np.sort(np.argsort(rows * 0.6180339887498949 % 1)[:limit])
+    sample = points.take(rows)
+    reach = _neighbourhoods(sample.similarity(sample))
+    groups = _link(reach @ reach.T, MIN_SHARED_NEIGHBOURHOOD)
+    centroids = sample.centroids(groups)
+    subjects = _link(centroids.similarity(centroids), SAME_SUBJECT)
+    merged = [rows[np.concatenate([groups[group] for group in subject])] for subject in subjects]
+    return sorted(merged, key=lambda group: (-len(group), group.min()))
+
+
+def members(labels: Indices) -> list[Indices]:
+    """The rows of each label that occurs, in label order."""
+    order = np.argsort(labels, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
+
+
+def _neighbourhoods(similarity: Vectors) -> Vectors:
+    count = len(similarity)
+    np.fill_diagonal(similarity, 1)
+    neighbours = min(count - 1, max(3, min(count // 6, round(3 * count**0.25))))  # 10 of 150, 21 of 2,500
+    farthest = np.partition(similarity, count - neighbours - 1, axis=1)[:, [count - neighbours - 1]]
+    links = csr_array(np.where(similarity >= np.maximum(farthest, MIN_LINK), similarity, 0))
+    links = links + links.T
+    step = csr_array(links / links.sum(axis=1)[:, None])
+    return unit_rows(np.sqrt(step @ step.toarray()))
+
+
+def _link(similarity: Vectors, threshold: float) -> list[Indices]:
+    """Average linkage, cut where groups are less alike than `threshold`."""
+    # This import is slow, and most calls only place memories in existing topics.
+    from scipy.cluster.hierarchy import fcluster, linkage
+    from scipy.spatial.distance import squareform
+
+    if len(similarity) == 1:
+        return [np.zeros(1, np.int64)]
+    tree = linkage(np.maximum(1 - squareform(similarity, checks=False), 0), "average")
+    return members(fcluster(tree, 1 - threshold, "distance"))
