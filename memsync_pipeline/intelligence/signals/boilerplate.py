@@ -4,6 +4,11 @@ from memsync_pipeline.intelligence.signals.language import FUNCTION_WORDS
 from memsync_pipeline.intelligence.signals.sentences import Sentence
 
 _SUBSTANCE = ("grave", "trouble", "weight", "measure")
+_NEWS = frozenset(["grave", "trouble", "weight", "move", "plan", "hype", "superlative"])
+# "Please call the bank today" has logistics words too, but none of these.
+_MEETING_WORDS = frozenset(
+    ["slide", "slides", "queue", "operator", "remarks", "gentlemen", "officer", "questions", "question", "appendix"]
+)
 
 
 def is_boilerplate(sentence: Sentence) -> bool:
@@ -12,6 +17,8 @@ def is_boilerplate(sentence: Sentence) -> bool:
         # "As the press release says, sales fell 9%" reports something.
         reports = "figure" in marks and "measure" in marks and "reporting" in marks
         return not reports and (sentence.count("ceremony") > 1 or not ("grave" in marks or "weight" in marks))
+    if _is_logistics(sentence):
+        return True
     if "courtesy" not in marks and "filler" not in marks:
         return False
     empty = {at for tag in ("courtesy", "filler") for mark in sentence.all(tag) for at in range(mark.start, mark.end)}
@@ -19,4 +26,13 @@ def is_boilerplate(sentence: Sentence) -> bool:
     if "courtesy" not in marks or any(tag in marks for tag in _SUBSTANCE):
         return content == 0
     # A greeting has room for a name or two.
-    return content <= 1 + sentence.count("courtesy") and not ("figure" in marks or "when" in marks)
+    return content <= 1 + sentence.count("courtesy") and not ("figure" in marks or (content and "when" in marks))
+
+
+def _is_logistics(sentence: Sentence) -> bool:
+    announces = "will" in sentence.marks and any(sentence.after("speaking", mark, 2) for mark in sentence.all("will"))
+    cues = sentence.count("logistics") + announces + ("courtesy" in sentence.marks)
+    if cues < 2 or not _NEWS.isdisjoint(sentence.marks):
+        return False
+    of_the_meeting = announces or not _MEETING_WORDS.isdisjoint(sentence.words)
+    return of_the_meeting and len(sentence.words) <= 9 * cues

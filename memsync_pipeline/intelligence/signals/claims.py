@@ -53,15 +53,22 @@ def read_claims(sentence: Sentence, content_type: str) -> Claims:
 def _forecast(sentence: Sentence) -> Mark | None:
     for mark in sentence.all("will"):
         addressed = sentence.words[max(mark.start - 1, 0)] == "you"
-        if not addressed and not sentence.after("speaking", mark, 2):
+        if not addressed and not sentence.after("ceremony", mark, 3) and not sentence.after("speaking", mark, 2):
             return mark
     for mark in sentence.all("plan"):
         if {"was", "were", "had", "than", "you", "your"}.isdisjoint(
             sentence.words[max(mark.start - 2, 0) : mark.start]
         ):
             return mark
-    if "leaning" in sentence.marks and sentence.labelled("when", "future"):
+    if not sentence.first_person and "you" in sentence.words:
+        return None
+    if (future := sentence.labelled("when", "future")) and "leaning" in sentence.marks:
         return sentence.marks["leaning"][0]
+    if future and sentence.first_person and "reporting" not in sentence.marks and "measure" in sentence.marks:
+        return future[0]
+    for mark in sentence.all("modal"):
+        if sentence.before("measure", mark, 5) or sentence.after("move", mark, 3):
+            return mark
     return None
 
 
@@ -80,20 +87,25 @@ def _praise(sentence: Sentence, content_type: str) -> Doubt | None:
     grades: tuple[tuple[str, float, DoubtReason], ...] = (
         ("superlative", 1.3, "superlative"),
         ("hype", 1.0, "praise"),
-        ("praise", 0.45, "praise"),
+        ("praise", 0.4, "praise"),
     )
     for tag, weight, reason in grades:
         for mark in sentence.all(tag):
-            if not sentence.negated(mark, 2):
-                score += weight + (0.35 if sentence.before("intense", mark, 1) else 0)
+            is_aside = sentence.words[mark.start] == "well" and (
+                mark.start < 2 or sentence.words[mark.start - 1] == ","
+            )
+            if not is_aside and not sentence.negated(mark, 2):
+                score += weight + (0.4 if sentence.before("intense", mark, 1) else 0)
                 best = best or (weight, mark, reason)
     if best is None or "source" in sentence.marks:
         return None
+    # Praise counts for more when it is of oneself, or of a result that has no figure beside it.
+    score += 0.2 * sentence.first_person + 0.2 * bool(sentence.after("measure", best[1], 2))
     if "figure" in sentence.marks:
-        score -= 0.9 if content_type == "quarterly_report" else 0.25
+        score -= 0.8 if content_type == "quarterly_report" else 0.25
     if not sentence.first_person and ("you" in sentence.words or "your" in sentence.words):
         score -= 0.4
-    if score < 0.9:
+    if score < (0.75 if content_type in _SELLING_TYPES else 1.1):
         return None
     return _doubt(sentence, best[1], best[2], 0.3 + 0.65 * score / (score + 1.2))
 

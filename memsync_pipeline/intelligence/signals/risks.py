@@ -9,8 +9,9 @@ from memsync_pipeline.intelligence.signals.sentences import Mark, Sentence
 
 MIN_STRENGTH = 0.5
 
-_GRADES = {"grave": 0.78, "trouble": 0.62, "hint": 0.36}
+_GRADES = {"grave": 0.78, "trouble": 0.62, "worry": 0.52, "hint": 0.36}
 _WORTH_READING = frozenset([*_GRADES, "move", "needed", "relief"])
+_BACKDROP = frozenset(["during", "through", "in", "on", "from", "amid", "handling"])
 _USUAL_KIND: dict[str, RiskKind] = {
     "quarterly_report": "business",
     "pitch_deck": "business",
@@ -30,18 +31,27 @@ class _Cue(NamedTuple):
 def read_risk(sentence: Sentence, content_type: str) -> tuple[Risk | None, Resolution | None]:
     if _WORTH_READING.isdisjoint(sentence.marks):
         return None, None
-    open_cues = [*_bad_movements(sentence), *_missing_outcomes(sentence)]
+    open_cues = [*_bad_movements(sentence, content_type), *_missing_outcomes(sentence)]
     ended = [mark for mark in sentence.all("relief") if _has_happened(sentence, mark)]
     for grade, weight in _GRADES.items():
         for mark in sentence.all(grade):
+            if mark.label in ("health", "personal") and not _is_about_a_person(sentence, content_type):
+                continue
             if _has_ended(sentence, mark):
                 ended.append(mark)
             elif _is_denied(sentence, mark):
-                if grade != "hint":
+                if grade in ("grave", "trouble") or sentence.words[mark.start] == "risk":
                     ended.append(mark)
             else:
                 open_cues.append(_Cue(weight, mark))
     return _strongest(sentence, open_cues, content_type), _resolution(sentence, ended)
+
+
+def _is_about_a_person(sentence: Sentence, content_type: str) -> bool:
+    """To a drug maker or an insurer, illness and accidents are the trade, not a trouble."""
+    if content_type in ("pitch_deck", "quarterly_report", "technical"):
+        return False
+    return "my" in sentence.words or not ("offering" in sentence.marks or "patients" in sentence.words)
 
 
 def _strongest(sentence: Sentence, cues: list[_Cue], content_type: str) -> Risk | None:
@@ -57,6 +67,8 @@ def _strongest(sentence: Sentence, cues: list[_Cue], content_type: str) -> Risk 
         doubt *= 0.76
     if "still" in sentence.marks:
         doubt *= 0.92
+    if sentence.first_person:
+        doubt *= 0.94
     strength = (1 - doubt) * _ownership(sentence, best.mark, content_type)
     if strength < MIN_STRENGTH:
         return None
@@ -71,20 +83,29 @@ def _resolution(sentence: Sentence, ended: list[Mark]) -> Resolution | None:
     return {"span": sentence.locate(ended[0])[0], "kind": _kind(sentence, ended)}
 
 
-def _bad_movements(sentence: Sentence) -> Iterator[_Cue]:
+def _bad_movements(sentence: Sentence, content_type: str) -> Iterator[_Cue]:
     """Less of a good thing or more of a bad one: "sales fell", "higher costs"."""
+    after_good_news = False
     for move in sentence.all("move"):
         if sentence.negated(move, 3):
             continue
         measure = _measure_of(sentence, move)
         sized = sentence.after("figure", move, 4) is not None
         if measure is None:
-            if move.label == "down" and (sized or sentence.words[move.start].startswith("declin")):
-                yield _Cue(0.52, move._replace(label="any"))
-        elif (move.label == "down") == (measure.label == "good"):
-            weight = 0.66 + 0.06 * sized if move.label == "down" else 0.52
+            if move.label == "down" and (sized or (content_type == "quarterly_report" and _is_a_fall(sentence, move))):
+                yield _Cue(0.4 if after_good_news else 0.51, move._replace(label="any"))
+        elif (move.label == "down") != (measure.label == "good"):
+            after_good_news = True
+        else:
+            # In "costs fell on lower volume", the bad movement only explains the good one.
+            weight = (0.66 + 0.06 * sized if move.label == "down" else 0.5) * (0.74 if after_good_news else 1)
             start, end = min(move.start, measure.start), max(move.end, measure.end)
             yield _Cue(weight, Mark(start, end, "any") if end - start <= 5 else move._replace(label="any"))
+
+
+def _is_a_fall(sentence: Sentence, move: Mark) -> bool:
+    """With nothing named that moves, "lower" and "reduced" are as often good news as bad."""
+    return not sentence.words[move.start].startswith(("low", "reduc", "slow"))
 
 
 def _measure_of(sentence: Sentence, move: Mark) -> Mark | None:
@@ -93,7 +114,8 @@ def _measure_of(sentence: Sentence, move: Mark) -> Mark | None:
     if following and {"#", "to", "by", "from", "due", "as", "on", "with", "and", "for"}.isdisjoint(between):
         # In "sales costs", the last noun is the thing that moves.
         return sentence.after("measure", following, 1) or following
-    return sentence.before("measure", move, 10 if move.label == "down" else 4)
+    reach = 12 if move.label == "down" else 4
+    return next((mark for mark in reversed(sentence.all("measure")) if 0 <= move.start - mark.end < reach), None)
 
 
 def _missing_outcomes(sentence: Sentence) -> Iterator[_Cue]:
@@ -147,6 +169,8 @@ def _standing(sentence: Sentence, cue: Mark) -> float:
         standing *= 0.5
     if sentence.before("concession", cue, 7):
         standing *= 0.65
+    if "comfort" in sentence.marks and not _BACKDROP.isdisjoint(sentence.words[max(cue.start - 3, 0) : cue.start]):
+        standing *= 0.6
     if sentence.near("slight", cue, 2):
         standing *= 0.85
     if sentence.before("condition", cue, 6):
@@ -165,13 +189,14 @@ def _ownership(sentence: Sentence, cue: Mark, content_type: str) -> float:
         share *= 0.55
     if not sentence.first_person and ("you" in sentence.words or "your" in sentence.words):
         share *= 0.7
-    if content_type == "pitch_deck" and not (sentence.first_person or _names_a_risk(sentence)):
-        share *= 0.55
+    if content_type == "pitch_deck" and not _names_a_risk(sentence):
+        # A pitch names trouble in order to sell the cure.
+        share *= 0.8 if sentence.first_person else 0.55
     if any(mark.end <= cue.start for mark in sentence.labelled("others", "family")):
         share *= 0.9
     # Trouble mentioned in passing, amid good news.
-    good_news = sentence.count("hype") + sentence.count("praise") + sentence.count("superlative")
-    return share * (1 - 0.08 * min(good_news, 3))
+    good_news = sentence.count("hype") + sentence.count("superlative") + sentence.count("praise") / 2
+    return share * (1 - 0.06 * min(good_news, 4))
 
 
 def _names_a_risk(sentence: Sentence) -> bool:
