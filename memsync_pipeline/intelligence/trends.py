@@ -1,25 +1,196 @@
-"""Trends: changes in a topic's share of a stream that chance and bursts do not explain."""
+"""Trends: changes in a topic's share of a stream that chance and bursts do not explain.
 
+Each topic's share of the newest days is held against its share before, at several window lengths, by a
+likelihood-ratio test. Memories of one day are not independent, so the statistic is divided by how much more the days
+vary than independent memories would. One allowance for false alarms is split between all of a stream's tests.
+"""
+
+import math
 from typing import Literal, NamedTuple
 
-from memsync_pipeline.model.evidence import ALL_TOPICS, MEMORIES, Evidence
+import numpy as np
+from numpy.typing import NDArray
+
+from memsync_pipeline.model.evidence import ALL_TOPICS, Evidence, Series
 from memsync_pipeline.model.snapshot import Window
+from memsync_pipeline.model.times import day_date
+
+Stream = Literal["memories", "recalls"]
+Floats = NDArray[np.float64]
+
+STREAMS: tuple[Stream, ...] = ("memories", "recalls")
+WINDOW_DAYS = np.array([7, 14, 21, 30, 45, 60, 75, 90, 120, 150, 180, 270, 365])
+PREVIOUS_WINDOW_DAYS = np.minimum(6 * WINDOW_DAYS, 730)
+MIN_ACTIVE_DAYS = 3
+"""In each window; and for the topic, in the window where its share is higher."""
+MIN_TOPIC_COUNT = 8
+FULL_WEIGHT_COUNT = 30
+"""Smaller topics get less of the allowance, which they could seldom use."""
+FALSE_ALARMS = 0.05
+"""Per stream. Neighbouring windows overlap, so the true rate is lower."""
+MIN_SHARE_RATIO = 1.5
+STEADY_PACE = 1.2
+"""A topic whose count per day changed less than this has no trend, whatever other topics did to its share."""
 
 
 class Trend(NamedTuple):
     topic_id: int
-    stream: Literal["memories", "recalls"]
+    stream: Stream
     direction: Literal["rising", "falling", "new"]
     previous: Window
     current: Window
     confidence: float
 
 
+class _Windows(NamedTuple):
+    """One column per window length. `count`, `active_days` and the scatters have one row per topic."""
+
+    start: NDArray[np.int64]
+    end: NDArray[np.int64]
+    total: Floats
+    count: Floats
+    active_days: Floats
+    scatter: Floats
+    """The variance of the share, as the days in the window show it."""
+    independent_scatter: Floats
+    """What that would be if memories were independent."""
+
+    @property
+    def share(self) -> Floats:
+        return self.count / self.total
+
+    @property
+    def pace(self) -> Floats:
+        return self.count / (self.end - self.start + 1)
+
+    def describe(self, topic: int, scale: int) -> Window:
+        count, total = int(self.count[topic, scale]), int(self.total[scale])
+        start, end = (day_date(int(days[scale])).isoformat() for days in (self.start, self.end))
+        return Window(start=start, end=end, count=count, total=total, share=round(count / total, 4))
+
+
 def find_trends(evidence: Evidence) -> list[Trend]:
-    """The scope's trends, strongest first."""
-    return []
+    """The scope's trends, strongest first, at most one for each topic and stream."""
+    found = [scored for stream in STREAMS for scored in _stream_trends(evidence, stream)]
+    return [trend for _, trend in sorted(found, key=lambda scored: (-scored[0], scored[1].topic_id))]
 
 
 def why_no_trends(evidence: Evidence) -> str | None:
-    """Why trends cannot be assessed at all, if they cannot."""
-    return None if (MEMORIES, ALL_TOPICS) in evidence.series else "The memories have no dates."
+    """Why trends cannot be assessed at all, or None if they can."""
+    dated = [
+        series.days for stream in STREAMS if (series := evidence.series.get((stream, ALL_TOPICS))) and len(series.days)
+    ]
+    if not dated:
+        return "The memories have no dates."
+    if any(len(_window_starts(days)[0]) for days in dated):
+        return None
+    if all(len(days) == 1 for days in dated):
+        return "The memories all have the same date."
+    return f"Too few days have activity: a trend compares two periods with at least {MIN_ACTIVE_DAYS} active days each."
+
+
+def _window_starts(days: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The first days of each previous and current window that the data can fill."""
+    current = days[-1] + 1 - WINDOW_DAYS
+    previous = np.maximum(current - PREVIOUS_WINDOW_DAYS, days[0])
+    first, split = np.searchsorted(days, previous), np.searchsorted(days, current)
+    usable = (split - first >= MIN_ACTIVE_DAYS) & (len(days) - split >= MIN_ACTIVE_DAYS)
+    return previous[usable], current[usable]
+
+
+def _stream_trends(evidence: Evidence, stream: Stream) -> list[tuple[float, Trend]]:
+    """Each trend with its test statistic."""
+    topics = {
+        topic_id: series
+        for (measure, topic_id), series in sorted(evidence.series.items())
+        if measure == stream and topic_id != ALL_TOPICS and series.counts.sum() >= MIN_TOPIC_COUNT
+    }
+    if not topics:
+        return []
+    whole = evidence.series[stream, ALL_TOPICS]
+    previous_starts, current_starts = _window_starts(whole.days)
+    if not len(current_starts):
+        return []
+
+    daily = np.zeros((len(topics), len(whole.days)))
+    for row, series in zip(daily, topics.values(), strict=True):
+        row[np.searchsorted(whole.days, series.days)] = series.counts
+    previous = _measure(daily, whole, previous_starts, current_starts - 1)
+    current = _measure(daily, whole, current_starts, np.full_like(current_starts, whole.days[-1]))
+
+    own_dispersion = (previous.scatter + current.scatter) / (
+        previous.independent_scatter + current.independent_scatter + 1e-12
+    )
+    # Few days say little about one topic's bursts, so the stream's habit is a floor, as far as the topic has bursts.
+    burst_sizes = np.array([series.squares.sum() / series.counts.sum() for series in topics.values()])
+    floor = np.minimum(burst_sizes, _stream_dispersion(daily, whole))[:, None]
+    dispersion = np.maximum(np.maximum(own_dispersion, floor), 1)
+    statistics = np.where(_is_material(previous, current), _deviance(previous, current) / dispersion, 0)
+
+    weights = np.minimum(daily.sum(axis=1) / FULL_WEIGHT_COUNT, 1) ** 2
+    # Overlapping windows count as fewer tests: about two for each e-fold between the shortest and the longest.
+    lengths = whole.days[-1] + 1 - current_starts
+    tests = (1 + 2 * math.log(lengths[-1] / lengths[0])) * max(weights.sum(), 1) / weights
+
+    found = []
+    for topic, (topic_id, series) in enumerate(topics.items()):
+        scale = int(statistics[topic].argmax())
+        statistic = float(statistics[topic, scale])
+        chance = math.erfc(math.sqrt(statistic / 2)) * tests[topic]
+        if chance > FALSE_ALARMS:
+            continue
+        before, after = previous.describe(topic, scale), current.describe(topic, scale)
+        direction: Literal["rising", "falling", "new"] = "falling"
+        if current.share[topic, scale] > previous.share[topic, scale]:
+            direction = "new" if _first_day(evidence, stream, topic_id, series) >= after["start"] else "rising"
+        # 0.6 at the threshold, and 0.1 more for each tenfold drop in the chance of a false alarm.
+        confidence = min(0.95, 0.6 + 0.1 * math.log10(FALSE_ALARMS / max(chance, 1e-12)))
+        found.append((statistic, Trend(topic_id, stream, direction, before, after, round(confidence, 2))))
+    return found
+
+
+def _first_day(evidence: Evidence, stream: Stream, topic_id: int, series: Series) -> str:
+    """From the total where it can be had, since the series leaves out old years."""
+    total = evidence.totals.get((stream, topic_id))
+    return ((total and total.first_day) or day_date(int(series.days[0]))).isoformat()
+
+
+def _measure(daily: Floats, whole: Series, start: NDArray[np.int64], end: NDArray[np.int64]) -> _Windows:
+    inside = ((whole.days[:, None] >= start) & (whole.days[:, None] <= end)).astype(np.float64)
+    sizes = whole.counts.astype(np.float64)
+    total, squared_sizes, count = sizes @ inside, sizes**2 @ inside, daily @ inside
+    share = count / total
+    residuals = daily**2 @ inside - 2 * share * ((daily * sizes) @ inside) + share**2 * squared_sizes
+    expected = share * (1 - share) * (total - squared_sizes / total)
+    return _Windows(start, end, total, count, (daily > 0) @ inside, residuals / total**2, expected / total**2)
+
+
+def _stream_dispersion(daily: Floats, whole: Series) -> float:
+    """How bursty all topics are together: 1 for independent memories, n if each day has n on one subject.
+
+    Each day is held against the one before, so that a real trend does not pass for noise.
+    """
+    sizes = whole.counts.astype(np.float64)
+    shares = daily.sum(axis=1) / sizes.sum()
+    weights = sizes[1:] * sizes[:-1] / (sizes[1:] + sizes[:-1])
+    steps = (np.diff(daily / sizes) ** 2 * weights).mean(axis=1)
+    return float(steps.sum() / ((shares * (1 - shares)).sum() + 1e-12))
+
+
+def _deviance(previous: _Windows, current: _Windows) -> Floats:
+    """The likelihood-ratio statistic for two shares against one: about chi-squared, with one degree of freedom."""
+
+    def log_likelihood(count: Floats, total: Floats) -> Floats:
+        share = np.clip(count / total, 1e-12, 1 - 1e-12)
+        return np.asarray(count * np.log(share) + (total - count) * np.log1p(-share))
+
+    apart = log_likelihood(previous.count, previous.total) + log_likelihood(current.count, current.total)
+    return np.maximum(2 * (apart - log_likelihood(previous.count + current.count, previous.total + current.total)), 0)
+
+
+def _is_material(previous: _Windows, current: _Windows) -> NDArray[np.bool_]:
+    """Whether a change is large and lasting enough to tell, be it significant or not."""
+    rose = (current.share >= MIN_SHARE_RATIO * previous.share) & (current.active_days >= MIN_ACTIVE_DAYS)
+    fell = (previous.share >= MIN_SHARE_RATIO * current.share) & (previous.active_days >= MIN_ACTIVE_DAYS)
+    steady = (current.pace < STEADY_PACE * previous.pace) & (previous.pace < STEADY_PACE * current.pace)
+    return np.asarray((rose | fell) & ~steady)
