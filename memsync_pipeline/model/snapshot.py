@@ -14,6 +14,8 @@ INSIGHT_LISTS: dict[InsightKind, InsightList] = {
     "risk": "risks",
     "skepticism": "skepticism_points",
 }
+StatementClass = Literal["reported", "guided", "hedged"]
+ConfidenceLevel = Literal["high", "medium", "low"]
 
 
 class Window(TypedDict):
@@ -40,10 +42,26 @@ class Insight(TypedDict):
     first_seen: str | None
     last_seen: str | None
     meta: NotRequired[dict[str, Any]]
+    content_type: NotRequired[str]
+    category: NotRequired[str]
+    """A risk's kind, or the reason for a skepticism point."""
+    statement: NotRequired[StatementClass]
+    confidence_level: NotRequired[ConfidenceLevel]
     direction: NotRequired[Literal["rising", "falling", "new"]]
     stream: NotRequired[Literal["memories", "recalls"]]
     previous_window: NotRequired[Window]
     current_window: NotRequired[Window]
+
+
+class Statements(TypedDict):
+    """A report's leading statements of one class, and how far that class can be trusted."""
+
+    statement: StatementClass
+    confidence_level: ConfidenceLevel
+    confidence: float
+    text: str
+    memory_ids: list[int]
+    sampled_count: int
 
 
 class CitedMemory(TypedDict):
@@ -77,6 +95,7 @@ class SnapshotContent(TypedDict):
     trends: list[Insight]
     risks: list[Insight]
     skepticism_points: list[Insight]
+    statements: list[Statements]
     memory_ids: list[int]
     memories: list[CitedMemory]
     confidence: float

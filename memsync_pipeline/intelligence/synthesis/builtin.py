@@ -1,10 +1,16 @@
 """The synthesiser that needs no model. The same evidence always gives the same snapshot."""
 
+from collections import Counter
+
 from memsync_pipeline.intelligence.synthesis.assembly import assemble
-from memsync_pipeline.intelligence.synthesis.drafts import BUILTIN, Draft, Point
+from memsync_pipeline.intelligence.synthesis.drafts import BUILTIN, Draft
 from memsync_pipeline.intelligence.synthesis.profiles import load_profiles
+from memsync_pipeline.intelligence.synthesis.risks import risks
 from memsync_pipeline.intelligence.synthesis.routing import Group, route
-from memsync_pipeline.model.evidence import MEMORIES, Evidence
+from memsync_pipeline.intelligence.synthesis.skepticism import skepticism_points
+from memsync_pipeline.intelligence.synthesis.survey import Survey
+from memsync_pipeline.intelligence.synthesis.themes import theme, theme_topics
+from memsync_pipeline.model.evidence import Evidence
 from memsync_pipeline.model.synthesis import Synthesis
 from memsync_pipeline.settings import Settings
 
@@ -17,17 +23,25 @@ class BuiltinSynthesiser:
         self._min_users = settings.min_users
 
     def synthesise(self, evidence: Evidence) -> Synthesis:
-        drafts = [draft_group(evidence, group) for group in route(evidence, self._profiles)]
-        return assemble(evidence, drafts, min_users=self._min_users, synthesiser=BUILTIN)
+        survey = Survey(evidence, self._min_users)
+        drafts = draft_groups(survey, route(evidence, self._profiles))
+        return assemble(evidence, drafts, min_users=self._min_users, synthesiser=BUILTIN, survey=survey)
 
 
 def draft_group(evidence: Evidence, group: Group) -> Draft:
-    points = []
-    for memory in sorted(group.memories, key=lambda memory: (-memory.importance, -memory.memory_id)):
-        topic, cited = memory.topic_id, [memory.memory_id]
-        if topic and (total := evidence.totals.get((MEMORIES, topic))):
-            title = evidence.topic_labels.get(topic, memory.text[:40])
-            points.append(Point("theme", (topic,), title, memory.text[:200], cited, 0.5, "", topic, total, total.n))
-        if memory.risk_kind:
-            points.append(Point("risk", (topic, memory.risk_kind), memory.risk_kind, memory.text[:200], cited, 0.5, ""))
-    return Draft(group, points)
+    """One group's draft, for a synthesiser that writes the others itself."""
+    return draft_groups(Survey(evidence), [group])[0]
+
+
+def draft_groups(survey: Survey, groups: list[Group]) -> list[Draft]:
+    """A draft for each group. A topic or a risk that spans content types goes to the one that holds most of it."""
+    sample = survey.sample
+    drafts = {group.content_type: Draft(group, skepticism_points(survey, group)) for group in groups}
+    for topic in theme_topics(survey):
+        [(content_type, _)] = Counter(memory.content_type for memory in sample.by_topic[topic]).most_common(1)
+        if draft := drafts.get(content_type):
+            draft.points.append(theme(survey, topic, draft.group.profile))
+    for risk in risks(survey):
+        if draft := drafts.get(sample.by_id[risk.memory_ids[0]].content_type):
+            draft.points.append(risk)
+    return list(drafts.values())

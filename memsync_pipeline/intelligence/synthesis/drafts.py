@@ -35,6 +35,8 @@ class Point:
     """The clause that matters in each cited memory; it becomes the excerpt."""
     details: dict[str, Any] = field(default_factory=dict)
     """Further keys of the insight, such as a trend's windows."""
+    name: str = ""
+    """The title as it reads in the middle of a sentence, where that differs."""
 
 
 @dataclass(slots=True)

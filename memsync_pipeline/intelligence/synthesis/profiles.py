@@ -11,7 +11,7 @@ from memsync_pipeline.errors import InvalidSettings
 
 PROFILES_FILE = "profiles.toml"
 FALLBACK = "general"
-DOUBTS = ("conflict", "projection", "superlative", "unsourced_figure", "promotion", "promise", "hedge")
+DOUBTS = ("conflict", "projection", "superlative", "unsourced_figure", "praise", "promise", "hedge")
 LEADS = ("themes", "skepticism", "confidence_levels", "plan")
 
 _BUNDLED = Path(__file__).with_name(PROFILES_FILE)

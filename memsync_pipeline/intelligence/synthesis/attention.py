@@ -1,0 +1,128 @@
+"""What a scope keeps recalling, and the plans that its memories put a date on."""
+
+import re
+from datetime import date
+from typing import NamedTuple
+
+from memsync_pipeline.intelligence.synthesis.facts import DATE, SCAN_LENGTH, SENTENCE, Facts
+from memsync_pipeline.intelligence.synthesis.sample import Sample, in_time_order
+from memsync_pipeline.intelligence.synthesis.titles import Titles
+from memsync_pipeline.intelligence.synthesis.wording import clip
+from memsync_pipeline.model.evidence import ALL_TOPICS, RECALLS, Memory
+from memsync_pipeline.model.times import day_date, day_number
+
+MIN_RECALLS = 3
+LONGEST_PAUSE = 14
+"""Days without a recall that end a run of attention."""
+LAPSED_AFTER = 45
+"""Days before the scope's newest activity after which a run no longer leads the summary."""
+
+_PLANS = re.compile(
+    r"\b(?:plan(?:s|ned|ning)?|scheduled|rescheduled|due|deadline|target(?:s|ed|ing)?|will|booked|agreed|set for|slated"
+    r"|expected|(?:moved|pushed|postponed|slipped) (?:back )?to|week of|go(?:es)?[- ]live|is on|starts|date is)\b",
+    re.IGNORECASE,
+)
+_LOOSE_DATE = re.compile(
+    r"\bnext (?:week|month|quarter|year)\b|\bin (?:[A-Z][a-z]+(?:ary|ber)|March|April|May|June|July|August|Q[1-4])\b"
+)
+
+
+class Plan(NamedTuple):
+    memory: Memory
+    sentence: str
+
+
+class Focus(NamedTuple):
+    """A subject that was recalled day after day. It may span topics."""
+
+    name: str
+    topic_id: int
+    """The most recalled of its topics."""
+    memories: list[Memory]
+    recalls: int
+    days: int
+    first_day: date
+    last_day: date
+    plan: Plan | None
+
+
+def find_plan(memories: list[Memory], facts: Facts) -> Plan | None:
+    """The dated plan that was recalled, else the newest; never one that has been replaced."""
+    plans = []
+    for memory in memories:
+        text = memory.text[:SCAN_LENGTH]
+        if memory.memory_id in facts.replaced or not _PLANS.search(text):
+            continue
+        for sentence in SENTENCE.findall(text):
+            exact = DATE.search(sentence)
+            if (when := exact or _LOOSE_DATE.search(sentence)) and _PLANS.search(sentence):
+                rank = (bool(exact), not memory.risk_kind, memory.recall_count > 0, in_time_order(memory))
+                plans.append((rank, Plan(memory, clip(sentence, around=when.start()))))
+                break
+    return max(plans, key=lambda ranked: ranked[0])[1] if plans else None
+
+
+def find_focus(sample: Sample, titles: Titles, facts: Facts) -> Focus | None:
+    evidence = sample.evidence
+    if not evidence.as_of or (RECALLS, ALL_TOPICS) not in evidence.series:
+        return None
+    today = day_number(evidence.as_of)
+    daily = {
+        topic: dict(zip(series.days.tolist(), series.counts.tolist(), strict=True))
+        for topic in sample.by_topic
+        if (series := evidence.series.get((RECALLS, topic))) and series.days[-1] >= today - LAPSED_AFTER
+    }
+    if not daily:
+        return None
+    lately = {topic: sum(n for day, n in days.items() if day >= today - LAPSED_AFTER) for topic, days in daily.items()}
+    top = max(sorted(lately), key=lambda topic: lately[topic])
+    name, topics, related = _subject(sample, titles, top, sorted(daily))
+
+    counts: dict[int, int] = {}
+    for topic in topics:
+        for day, count in daily[topic].items():
+            counts[day] = counts.get(day, 0) + count
+    run = _last_run(sorted(counts))
+    recalls = sum(counts[day] for day in run)
+    if recalls < MIN_RECALLS or len(run) < 2:
+        return None
+    plan = find_plan(related, facts)
+    return Focus(name, top, related, recalls, len(run), day_date(run[0]), day_date(run[-1]), plan)
+
+
+def _subject(sample: Sample, titles: Titles, top: int, recalled: list[int]) -> tuple[str, list[int], list[Memory]]:
+    """The name, the recalled topics and the memories of the subject that the topic `top` belongs to."""
+    own = sample.by_topic[top]
+    seeds = [memory for memory in own if memory.recall_count] or own[:5]
+    words = {key for memory in seeds for key in sample.reading(memory).phrases}
+    others = [memory for topic in recalled if topic != top for memory in sample.by_topic[topic] if memory.recall_count]
+    linked = [memory for memory in others if _shares_a_name(sample, memory, words)]
+    shared = titles.shared_phrase(seeds + linked)
+    if shared is None:
+        return titles.name(top), [top], own
+    key, name = shared
+    # The phrase's rarest word finds the rest: "cutover" for "migration cutover".
+    word = min(reversed(key.split()), key=titles.frequency) if linked or len(seeds) > 1 else key
+    needed = set(key.split())
+    elsewhere = [
+        memory
+        for memory in sample.citable
+        if memory.topic_id != top and (word in sample.reading(memory).phrases or needed <= sample.reading(memory).stems)
+    ]
+    elsewhere += [memory for memory in linked if memory not in elsewhere and needed & sample.reading(memory).stems]
+    topics = [top, *(t for t in recalled if any(memory.topic_id == t and memory.recall_count for memory in elsewhere))]
+    label = sample.evidence.topic_labels.get(top)
+    if label and needed.isdisjoint(sample.read(label, own[0]).stems):
+        name = f"{label} ({name})" if len(seeds + linked) > 1 and titles.frequency(key) > 1 else label
+    return name, topics, own + elsewhere
+
+
+def _shares_a_name(sample: Sample, memory: Memory, keys: set[str]) -> bool:
+    return any(key in keys and phrase.weight > 0.5 for key, phrase in sample.reading(memory).phrases.items())
+
+
+def _last_run(days: list[int]) -> list[int]:
+    start = len(days) - 1
+    while start and days[start] - days[start - 1] <= LONGEST_PAUSE:
+        start -= 1
+    return days[start:]

@@ -1,0 +1,252 @@
+"""Figures and dates in memories, and the pairs of memories that disagree about one or replace one another."""
+
+import re
+from typing import NamedTuple
+
+from memsync_pipeline.intelligence.synthesis.phrases import stem_of
+from memsync_pipeline.intelligence.synthesis.sample import Sample, in_time_order, overlap
+from memsync_pipeline.intelligence.synthesis.wording import MONTHS, clip
+from memsync_pipeline.model.evidence import Memory
+
+SCAN_LENGTH = 1200
+DAYS_UNTIL_A_FIGURE_IS_STALE = 90
+
+_MONTH = (
+    r"(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?|Sep(?:t|tember)?|Oct(?:ober)?"
+    r"|Nov(?:ember)?|Dec(?:ember)?)\b"
+)
+_DAY = r"\d{1,2}(?:st|nd|rd|th)?\b"
+_WEEKDAY = r"(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day\b"
+_DATE = (
+    rf"\d{{4}}-\d\d-\d\d|(?:{_WEEKDAY},? )?(?:(?:the )?{_DAY} (?:of )?{_MONTH}|{_MONTH} {_DAY})(?:,? \d{{4}})?"
+    rf"|the \d{{1,2}}(?:st|nd|rd|th)\b|{_WEEKDAY}"
+    rf"|(?:(?<=\bfor )|(?<=\bto )|(?<=\bby )|(?<=\buntil )|(?<=\bend of ))(?:{_MONTH}|Q[1-4])(?: \d{{4}})?"
+)
+DATE = re.compile(rf"\b(?:{_DATE})")
+FIGURE = re.compile(
+    r"(?<![\w#.:/-])(?P<currency>[$€£¥])?(?P<number>\d+(?:,\d{3})*(?:\.\d+)?)"
+    r"(?: ?(?P<scale>[kKmMB]\b|bn\b|thousand\b|million\b|billion\b|trillion\b))?"
+    r"(?: ?(?P<percent>%|percent\b)| ?(?P<noun>[A-Za-z]{2,})\b)?(?![\w:/]|[.-]\d)"
+)
+_SCALES = {"k": 1e3, "th": 1e3, "m": 1e6, "mi": 1e6, "b": 1e9, "bn": 1e9, "bi": 1e9, "tr": 1e12}
+_MAY_HOLD_VALUE = re.compile(rf"\d|day\b|{_MONTH}")
+SENTENCE = re.compile(r"(?:[^.!?;\n]|\.(?=\S))+[.!?;]?")
+_STATES = re.compile(
+    r"\b(?:is|are|was|were|ha[sdv]e?|will|costs?|stands?|total(?:s|l?ed)|reached|grew|rose|fell|serves?|employs?|takes?"
+    r"|starts?|ends?|expires?|ships?|launch(?:es)?|planned|scheduled|set for|due|deadline|expects?|confirmed|agreed)\b"
+)
+_PAST = re.compile(r"\b(?:was|were|had|reached|grew|rose|fell|totall?ed)\b")
+_REQUEST = re.compile(
+    r"\s*(?:what|when|where|who|how|why|is|are|was|do|does|did|can|could|will|would|please|tell|let|if|i (?:need|want))\b",
+    re.IGNORECASE,
+)
+_CHANGE = re.compile(
+    r"\b(?:now|no longer|instead of|moved|relocated|pushed|slipped|postponed|rescheduled|delayed|changed|revised|updated?"
+    r"|correct(?:ed|ion)|switched|replaced|brought forward|(?:raised|cut|lowered|reduced|increased|extended) to)\b",
+    re.IGNORECASE,
+)
+_DROPPED = re.compile(
+    r"\b(?:no longer|instead of|(?:switched|moved|changed|migrated)(?: \w+){0,3} from|replaced(?! by)) "
+    r"(?P<old>.{2,60}?)(?= to | with | and | because |[,.;]|$)"
+)
+_NAME = r"(?P<name>[A-Z][\w&-]+(?: [A-Z][\w&-]+)*)"
+_SLOTS = {
+    "home": re.compile(rf"\b(?:lives? in|living in|(?:moved|relocated)(?: from [A-Z][\w ]+?)? to) {_NAME}"),
+    "employer": re.compile(rf"\b(?:works? (?:at|for)|working (?:at|for)|(?:new job|started working) at) {_NAME}"),
+}
+_QUALIFIER = re.compile(
+    rf"\b(?:Q[1-4]|(?:first|second|third|fourth|last|next) (?:quarter|half|year|month|week)|{_MONTH}|\w*\d[\w.]*\b)"
+)
+_INCIDENTAL = frozenset(
+    map(
+        stem_of,
+        ["move", "relocate", "pushed", "slipped", "postponed", "rescheduled", "delayed", "changed", "revised", "updated", "corrected", "correction", "raised", "cut", "lowered", "reduced", "increased", "extended", "planned", "scheduled", "set", "confirmed", "agreed", "stands", "reached", "says"],
+    )
+)
+
+
+class Claim(NamedTuple):
+    memory: Memory
+    sentence: str
+    unit: str
+    """ "date", "home", "employer", a currency, "%", or the thing counted."""
+    value: float | tuple[int | str | None, ...]
+    shown: str
+    subject: frozenset[str]
+    qualifiers: frozenset[str]
+    """Periods and numbers that say which thing is meant: revenue in Q1 is not revenue in Q2."""
+
+
+class Conflict(NamedTuple):
+    older: Claim
+    newer: Claim
+
+
+class Replacement(NamedTuple):
+    old: Memory
+    new: Memory
+    current: str
+    """The words of the newer memory that state the fact."""
+
+
+class Facts:
+    def __init__(self, sample: Sample) -> None:
+        self._sample = sample
+        self.conflicts: list[Conflict] = []
+        self.replaced: dict[int, Replacement] = {}
+        """By the id of the memory that no longer holds."""
+        for old_id, new_id in sorted(sample.evidence.findings.replaced_by.items()):
+            old, new = sample.by_id.get(old_id), sample.by_id.get(new_id)
+            if old and new:
+                self.replaced[old_id] = Replacement(old, new, clip(new.text))
+        memories = sorted((memory for memory in sample.citable if memory.assessed), key=in_time_order)
+        self._compare_claims([claim for memory in memories for claim in self._claims(memory)])
+        self._find_dropped(memories)
+        self.conflicts = [
+            conflict
+            for conflict in self.conflicts
+            if not any(claim.memory.memory_id in self.replaced for claim in conflict)
+        ]
+
+    def _claims(self, memory: Memory) -> list[Claim]:
+        text = memory.text[:SCAN_LENGTH]
+        claims = []
+        if "liv" in text or "work" in text or "ed to " in text or "ed from " in text or " job at " in text:
+            for unit, pattern in _SLOTS.items():
+                if (match := pattern.search(text)) and not DATE.search(match[0]):
+                    who = frozenset((memory.user_id, *self._sample.read(text[: match.start()], memory).stems))
+                    claims.append(Claim(memory, clip(text), unit, (match["name"],), match["name"], who, frozenset()))
+        if _MAY_HOLD_VALUE.search(text):
+            for sentence in SENTENCE.findall(text):
+                asks = sentence.endswith("?") or _REQUEST.match(sentence)
+                if not asks and (_STATES.search(sentence) or _CHANGE.search(sentence)):
+                    claims += self._sentence_claims(memory, sentence.strip())
+        return claims
+
+    def _sentence_claims(self, memory: Memory, sentence: str) -> list[Claim]:
+        values: dict[str, list[tuple[re.Match[str], float | tuple[int | str | None, ...]]]] = {}
+        undated = sentence
+        for match in DATE.finditer(sentence):
+            values.setdefault("date", []).append((match, _date_value(match[0])))
+            undated = undated.replace(match[0], " " * len(match[0]))
+        for match in FIGURE.finditer(undated):
+            if unit := self._unit(match, memory):
+                scale = _SCALES[match["scale"].lower()[:2]] if match["scale"] else 1
+                values.setdefault(unit, []).append((match, float(match["number"].replace(",", "")) * scale))
+        if len(values) > 1:
+            values.pop("date", None)  # Beside a figure, a date says when the figure held.
+        claims = []
+        for unit, found in values.items():
+            moved = len(found) == 2 and " from " in sentence[: found[0][0].start()] and _CHANGE.search(sentence)
+            if len(found) > 1 and not moved:
+                continue
+            match, value = found[-1]
+            end = match.end() if unit == "date" or match["percent"] else max(match.end("number"), match.end("scale"))
+            rest = f"{sentence[: found[0][0].start()]} , {sentence[end:]}"
+            subject = self._sample.read(rest, memory).stems - _INCIDENTAL
+            if subject:
+                shown = match[0] if unit.isalpha() else sentence[match.start() : end]
+                qualifiers = frozenset(_QUALIFIER.findall(rest))
+                claims.append(Claim(memory, clip(sentence), unit, value, shown, subject, qualifiers))
+        return claims
+
+    def _unit(self, match: re.Match[str], memory: Memory) -> str | None:
+        if match["currency"] or match["percent"]:
+            return match["currency"] or "%"
+        if re.fullmatch(r"(?:19|20)\d\d", match["number"]):
+            return None
+        if match["noun"] and self._sample.read(match["noun"], memory).phrases:
+            return stem_of(match["noun"])
+        return "number" if match.string[: match.start()].endswith((" is ", " now ", " was ", " of ", " to ")) else None
+
+    def _compare_claims(self, claims: list[Claim]) -> None:
+        threads: dict[tuple[str, frozenset[str]], list[list[Claim]]] = {}
+        for claim in claims:
+            candidates = threads.setdefault((claim.unit, claim.qualifiers), [])
+            thread = next((thread for thread in candidates if _same_thing(thread[-1], claim)), None)
+            if thread is None:
+                candidates.append([claim])
+            else:
+                thread.append(claim)
+        for candidates in threads.values():
+            for thread in candidates:
+                if len(thread) > 1:
+                    self._judge(thread)
+
+    def _judge(self, thread: list[Claim]) -> None:
+        """Settle what a run of claims about one thing, oldest first, amounts to."""
+        newest = thread[-1]
+        differing = [claim for claim in thread if _differ(claim, newest) and claim.memory is not newest.memory]
+        if not differing:
+            return
+        since = thread[thread.index(differing[-1]) + 1 :]
+        announced = next((claim for claim in since if _CHANGE.search(claim.sentence)), None)
+        if not announced and len({claim.value for claim in thread}) > 2:
+            return  # A log of readings, not a disagreement.
+        if announced or newest.unit in _SLOTS or _is_stale(differing[-1], newest):
+            current = announced or newest
+            for claim in differing:
+                if claim.memory is not current.memory:
+                    replacement = Replacement(claim.memory, current.memory, current.sentence)
+                    self.replaced.setdefault(claim.memory.memory_id, replacement)
+        elif not (newest.unit == "date" and _PAST.search(newest.sentence)):
+            self.conflicts.append(Conflict(differing[-1], newest))
+
+    def _find_dropped(self, memories: list[Memory]) -> None:
+        """Replacements that name what they end: "switched from X to Y", "no longer X"."""
+        for position, new in enumerate(memories):
+            text = new.text[:SCAN_LENGTH]
+            hinted = "no longer" in text or "instead of" in text or ("ed " in text and " from " in text)
+            if not (hinted or "replaced" in text) or not (match := _DROPPED.search(text)):
+                continue
+            dropped = self._sample.read(match["old"], new).stems
+            stems = self._sample.reading(new).stems
+            for old in reversed(memories[:position] if dropped else ()):
+                if old.user_id != new.user_id or _DROPPED.search(old.text[:SCAN_LENGTH]):
+                    continue
+                said = self._sample.reading(old).stems
+                if dropped <= said and len(said & stems) >= 0.5 * len(said) and old.created_at != new.created_at:
+                    self.replaced.setdefault(old.memory_id, Replacement(old, new, clip(text, around=match.start())))
+                    break
+
+
+def _date_value(text: str) -> tuple[int | str | None, ...]:
+    """Year, month, day and any other part (weekday, quarter), each None where the text leaves it out."""
+    if re.fullmatch(r"\d{4}-\d\d-\d\d", text):
+        return (*map(int, text.split("-")), None)
+    year, day, other = (re.search(part, text) for part in (r"\d{4}", r"\b\d{1,2}(?!\d)", rf"{_WEEKDAY}|Q\d"))
+    month = next((number for number, name in enumerate(MONTHS, 1) if name in text), None)
+    return year and int(year[0]), month, day and int(day[0]), other and other[0]
+
+
+def _differ(first: Claim, second: Claim) -> bool:
+    if isinstance(first.value, tuple) and isinstance(second.value, tuple):
+        return any(a is not None and b is not None and a != b for a, b in zip(first.value, second.value, strict=True))
+    return first.value != second.value
+
+
+def _same_thing(older: Claim, newer: Claim) -> bool:
+    if older.unit in _SLOTS:
+        return older.subject == newer.subject
+    if older.memory.user_id != newer.memory.user_id and not _is_common_ground(older.memory, newer.memory):
+        return False
+    if _CHANGE.search(newer.sentence):
+        shared = len(older.subject & newer.subject)
+        return (
+            shared > 0.6 * min(len(older.subject), len(newer.subject)) and overlap(older.subject, newer.subject) > 0.2
+        )
+    # Where each has a word that the other lacks, they may be about two things: "sales in Spain", "sales in France".
+    nested = older.subject <= newer.subject or newer.subject <= older.subject
+    return overlap(older.subject, newer.subject) >= (0.5 if nested else 0.75)
+
+
+def _is_common_ground(first: Memory, second: Memory) -> bool:
+    """Colleagues' notes and reports describe the same things; two people's chats, tickets or pitches do not."""
+    return {first.content_type, second.content_type}.isdisjoint(("conversation", "pitch_deck", "support_ticket"))
+
+
+def _is_stale(older: Claim, newer: Claim) -> bool:
+    first, last = older.memory.created_at, newer.memory.created_at
+    return bool(
+        first and last and (last - first).days > DAYS_UNTIL_A_FIGURE_IS_STALE and not _PAST.search(newer.sentence)
+    )

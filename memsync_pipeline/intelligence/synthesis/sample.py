@@ -1,0 +1,111 @@
+"""A scope's evidence, indexed for writing about it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from functools import cached_property
+
+from memsync_pipeline.intelligence.synthesis.phrases import Reading, could_be_name, read, stem_of
+from memsync_pipeline.model.evidence import ALL_TOPICS, MEMORIES, Evidence, Memory, Total
+
+NO_TOTAL = Total(0, 0, None, None)
+READ_LENGTH = 300
+"""A text's opening says what it is about, and reading no further keeps the cost flat."""
+
+_UNDATED = datetime.min.replace(tzinfo=UTC)
+_OPENING_WORD = re.compile(r"(?:The )?(\w+)")
+_ROLE_NAMES = frozenset(("user", "assistant"))
+
+
+class Sample:
+    def __init__(self, evidence: Evidence, min_users: int = 1) -> None:
+        self.evidence = evidence
+        self.is_tenant = evidence.scope.kind == "tenant"
+        self.min_users = min_users if self.is_tenant else 1
+        self.by_id = {memory.memory_id: memory for memory in evidence.memories}
+        self.citable = [memory for memory in evidence.memories if "boilerplate" not in memory.signals]
+        self.by_topic: dict[int, list[Memory]] = {}
+        """The citable memories of each topic, most important first."""
+        for memory in sorted(self.citable, key=lambda memory: (memory.importance, memory.memory_id), reverse=True):
+            if memory.topic_id:
+                self.by_topic.setdefault(memory.topic_id, []).append(memory)
+        self.size = self.total(MEMORIES)
+        self._readings: dict[int, Reading] = {}
+
+    def total(self, measure: str, topic_id: int | None = ALL_TOPICS) -> Total:
+        return NO_TOTAL if topic_id is None else self.evidence.totals.get((measure, topic_id), NO_TOTAL)
+
+    def reading(self, memory: Memory) -> Reading:
+        found = self._readings.get(memory.memory_id)
+        if found is None:
+            text = memory.text
+            opening = text if len(text) <= READ_LENGTH else text[:READ_LENGTH].rsplit(" ", 1)[0]
+            found = self._readings[memory.memory_id] = self.read(opening, memory)
+        return found
+
+    def read(self, text: str, memory: Memory) -> Reading:
+        """Read a part of `memory`, leaving out the names of the scope's owners."""
+        return read(text, english=memory.assessed, skip=self._owner_stems)
+
+    @cached_property
+    def owners(self) -> dict[str, str]:
+        """Users' names, where their memories keep opening with one ("Sam plans to ...") across subjects."""
+        sizes = Counter(memory.user_id for memory in self.citable)
+        opened: dict[tuple[str, str], list[Memory]] = {}
+        for memory in self.citable:
+            if match := _OPENING_WORD.match(memory.text):
+                opened.setdefault((memory.user_id, match[1]), []).append(memory)
+        return {
+            user_id: word
+            for (user_id, word), memories in opened.items()
+            if len(memories) >= max(3, sizes[user_id] * 0.5)
+            and could_be_name(word)
+            and word.lower() not in _ROLE_NAMES
+            and all(memory.assessed and memory.text.startswith(word) for memory in memories)
+            and (word.lower() in user_id.lower() or self._is_personal(memories))
+        }
+
+    @staticmethod
+    def _is_personal(memories: list[Memory]) -> bool:
+        chat = sum(map(_is_chat, memories))
+        return chat * 2 > len(memories) and len({memory.topic_id for memory in memories}) > 1
+
+    @cached_property
+    def _owner_stems(self) -> frozenset[str]:
+        names = set(self.owners.values())
+        # In a chat, "Priya" is the user "priya.nair". Elsewhere an id such as "oracle" may name a real subject.
+        for memory in self.citable:
+            match = _OPENING_WORD.match(memory.text)
+            if match and (
+                match[1].lower() in _ROLE_NAMES
+                or (match[0].istitle() and memory.user_id.lower().startswith(match[0].lower()) and _is_chat(memory))
+            ):
+                names.add(match[1])
+        return frozenset(map(stem_of, names))
+
+
+def _is_chat(memory: Memory) -> bool:
+    return memory.content_type in ("conversation", "meeting_notes")
+
+
+def in_time_order(memory: Memory) -> tuple[datetime, int]:
+    return memory.created_at or _UNDATED, memory.memory_id
+
+
+def count_of(memories: Iterable[Memory]) -> Total:
+    """What a running total would hold for just these memories."""
+    members = list(memories)
+    days = [memory.created_at.date() for memory in members if memory.created_at]
+    users = {memory.user_id for memory in members}
+    return Total(len(members), len(users), min(days, default=None), max(days, default=None))
+
+
+def repeats(memory: Memory) -> int:
+    return memory.copies - 1 + memory.duplicate_count
+
+
+def overlap(first: frozenset[str], second: frozenset[str]) -> float:
+    """The share of all their words that two texts have in common."""
+    shared = len(first & second)
+    return shared / (len(first) + len(second) - shared) if shared else 0.0

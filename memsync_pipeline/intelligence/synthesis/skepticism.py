@@ -1,0 +1,184 @@
+"""Skepticism points: what is doubtful in a group of memories, and why."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from memsync_pipeline.intelligence.synthesis.drafts import Point
+from memsync_pipeline.intelligence.synthesis.facts import FIGURE, SCAN_LENGTH, SENTENCE, Conflict
+from memsync_pipeline.intelligence.synthesis.routing import Group
+from memsync_pipeline.intelligence.synthesis.sample import count_of
+from memsync_pipeline.intelligence.synthesis.survey import Survey
+from memsync_pipeline.intelligence.synthesis.titles import mid_sentence, subject_near
+from memsync_pipeline.intelligence.synthesis.wording import clause, clip, counted, quoted, times
+from memsync_pipeline.intelligence.synthesis.worries import Mention, gather, mention, says_the_same
+from memsync_pipeline.model.evidence import Memory
+
+UNSETTLED_AFTER = 3
+"""Revisions of one memory."""
+MAX_CANDIDATES = 30
+
+
+class Reason(NamedTuple):
+    heading: str
+    why: str
+    """Completes a sentence whose subject is the quote."""
+    weight: float
+
+
+REASONS = {
+    "projection": Reason("Projection stated as fact", "is a forecast, not a result, and gives no basis for it", 1.0),
+    "superlative": Reason("Unproven superlative", "claims a rank or an absolute with no comparison to back it", 1.0),
+    "unsourced_figure": Reason("Figure without a source", "gives a figure but not where it comes from", 0.8),
+    "praise": Reason("Praise without evidence", "is praise with nothing in it that can be checked", 0.9),
+    "promise": Reason("Promised, not delivered", "describes something that is still to be done", 0.6),
+    "hedge": Reason("Hedged claim", "is hedged, so it should not be relied on until it is confirmed", 0.6),
+}
+
+_SOURCE = re.compile(
+    r"according to|source|report|survey|stud(?:y|ies)|audit|measured|benchmark|https?:|\[\d", re.IGNORECASE
+)
+_MARKET = re.compile(
+    r"\b(?:market|users|customers|people|growth|revenue|savings?|faster|cheaper|industry|worth)\b", re.IGNORECASE
+)
+_PROMISE = re.compile(r"\b(?:will|plans? to|aims? to|intends? to|going to)\b")
+
+
+def skepticism_points(survey: Survey, group: Group) -> list[Point]:
+    wanted = group.profile.doubts
+    points = [
+        _conflict(survey, conflict)
+        for conflict in survey.facts.conflicts
+        if "conflict" in wanted and conflict.newer.memory.content_type == group.content_type
+    ]
+    current = [
+        memory
+        for memory in group.memories
+        if "boilerplate" not in memory.signals and memory.memory_id not in survey.facts.replaced
+    ]
+    points += [_unsettled(survey, memory) for memory in current if memory.update_count >= UNSETTLED_AFTER]
+
+    by_reason: dict[str, list[Mention]] = {}
+    for memory, doubt in _strongest_doubts(current, wanted):
+        by_reason.setdefault(doubt["reason"], []).append(mention(survey.sample, memory, doubt))
+    for reason, mentions in by_reason.items():
+        sets = sorted(gather(mentions, _same_doubt), key=lambda members: -max(member.strength for member in members))
+        # Each further point with the same reason tells the reader less.
+        points += [_doubt(survey, reason, members, 0.85**position) for position, members in enumerate(sets[:6])]
+    return points
+
+
+def _strongest_doubts(memories: list[Memory], wanted: tuple[str, ...]) -> list[tuple[Memory, dict[str, Any]]]:
+    found = []
+    for memory in memories:
+        spans: list[list[int]] = []
+        for doubt in (*memory.analysis.get("doubts", ()), *_further_doubts(memory, wanted)):
+            start, end = doubt["span"]
+            # One clause makes one point, whatever else is wrong with it.
+            if doubt["reason"] in wanted and all(end <= other[0] or start >= other[1] for other in spans):
+                spans.append(doubt["span"])
+                found.append((memory, doubt))
+    return sorted(found, key=lambda pair: -pair[1]["strength"] * REASONS[pair[1]["reason"]].weight)[:MAX_CANDIDATES]
+
+
+def _further_doubts(memory: Memory, wanted: tuple[str, ...]) -> Iterator[dict[str, Any]]:
+    """Doubts that only some profiles raise, in the form that enrichment gives the others."""
+    figures = "unsourced_figure" in wanted and not _SOURCE.search(memory.text)
+    promises = "promise" in wanted and "forward_looking" in memory.signals
+    if not memory.assessed or not (figures or promises):
+        return
+    for sentence in SENTENCE.finditer(memory.text, 0, SCAN_LENGTH):
+        if figures and _MARKET.search(sentence[0]):
+            for figure in FIGURE.finditer(memory.text, *sentence.span()):
+                if figure["scale"] or figure["percent"]:
+                    yield {"reason": "unsourced_figure", "span": sentence.span(), "cue": figure.span(), "strength": 0.7}
+                    figures = False
+                    break
+        if promises and (promise := _PROMISE.search(memory.text, *sentence.span())):
+            yield {"reason": "promise", "span": sentence.span(), "cue": promise.span(), "strength": 0.5}
+            promises = False
+
+
+def _same_doubt(first: Mention, second: Mention) -> bool:
+    """Near-duplicates, or two users making the same kind of claim about one topic."""
+    one, other = first.memory, second.memory
+    return says_the_same(first, second) or (one.user_id != other.user_id and one.topic_id == other.topic_id is not None)
+
+
+def _doubt(survey: Survey, reason: str, mentions: list[Mention], novelty: float) -> Point:
+    heading, why, weight = REASONS[reason]
+    oldest = mentions[0].memory
+    mentions = sorted(mentions, key=lambda mention: -mention.strength)
+    lead = mentions[0]
+    quotes = {mention.memory.memory_id: clause(mention.memory, mention.span, mention.cue) for mention in mentions[:4]}
+    total = count_of(mention.memory for mention in mentions)
+    text = f"{quoted(quotes[lead.memory.memory_id], lead.memory)} {why}."
+    if total.users > 1:
+        text += f" {total.users:,} users make claims like it."
+    elif total.n > 1:
+        text += f" It is said {times(total.n)}."
+    about = subject_near(survey.sample, survey.titles, lead.memory, lead.span, lead.cue)
+    topic = lead.memory.topic_id
+    return Point(
+        "skepticism",
+        (reason, oldest.memory_id),
+        f"{heading}: {about}" if about else heading,
+        text,
+        list(quotes),
+        confidence=0.85 * lead.strength,
+        rationale=f"The wording of a clause: it {why}.",
+        topic_id=topic,
+        total=total,
+        strength=(lead.strength + 0.2 * lead.memory.importance) * weight * novelty,
+        unquoted=(
+            f"{heading}: {survey.titles.name(topic)}" if topic else heading,
+            f"Each of {counted(total.users, 'user')} makes a statement that {why}.",
+        ),
+        quotes=quotes,
+        details={"category": reason},
+    )
+
+
+def _conflict(survey: Survey, conflict: Conflict) -> Point:
+    older, newer = conflict
+    heading = "Conflicting dates" if newer.unit == "date" else "Conflicting figures"
+    phrases = survey.sample.read(newer.sentence, newer.memory).phrases
+    weights = Counter(
+        {
+            key: phrase.weight * (1 + key.count(" "))
+            for key, phrase in phrases.items()
+            if older.subject.issuperset(key.split())
+        }
+    )
+    about = "".join(f": {mid_sentence(phrases[key], newer.memory)}" for key, _ in weights.most_common(1))
+    return Point(
+        "skepticism",
+        ("conflict", newer.unit, older.memory.memory_id),
+        heading + about,
+        f"{quoted(older.sentence, older.memory)} and {quoted(newer.sentence, newer.memory)} disagree: "
+        f"{older.shown} against {newer.shown}. Neither says that it corrects the other.",
+        [newer.memory.memory_id, older.memory.memory_id],
+        confidence=0.75,
+        rationale="Two memories give different values for what their words describe as the same thing.",
+        topic_id=newer.memory.topic_id,
+        strength=1.5,
+        unquoted=(heading, "Users give different values for the same thing."),
+        quotes={claim.memory.memory_id: claim.sentence for claim in conflict},
+        details={"category": "conflict"},
+    )
+
+
+def _unsettled(survey: Survey, memory: Memory) -> Point:
+    return Point(
+        "skepticism",
+        ("unsettled", memory.memory_id),
+        f"Often revised: {survey.titles.name(memory.topic_id)}" if memory.topic_id else "Often revised",
+        f"{quoted(clip(memory.text), memory)} has been revised {times(memory.update_count)}, so it may change again.",
+        [memory.memory_id],
+        confidence=0.6,
+        rationale="The events show repeated updates to one memory.",
+        topic_id=memory.topic_id,
+        strength=0.4 + 0.05 * min(memory.update_count, 8),
+        details={"category": "unsettled"},
+    )

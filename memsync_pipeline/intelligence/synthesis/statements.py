@@ -1,0 +1,50 @@
+"""For reports: separates what is reported, guided and hedged, and says how far each can be trusted."""
+
+from memsync_pipeline.intelligence.synthesis.facts import FIGURE
+from memsync_pipeline.intelligence.synthesis.routing import Group
+from memsync_pipeline.intelligence.synthesis.survey import Survey
+from memsync_pipeline.intelligence.synthesis.wording import clip, quoted
+from memsync_pipeline.model.evidence import Memory
+from memsync_pipeline.model.snapshot import ConfidenceLevel, StatementClass, Statements
+
+CITED_PER_CLASS = 3
+LEVELS: dict[StatementClass, tuple[ConfidenceLevel, float]] = {
+    "reported": ("high", 0.9),
+    "guided": ("medium", 0.6),
+    "hedged": ("low", 0.3),
+}
+_HEADLINE_WORDS = ("revenue", "sales", "earnings", "eps", "margin", "profit", "income", "cash", "guidance", "full year")
+
+
+def statements(survey: Survey, groups: list[Group]) -> list[Statements]:
+    """The leading statements of each class, in the groups whose profile puts confidence levels first."""
+    memories = [
+        memory
+        for group in groups
+        if group.profile.lead == "confidence_levels"
+        for memory in group.memories
+        if "boilerplate" not in memory.signals and memory.memory_id not in survey.facts.replaced
+    ]
+    found = []
+    for name, (level, confidence) in LEVELS.items():
+        members = [memory for memory in memories if memory.analysis.get("statement") == name]
+        if members:
+            cited = sorted(members, key=_news_value, reverse=True)[:CITED_PER_CLASS]
+            found.append(
+                Statements(
+                    statement=name,
+                    confidence_level=level,
+                    confidence=confidence,
+                    text=f"{name.capitalize()}, so {level} confidence: {quoted(clip(cited[0].text), cited[0])}.",
+                    memory_ids=[memory.memory_id for memory in cited],
+                    sampled_count=len(members),
+                )
+            )
+    return found
+
+
+def _news_value(memory: Memory) -> float:
+    text = memory.text[:300].lower()
+    has_figure = any(match["currency"] or match["percent"] or match["scale"] for match in FIGURE.finditer(text))
+    headline = min(2, sum(word in text for word in _HEADLINE_WORDS))
+    return memory.importance + 0.4 * has_figure + 0.2 * headline - 0.3 * (len(memory.text) > 200) - 0.5 * ("?" in text)

@@ -1,0 +1,17 @@
+"""Everything that is worked out once for a whole sample, because it crosses content types."""
+
+from memsync_pipeline.intelligence.synthesis.attention import find_focus
+from memsync_pipeline.intelligence.synthesis.facts import Facts
+from memsync_pipeline.intelligence.synthesis.sample import Sample
+from memsync_pipeline.intelligence.synthesis.titles import Titles
+from memsync_pipeline.intelligence.synthesis.worries import Worries
+from memsync_pipeline.model.evidence import Evidence
+
+
+class Survey:
+    def __init__(self, evidence: Evidence, min_users: int = 1) -> None:
+        self.sample = Sample(evidence, min_users)
+        self.titles = Titles(self.sample)
+        self.facts = Facts(self.sample)
+        self.worries = Worries(self.sample, self.facts.replaced)
+        self.focus = find_focus(self.sample, self.titles, self.facts)

@@ -1,0 +1,160 @@
+"""Themes: a scope's largest topics, each told through its memories, events and recalls."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from memsync_pipeline.intelligence.synthesis.attention import find_plan
+from memsync_pipeline.intelligence.synthesis.drafts import Point
+from memsync_pipeline.intelligence.synthesis.facts import Replacement
+from memsync_pipeline.intelligence.synthesis.profiles import Profile
+from memsync_pipeline.intelligence.synthesis.sample import Sample, in_time_order, repeats
+from memsync_pipeline.intelligence.synthesis.survey import Survey
+from memsync_pipeline.intelligence.synthesis.wording import clause, clip, counted, listed, period, quoted, times
+from memsync_pipeline.model.evidence import DEDUPLICATED, DELETED, MEMORIES, RECALLS, UPDATED, Memory
+
+MAX_THEMES = 10
+CITED_PER_THEME = 5
+
+
+def theme_topics(survey: Survey) -> list[int]:
+    """The topics that get a theme: the widest, and a few more whose news would otherwise go untold."""
+    sample, replaced = survey.sample, survey.facts.replaced
+    totals = {
+        topic: total
+        for topic, memories in sample.by_topic.items()
+        if (total := sample.total(MEMORIES, topic)).n > 2 * sample.total("boilerplate", topic).n
+        and total.users >= sample.min_users
+        and any(memory.memory_id not in replaced for memory in memories)
+    }
+    ranked = sorted(totals, key=lambda topic: (-totals[topic].users, -totals[topic].n, topic))
+    recurring = [topic for topic in ranked if totals[topic].n > 1 or topic in sample.evidence.topic_labels]
+    chosen = (recurring if len(recurring) >= 3 or (sample.size.n > 12 and recurring) else ranked)[:MAX_THEMES]
+    changes = sorted(replaced.values(), key=lambda change: in_time_order(change.new), reverse=True)
+    news = [survey.focus.topic_id if survey.focus else None, *(change.new.topic_id for change in changes)]
+    news += [memory.topic_id for memory in sample.citable if memory.recall_count or memory.update_count]
+    return chosen + [topic for topic in dict.fromkeys(news) if topic in totals and topic not in chosen][:3]
+
+
+def theme(survey: Survey, topic: int, profile: Profile) -> Point:
+    sample = survey.sample
+    total = sample.total(MEMORIES, topic)
+    members = [memory for memory in sample.by_topic[topic] if memory.memory_id not in survey.facts.replaced]
+    typical = _most_typical(survey, members)[:CITED_PER_THEME]
+
+    quotes: dict[int, str] = {}
+    news = [*_changes(survey, topic, quotes), *_resolutions(survey, members, quotes)]
+    focused = survey.focus if survey.focus and survey.focus.topic_id == topic else None
+    plan = focused.plan if focused else find_plan(members[:20], survey.facts) if profile.lead == "plan" else None
+    if plan and plan.memory.memory_id not in quotes:
+        quotes[plan.memory.memory_id] = plan.sentence
+        news.insert(0, f"Planned: {quoted(plan.sentence, plan.memory)}.")
+    lead = typical[0]
+    if lead.memory_id not in quotes and lead.memory_id not in survey.worries.resolved:
+        quotes[lead.memory_id] = clip(lead.text)
+        news.insert(0, f"{quoted(clip(lead.text), lead)}.")
+    given = _given_values(members, quotes)
+
+    extent = _extent(sample, topic)
+    activity = _activity(sample, topic)
+    return Point(
+        "theme",
+        (topic,),
+        survey.titles.title(topic),
+        " ".join((*news, *given, extent, *activity)),
+        list(dict.fromkeys((*quotes, *(memory.memory_id for memory in typical)))),
+        confidence=0.95 * total.n / (total.n + 2),
+        rationale="One of the scope's main topics, counted from running totals; its most typical memories are cited.",
+        topic_id=topic,
+        total=total,
+        strength=total.n,
+        unquoted=(survey.titles.title(topic), " ".join((extent, *activity))),
+        quotes=quotes,
+    )
+
+
+def _most_typical(survey: Survey, members: list[Memory]) -> list[Memory]:
+    """Memories whose words recur most in the topic and its title, preferring those that quote well."""
+    sample = survey.sample
+    stems = {memory.memory_id: sample.reading(memory).stems for memory in members[:20]}
+    shared = Counter(stem for found in stems.values() for stem in found)
+    named = sample.read(survey.titles.name(members[0].topic_id or 0), members[0]).stems
+
+    def merit(memory: Memory) -> float:
+        own = stems[memory.memory_id]
+        typical = sum(shared[stem] - 1 for stem in own) / (len(stems) * max(len(own), 4) ** 0.5)
+        stands_alone = not memory.text.startswith(("And ", "But ", "So ", "It ", "This ", "That ", "These "))
+        return (
+            (typical + 0.5 * len(own & named) / max(len(named), 1) + 0.3 * memory.importance + 0.1 * stands_alone)
+            * (0.3 if memory.memory_id in survey.worries.resolved else 0.7 if memory.risk_kind else 1.0)
+            * (1.3 if memory.recall_count else 1.0)
+        )
+
+    return sorted(members[:20], key=merit, reverse=True)
+
+
+def _changes(survey: Survey, topic: int, quotes: dict[int, str]) -> Iterable[str]:
+    replaced = survey.facts.replaced
+    current: dict[int, Replacement] = {}
+    for change in sorted(replaced.values(), key=lambda change: (in_time_order(change.new), in_time_order(change.old)))[
+        ::-1
+    ]:
+        if change.new.topic_id == topic and change.new.memory_id not in replaced:
+            current.setdefault(change.new.memory_id, change)
+    for old, new, fact in list(current.values())[:2]:
+        quotes[new.memory_id], quotes[old.memory_id] = fact, clip(old.text)
+        yield f"Current: {quoted(fact, new)}, which replaces {quoted(clip(old.text, 100), old)}."
+
+
+def _resolutions(survey: Survey, members: list[Memory], quotes: dict[int, str]) -> Iterable[str]:
+    resolved = survey.worries.resolved
+    if risks := [memory for memory in members if memory.memory_id in resolved]:
+        risk = max(risks, key=in_time_order)
+        ending = resolved[risk.memory_id]
+        if ending.memory.memory_id not in quotes:
+            quotes[ending.memory.memory_id] = words = clause(ending.memory, ending.span)
+            quotes.setdefault(risk.memory_id, clip(risk.text))
+            yield f"An earlier risk is resolved: {quoted(words, ending.memory)}."
+
+
+def _given_values(members: list[Memory], quotes: dict[int, str]) -> list[str]:
+    """What the writers themselves marked: key points, entities and tags."""
+    sentences = []
+    points = {clip(point, 120): memory for memory in reversed(members[:20]) for point in reversed(memory.key_points)}
+    if shown := list(points)[::-1][:3]:
+        for point in shown:
+            quotes.setdefault(points[point].memory_id, clip(points[point].text))
+        sentences.append(f"Key point{'s' * (len(shown) > 1)}: {'; '.join(point.rstrip('.') for point in shown)}.")
+    for opening, values in (
+        ("Involves", Counter(name for memory in members for name in memory.entities)),
+        ("Tagged", Counter(tag for memory in members for tag in memory.tags)),
+    ):
+        if values:
+            sentences.append(f"{opening} {listed([clip(value, 40) for value, _ in values.most_common(4)])}.")
+    return sentences
+
+
+def _extent(sample: Sample, topic: int) -> str:
+    total = sample.total(MEMORIES, topic)
+    text = f"{total.n:,} of {counted(sample.size.n, 'memory')}"
+    if sample.is_tenant and sample.size.users > 1:
+        text += f", by {total.users:,} of {counted(sample.size.users, 'user')}"
+    if total.first_day and total.last_day and sample.size.first_day != sample.size.last_day:
+        text += f", {period(total.first_day, total.last_day)}"
+    return f"{text}."
+
+
+def _activity(sample: Sample, topic: int) -> list[str]:
+    members = sample.by_topic[topic]
+    recalls = sample.total(RECALLS, topic)
+    sentences = []
+    if count := max(recalls.n, sum(memory.recall_count for memory in members)):
+        when = f" {period(recalls.first_day, recalls.last_day)}" if recalls.first_day and recalls.last_day else ""
+        sentences.append(f"Recalled {times(count)}{when}.")
+    events = {
+        "revision": max(sample.total(UPDATED, topic).n, sum(memory.update_count for memory in members)),
+        "repeat": max(sample.total(DEDUPLICATED, topic).n, sum(map(repeats, members))),
+        "deletion": sample.total(DELETED, topic).n,
+    }
+    if seen := [counted(count, event) for event, count in events.items() if count]:
+        sentences.append(f"It has seen {listed(seen)}.")
+    return sentences

@@ -1,0 +1,73 @@
+"""Words the trends that the statistics found."""
+
+from datetime import date
+
+from memsync_pipeline.intelligence.synthesis.drafts import Point
+from memsync_pipeline.intelligence.synthesis.survey import Survey
+from memsync_pipeline.intelligence.synthesis.wording import percent, period
+from memsync_pipeline.intelligence.trends import Trend, find_trends
+from memsync_pipeline.model.evidence import Memory
+from memsync_pipeline.model.snapshot import Window
+
+CITED_PER_TREND = 5
+_HEADINGS = {
+    "memories": {"rising": "More on", "falling": "Less on", "new": "New subject:"},
+    "recalls": {"rising": "More recalls of", "falling": "Fewer recalls of", "new": "New recalls of"},
+}
+
+
+def trend_points(survey: Survey) -> list[Point]:
+    sample = survey.sample
+    return [
+        _point(survey, trend)
+        for trend in find_trends(sample.evidence)
+        if trend.topic_id in sample.by_topic
+        and sample.total("memories", trend.topic_id).n > 2 * sample.total("boilerplate", trend.topic_id).n
+    ]
+
+
+def _point(survey: Survey, trend: Trend) -> Point:
+    name = survey.titles.name(trend.topic_id)
+    before, now = trend.previous, trend.current
+    window = before if trend.direction == "falling" else now
+
+    def tells(memory: Memory) -> bool:
+        if trend.stream == "recalls":
+            return memory.recall_count > 0
+        return bool(memory.created_at and window["start"] <= memory.created_at.date().isoformat() <= window["end"])
+
+    members = survey.sample.by_topic[trend.topic_id]
+    cited = ([memory for memory in members if tells(memory)] or members)[:CITED_PER_TREND]
+    title = f"{_HEADINGS[trend.stream][trend.direction]} {name}"
+    share = f"{percent(now['share'])} of {trend.stream} {_dates(now)} ({now['count']:,} of {now['total']:,})"
+    if before["count"]:
+        change = "down" if trend.direction == "falling" else "up"
+        earlier = f"{change} from {percent(before['share'])} ({before['count']:,} of {before['total']:,})"
+    else:
+        earlier = f"against none of {before['total']:,}"
+    text = f"{survey.titles.title(trend.topic_id)}: {share}, {earlier} in the period before, {_dates(before)}."
+    return Point(
+        "trend",
+        (trend.topic_id, trend.stream),
+        title,
+        text,
+        [memory.memory_id for memory in cited],
+        confidence=trend.confidence,
+        rationale="The topic's share changed between two windows by more than chance and bursts explain.",
+        topic_id=trend.topic_id,
+        total=survey.sample.total("memories", trend.topic_id)._replace(
+            users=survey.sample.total(trend.stream, trend.topic_id).users
+        ),
+        unquoted=(title, text),
+        details={
+            "direction": trend.direction,
+            "stream": trend.stream,
+            "previous_window": before,
+            "current_window": now,
+        },
+        name=name,
+    )
+
+
+def _dates(window: Window) -> str:
+    return period(date.fromisoformat(window["start"]), date.fromisoformat(window["end"]))

@@ -1,0 +1,85 @@
+"""Small pieces of English: dates, counts, lists and quotes."""
+
+from collections.abc import Sequence
+from datetime import date
+
+from memsync_pipeline.model.evidence import Memory
+
+QUOTE_LENGTH = 200
+MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_SMALL_NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+
+
+def day(moment: date) -> str:
+    # Not strftime, whose month names follow the process's locale.
+    return f"{moment.day} {MONTHS[moment.month - 1]} {moment.year}"
+
+
+def period(first: date, last: date) -> str:
+    """ "on 3 Mar 2025", or "from 3 Mar to 9 Apr 2025"."""
+    if day(first) == day(last):
+        return f"on {day(first)}"
+    return f"from {day(first).rsplit(' ', 1)[0] if first.year == last.year else day(first)} to {day(last)}"
+
+
+def duration(days: int) -> str:
+    if days < 12:
+        return counted(days, "day", spell=True)
+    if days < 75:
+        return counted(round(days / 7), "week", spell=True)
+    return counted(round(days / 30.4), "month", spell=True)
+
+
+def counted(count: int, noun: str, *, spell: bool = False) -> str:
+    number = _SMALL_NUMBERS[count] if spell and count < len(_SMALL_NUMBERS) else f"{count:,}"
+    if count == 1:
+        return f"{number} {noun}"
+    return f"{number} {noun[:-1]}ies" if noun == "memory" else f"{number} {noun}s"
+
+
+def times(count: int) -> str:
+    return {1: "once", 2: "twice"}.get(count, f"{count:,} times")
+
+
+def percent(share: float) -> str:
+    return "under 1%" if 0 < share < 0.005 else f"{share:.0%}"
+
+
+def listed(items: Sequence[str]) -> str:
+    if len(items) < 2:
+        return "".join(items)
+    # "a and b, and c" keeps a pair together where "a and b and c" would not.
+    return ", ".join(items[:-1]) + (", and " if any(" and " in item for item in items) else " and ") + items[-1]
+
+
+def capitalised(text: str) -> str:
+    """With a capital first letter, unless it starts with a name like iPhone or max_size."""
+    first = text.split(" ", 1)[0]
+    return text[0].upper() + text[1:] if first.islower() and "_" not in first and "." not in first else text
+
+
+def clip(text: str, length: int = QUOTE_LENGTH, *, around: int = 0) -> str:
+    """One line of `text` that keeps the character at `around`, cut at a sentence or a word where possible."""
+    lead = ""
+    if len(text) > length and around > length * 0.6:
+        start = around - length // 3
+        text, lead = text[max(text.find(" ", start, around) + 1, start) :], "…"
+    text = " ".join(text[: length * 4].split())
+    if len(text) <= length:
+        return lead + text
+    sentence_end = max(text.rfind(mark, 0, length) for mark in (". ", "? ", "! ", "。"))
+    if sentence_end > length * 0.45 and not around:
+        return text[: sentence_end + 1]
+    space = text.rfind(" ", length // 2, length)
+    return f"{lead}{text[: space if space > 0 else length].rstrip(',;:')}…"
+
+
+def clause(memory: Memory, span: Sequence[int], cue: Sequence[int] = ()) -> str:
+    start, end = span
+    return clip(memory.text[start:end], around=cue[0] - start if cue else 0) or clip(memory.text)
+
+
+def quoted(text: str, memory: Memory | None = None) -> str:
+    """A quote with the day it was noted, without which its "last week" means nothing. It takes a full stop after."""
+    quote = f"“{text.rstrip('.,;: 。')}”"
+    return f"{quote} ({day(memory.created_at)})" if memory and memory.created_at else quote
