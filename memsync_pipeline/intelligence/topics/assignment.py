@@ -4,7 +4,7 @@ Three kinds of work, from cheap to dear:
 
 - Placing: each new memory joins the nearest centroid. Nothing else moves.
 - Discovery: once enough memories have fitted badly, the recent ones are searched for new subjects.
-- Regrouping: a young tenant is grouped afresh after each tenth of growth. An older one never is: splitting a topic
+- Regrouping: a young tenant is grouped afresh each time it has grown by 6%. An older one never is: splitting a topic
   among only its newest memories would look like a trend.
 """
 
@@ -22,11 +22,14 @@ from memsync_pipeline.intelligence.topics.model import Progress, Topics, dump, l
 YOUNG_TENANT = 10_000
 TINY_TENANT = 60
 """Up to this size every write regroups, freely: it takes milliseconds, and early guesses are poor."""
-REGROUPING_GROWTH = 0.1
+REGROUPING_GROWTH = 0.06
+MIN_REGROUPING_GROWTH = 12
 REGROUPING_SAMPLE = 2500
 REGROUPED_TOPICS = 120
-MOVABLE_SHARE = 0.04
-MIN_GAIN = 0.02
+MOVABLE_SHARE = 0.045
+MOVES_PER_NEW_MEMORY = 0.85
+"""With the share above, this keeps 95% of the memories in place while a tenant grows by 5%."""
+MIN_GAIN = 0.01
 
 POOR_FIT = 0.6
 """As a share of the similarity between the tenant's median memory and its centroid."""
@@ -101,7 +104,8 @@ def without_content(model: bytes) -> bytes:
 def _regrouping_is_due(progress: Progress, seen_before: int) -> bool:
     growth = progress.seen - progress.seen_at_regrouping
     return seen_before < TINY_TENANT or (
-        seen_before < YOUNG_TENANT and growth >= REGROUPING_GROWTH * progress.seen_at_regrouping
+        seen_before < YOUNG_TENANT
+        and growth >= max(MIN_REGROUPING_GROWTH, REGROUPING_GROWTH * progress.seen_at_regrouping)
     )
 
 
@@ -136,8 +140,9 @@ def _regroup(
     progress.misfits = 0
 
     openers = _openers(memories)
-    raw = read([memory.text for memory in memories], openers, embedder)
-    space = Space.of(raw)
+    texts = [memory.text for memory in memories]
+    raw = read(texts, openers, embedder)
+    space = Space.of(raw, texts)
     points = space.place(raw)
     if relearning and current.any():
         # The stored memories still show what the topics were, including those with older memories out of reach.
@@ -185,7 +190,7 @@ def _move_sparingly(similarity: Vectors, numbers: Indices, current: Indices) -> 
         return best
     gains = similarity.max(axis=1) - np.where(numbers == current[:, None], similarity, 0).sum(axis=1)
     movers = np.flatnonzero((current > 0) & (best != current) & (gains >= MIN_GAIN))
-    allowance = int(max(MOVABLE_SHARE * stored_count, 0.8 * (len(current) - stored_count)))
+    allowance = int(max(MOVABLE_SHARE * stored_count, MOVES_PER_NEW_MEMORY * (len(current) - stored_count)))
     movers = movers[np.argsort(-gains[movers], kind="stable")[:allowance]]
     clusters = np.where(current > 0, current, best)
     clusters[movers] = best[movers]

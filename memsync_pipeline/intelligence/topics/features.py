@@ -27,6 +27,7 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\u
 _THAI_MARKS = "\u0e31\u0e34-\u0e3a\u0e47-\u0e4e"
 _MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0981-\u0dff"
 _WORD = re.compile(rf"[{_UNSPACED}][{_THAI_MARKS}]*|(?:[^\W\d_{_UNSPACED}]|[{_MARKS}])+")
+_OTHER_SCRIPT = re.compile("[\u0370-\u1dff\u3040-\ud7af]")
 _ASCII_WORD = re.compile(r"[a-z]+")
 _CAPITALISED = re.compile(r"\b[^\W\d_a-z]\w+(?:['’]s)?")
 _FUNCTION_WORDS = frozenset(
@@ -81,13 +82,15 @@ class Space:
     """Of each common feature, as a fraction of the inverse document frequency of any other."""
 
     @classmethod
-    def of(cls, raw: Points) -> "Space":
+    def of(cls, raw: Points, texts: Sequence[str]) -> "Space":
         count = len(raw)
         features, frequencies = np.unique(raw.wording.indices, return_counts=True)
         common = np.sort(np.argsort(-frequencies, kind="stable")[: min(MAX_WEIGHTED_FEATURES, (frequencies > 1).sum())])
         rarities = (1 + np.log((1 + count) / (1 + frequencies[common]))) / (1 + np.log((1 + count) / 2))
-        # The mean of a few memories is mostly their subjects, so it is only partly taken off.
-        centre = raw.meaning.sum(axis=0) / (count + 10)
+        # The mean of a few memories is mostly their subjects, so it is only partly taken off. But in another script
+        # it is mostly the script, which the embedders, trained on English, take for a subject.
+        other_script = 2 * sum(bool(_OTHER_SCRIPT.search(text, 0, 80)) for text in texts) > count
+        centre = raw.meaning.sum(axis=0) / (count + (1 if other_script else 10))
         return cls(centre.astype(np.float32), features[common].astype(np.int32), rarities.astype(np.float32))
 
     def place(self, raw: Points) -> Points:

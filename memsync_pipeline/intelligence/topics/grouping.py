@@ -41,7 +41,7 @@ def members(labels: Indices) -> list[Indices]:
 def _neighbourhoods(similarity: Vectors) -> Vectors:
     count = len(similarity)
     np.fill_diagonal(similarity, 1)
-    neighbours = min(count - 1, max(3, min(count // 6, round(3 * count**0.25))))  # 10 of 150, 21 of 2,500
+    neighbours = min(count - 1, max(2, min(count // 6, round(3 * count**0.25))))  # 10 of 150, 21 of 2,500
     farthest = np.partition(similarity, count - neighbours - 1, axis=1)[:, [count - neighbours - 1]]
     links = csr_array(np.where(similarity >= np.maximum(farthest, MIN_LINK), similarity, 0))
     links = links + links.T
