@@ -1,1 +1,52 @@
-"""Cited snapshots of agent memories."""
+"""Cited snapshots of agent memories. The names in `__all__` are the public API; all modules are internal."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from memsync_pipeline.errors import (
+    InvalidInput,
+    InvalidSettings,
+    MemsyncError,
+    ModelError,
+    NotFound,
+    RefreshFailed,
+    StoreError,
+)
+from memsync_pipeline.model.scope import Scope
+
+if TYPE_CHECKING:
+    from memsync_pipeline.engine import Engine, RefreshResult
+    from memsync_pipeline.ingest.options import IngestResult
+    from memsync_pipeline.model.snapshot import Insight, Snapshot
+
+__all__ = [
+    "Engine",
+    "IngestResult",
+    "Insight",
+    "InvalidInput",
+    "InvalidSettings",
+    "MemsyncError",
+    "ModelError",
+    "NotFound",
+    "RefreshFailed",
+    "RefreshResult",
+    "Scope",
+    "Snapshot",
+    "StoreError",
+]
+
+# Imported on first use, so that each command pays only for what it needs.
+_MODULES = {
+    "Engine": "engine",
+    "RefreshResult": "engine",
+    "IngestResult": "ingest.options",
+    "Insight": "model.snapshot",
+    "Snapshot": "model.snapshot",
+    "build_definitions": "assets.building",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

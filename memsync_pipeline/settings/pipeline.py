@@ -22,7 +22,7 @@ class PipelineSettings(BaseModel):
         default=0.6, ge=0, le=1, description="A new memory this important is material by itself."
     )
     material_share: float = Field(
-        default=0.02, ge=0, le=1, description="Lesser changes are material once they reach this share of the memories."
+        default=0.05, ge=0, le=1, description="Lesser changes are material once they reach this share of the memories."
     )
     material_changes: int = Field(default=25, ge=1, description="Or once there are this many of them.")
     min_users: int = Field(

@@ -57,5 +57,8 @@ def say_json(value: Any) -> None:
 def open_home() -> "Store":
     """The store of `MEMSYNC_HOME`, with the warehouse's views repaired if the folder has moved."""
     from memsync_pipeline.store import open_store
+    from memsync_pipeline.warehouse import repair_views
 
-    return open_store()
+    store = open_store()
+    repair_views(store)
+    return store

@@ -1,5 +1,213 @@
-"""Commands: snapshots."""
+"""Commands that refresh, show and query snapshots."""
+
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from memsync_pipeline.errors import NotFound
+from memsync_pipeline.interfaces.cli.shared import (
+    EXIT_FAILED,
+    AsJson,
+    OptionalTenant,
+    OptionalUser,
+    note,
+    open_home,
+    say,
+    say_json,
+)
+from memsync_pipeline.model.scope import DEFAULT_ID, Scope
+
+if TYPE_CHECKING:
+    from memsync_pipeline.intelligence.refresh import OnProgress, Refreshed
+    from memsync_pipeline.store import Store
+
 app = typer.Typer()
+
+
+@contextmanager
+def _progress_bars() -> Iterator["OnProgress | None"]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bars:
+        tasks = {"changes": bars.add_task("Enriching", total=None), "scopes": bars.add_task("Synthesising", total=None)}
+        yield lambda counted, done, total: bars.update(tasks[counted], advance=done, total=total)
+
+
+def report_refresh(result: "Refreshed", as_json: bool = False) -> None:
+    counts = {"rewritten": len(result.rewritten), "advanced": len(result.advanced), "failed": len(result.failed)}
+    if as_json:
+        say_json(counts)
+    elif any(counts.values()):
+        say("{rewritten:,} rewritten, {advanced:,} advanced (cursors only), {failed:,} failed.".format_map(counts))
+    else:
+        say("Nothing to refresh.")
+    for scope, reason in list(result.failed.items())[:10]:
+        note(f"Failed: {scope}. {reason}")
+    if result.failed:
+        note("These stay dirty and will be tried again. `memsync status` lists them.")
+        raise typer.Exit(EXIT_FAILED)
+
+
+def _require_scopes(store: "Store", tenant: str | None, user: str | None) -> None:
+    from memsync_pipeline.intelligence.freshness import Selection
+    from memsync_pipeline.intelligence.refresh import stored_users
+
+    if (tenant or user) and not stored_users(store, Selection(tenant, user)):
+        named = Scope(tenant, user) if tenant else f"user {user!r}"
+        raise NotFound(f"There is no {named}. `memsync show` lists the scopes.")
+
+
+@app.command()
+def refresh(
+    tenant: OptionalTenant = None,
+    user: OptionalUser = None,
+    force: Annotated[bool, typer.Option("--force", help="Ignore dirty flags and materiality.")] = False,
+    full: Annotated[bool, typer.Option("--full", help="Like --force, and recount the totals from the rows.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Estimate the work and the model's tokens.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Refresh dirty users and tenants, and publish them to the warehouse.
+
+    Example: memsync refresh --tenant acme
+    """
+    from memsync_pipeline.intelligence import refresh as stages
+    from memsync_pipeline.intelligence.freshness import Selection
+    from memsync_pipeline.intelligence.stages import Effort
+
+    effort: Effort = "force" if force or full else "needed"
+    with open_home() as store:
+        if dry_run:
+            estimate = stages.dry_run(store, Selection(tenant, user), effort=effort)
+            if as_json:
+                say_json(estimate)
+            else:
+                say("\n".join(f"{name.replace('_', ' ').capitalize()}: {value}" for name, value in estimate.items()))
+            return
+        with _progress_bars() as on_progress:
+            result = stages.refresh(store, Selection(tenant, user), effort=effort, full=full, on_progress=on_progress)
+        if not (result.rewritten or result.advanced or result.failed):
+            _require_scopes(store, tenant, user)
+    report_refresh(result, as_json)
+
+
+@app.command()
+def reenrich(tenant: OptionalTenant = None, as_json: AsJson = False) -> None:
+    """Infer topics, importance and signals again, as after a change of embedder. Inferred topics get new ids.
+
+    Example: MEMSYNC_EMBEDDER=minilm memsync reenrich
+    """
+    from memsync_pipeline.intelligence import refresh as stages
+    from memsync_pipeline.intelligence.enrichment.recount import forget_enrichment
+    from memsync_pipeline.intelligence.freshness import Selection, all_scopes
+
+    with open_home() as store, _progress_bars() as on_progress:
+        _require_scopes(store, tenant, None)
+        for scope in all_scopes(store, Selection(tenant, kind="tenant")):
+            forget_enrichment(store, scope.tenant_id)
+        result = stages.refresh(store, Selection(tenant), on_progress=on_progress)
+    report_refresh(result, as_json)
+
+
+@app.command()
+def show(tenant: OptionalTenant = None, user: OptionalUser = None, as_json: AsJson = False) -> None:
+    """Print a snapshot, recomputed first if it is dirty. With no scope, list the scopes.
+
+    Example: memsync show --tenant acme --user ana
+    """
+    from memsync_pipeline.intelligence.reading import read_snapshot
+    from memsync_pipeline.interfaces.snapshot_text import snapshot_text
+
+    with open_home() as store:
+        if tenant is None and user is None:
+            _list_scopes(store, as_json)
+            return
+        stored = read_snapshot(store, Scope(tenant or DEFAULT_ID, user))
+        if stored.version == 0:
+            raise NotFound(f"There is no {stored.scope}. `memsync show` lists the scopes.")
+        if stored.recomputed:
+            from memsync_pipeline.intelligence.refresh import publish
+
+            publish(store)
+    if as_json:
+        say_json(stored.parsed())
+    else:
+        say(snapshot_text(stored.parsed(), min(shutil.get_terminal_size((110, 24)).columns, 120)))
+
+
+def _list_scopes(store: "Store", as_json: bool) -> None:
+    from memsync_pipeline.intelligence.freshness import all_scopes, due_scopes
+
+    due = set(due_scopes(store))
+    with store.read() as db:
+        known = {
+            Scope.from_key(row.tenant_id, row.user_id): (row.version, row.n or 0)
+            for row in db.all(
+                """SELECT tenant_id, user_id, version, n FROM scopes s LEFT JOIN topic_totals t
+                   ON t.scope_id = s.scope_id AND t.topic_id = 0 AND t.measure = 'memories'"""
+            )
+        }
+    listed = [(scope, *known.get(scope, (0, 0))) for scope in all_scopes(store)]
+    if as_json:
+        say_json(
+            [
+                {"scope": scope.kind, **scope._asdict(), "version": version, "memory_count": n, "dirty": scope in due}
+                for scope, version, n in listed
+            ]
+        )
+        return
+    if not listed:
+        say("There are no memories yet. Try `memsync demo`, or `memsync ingest FILE`.")
+        return
+    lines = [("Tenant", "User", "Memories", "Version", "")] + [
+        (
+            scope.tenant_id,
+            scope.user_id or "(all)",
+            f"{n:,}" if version else "-",
+            str(version),
+            "dirty" * (scope in due),
+        )
+        for scope, version, n in listed
+    ]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    say("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
+
+
+@app.command()
+def sql(
+    query: Annotated[str, typer.Argument(help="One DuckDB query over the warehouse's views.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list of row objects.")] = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    out: Annotated[Path | None, typer.Option("--out", help="Write a .csv or .parquet file.", dir_okay=False)] = None,
+) -> None:
+    """Query the warehouse.
+
+    Example: memsync sql "SELECT title, user_count FROM insights WHERE kind = 'risk'"
+    """
+    if as_json and (as_csv or out):
+        raise typer.BadParameter("--json cannot be combined with --csv or --out.")
+    if out and out.suffix.lower() not in (".csv", ".parquet"):
+        raise typer.BadParameter("Name a file that ends in .csv or .parquet.", param_hint="--out")
+    if out and not out.parent.is_dir():
+        raise typer.BadParameter(f"There is no folder {out.parent}. Create it first.", param_hint="--out")
+    from memsync_pipeline.interfaces import query_output
+    from memsync_pipeline.warehouse.querying import result_of
+
+    with open_home() as store, result_of(store, query) as result:
+        if out:
+            query_output.write_file(result, out)
+            note(f"Wrote {out}.")
+        elif as_json:
+            say_json(query_output.json_rows(result))
+        elif as_csv:
+            query_output.write_csv(result, sys.stdout)
+        elif not query_output.print_table(result):
+            note(f"These are the first {query_output.TABLE_ROWS} rows. Use --csv, --json or --out for all of them.")

@@ -63,6 +63,7 @@ CREATE TABLE changes (
     linked INTEGER NOT NULL DEFAULT 0,
     logged_at TEXT NOT NULL DEFAULT $now
 );
+CREATE INDEX changes_by_tenant ON changes (tenant_id, change_id);
 CREATE INDEX changes_by_user ON changes (tenant_id, user_id, change_id);
 CREATE INDEX changes_dirtying ON changes (tenant_id, user_id, logged_at) WHERE op <> 'recall';
 CREATE INDEX changes_linked ON changes (tenant_id, user_id) WHERE linked = 1;

@@ -1,0 +1,95 @@
+"""The Python API."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from memsync_pipeline.ingest.options import IngestOptions, IngestResult
+from memsync_pipeline.intelligence.freshness import Selection, all_scopes
+from memsync_pipeline.intelligence.reading import read_snapshot
+from memsync_pipeline.model.scope import Scope, checked_scope
+from memsync_pipeline.model.snapshot import Snapshot
+from memsync_pipeline.store import open_store
+from memsync_pipeline.warehouse import repair_views
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True)
+class RefreshResult:
+    """How many snapshots were rewritten, only had their cursors moved, or failed."""
+
+    rewritten: int
+    advanced: int
+    failed: int
+
+
+class Engine:
+    """One home folder. Safe to share between threads, and to use beside other processes.
+
+    `home` defaults to `MEMSYNC_HOME`, then `./.memsync`. Keyword arguments override settings.
+    """
+
+    def __init__(self, home: str | os.PathLike[str] | None = None, **settings: Any) -> None:
+        self._store = open_store(home, **settings)
+        repair_views(self._store)
+
+    @property
+    def home(self) -> Path:
+        return self._store.settings.home
+
+    def ingest(
+        self,
+        source: str | os.PathLike[str] | Iterable[Mapping[str, Any]],
+        *,
+        kind: Literal["memories", "events", "recalls"] | None = None,
+        tenant: str | None = None,
+        user: str | None = None,
+    ) -> IngestResult:
+        """Load a file, or rows. Bad rows are set aside and counted; loading the same rows again changes nothing."""
+        from memsync_pipeline.ingest.loading import ingest_file, ingest_rows
+
+        options = IngestOptions(kind=kind, tenant=tenant, user=user)
+        if isinstance(source, str | os.PathLike):
+            return ingest_file(self._store, Path(source), options)
+        return ingest_rows(self._store, source, options)
+
+    def refresh(
+        self, tenant: str | None = None, user: str | None = None, *, force: bool = False, full: bool = False
+    ) -> RefreshResult:
+        """Refresh dirty snapshots and publish. `force` rewrites clean ones too; `full` also recounts the totals."""
+        from memsync_pipeline.intelligence.refresh import refresh
+
+        result = refresh(self._store, Selection(tenant, user), effort="force" if force or full else "needed", full=full)
+        return RefreshResult(len(result.rewritten), len(result.advanced), len(result.failed))
+
+    def snapshot(self, tenant: str, user: str | None = None, *, force: bool = False) -> Snapshot:
+        """A user's or a tenant's snapshot, recomputed and published first if it is dirty. Empty if it has no memories."""
+        stored = read_snapshot(self._store, checked_scope(tenant, user), force=force)
+        if stored.recomputed:
+            from memsync_pipeline.intelligence.refresh import publish
+
+            publish(self._store)
+        return stored.parsed()
+
+    def scopes(self, tenant: str | None = None) -> list[Scope]:
+        """Each tenant's users, then the tenant itself."""
+        return all_scopes(self._store, Selection(tenant))
+
+    def sql(self, query: str, params: Sequence[Any] = ()) -> "pl.DataFrame":
+        """Query the warehouse's views. `params` fill the query's `?` placeholders."""
+        from memsync_pipeline.warehouse import querying
+
+        return querying.query(self._store, query, params)
+
+    def close(self) -> None:
+        self._store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

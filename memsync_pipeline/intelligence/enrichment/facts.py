@@ -1,0 +1,163 @@
+"""A memory as its writer stored it, and as enrichment last saw it."""
+
+import hashlib
+import zlib
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import orjson
+
+from memsync_pipeline.model import times
+from memsync_pipeline.model.evidence import Inference, MemoryText
+from memsync_pipeline.model.scope import MAX_ID_LENGTH
+from memsync_pipeline.store import Db
+from memsync_pipeline.store.sets import rows_with_keys
+
+FactKey = tuple[int, int]
+"""`memory_id` and `scope_id`: plain SQL can move a memory to another user, who is enriched separately."""
+
+
+class StoredMemory(NamedTuple):
+    """A row of `memories`. Plain SQL may have written it, so its values are read leniently."""
+
+    memory_id: int
+    user_id: str
+    source_id: str
+    uuid: str
+    text: str
+    created_at: str | None
+    importance: float | None
+    topic: str | None
+    content_type: str | None
+    entities: str | None
+    key_points: str | None
+    tags: str | None
+    meta: str | None
+
+    def content_hash(self) -> int:
+        return stable_hash(orjson.dumps(tuple(self), default=repr))
+
+    def given_topic(self) -> str | None:
+        return _name(self.topic)
+
+    def given_content_type(self) -> str | None:
+        return _name(self.content_type)
+
+    def for_inference(self) -> MemoryText:
+        return MemoryText(
+            self.text,
+            times.from_stored(self.created_at),
+            self.given_content_type(),
+            text_list(self.entities),
+            text_list(self.key_points),
+            text_list(self.tags),
+        )
+
+
+class Fact(NamedTuple):
+    """A row of `facts`, which describes the columns."""
+
+    memory_id: int
+    scope_id: int
+    tenant_scope_id: int
+    source_id: str
+    uuid: str
+    content_hash: int
+    wording_hash: int
+    text_hash: int
+    created_at: str
+    importance: float
+    topic_id: int
+    clustered: int
+    content_type: str
+    signals: str
+    risk_kind: str | None
+    assessed: int
+    copies: int
+    analysis: str
+
+    @property
+    def key(self) -> FactKey:
+        return self.memory_id, self.scope_id
+
+
+class FactEdits(NamedTuple):
+    """The facts that a batch touches, as they were and as they will be. A key in only one is a delete or an insert."""
+
+    before: dict[FactKey, Fact]
+    after: dict[FactKey, Fact]
+
+
+def stable_hash(data: bytes) -> int:
+    return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest(), signed=True)
+
+
+def wording_hash(text: str) -> int:
+    return zlib.crc32(text.encode())
+
+
+def text_list(stored: str | None) -> tuple[str, ...]:
+    """A JSON list of texts; anything else counts as one text."""
+    if not stored:
+        return ()
+    try:
+        value = orjson.loads(stored)
+    except orjson.JSONDecodeError:
+        return (stored,)
+    return tuple(str(item) for item in (value if isinstance(value, list) else [value]) if item)
+
+
+def signal_names(stored: str) -> tuple[str, ...]:
+    return tuple(stored.split())
+
+
+def _name(value: str | None) -> str | None:
+    return (value.strip()[:MAX_ID_LENGTH] or None) if value else None
+
+
+def make_fact(memory: StoredMemory, inferred: Inference, scope_id: int, tenant_scope_id: int, topic_id: int) -> Fact:
+    created_at = times.from_stored(memory.created_at)
+    return Fact(
+        memory_id=memory.memory_id,
+        scope_id=scope_id,
+        tenant_scope_id=tenant_scope_id,
+        source_id=memory.source_id,
+        uuid=memory.uuid,
+        content_hash=memory.content_hash(),
+        wording_hash=wording_hash(memory.text),
+        text_hash=stable_hash(" ".join(memory.text.casefold().split()).encode()),
+        created_at=times.to_stored(created_at) if created_at else "",
+        importance=inferred.importance if memory.importance is None else memory.importance,
+        topic_id=topic_id,
+        clustered=int(memory.given_topic() is None),
+        content_type=memory.given_content_type() or inferred.content_type,
+        signals=" ".join(inferred.signals),
+        risk_kind=inferred.risk_kind,
+        assessed=int(inferred.assessed),
+        copies=1,
+        analysis=orjson.dumps(inferred.analysis).decode(),
+    )
+
+
+def read_memories(db: Db, tenant_id: str, memory_ids: list[int]) -> list[StoredMemory]:
+    # Filtered here: in the query, SQLite would walk the tenant's index rather than look the ids up.
+    columns = ", ".join(StoredMemory._fields)
+    rows = db.all(f"SELECT tenant_id, {columns} FROM memories WHERE memory_id IN :ids", ids=memory_ids)
+    return [StoredMemory(*row[1:]) for row in rows if row[0] == tenant_id]
+
+
+def facts_where(db: Db, column: str, keys: Collection[tuple[int, Any]], where: str = "") -> list[Fact]:
+    """The facts whose `scope_id` and `column` are one of `keys`."""
+    key = {"scope_id": "BIGINT", column: "TEXT" if column == "source_id" else "BIGINT"}
+    return [Fact(*row) for row in rows_with_keys(db, "facts", Fact._fields, key, keys, where)]
+
+
+def read_facts(db: Db, keys: Iterable[FactKey]) -> dict[FactKey, Fact]:
+    facts = facts_where(db, "memory_id", [(scope_id, memory_id) for memory_id, scope_id in keys])
+    return {fact.key: fact for fact in facts}
+
+
+def write_facts(db: Db, edits: FactEdits) -> None:
+    db.many("DELETE FROM facts WHERE memory_id = ? AND scope_id = ?", edits.before)
+    rows: Sequence[tuple[Any, ...]] = sorted(map(tuple, edits.after.values()))
+    db.insert("facts", Fact._fields, rows)

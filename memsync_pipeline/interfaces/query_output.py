@@ -1,0 +1,111 @@
+"""A query's result as JSON, CSV, Parquet or a table."""
+
+import csv
+import math
+from collections.abc import Iterator
+from datetime import date, datetime
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, TextIO
+
+import duckdb
+import orjson
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from memsync_pipeline.interfaces.cli.shared import printable
+from memsync_pipeline.model import times
+
+TABLE_ROWS = 200
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def plain(value: Any) -> Any:
+    """The value as JSON would hold it."""
+    match value:
+        case None | bool() | int() | str():
+            return value
+        case float():
+            return value if math.isfinite(value) else None
+        case Decimal():
+            return float(value)
+        case datetime() if value.tzinfo:
+            return times.to_json(value)
+        case date():
+            return value.isoformat()
+        case list() | tuple():
+            return [plain(item) for item in value]
+        case dict():
+            return {str(key): plain(item) for key, item in value.items()}
+    return str(value)
+
+
+def _cell(value: Any) -> str:
+    value = plain(value)
+    if isinstance(value, bool | list | dict):
+        return orjson.dumps(value).decode()
+    return "" if value is None else str(value)
+
+
+def _spreadsheet_cell(value: Any) -> str:
+    """A spreadsheet would run text that starts like a formula; a leading apostrophe keeps it text."""
+    risky = isinstance(value, str) and (value.lstrip().startswith(_FORMULA_STARTS) or value.startswith(("\t", "\r")))
+    return "'" + value if risky else _cell(value)
+
+
+def _names(result: duckdb.DuckDBPyConnection) -> list[str]:
+    return [column[0] for column in result.description]
+
+
+def _rows(result: duckdb.DuckDBPyConnection) -> Iterator[tuple[Any, ...]]:
+    while rows := result.fetchmany(10_000):
+        yield from rows
+
+
+def json_rows(result: duckdb.DuckDBPyConnection) -> list[dict[str, Any]]:
+    names: list[str] = []
+    for name in _names(result):
+        # A join may repeat a name, and an object would keep only the last value.
+        names.append(name if name not in names else f"{name}_{len(names)}")
+    return [dict(zip(names, map(plain, row), strict=True)) for row in _rows(result)]
+
+
+def write_csv(result: duckdb.DuckDBPyConnection, file: TextIO) -> None:
+    writer = csv.writer(file)
+    writer.writerow(map(_spreadsheet_cell, _names(result)))
+    shown = printable if file.isatty() else str
+    writer.writerows([shown(_spreadsheet_cell(value)) for value in row] for row in _rows(result))
+
+
+def write_file(result: duckdb.DuckDBPyConnection, path: Path) -> None:
+    """The file appears whole or not at all."""
+    draft = path.with_name(f".{path.name}.partial")
+    try:
+        if path.suffix.lower() == ".parquet":
+            from pyarrow.parquet import ParquetWriter
+
+            batches = result.to_arrow_reader()
+            with draft.open("wb") as sink, ParquetWriter(sink, batches.schema, compression="zstd") as writer:
+                for batch in batches:
+                    writer.write_batch(batch)
+        else:
+            with draft.open("w", encoding="utf-8", newline="") as file:
+                write_csv(result, file)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def print_table(result: duckdb.DuckDBPyConnection) -> bool:
+    """Returns whether every row was shown."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for name in _names(result):
+        table.add_column(Text(printable(name)), overflow="fold")
+    rows = result.fetchmany(TABLE_ROWS + 1)
+    for row in rows[:TABLE_ROWS]:
+        table.add_row(*(Text(printable(_cell(value))) for value in row))
+    console = Console()
+    (console if console.is_terminal else Console(width=10_000)).print(table)
+    return len(rows) <= TABLE_ROWS

@@ -1,0 +1,173 @@
+"""The warehouse's views of snapshots and memories: one schema each, for validation, comments and the docs."""
+
+import pandera.polars as pa
+import polars as pl
+
+from memsync_pipeline.model.columns import IdList, TextList, Timestamp, column, optional
+from memsync_pipeline.model.evidence import STRATEGIES
+from memsync_pipeline.model.snapshot import INSIGHT_LISTS
+
+
+class ScopeColumns(pa.DataFrameModel):
+    scope: str = column("`user` or `tenant`. Filter on it before you add rows up.", isin=["user", "tenant"])
+    tenant_id: str = column("The tenant.")
+    user_id: str = optional("The user; null in a tenant's row.")
+
+
+class Snapshots(ScopeColumns):
+    version: int = column("Rises when the content is rewritten.", ge=1)
+    watermark: int = column("The highest memory_id that the snapshot has processed.", ge=0)
+    as_of: Timestamp = optional("The scope's newest dated activity.")
+    computed_at: Timestamp = column("When the content was last synthesised.")
+    synthesiser: str = column("`builtin`, or the model that wrote it.")
+    summary: str = column("The executive summary.")
+    confidence: float = column("0 to 1.", ge=0, le=1)
+    low_confidence: bool = column("Confidence is low, or a profile missed its minimums.")
+    memory_count: int = column("Live memories; a user's equal texts count once.", ge=0)
+    user_count: int = column("Users with a live memory.", ge=0)
+    theme_count: int = column("Themes in the snapshot.", ge=0)
+    trend_count: int = column("Trends in the snapshot.", ge=0)
+    risk_count: int = column("Risks in the snapshot.", ge=0)
+    skepticism_count: int = column("Skepticism points in the snapshot.", ge=0)
+    memory_ids: IdList = column("The sample and every cited memory.")
+
+
+class UserSnapshots(Snapshots):
+    """One row per user: the current snapshot."""
+
+
+class TenantSnapshots(Snapshots):
+    """One row per tenant: the current snapshot."""
+
+
+class SnapshotHistory(Snapshots):
+    """One row per kept version of a snapshot, as it was when written."""
+
+    snapshot: str = column("The whole snapshot, as JSON text.")
+
+
+class InsightColumns(ScopeColumns):
+    version: int = column("The snapshot's version.", ge=1)
+    insight_id: str = column("Opaque; stays the same when the insight is reworded.")
+    kind: str = column("`theme`, `trend`, `risk` or `skepticism`.", isin=list(INSIGHT_LISTS))
+
+
+class Insights(InsightColumns):
+    """One row per insight of a current snapshot."""
+
+    rank: int = column("1 is the strongest of its kind in the snapshot.", ge=1)
+    title: str = column("A few words.")
+    text: str = column("The insight, in sentences.")
+    category: str = optional("A risk's kind, or why a claim is doubtful.")
+    status: str = optional("Where a risk stands.")
+    confidence: float = column("0 to 1.", ge=0, le=1)
+    topic_id: int = optional("Its topic, shared across the tenant.")
+    memory_count: int = column("Memories behind it, cited or not.", ge=0)
+    user_count: int = column("Users behind it.", ge=0)
+    first_seen: pl.Date = optional("The day of the first memory behind it.")
+    last_seen: pl.Date = optional("The day of the last memory behind it.")
+    memory_ids: IdList = column("The cited memories; empty where `min_users` withholds them.")
+    direction: str = optional("Trends: `rising`, `falling` or `new`.", isin=["rising", "falling", "new"])
+    stream: str = optional("Trends: `memories` or `recalls`.", isin=["memories", "recalls"])
+    previous_start: pl.Date = optional("Trends: the earlier window's first day.")
+    previous_end: pl.Date = optional("Trends: the earlier window's last day.")
+    previous_share: float = optional("Trends: the topic's share of the earlier window.", ge=0, le=1)
+    current_start: pl.Date = optional("Trends: the later window's first day.")
+    current_end: pl.Date = optional("Trends: the later window's last day.")
+    current_share: float = optional("Trends: the topic's share of the later window.", ge=0, le=1)
+
+
+class Citations(InsightColumns):
+    """One row per current insight and memory that it cites."""
+
+    memory_id: int = column("The cited memory.", ge=1)
+    source_id: str = column("The writer's id for it.")
+    excerpt: str = column("The part of its text that is cited.")
+    created_at: Timestamp = optional("When the memory was made.")
+
+
+class Samples(ScopeColumns):
+    """One row per scope, strategy and sampled memory."""
+
+    strategy: str = column("`importance`, `topic` or `recency`.", isin=list(STRATEGIES))
+    rank: int = column("The order in which the strategy chose it, from 1.", ge=1)
+    memory_id: int = column("The sampled memory.", ge=1)
+    importance: float = column("0 is trivia, 1 is vital.", ge=0, le=1)
+    topic_id: int = column("Its topic.")
+    change_cursor: int = column("How many of the scope's changes the sample has seen.", ge=0)
+
+
+class Syntheses(ScopeColumns):
+    """One row per scope and content type in its sample: the routed result, before the merge."""
+
+    content_type: str = column("The memories' content type.")
+    profile: str = column("The profile that the router chose.")
+    synthesiser: str = column("`builtin`, or the model that wrote it.")
+    summary: str = column("What this part of the sample says.")
+    memory_count: int = column("Sampled memories of this type.", ge=0)
+    risks: int = column("Risks found.", ge=0)
+    min_risks: int = column("Risks that the profile expects.", ge=0)
+    skepticism_points: int = column("Skepticism points found.", ge=0)
+    min_skepticism_points: int = column("Skepticism points that the profile expects.", ge=0)
+    low_confidence: bool = column("A minimum was missed.")
+    memory_ids: IdList = column("The sampled memories of this type.")
+    change_cursor: int = column("How many of the scope's changes the synthesis has seen.", ge=0)
+
+
+class ModelUsage(ScopeColumns):
+    """One row per synthesis by a language model."""
+
+    version: int = column("The snapshot version that it produced or confirmed.", ge=1)
+    computed_at: Timestamp = column("When.")
+    calls: int = column("Requests to the model, retries included.", ge=0)
+    cached_groups: int = column("Content types answered from the cache.", ge=0)
+    prompt_tokens: int = column("Tokens sent.", ge=0)
+    completion_tokens: int = column("Tokens received.", ge=0)
+    dropped_insights: int = column("Insights dropped because their sources did not bear them out.", ge=0)
+
+
+class Memories(pa.DataFrameModel):
+    """One row per live memory, without its text."""
+
+    tenant_id: str = column("The tenant.")
+    user_id: str = column("The user.")
+    memory_id: int = column("Rises with each new memory and is never reused.", ge=1, unique=True)
+    source_id: str = column("The writer's id, unique per tenant and user.")
+    uuid: str = column("The id that the why plane uses.")
+    topic_id: int = column("Its topic, shared across the tenant.")
+    topic: str = optional("The topic that the writer gave.")
+    content_type: str = column("Given, or else inferred.")
+    importance: float = column("0 is trivia, 1 is vital. Given, or else inferred.", ge=0, le=1)
+    signals: TextList = column("Any of `risk`, `forward_looking`, `promotional`, `hedged`, `boilerplate`.")
+    risk_kind: str = optional("The kind of its risk, such as `money` or `deadline`.")
+    copies: int = column("The user's live memories with this text. One of them counts; the others hold 0.", ge=0)
+    tags: TextList = column("The writer's tags.")
+    metadata: str = optional("The writer's metadata, as JSON text: `metadata ->> 'segment'`.")
+    created_at: Timestamp = optional("The source's time, not the time of loading.")
+
+
+class TopicTitles(ScopeColumns):
+    topic_id: int = column("The topic.")
+    title: str = column("Its title in this scope.")
+
+
+class Topics(pa.DataFrameModel):
+    """One row per topic with a live memory."""
+
+    tenant_id: str = column("The tenant.")
+    topic_id: int = column("Stable, and shared by the tenant's users.", unique=True)
+    title: str = optional("The given topic, or else its title in a snapshot; null if no sample holds it.")
+    memory_count: int = column("Live memories; a user's equal texts count once.", ge=0)
+    user_count: int = column("Users with a live memory in it.", ge=1)
+    first_seen: pl.Date = optional("The day of its first memory.")
+    last_seen: pl.Date = optional("The day of its last memory.")
+
+
+class TopicActivity(ScopeColumns):
+    """One row per scope, topic and week with a dated memory."""
+
+    topic_id: int = column("The topic.")
+    week: pl.Date = column("The Monday of the week, in UTC.")
+    memory_count: int = column("Memories made that week; a user's equal texts count once.", ge=1)
+    risk_count: int = column("Those with the `risk` signal.", ge=0)
+    user_count: int = column("Users who wrote them.", ge=1)

@@ -1,0 +1,47 @@
+"""Set-based reads that stay on their indexes in both databases."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
+
+from memsync_pipeline.store.database import MAX_LIST, Db, Row
+
+T = TypeVar("T")
+
+
+def chunks(items: Sequence[T], size: int = MAX_LIST) -> Iterator[list[T]]:
+    for start in range(0, len(items), size):
+        yield list(items[start : start + size])
+
+
+def rows_with_keys(
+    db: Db,
+    table: str,
+    columns: Sequence[str],
+    key: Mapping[str, str],
+    keys: Collection[tuple[Any, ...]],
+    where: str = "",
+) -> Sequence[Row]:
+    """The rows of `table`, aliased `t`, that match one of `keys`. `key` maps its columns to their SQL types."""
+    if not keys:
+        return []
+    staging = f"wanted_{'_'.join(key)}"
+    conditions = [f"t.{name} = k.{name}" for name in key] + ([where] if where else [])
+    with db.staged(staging, key, sorted(keys)):
+        # CROSS JOIN fixes the join order in SQLite, which has no statistics on a temporary table.
+        return db.all(
+            f"SELECT {', '.join(f't.{name}' for name in columns)} FROM {staging} k CROSS JOIN {table} t "
+            f"WHERE {' AND '.join(conditions)}"
+        )
+
+
+def top_rows_sql(db: Db, *, outer: str, table: str, columns: Sequence[str], match: str, order: str, limit: str) -> str:
+    """A query for the first rows of `table` per row of the query `outer`, which `match` calls `o`."""
+    if db.is_sqlite:
+        return (
+            f"SELECT {', '.join(f't.{name}' for name in columns)} FROM ({outer}) o CROSS JOIN {table} t "
+            f"WHERE t.rowid IN (SELECT rowid FROM {table} WHERE {match} ORDER BY {order} LIMIT {limit})"
+        )
+    return (
+        f"SELECT t.* FROM ({outer}) o CROSS JOIN LATERAL "
+        f"(SELECT {', '.join(columns)} FROM {table} WHERE {match} ORDER BY {order} LIMIT {limit}) t"
+    )

@@ -1,0 +1,6 @@
+"""Everything that the warehouse holds."""
+
+from memsync_pipeline.warehouse import change_tables, snapshot_tables, why_tables
+
+SOURCES = (*snapshot_tables.SOURCES, *change_tables.SOURCES, *why_tables.SOURCES)
+VIEWS = (*snapshot_tables.VIEWS, *change_tables.VIEWS, *why_tables.VIEWS)

@@ -1,0 +1,40 @@
+"""Where the warehouse's files are. Kept light: every command checks that the views still point at them."""
+
+import json
+from pathlib import Path
+
+FORMAT = 1
+"""Raise this when a stored table or a view changes; the warehouse is then published again from the store."""
+
+MARKER = "published"
+
+
+class Layout:
+    """Each publish is an immutable folder, `<number>-<first visible millisecond>`, that appears by one rename."""
+
+    def __init__(self, home: Path) -> None:
+        self.database = home / "warehouse.duckdb"
+        self.root = home / "warehouse"
+        self.publishes = self.root / "publishes"
+        self.staging = self.root / "staging"
+        self.stamp = self.root / "views.json"
+
+    def folders(self) -> list[Path]:
+        """Oldest first."""
+        return sorted(self.publishes.glob("[0-9]*-[0-9]*"))
+
+    def expected_stamp(self) -> dict[str, object]:
+        return {"format": FORMAT, "root": str(self.root)}
+
+    def stored_stamp(self) -> dict[str, object]:
+        try:
+            stamp = json.loads(self.stamp.read_bytes())
+        except (FileNotFoundError, ValueError):
+            return {}
+        return stamp if isinstance(stamp, dict) else {}
+
+    def has_current_files(self) -> bool:
+        return self.stored_stamp().get("format") == FORMAT and any(self.publishes.glob(f"*/{MARKER}"))
+
+    def has_current_views(self) -> bool:
+        return self.stored_stamp() == self.expected_stamp() and self.database.exists()

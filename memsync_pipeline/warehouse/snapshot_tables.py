@@ -1,0 +1,182 @@
+"""Snapshots, stage outputs and memories, as warehouse tables and views."""
+
+from collections import defaultdict
+from typing import Any
+
+import orjson
+
+from memsync_pipeline.intelligence.enrichment.facts import signal_names, text_list
+from memsync_pipeline.intelligence.reading import StoredSnapshot
+from memsync_pipeline.model import views as schemas
+from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.model.snapshot import INSIGHT_LISTS
+from memsync_pipeline.store import Db, Row, outbox
+from memsync_pipeline.warehouse.tables import KEY, Rows, Source, View
+
+Tables = dict[str, list[dict[str, Any]]]
+
+
+def scope_columns(key: int, row: Row) -> dict[str, Any]:
+    """The leading columns of a table, from a store row with `tenant_id` and `user_id`."""
+    scope = Scope.from_key(row.tenant_id, row.user_id)
+    return {KEY: key, "scope": scope.kind, "tenant_id": scope.tenant_id, "user_id": scope.user_id}
+
+
+def _snapshot_row(owner: dict[str, Any], row: Row, content: dict[str, Any]) -> dict[str, Any]:
+    counts = {f"{kind}_count": len(content[name]) for kind, name in INSIGHT_LISTS.items()}
+    return (
+        content | owner | counts | {"version": row.version, "watermark": row.watermark, "computed_at": row.computed_at}
+    )
+
+
+def _add_insights(tables: Tables, owner: dict[str, Any], content: dict[str, Any]) -> None:
+    cited = {memory["memory_id"]: memory for memory in content["memories"]}
+    for kind, name in INSIGHT_LISTS.items():
+        for rank, insight in enumerate(content[name], start=1):
+            identity = owner | {"insight_id": insight["id"], "kind": kind}
+            windows = {
+                f"{window}_{part}": insight[f"{window}_window"][part]
+                for window in (("previous", "current") if "current_window" in insight else ())
+                for part in ("start", "end", "share")
+            }
+            tables["insights"].append(insight | identity | windows | {"rank": rank})
+            tables["citations"] += (identity | cited[memory_id] for memory_id in insight["memory_ids"])
+
+
+def _read_scopes(db: Db, scope_ids: list[int]) -> Rows:
+    tables: Tables = defaultdict(list)
+    owners = {}
+    for row in db.all(
+        """SELECT s.scope_id, s.tenant_id, s.user_id, s.version, s.watermark, s.computed_at, n.content
+           FROM scopes s LEFT JOIN snapshots n ON n.scope_id = s.scope_id AND n.version = s.version
+           WHERE s.scope_id IN :ids""",
+        ids=scope_ids,
+    ):
+        owner = owners[row.scope_id] = scope_columns(row.scope_id, row)
+        if row.content is not None:
+            content = orjson.loads(row.content)
+            tables["snapshots"].append(_snapshot_row(owner, row, content))
+            _add_insights(tables, owner | {"version": row.version}, content)
+
+    query = "SELECT scope_id, strategy, change_cursor, picks FROM samples WHERE scope_id IN :ids"
+    for scope_id, strategy, cursor, picks in db.all(query, ids=list(owners)):
+        drawn = owners[scope_id] | {"strategy": strategy, "change_cursor": cursor}
+        tables["samples"] += (
+            {**drawn, "rank": rank, "memory_id": memory_id, "importance": importance, "topic_id": topic_id}
+            for rank, (memory_id, importance, topic_id) in enumerate(orjson.loads(picks), start=1)
+        )
+
+    query = "SELECT scope_id, change_cursor, content_groups, topic_titles FROM syntheses WHERE scope_id IN :ids"
+    for scope_id, cursor, groups, titles in db.all(query, ids=list(owners)):
+        owner = owners[scope_id]
+        tables["syntheses"] += (group | owner | {"change_cursor": cursor} for group in orjson.loads(groups))
+        tables["topic_titles"] += (
+            {**owner, "topic_id": topic, "title": title} for topic, title in orjson.loads(titles)
+        )
+    return tables
+
+
+def _read_versions(db: Db, snapshot_ids: list[int]) -> Rows:
+    tables: Tables = defaultdict(list)
+    owners = {}
+    for row in db.all(
+        """SELECT n.snapshot_id, s.tenant_id, s.user_id, n.version, n.watermark, n.computed_at, n.content
+           FROM snapshots n JOIN scopes s ON s.scope_id = n.scope_id WHERE n.snapshot_id IN :ids""",
+        ids=snapshot_ids,
+    ):
+        owner = owners[row.snapshot_id] = scope_columns(row.snapshot_id, row) | {"version": row.version}
+        whole = StoredSnapshot(Scope.from_key(row.tenant_id, row.user_id), *row[3:]).json().decode()
+        tables["snapshot_history"].append(_snapshot_row(owner, row, orjson.loads(row.content)) | {"snapshot": whole})
+    query = "SELECT snapshot_id, computed_at, usage FROM model_usage WHERE snapshot_id IN :ids"
+    for snapshot_id, computed_at, usage in db.all(query, ids=list(owners)):
+        tables["model_usage"].append(orjson.loads(usage) | owners[snapshot_id] | {"computed_at": computed_at})
+    return tables
+
+
+def _json_or_text(stored: str | None) -> str | None:
+    """Plain SQL can store anything, and one malformed value would fail every JSON query over the column."""
+    try:
+        orjson.loads(stored or "null")
+    except orjson.JSONDecodeError:
+        return orjson.dumps(stored).decode()
+    return stored or None
+
+
+def _read_memories(db: Db, memory_ids: list[int]) -> Rows:
+    result = db.run(
+        """SELECT s.tenant_id, s.user_id, f.memory_id, f.source_id, f.uuid, f.topic_id, t.label AS topic, f.content_type,
+                  f.importance, f.signals, f.risk_kind, f.copies, m.tags, m.metadata,
+                  nullif(f.created_at, '') AS created_at
+           FROM facts f JOIN scopes s ON s.scope_id = f.scope_id JOIN topics t ON t.topic_id = f.topic_id
+           LEFT JOIN memories m ON m.memory_id = f.memory_id AND m.tenant_id = s.tenant_id AND m.user_id = s.user_id
+           WHERE f.memory_id IN :ids""",
+        ids=memory_ids,
+    )
+    names = list(result.keys())
+    rows = [dict(zip(names, row, strict=True)) for row in result.all()]
+    for row in rows:
+        row[KEY] = row["memory_id"]
+        row["signals"] = list(signal_names(row["signals"]))
+        row["tags"] = list(text_list(row["tags"]))
+        row["metadata"] = row["metadata"] and _json_or_text(row["metadata"])
+    return {"memories": rows}
+
+
+SOURCES = (
+    Source(
+        outbox.SCOPE,
+        {
+            "snapshots": schemas.Snapshots,
+            "insights": schemas.Insights,
+            "citations": schemas.Citations,
+            "samples": schemas.Samples,
+            "syntheses": schemas.Syntheses,
+            "topic_titles": schemas.TopicTitles,
+        },
+        _read_scopes,
+        "SELECT scope_id FROM scopes",
+        keys_per_file=2000,
+    ),
+    Source(
+        outbox.VERSION,
+        {"snapshot_history": schemas.SnapshotHistory, "model_usage": schemas.ModelUsage},
+        _read_versions,
+        "SELECT snapshot_id FROM snapshots",
+        keys_per_file=2000,
+    ),
+    Source(outbox.MEMORY, {"memories": schemas.Memories}, _read_memories, "SELECT memory_id FROM facts", 250_000),
+)
+
+_DAY = "CAST(timezone('UTC', created_at) AS DATE)"
+VIEWS = (
+    View("user_snapshots", schemas.UserSnapshots, "FROM {snapshots} WHERE scope = 'user'"),
+    View("tenant_snapshots", schemas.TenantSnapshots, "FROM {snapshots} WHERE scope = 'tenant'"),
+    View("snapshot_history", schemas.SnapshotHistory, "FROM {snapshot_history}"),
+    View("insights", schemas.Insights, "FROM {insights}"),
+    View("citations", schemas.Citations, "FROM {citations}"),
+    View("samples", schemas.Samples, "FROM {samples}"),
+    View("syntheses", schemas.Syntheses, "FROM {syntheses}"),
+    View("model_usage", schemas.ModelUsage, "FROM {model_usage}"),
+    View("memories", schemas.Memories, "FROM {memories}"),
+    View(
+        "topics",
+        schemas.Topics,
+        f"""SELECT *, coalesce(given_title, sampled_title) AS title FROM (
+                SELECT tenant_id, topic_id, min(topic) AS given_title, count(*) FILTER (copies > 0) AS memory_count,
+                       count(DISTINCT user_id) AS user_count, min({_DAY}) AS first_seen, max({_DAY}) AS last_seen
+                FROM {{memories}} GROUP BY ALL
+            ) LEFT JOIN (
+                SELECT topic_id, first(title ORDER BY scope, user_id) AS sampled_title FROM {{topic_titles}} GROUP BY ALL
+            ) USING (topic_id)""",
+    ),
+    View(
+        "topic_activity",
+        schemas.TopicActivity,
+        f"""SELECT CASE grouping(user_id) WHEN 0 THEN 'user' ELSE 'tenant' END AS scope, tenant_id, user_id, topic_id,
+                   week, count(*) AS memory_count, count(*) FILTER (list_contains(signals, 'risk')) AS risk_count,
+                   count(DISTINCT user_id) AS user_count
+            FROM (SELECT *, CAST(date_trunc('week', {_DAY}) AS DATE) AS week FROM {{memories}})
+            WHERE copies > 0 AND week IS NOT NULL
+            GROUP BY GROUPING SETS ((tenant_id, user_id, topic_id, week), (tenant_id, topic_id, week))""",
+    ),
+)
