@@ -10,8 +10,9 @@ from typing import Any
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.ingest.columns import guess_kind
 from memsync_pipeline.ingest.dates import UnknownDateOrder
+from memsync_pipeline.ingest.digests import digest
 from memsync_pipeline.ingest.options import IngestOptions, Kind
-from memsync_pipeline.ingest.parsing import Ids, RowParser, digest
+from memsync_pipeline.ingest.parsing import Ids, RowParser
 from memsync_pipeline.ingest.rejected import Rejection, raw_text, storable
 from memsync_pipeline.ingest.schemas import broken_rules, fields_of
 from memsync_pipeline.ingest.source import MAX_ROW_BYTES, TOO_LONG, Numbered, Source, Unreadable
@@ -28,6 +29,7 @@ _REQUIRED: dict[Kind, tuple[str, ...]] = {
     "events": ("source_id", "type"),
     "recalls": ("source_id",),
 }
+_CREATED_AT = fields_of("memories").index("created_at")
 _IMPORTANCE = fields_of("memories").index("importance")
 _JSON_PAIR = re.compile(r'"\w{1,40}"\s*:\s*(?:"[^"]{1,1200}"|\d+(?=\s*[,}]))')
 
@@ -47,6 +49,7 @@ class CheckedRows:
         self.parser = RowParser(self.kind, options)
         self._rows: Iterator[Numbered] = chain(first, rows)
         self._scratch = scratch
+        self._keeps_first_time = source.keeps_first_time
         self._importances = _ScaleWatch()
         self.chunks: Spool[Chunk] = Spool(scratch)
         self.rejections: Spool[list[Rejection]] = Spool(scratch)
@@ -137,7 +140,8 @@ class CheckedRows:
         keys = []
         size = 0
         for values, length in rows:
-            content = digest((self.kind, values[3:]))
+            hashed = [values[3], *values[_CREATED_AT + 1 :]] if self._keeps_first_time else values[3:]
+            content = digest((self.kind, hashed))
             if values[2] is None:
                 values[2] = content.hex()
             values.append(int.from_bytes(content[:8], signed=True))
@@ -172,17 +176,20 @@ class CheckedRows:
         return self.parser.named_ids(pairs)
 
     def _refuse_missing_columns(self) -> None:
-        found, columns = self.parser.fields_found, self.parser.columns
-        listed = ", ".join(repr(column[:40]) for column in islice(columns, 30))
-        for field, column in self.parser.mapped.items():
-            if columns and field not in found:
-                raise InvalidInput(f"{self.name} has no column {column!r}, which --map names. It has: {listed}.")
-        for field in _REQUIRED[self.kind]:
-            if columns and field not in found:
-                raise InvalidInput(
-                    f"{self.name} has no {field} column, which {self.kind} need. It has: {listed}. "
-                    f"Name the right one with --map {field}=COLUMN, or pass another --kind."
-                )
+        parser = self.parser
+        absent = [field for field in (*parser.mapped, *_REQUIRED[self.kind]) if field not in parser.fields_found]
+        if not parser.columns or not absent:
+            return
+        field = absent[0]
+        error = InvalidInput(
+            f"{self.name} has no column {parser.mapped[field]!r}, which --map names. Correct the name."
+            if field in parser.mapped
+            else f"{self.name} has no {field} column, which {self.kind} need. Name it with --map {field}=COLUMN, "
+            "or pass another --kind."
+        )
+        # Kept out of the message, which may be logged: without a header row, these are somebody's memory.
+        error.add_note(f"Its columns are: {', '.join(repr(column[:40]) for column in islice(parser.columns, 30))}.")
+        raise error
 
 
 class _AmbiguousFile(Exception):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from memsync_pipeline.errors import InvalidInput
@@ -23,19 +24,22 @@ OTHER_NAMES: dict[str, tuple[str, ...]] = {
 """Common names of each field, best first."""
 
 _NOT_A_LETTER = re.compile(r"[\W_]+")
-_VECTORS = frozenset({"embedding", "embeddings", "vector"})
+VECTORS = frozenset({"embedding", "embeddings", "vector"})
 
 
+@lru_cache(maxsize=4096)
 def plain_name(column: object) -> str:
     """`User ID`, `userId` and `user_id` are one name."""
     return _NOT_A_LETTER.sub("", str(column)).casefold()
 
 
-def _names(field: str) -> list[str]:
-    return [plain_name(name) for name in (field, *OTHER_NAMES.get(field, ()))]
+@cache
+def _names(field: str) -> frozenset[str]:
+    return frozenset(plain_name(name) for name in (field, *OTHER_NAMES.get(field, ())))
 
 
-KNOWN_NAMES = frozenset(name for field in (*fields_of("memories"), *OTHER_NAMES, "query") for name in _names(field))
+def is_known_name(column: str) -> bool:
+    return any(has_field([column], field) for field in (*fields_of("memories"), *OTHER_NAMES))
 
 
 def has_field(columns: Iterable[object], field: str) -> bool:
@@ -106,4 +110,4 @@ def lay_out(kind: Kind, columns: tuple[str, ...], mapped: Mapping[str, str]) -> 
         if field not in mapped and (column := next(filter(None, candidates), None)):
             fields.append((field, column, ()))
             free.remove(column)
-    return Layout(fields, [column for column in free if plain_name(column) not in _VECTORS])
+    return Layout(fields, [column for column in free if plain_name(column) not in VECTORS])

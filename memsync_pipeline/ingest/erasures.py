@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from memsync_pipeline.ingest.parsing import digest
+from memsync_pipeline.ingest.digests import digest
 from memsync_pipeline.store import MAX_LIST, Db
 
 LOCK = "ingest"

@@ -3,7 +3,7 @@
 import os
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -12,16 +12,20 @@ from typing import Any
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.ingest.checking import CheckedRows
 from memsync_pipeline.ingest.erasures import LOCK, erased_rows
-from memsync_pipeline.ingest.files import open_sources
+from memsync_pipeline.ingest.files import open_table
+from memsync_pipeline.ingest.importers import sources_of
 from memsync_pipeline.ingest.missing import Coverage, missing_memories
 from memsync_pipeline.ingest.options import IngestOptions, IngestResult, Progress
-from memsync_pipeline.ingest.rejected import clear_rejected, keep_rejected, storable
-from memsync_pipeline.ingest.source import Source, Unreadable, counted
+from memsync_pipeline.ingest.rejected import clear_rejected, file_key, keep_rejected
+from memsync_pipeline.ingest.source import Numbered, Source, Unreadable, counted
 from memsync_pipeline.ingest.writing import delete_missing, write_activity, write_memories
 from memsync_pipeline.model.scope import DEFAULT_ID, Scope, check_id
 from memsync_pipeline.store import Db, Store
 
 __all__ = ["IngestOptions", "IngestResult", "Progress", "ingest_file", "ingest_rows"]
+
+Guard = Callable[[Iterable[Numbered]], Iterable[Numbered]]
+"""Sees a file's rows on their way in, and may stop the load by raising."""
 
 _DEFAULTS = IngestOptions()
 # A waiting SQLite writer retries every 0.1 s, and would seldom hit the gap between two chunks.
@@ -30,12 +34,18 @@ _PAUSE_SECONDS = 0.11
 
 
 def ingest_file(
-    store: Store, path: str | os.PathLike[str], options: IngestOptions = _DEFAULTS, progress: Progress | None = None
+    store: Store,
+    path: str | os.PathLike[str],
+    options: IngestOptions = _DEFAULTS,
+    progress: Progress | None = None,
+    *,
+    guard: Guard = iter,
 ) -> IngestResult:
     """Load a file in any known format. Bad rows are kept aside; an unreadable or ambiguous file is `InvalidInput`."""
     load = Load(store, file_key(path), options, progress)
-    with open_sources(store, Path(path), options, progress) as sources:
-        for source in sources:
+    with open_table(store, Path(path), options, progress) as table:
+        table.rows = guard(table.rows)
+        for source in sources_of(store, load.result.file, table, options):
             load.run(source, whole=True)
     return load.result
 
@@ -51,11 +61,6 @@ def ingest_rows(
     load = Load(store, name, options)
     load.run(Source(numbered, "rows"), whole=False)
     return load.result
-
-
-def file_key(path: str | os.PathLike[str]) -> str:
-    """The name under which a file's rejected rows are kept."""
-    return storable(os.path.abspath(path))
 
 
 class Load:
@@ -84,7 +89,7 @@ class Load:
             self.result.format, self.result.kind = source.format, checked.kind
             self.result.columns |= checked.parser.columns if source.columns is None else source.columns
             with missing_memories(self.store, checked, source, options, coverage) as missing:
-                counts = self._write_rows(checked, source.origin)
+                counts = self._write_rows(checked, source)
                 for keys in missing:
                     with self._transaction() as db:
                         counts["deleted"] += delete_missing(db, keys)
@@ -99,7 +104,7 @@ class Load:
         with self.store.lock(LOCK), self.store.write() as db:
             yield db
 
-    def _write_rows(self, checked: CheckedRows, origin: str) -> Counter[str]:
+    def _write_rows(self, checked: CheckedRows, source: Source) -> Counter[str]:
         counts: Counter[str] = Counter()
         users: set[tuple[str, str]] = set()
         done = 0
@@ -118,7 +123,7 @@ class Load:
                     rows = [row for index, row in enumerate(rows) if index not in erased]
                     counts["erased"] += len(erased)
                 is_memories = checked.kind == "memories"
-                counts += write_memories(db, rows, origin) if is_memories else write_activity(db, checked.kind, rows)
+                counts += write_memories(db, rows, source) if is_memories else write_activity(db, checked.kind, rows)
             users.update((row[0], row[1]) for row in rows)
             done += len(chunk)
             if self._progress:

@@ -7,8 +7,8 @@ from typing import Literal
 
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.ingest.checking import CHUNK_ROWS, CheckedRows
+from memsync_pipeline.ingest.digests import digest
 from memsync_pipeline.ingest.options import IngestOptions
-from memsync_pipeline.ingest.parsing import digest
 from memsync_pipeline.ingest.source import Source, counted
 from memsync_pipeline.ingest.spool import Spool
 from memsync_pipeline.model.scope import DEFAULT_ID, Scope
@@ -29,7 +29,7 @@ def missing_memories(
     store: Store, checked: CheckedRows, source: Source, options: IngestOptions, coverage: Coverage
 ) -> Iterator[Iterable[list[Key]]]:
     """Chunks of the keys to delete: live memories that came from the same origin and are not in this dump."""
-    if not options.complete:
+    if not options.complete or (coverage == "everyone" and checked.kind != "memories"):
         yield ()
         return
     if checked.kind != "memories":
@@ -45,7 +45,7 @@ def missing_memories(
         held: Counter[Scope] = Counter()
         lost: Counter[Scope] = Counter()
         with store.read() as db:
-            users = _named_users(checked, source, options) if coverage == "named users" else _users_of(db, source)
+            users = _named_users(checked, options) if coverage == "named users" else _users_of(db, source)
             for user in sorted(users):
                 # A live source answers for whole tenants, where one user leaving is ordinary.
                 scope = user if coverage == "named users" else user.tenant
@@ -59,16 +59,17 @@ def missing_memories(
         if emptied and not options.confirm_deletes:
             others = f", and most of {counted(len(emptied) - 1, 'other scope')}" if emptied[1:] else ""
             raise UnconfirmedDeletes(
-                f"{checked.name} lacks {lost[emptied[0]]:,} of the {held[emptied[0]]:,} memories of {emptied[0]}{others}. "
-                "Nothing was deleted. Check that the listing was not cut short, then pass --confirm-deletes."
+                f"{checked.name} lacks {lost[emptied[0]]:,} of the {held[emptied[0]]:,} memories of {emptied[0]}"
+                f"{others}. Nothing was deleted. Check that it was not cut short, then pass --confirm-deletes."
             )
         yield missing
 
 
-def _named_users(checked: CheckedRows, source: Source, options: IngestOptions) -> set[Scope]:
-    users = {(row[0], row[1]) for chunk in checked.chunks for row in chunk} | set(source.owners)
-    if options.user is not None:
-        users.add((options.tenant or DEFAULT_ID, options.user))
+def _named_users(checked: CheckedRows, options: IngestOptions) -> set[Scope]:
+    users = {(row[0], row[1]) for chunk in checked.chunks for row in chunk}
+    if not users:
+        # An empty dump can only be that of the user whom the flags name.
+        users.add((options.tenant or DEFAULT_ID, options.user or DEFAULT_ID))
     return {Scope(*user) for user in users}
 
 

@@ -1,10 +1,11 @@
 """What a caller asks of a load, and what the load reports."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, Self
 
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.settings.sources import Reading
 
 Kind = Literal["memories", "events", "recalls"]
 Format = Literal["rows", "mem0", "langgraph", "mcp", "memorysync"]
@@ -35,6 +36,10 @@ class IngestOptions:
     complete: bool = False
     confirm_deletes: bool = False
     restore_erased: bool = False
+
+    @classmethod
+    def from_settings(cls, reading: Reading) -> Self:
+        return cls(**reading.model_dump(include={option.name for option in fields(cls)}))
 
 
 @dataclass(slots=True)
@@ -79,6 +84,18 @@ class IngestResult:
             "columns": self.columns,
             "notes": self.notes,
         }
+
+
+@dataclass(slots=True)
+class Batch:
+    """Several loads, of which some may have failed. The errors hold no memory text."""
+
+    results: list[IngestResult] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {name: sum(result.counts[name] for result in self.results) for name in COUNTS}
 
 
 COUNTS = ("added", "edited", "deleted", "unchanged", "skipped", "rejected")

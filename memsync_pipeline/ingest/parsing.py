@@ -1,12 +1,9 @@
 """One input row, turned into the values of its kind's schema."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
-
-import orjson
 
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.ingest import values
@@ -22,11 +19,6 @@ _MAX_COLUMNS_REPORTED = 200
 _TIME_FIELDS = ("created_at", "at")
 _TAKEN_AS_WRITTEN = frozenset({"tenant_id", "user_id", "id", "source_id", "text", "query", "topic"})
 Ids = tuple[str | None, str | None, str | None]
-
-
-def digest(parts: object, size: int = 16) -> bytes:
-    """Stored in the ledger and in ids, so it must never change between releases."""
-    return hashlib.blake2b(orjson.dumps(parts), digest_size=size).digest()
 
 
 def _as_meta(value: object) -> str | None:
@@ -78,7 +70,8 @@ class RowParser:
             field = "metadata"
             if field in positions and (layout.others or parsed[positions[field]] is not None):
                 metadata = {column: row[column] for column in layout.others if not values.is_blank(row[column])}
-                metadata.update(parsed[positions[field]] or {})
+                # Columnar files write null for each key that a row lacks.
+                metadata.update(pair for pair in (parsed[positions[field]] or {}).items() if pair[1] is not None)
                 parsed[positions[field]] = values.dump_json(metadata) if metadata else None
         except InvalidInput as error:
             raise InvalidInput(f"{field} {error}") from None

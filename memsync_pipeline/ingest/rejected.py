@@ -1,6 +1,7 @@
 """Rows that could not be loaded, kept aside with their place and the reason."""
 
 import json
+import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -21,6 +22,11 @@ class Rejection(NamedTuple):
 
 def storable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode().replace("\x00", "\\u0000")
+
+
+def file_key(path: str | os.PathLike[str]) -> str:
+    """The name under which a file's rejected rows are kept."""
+    return storable(os.path.abspath(path))
 
 
 def raw_text(row: object) -> str:

@@ -15,10 +15,23 @@ class Unreadable(NamedTuple):
 
     reason: str
     raw: Any
+    cut_off: bool = False
+    """The file ends in the middle of this row."""
 
 
 Numbered = tuple[int, Mapping[str, Any] | Unreadable]
 """A row with its line, or its position where the format has no lines."""
+
+
+@dataclass(slots=True)
+class Table:
+    """A file's rows as its reader found them, before any importer."""
+
+    rows: Iterable[Numbered]
+    format: str
+    envelope: dict[str, Any] = field(default_factory=dict)
+    """What a JSON file holds around its rows. Under "rows" is the key that they were found at."""
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass(slots=True)
@@ -32,8 +45,8 @@ class Source:
     kind: Kind | None = None
     columns: dict[str, str] | None = None
     """Set by an importer, whose rows already have our field names."""
-    owners: Iterable[tuple[str, str]] = ()
-    """Tenants and users that the source covers even if it has no row of theirs."""
+    keeps_first_time: bool = False
+    """The source's `created_at` moves or is made up, so the first one loaded stays and a new one is no edit."""
     notes: list[str] = field(default_factory=list)
     skipped: int = 0
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from memsync_pipeline.ingest.options import Kind
 from memsync_pipeline.ingest.schemas import fields_of
+from memsync_pipeline.ingest.source import Source
 from memsync_pipeline.model.times import now, to_stored
 from memsync_pipeline.store import Db
 
@@ -30,16 +31,17 @@ def _staging_columns(kind: Kind, *extra: str) -> dict[str, str]:
     return {**dict.fromkeys(_KEY, "TEXT"), **content, **dict.fromkeys(extra, "BIGINT"), "position": "BIGINT"}
 
 
-def write_memories(db: Db, rows: Rows, origin: str) -> Counter[str]:
+def write_memories(db: Db, rows: Rows, source: Source) -> Counter[str]:
     """Apply rows with distinct keys, and count them as added, edited, deleted, unchanged or deleted_earlier."""
     columns = _staging_columns("memories", "row_hash") | {"outcome": "TEXT", "memory_id": "BIGINT"}
+    editable = [name for name in _CONTENT if name != "created_at" or not source.keeps_first_time]
     same = "IS" if db.is_sqlite else "IS NOT DISTINCT FROM"
     with db.staged("incoming", columns, ((*row, position, None, None) for position, row in enumerate(rows))):
         db.run(
             f"""DELETE FROM incoming WHERE EXISTS (
                 SELECT 1 FROM loaded_memories l
                 WHERE {_same_key("l", "incoming")} AND l.row_hash = incoming.row_hash AND l.origin = :origin)""",
-            origin=origin,
+            origin=source.origin,
         )
         db.run(
             f"""UPDATE incoming SET
@@ -53,7 +55,7 @@ def write_memories(db: Db, rows: Rows, origin: str) -> Counter[str]:
                         WHERE {_same_key("e", "incoming")} AND e.origin = 'source' AND {_deletes("e", "incoming")}
                     ) THEN 'deleted_earlier'
                     ELSE coalesce((
-                        SELECT CASE WHEN {" AND ".join(f"m.{name} {same} incoming.{name}" for name in _CONTENT)}
+                        SELECT CASE WHEN {" AND ".join(f"m.{name} {same} incoming.{name}" for name in editable)}
                             THEN 'unchanged' ELSE 'edited' END
                         FROM memories m WHERE {_same_key("m", "incoming")}), 'added')
                 END"""
@@ -63,17 +65,18 @@ def write_memories(db: Db, rows: Rows, origin: str) -> Counter[str]:
         if counts["added"]:
             _add_memories(db)
         if counts["edited"]:
-            _edit_memories(db)
+            _edit_memories(db, editable)
         if counts["deleted_earlier"]:
             counts["deleted"] = db.run(
-                "DELETE FROM memories WHERE memory_id IN (SELECT memory_id FROM incoming WHERE outcome = 'deleted_earlier')"
+                "DELETE FROM memories WHERE memory_id IN "
+                "(SELECT memory_id FROM incoming WHERE outcome = 'deleted_earlier')"
             ).rowcount
             counts["deleted_earlier"] -= counts["deleted"]
         db.run(
             f"""INSERT INTO loaded_memories ({_KEY_LIST}, row_hash, origin)
             SELECT {_KEY_LIST}, row_hash, :origin FROM incoming WHERE TRUE
             ON CONFLICT ({_KEY_LIST}) DO UPDATE SET row_hash = excluded.row_hash, origin = excluded.origin""",
-            origin=origin,
+            origin=source.origin,
         )
         _clear_corrected(db)
     return counts
@@ -89,9 +92,9 @@ def _add_memories(db: Db) -> None:
     )
 
 
-def _edit_memories(db: Db) -> None:
+def _edit_memories(db: Db, editable: list[str]) -> None:
     db.run(
-        f"""UPDATE memories SET {", ".join(f"{name} = incoming.{name}" for name in _CONTENT)},
+        f"""UPDATE memories SET {", ".join(f"{name} = incoming.{name}" for name in editable)},
             version = memories.version + 1, updated_at = :now
         FROM incoming WHERE incoming.outcome = 'edited' AND memories.memory_id = incoming.memory_id""",
         now=to_stored(now()),
@@ -107,7 +110,8 @@ def write_activity(db: Db, kind: Kind, rows: Rows) -> Counter[str]:
         known = db.run(
             f"""DELETE FROM {table} WHERE EXISTS (
                 SELECT 1 FROM loaded_activity l
-                WHERE {_same_key("l", table)} AND l.row_hash = {table}.row_hash AND l.occurrence = {table}.occurrence)"""
+                WHERE {_same_key("l", table)} AND l.row_hash = {table}.row_hash
+                    AND l.occurrence = {table}.occurrence)"""
         ).rowcount
         counts = Counter(added=len(rows) - known, unchanged=known)
         db.run(f"INSERT INTO {kind} ({columns}) SELECT {columns} FROM {table} ORDER BY position")

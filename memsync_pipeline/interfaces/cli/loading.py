@@ -1,13 +1,14 @@
 """Commands that bring rows in: `ingest`, `pull` and `rejected`."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.interfaces.cli.shared import (
     EXIT_FAILED,
     EXIT_REJECTED,
@@ -22,7 +23,7 @@ from memsync_pipeline.interfaces.cli.shared import (
 )
 
 if TYPE_CHECKING:
-    from memsync_pipeline.ingest.options import IngestOptions, IngestResult, Progress
+    from memsync_pipeline.ingest.options import Batch, IngestOptions, IngestResult, Progress
     from memsync_pipeline.store import Store
 
 app = typer.Typer()
@@ -95,8 +96,11 @@ def load_file(store: "Store", path: Path, options: "IngestOptions") -> "IngestRe
     """Load with a progress bar, and tell on stderr how the file was read and what was rejected."""
     from memsync_pipeline.ingest.loading import ingest_file
 
-    with _progress_bar(path.name) as progress:
-        result = ingest_file(store, path, options, progress)
+    try:
+        with _progress_bar(path.name) as progress:
+            result = ingest_file(store, path, options, progress)
+    except InvalidInput as error:
+        raise InvalidInput(" ".join([str(error), *getattr(error, "__notes__", ())])) from None
     note(f"Read {path} as {result.kind} ({result.format}).")
     if result.columns:
         readings = (column if column == field else f"{column} -> {field}" for column, field in result.columns.items())
@@ -123,16 +127,13 @@ def summary_line(result: "IngestResult") -> str:
     return ", ".join(counts)
 
 
-def _finish(results: Sequence["IngestResult"], errors: Sequence[str], as_json: bool, key: str) -> None:
-    from memsync_pipeline.ingest.options import COUNTS
-
+def _finish(batch: "Batch", as_json: bool) -> None:
     if as_json:
-        totals = {name: sum(result.counts[name] for result in results) for name in COUNTS}
-        say_json({**totals, key: [result.to_json() for result in results], "errors": list(errors)})
-    elif any(result.changed and result.kind != "recalls" for result in results):
+        say_json({**batch.counts, "files": [result.to_json() for result in batch.results], "errors": batch.errors})
+    elif any(result.changed and result.kind != "recalls" for result in batch.results):
         note("Next: `memsync refresh` writes the snapshots.")
-    if errors or any(result.rejected for result in results):
-        raise typer.Exit(EXIT_FAILED if errors else EXIT_REJECTED)
+    if batch.errors or batch.counts["rejected"]:
+        raise typer.Exit(EXIT_FAILED if batch.errors else EXIT_REJECTED)
 
 
 @app.command()
@@ -160,7 +161,7 @@ def ingest(
 
     Example: memsync ingest export.csv --tenant acme --map text=note
     """
-    from memsync_pipeline.errors import InvalidInput
+    from memsync_pipeline.ingest.options import Batch
 
     options = ingest_options(
         kind=kind,
@@ -180,18 +181,48 @@ def ingest(
     )
     if complete and len(files) > 1:
         raise typer.BadParameter("Give one file: each would delete the others' rows.", param_hint="--complete")
-    results, errors = [], []
+    batch = Batch()
     with open_home() as store:
         for path in files:
             try:
-                results.append(load_file(store, path, options))
+                batch.results.append(load_file(store, path, options))
             except InvalidInput as error:
-                errors.append(str(error))
+                batch.errors.append(str(error))
                 note(f"Error: {error}")
                 continue
             if not as_json:
-                say(f"{path}: {summary_line(results[-1])}")
-    _finish(results, errors, as_json, "files")
+                say(f"{path}: {summary_line(batch.results[-1])}")
+    _finish(batch, as_json)
+
+
+@app.command()
+def pull(
+    name: Annotated[str | None, typer.Argument(help="Only this source, and not the inbox.")] = None,
+    reconcile: Annotated[bool, typer.Option("--reconcile", help="Read everything now, and apply deletes.")] = False,
+    confirm_deletes: ConfirmDeletesOption = False,
+    as_json: AsJson = False,
+) -> None:
+    """Load what is new in the live SQL sources and in the inbox folder.
+
+    Example: memsync pull langgraph --reconcile
+    """
+    from memsync_pipeline.ingest import inbox, sql_source
+
+    with open_home() as store:
+        batch = sql_source.pull(store, name, reconcile=reconcile, confirm_deletes=confirm_deletes)
+        if name is None:
+            files = inbox.load_inbox(store)
+            batch.results += files.results
+            batch.errors += files.errors
+        for result in batch.results:
+            if not as_json:
+                say(f"{result.file}: {summary_line(result)}")
+            _tell_notes(store, result)
+        for error in batch.errors:
+            note(f"Error: {error}")
+        if not batch.results and not batch.errors:
+            note(f"Nothing to pull: memsync.toml names no source, and {store.settings.inbox_folder} has no new file.")
+    _finish(batch, as_json)
 
 
 @app.command()
@@ -205,8 +236,7 @@ def rejected(
 
     Example: memsync rejected export.csv --json
     """
-    from memsync_pipeline.ingest.loading import file_key
-    from memsync_pipeline.ingest.rejected import clear_rejected, count_rejected, list_rejected
+    from memsync_pipeline.ingest.rejected import clear_rejected, count_rejected, file_key, list_rejected
     from memsync_pipeline.ingest.source import counted
 
     key = None if file is None else file_key(file)

@@ -53,3 +53,9 @@ CREATE TABLE source_cursors (
     reconciled_at TEXT,
     error TEXT
 );
+
+-- A digest of each version of an inbox file that has been dealt with.
+CREATE TABLE inbox_files (
+    digest TEXT PRIMARY KEY,
+    handled_at TEXT NOT NULL DEFAULT $now
+);

@@ -1,0 +1,1 @@
+"""Readers of file formats. Each streams a `Table` and knows nothing of the store."""

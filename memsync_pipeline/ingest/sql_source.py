@@ -1,0 +1,132 @@
+"""Live sources: a query on another database, pulled by cursor and now and then reconciled in full."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from memsync_pipeline.errors import InvalidInput, InvalidSettings, NotFound
+from memsync_pipeline.ingest.digests import digest
+from memsync_pipeline.ingest.options import Batch, IngestOptions, IngestResult
+from memsync_pipeline.ingest.source import Numbered, Table
+from memsync_pipeline.ingest.sql_cursor import Cursor
+from memsync_pipeline.ingest.sql_query import query_rows
+from memsync_pipeline.model.times import from_stored, now, to_stored
+from memsync_pipeline.settings.sources import SqlSource
+from memsync_pipeline.store import Store
+
+_TUNING = {"url", "lookback_seconds", "lookback_ids", "reconcile_hours", "quiet_hours"}
+
+
+class SourceState(NamedTuple):
+    name: str
+    pulled_at: datetime | None
+    """The last pull that read the source."""
+    delivered_at: datetime | None
+    """The last pull that brought a new or changed row."""
+    reconciled_at: datetime | None
+    error: str | None
+    """Why the last pull failed, if it did."""
+    quiet: bool
+
+
+def source_states(store: Store) -> list[SourceState]:
+    with store.read() as db:
+        rows = {row.name: row._asdict() for row in db.all("SELECT * FROM source_cursors")}
+    states = []
+    for name, source in store.settings.sources.items():
+        row = rows.get(name, {})
+        pulled, delivered, reconciled, first = (
+            from_stored(row.get(key)) for key in ("pulled_at", "delivered_at", "reconciled_at", "first_pulled_at")
+        )
+        quiet = _hours_since(delivered or first or now()) > source.quiet_hours
+        states.append(SourceState(name, pulled, delivered, reconciled, row.get("error"), quiet))
+    return states
+
+
+def pull(store: Store, name: str | None = None, *, reconcile: bool = False, confirm_deletes: bool = False) -> Batch:
+    """Load what is new in one source, or in all. A source that fails does not stop the others."""
+    sources = store.settings.sources
+    if name is not None and name not in sources:
+        raise NotFound(f"There is no source {name!r}. Add [sources.{name}] to memsync.toml, or use one that is there.")
+    batch = Batch()
+    for each in sources if name is None else [name]:
+        with store.lock("pull", each):
+            try:
+                _pull(store, each, batch, reconcile or confirm_deletes, confirm_deletes)
+            except (InvalidInput, InvalidSettings) as error:
+                batch.errors.append(str(error))
+                _record(store, each, error=str(error))
+    return batch
+
+
+def _pull(store: Store, name: str, batch: Batch, reconcile: bool, confirm_deletes: bool) -> None:
+    # Imported here so that `source_states`, which monitoring calls, does not load the readers.
+    from memsync_pipeline.ingest.missing import UnconfirmedDeletes
+
+    source = store.settings.sources[name]
+    place = source.url.get_secret_value().rpartition("@")[2]  # a new password is the same source
+    fingerprint = digest((place, source.model_dump(exclude=_TUNING))).hex()
+    with store.read() as db:
+        state = db.first(
+            "SELECT * FROM source_cursors WHERE name = :name AND fingerprint = :fingerprint",
+            name=name,
+            fingerprint=fingerprint,
+        )
+    reconciled = from_stored(state.reconciled_at) if state else None
+    whole = reconcile or reconciled is None or _hours_since(reconciled) >= source.reconcile_hours
+    cursor = Cursor(state.cursor_value if state and not whole else None)
+    options = replace(IngestOptions.from_settings(source), complete=whole, confirm_deletes=confirm_deletes)
+    started = to_stored(now())
+    changes: dict[str, str | None] = {"fingerprint": fingerprint, "pulled_at": started, "error": None}
+    try:
+        result = _load(store, name, source, cursor, options)
+        changes |= {"reconciled_at": started} if whole else {}
+    except UnconfirmedDeletes as error:
+        # Doubt about the deletes must not hold up new rows. Every pull reconciles until it is settled.
+        batch.errors.append(str(error))
+        changes |= {"error": str(error), "reconciled_at": None}
+        result = _load(store, name, source, Cursor(None), replace(options, complete=False))
+    changes |= {"delivered_at": started} if result.added or result.edited else {}
+    _record(store, name, cursor_value=cursor.stored(), **changes)
+    batch.results.append(result)
+
+
+def _load(store: Store, name: str, source: SqlSource, cursor: Cursor, options: IngestOptions) -> IngestResult:
+    from memsync_pipeline.ingest.importers import sources_of
+    from memsync_pipeline.ingest.loading import Load
+
+    label = f"source {name!r}"
+    load = Load(store, label, options)
+    with closing(query_rows(label, source, store.settings.home, cursor.lower_bound(source))) as rows:
+        table = Table(_followed(rows, source, cursor), "SQL")
+        for part in sources_of(store, label, table, replace(options, complete=False)):
+            part.origin = f"sql:{name}"
+            load.run(part, whole=options.complete, coverage="everyone")
+    return load.result
+
+
+def _followed(rows: Iterable[Mapping[str, Any]], source: SqlSource, cursor: Cursor) -> Iterator[Numbered]:
+    """Move the cursor along the rows. Its column is left out unless it is a field, or a touch would be an edit."""
+    from memsync_pipeline.ingest.columns import is_known_name
+
+    keep = is_known_name(source.cursor) or source.cursor in source.map.values()
+    for position, row in enumerate(rows, 1):
+        cursor.see(row[source.cursor])
+        yield position, row if keep else {key: row[key] for key in row if key != source.cursor}
+
+
+def _record(store: Store, name: str, **changes: str | None) -> None:
+    with store.write() as db:
+        db.run(
+            "INSERT INTO source_cursors (name, first_pulled_at) VALUES (:name, :now) ON CONFLICT DO NOTHING",
+            name=name,
+            now=to_stored(now()),
+        )
+        assignments = ", ".join(f"{column} = :{column}" for column in changes)
+        db.run(f"UPDATE source_cursors SET {assignments} WHERE name = :name", name=name, **changes)
+
+
+def _hours_since(moment: datetime) -> float:
+    return (now() - moment).total_seconds() / 3600
