@@ -1,0 +1,1 @@
+"""Synthesis by a language model, on OpenAI or any compatible server."""
