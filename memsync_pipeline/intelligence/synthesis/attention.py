@@ -7,7 +7,7 @@ from typing import NamedTuple
 from memsync_pipeline.intelligence.synthesis.facts import DATE, SCAN_LENGTH, SENTENCE, Facts
 from memsync_pipeline.intelligence.synthesis.sample import Sample, in_time_order
 from memsync_pipeline.intelligence.synthesis.titles import Titles
-from memsync_pipeline.intelligence.synthesis.wording import clip
+from memsync_pipeline.intelligence.synthesis.wording import clip, definite
 from memsync_pipeline.model.evidence import ALL_TOPICS, RECALLS, Memory
 from memsync_pipeline.model.times import day_date, day_number
 
@@ -40,6 +40,7 @@ class Focus(NamedTuple):
     """The most recalled of its topics."""
     memories: list[Memory]
     recalls: int
+    users: int
     days: int
     first_day: date
     last_day: date
@@ -87,7 +88,8 @@ def find_focus(sample: Sample, titles: Titles, facts: Facts) -> Focus | None:
     if recalls < MIN_RECALLS or len(run) < 2:
         return None
     plan = find_plan(related, facts)
-    return Focus(name, top, related, recalls, len(run), day_date(run[0]), day_date(run[-1]), plan)
+    users = max(sample.total(RECALLS, topic).users for topic in topics)
+    return Focus(name, top, related, recalls, users, len(run), day_date(run[0]), day_date(run[-1]), plan)
 
 
 def _subject(sample: Sample, titles: Titles, top: int, recalled: list[int]) -> tuple[str, list[int], list[Memory]]:
@@ -112,7 +114,9 @@ def _subject(sample: Sample, titles: Titles, top: int, recalled: list[int]) -> t
     elsewhere += [memory for memory in linked if memory not in elsewhere and needed & sample.reading(memory).stems]
     topics = [top, *(t for t in recalled if any(memory.topic_id == t and memory.recall_count for memory in elsewhere))]
     label = sample.evidence.topic_labels.get(top)
-    if label and needed.isdisjoint(sample.read(label, own[0]).stems):
+    if not label or not needed.isdisjoint(sample.read(label, own[0]).stems):
+        name = definite(name)
+    else:
         name = f"{label} ({name})" if len(seeds + linked) > 1 and titles.frequency(key) > 1 else label
     return name, topics, own + elsewhere
 

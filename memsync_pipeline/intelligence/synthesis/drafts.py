@@ -36,7 +36,7 @@ class Point:
     details: dict[str, Any] = field(default_factory=dict)
     """Further keys of the insight, such as a trend's windows."""
     name: str = ""
-    """The title as it reads in the middle of a sentence, where that differs."""
+    """How the built-in summary refers to it."""
 
 
 @dataclass(slots=True)

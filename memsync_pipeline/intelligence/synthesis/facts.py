@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from memsync_pipeline.intelligence.synthesis.phrases import stem_of
+from memsync_pipeline.intelligence.synthesis.phrases import stem_of, stems_of
 from memsync_pipeline.intelligence.synthesis.sample import Sample, in_time_order, overlap
 from memsync_pipeline.intelligence.synthesis.wording import MONTHS, clip
 from memsync_pipeline.model.evidence import Memory
@@ -19,7 +19,7 @@ _DAY = r"\d{1,2}(?:st|nd|rd|th)?\b"
 _WEEKDAY = r"(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day\b"
 _DATE = (
     rf"\d{{4}}-\d\d-\d\d|(?:{_WEEKDAY},? )?(?:(?:the )?{_DAY} (?:of )?{_MONTH}|{_MONTH} {_DAY})(?:,? \d{{4}})?"
-    rf"|the \d{{1,2}}(?:st|nd|rd|th)\b|{_WEEKDAY}"
+    rf"|the \d{{1,2}}(?:st|nd|rd|th)\b|(?<!last ){_WEEKDAY}"
     rf"|(?:(?<=\bfor )|(?<=\bto )|(?<=\bby )|(?<=\buntil )|(?<=\bend of ))(?:{_MONTH}|Q[1-4])(?: \d{{4}})?"
 )
 DATE = re.compile(rf"\b(?:{_DATE})")
@@ -28,21 +28,25 @@ FIGURE = re.compile(
     r"(?: ?(?P<scale>[kKmMB]\b|bn\b|thousand\b|million\b|billion\b|trillion\b))?"
     r"(?: ?(?P<percent>%|percent\b)| ?(?P<noun>[A-Za-z]{2,})\b)?(?![\w:/]|[.-]\d)"
 )
+_AMOUNT = re.compile(r"[$€£¥]\d|\d ?(?:%|percent|[kKMBx]\b|bn\b|[mb]illion|trillion)|\d,\d{3}")
 _SCALES = {"k": 1e3, "th": 1e3, "m": 1e6, "mi": 1e6, "b": 1e9, "bn": 1e9, "bi": 1e9, "tr": 1e12}
 _MAY_HOLD_VALUE = re.compile(rf"\d|day\b|{_MONTH}")
 SENTENCE = re.compile(r"(?:[^.!?;\n]|\.(?=\S))+[.!?;]?")
 _STATES = re.compile(
-    r"\b(?:is|are|was|were|ha[sdv]e?|will|costs?|stands?|total(?:s|l?ed)|reached|grew|rose|fell|serves?|employs?|takes?"
-    r"|starts?|ends?|expires?|ships?|launch(?:es)?|planned|scheduled|set for|due|deadline|expects?|confirmed|agreed)\b"
+    r"\b(?:is|are|was|were|ha[sdv]e?|will|costs?|stands?|total(?:s|l?ed)|reached|grew|rose|fell|serves?"
+    r"|employs?|takes?|starts?|ends?|expires?|ships?|launch(?:es)?|planned|scheduled|set for|due|deadline|expects?"
+    r"|confirmed|agreed)\b"
 )
 _PAST = re.compile(r"\b(?:was|were|had|reached|grew|rose|fell|totall?ed)\b")
 _REQUEST = re.compile(
-    r"\s*(?:what|when|where|who|how|why|is|are|was|do|does|did|can|could|will|would|please|tell|let|if|i (?:need|want))\b",
+    r"\s*(?:what|when|where|who|how|why|is|are|was|do|does|did|can|could|will|would|please|tell|let|if"
+    r"|i (?:need|want))\b",
     re.IGNORECASE,
 )
 _CHANGE = re.compile(
-    r"\b(?:now|no longer|instead of|moved|relocated|pushed|slipped|postponed|rescheduled|delayed|changed|revised|updated?"
-    r"|correct(?:ed|ion)|switched|replaced|brought forward|(?:raised|cut|lowered|reduced|increased|extended) to)\b",
+    r"\b(?:now|no longer|instead of|moved|relocated|pushed|slipped|postponed|rescheduled|delayed|changed|revised"
+    r"|updated?|correct(?:ed|ion)|switched|replaced|brought forward"
+    r"|(?:raised|cut|lowered|reduced|increased|extended) to)\b",
     re.IGNORECASE,
 )
 _DROPPED = re.compile(
@@ -57,11 +61,9 @@ _SLOTS = {
 _QUALIFIER = re.compile(
     rf"\b(?:Q[1-4]|(?:first|second|third|fourth|last|next) (?:quarter|half|year|month|week)|{_MONTH}|\w*\d[\w.]*\b)"
 )
-_INCIDENTAL = frozenset(
-    map(
-        stem_of,
-        ["move", "relocate", "pushed", "slipped", "postponed", "rescheduled", "delayed", "changed", "revised", "updated", "corrected", "correction", "raised", "cut", "lowered", "reduced", "increased", "extended", "planned", "scheduled", "set", "confirmed", "agreed", "stands", "reached", "says"],
-    )
+_INCIDENTAL = stems_of(
+    "move relocate pushed slipped postponed rescheduled delayed changed revised updated corrected correction raised "
+    "cut lowered reduced increased extended planned scheduled set confirmed agreed stands reached says"
 )
 
 
@@ -75,6 +77,8 @@ class Claim(NamedTuple):
     subject: frozenset[str]
     qualifiers: frozenset[str]
     """Periods and numbers that say which thing is meant: revenue in Q1 is not revenue in Q2."""
+    is_change: bool = False
+    """Its words say that the value is new: "moved to", "is now"."""
 
 
 class Conflict(NamedTuple):
@@ -147,7 +151,8 @@ class Facts:
             if subject:
                 shown = match[0] if unit.isalpha() else sentence[match.start() : end]
                 qualifiers = frozenset(_QUALIFIER.findall(rest))
-                claims.append(Claim(memory, clip(sentence), unit, value, shown, subject, qualifiers))
+                is_change = bool(_CHANGE.search(sentence, 0, end)) or " instead" in sentence
+                claims.append(Claim(memory, clip(sentence), unit, value, shown, subject, qualifiers, is_change))
         return claims
 
     def _unit(self, match: re.Match[str], memory: Memory) -> str | None:
@@ -180,7 +185,7 @@ class Facts:
         if not differing:
             return
         since = thread[thread.index(differing[-1]) + 1 :]
-        announced = next((claim for claim in since if _CHANGE.search(claim.sentence)), None)
+        announced = next((claim for claim in since if claim.is_change), None)
         if not announced and len({claim.value for claim in thread}) > 2:
             return  # A log of readings, not a disagreement.
         if announced or newest.unit in _SLOTS or _is_stale(differing[-1], newest):
@@ -189,7 +194,7 @@ class Facts:
                 if claim.memory is not current.memory:
                     replacement = Replacement(claim.memory, current.memory, current.sentence)
                     self.replaced.setdefault(claim.memory.memory_id, replacement)
-        elif not (newest.unit == "date" and _PAST.search(newest.sentence)):
+        elif newest.unit != "date" or _could_clash(differing[-1], newest):
             self.conflicts.append(Conflict(differing[-1], newest))
 
     def _find_dropped(self, memories: list[Memory]) -> None:
@@ -208,6 +213,11 @@ class Facts:
                 if dropped <= said and len(said & stems) >= 0.5 * len(said) and old.created_at != new.created_at:
                     self.replaced.setdefault(old.memory_id, Replacement(old, new, clip(text, around=match.start())))
                     break
+
+
+def has_amount(text: str) -> bool:
+    """Whether it holds money, a percentage or a large number."""
+    return _AMOUNT.search(text) is not None
 
 
 def _date_value(text: str) -> tuple[int | str | None, ...]:
@@ -230,7 +240,7 @@ def _same_thing(older: Claim, newer: Claim) -> bool:
         return older.subject == newer.subject
     if older.memory.user_id != newer.memory.user_id and not _is_common_ground(older.memory, newer.memory):
         return False
-    if _CHANGE.search(newer.sentence):
+    if newer.is_change:
         shared = len(older.subject & newer.subject)
         return (
             shared > 0.6 * min(len(older.subject), len(newer.subject)) and overlap(older.subject, newer.subject) > 0.2
@@ -243,6 +253,14 @@ def _same_thing(older: Claim, newer: Claim) -> bool:
 def _is_common_ground(first: Memory, second: Memory) -> bool:
     """Colleagues' notes and reports describe the same things; two people's chats, tickets or pitches do not."""
     return {first.content_type, second.content_type}.isdisjoint(("conversation", "pitch_deck", "support_ticket"))
+
+
+def _could_clash(older: Claim, newer: Claim) -> bool:
+    """Whether two dates can be for one event. "Monday" and "Friday" of different weeks are for two."""
+    if re.fullmatch(_WEEKDAY, older.shown) or re.fullmatch(_WEEKDAY, newer.shown):
+        apart = in_time_order(newer.memory)[0] - in_time_order(older.memory)[0]
+        return older.subject == newer.subject and apart.days < 6
+    return not _PAST.search(newer.sentence) or older.subject == newer.subject
 
 
 def _is_stale(older: Claim, newer: Claim) -> bool:

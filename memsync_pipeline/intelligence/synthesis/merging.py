@@ -49,7 +49,7 @@ def merge(sample: Sample, points: list[Point]) -> list[Point]:
 
 def _name(point: Point) -> str:
     title = point.unquoted[0] if point.unquoted else ""
-    return point.name if point.kind == "trend" else title[:1].lower() + title[1:]
+    return point.name if point.kind == "trend" else title.partition(": ")[2]
 
 
 def _grounded(sample: Sample, point: Point) -> Point | None:

@@ -2,7 +2,6 @@
 
 import re
 import tomllib
-from enum import IntEnum
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +13,7 @@ MAX_PHRASE_WORDS = 3
 _LISTS = tomllib.loads(Path(__file__).with_name("words.toml").read_text(encoding="utf-8"))
 _WORDS = {name: frozenset(words.split()) for name, words in _LISTS.items()}
 _stem = Stemmer.Stemmer("english", 0).stemWord
-_STEMS = {name: frozenset(map(_stem, _WORDS[name])) for name in ("either", "vague")}
+_STEMS = {name: frozenset(map(_stem, _WORDS[name])) for name in ("either", "light_verbs")}
 
 # \w leaves out combining marks, which Indic, Hebrew and Arabic words are full of.
 _LETTER = r"[\w\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff]"
@@ -29,26 +28,20 @@ _KOREAN_PARTICLE = re.compile("(?<=[가-힣]{2})(?:에서|으로|[은는이가�
 _ELISION = re.compile(r"^(?:[ldjmnst]|qu|dell|all|nell)['’](?=\w{3})", re.IGNORECASE)
 _THAI_CLUSTER = re.compile(r"[\u0e40-\u0e44]?.[\u0e30-\u0e3a\u0e45\u0e47-\u0e4e]*")
 _LINKS = frozenset(("de", "del", "di", "du", "da", "do"))
+_BEFORE_NON_NOUNS = frozenset(
+    ("to", "is", "are", "was", "were", "be", "been", "feel", "feels", "feeling", "very", "so")
+)
 _SENTENCE_ENDS = frozenset(".!?:;")
 
 
-class Role(IntEnum):
-    """In this order: each role from ADJECTIVE on can be part of a phrase."""
-
-    STOP = 0
-    DETERMINER = 1
-    BEFORE_VERB = 2
-    VERB = 3
-    ADJECTIVE = 4
-    EITHER = 5
-    ACTIVITY = 6
-    NOUN = 7
+# A word's role. Each from ADJECTIVE on can be part of a phrase. Plain numbers: an enum doubles the cost of reading.
+STOP, DETERMINER, BEFORE_VERB, VERB, ADJECTIVE, EITHER, ACTIVITY, NOUN = range(8)
 
 
 class Word(NamedTuple):
     text: str
     stem: str
-    role: Role
+    role: int
     weight: float
     """How well it names a subject when it stands alone."""
 
@@ -65,6 +58,8 @@ class Reading(NamedTuple):
     """By their stems joined with spaces, in the order of the text."""
     stems: frozenset[str]
     """Of the words that carry meaning, verbs included."""
+    actions: dict[str, str]
+    """The verb that acts on a noun, by the noun's stem."""
 
 
 def read(text: str, *, english: bool = True, skip: frozenset[str] = frozenset()) -> Reading:
@@ -77,96 +72,125 @@ def read(text: str, *, english: bool = True, skip: frozenset[str] = frozenset())
         text = _NOT_LATIN_RUN.sub(",", text)
     words = list(map(_english_word if english else _foreign_word, _TOKEN.findall(text)))
     words.append(_END)
+    actions: dict[str, str] = {}
     run: list[Word] = []
     before = opener = _END
+    verb = ""
     for index, word in enumerate(words):
         role = word.role
-        if role > Role.BEFORE_VERB:
+        if role > BEFORE_VERB:
             if word.stem in skip:
-                word, role = _SUBJECT if word.text[-2:] not in ("'s", "’s") else _OWNER_OF, Role.STOP
+                word, role = _OWNER_OF if word.role == ADJECTIVE else _SUBJECT, STOP
             else:
                 if word.weight != _VAGUE:
                     stems.add(word.stem)
-                if english and role > Role.ADJECTIVE and _is_verb(word, before, words[index + 1]):
-                    role = Role.VERB
-        if role > Role.VERB:
+                if english and role > ADJECTIVE and _is_verb(word, before, words[index + 1]):
+                    role = VERB
+        if role > VERB:
             if not run:
                 opener = before
             run.append(word)
-        elif run:
-            _add_phrases(phrases, run, opens_sentence=opener.text in _SENTENCE_ENDS, english=english)
-            run = []
+        else:
+            if run:
+                _add_phrases(phrases, run, opener.text, english)
+                if verb:
+                    actions[run[-1].stem] = verb
+                run, verb = [], ""
+            if role == VERB:
+                verb = word.text if word.text.islower() and word.stem not in _STEMS["light_verbs"] else ""
+            elif role != DETERMINER and word.text not in _WORDS["filler"]:
+                verb = ""
         before = word
-    return Reading(phrases, frozenset(stems))
+    return Reading(phrases, frozenset(stems), {noun: verb for noun, verb in actions.items() if _is_plain(verb)})
+
+
+def gerund(verb: str) -> str:
+    if re.fullmatch(r"[^aeiou]*[aeiou][^aeiouwxy]|.*(?:cel|mit|fer|set|get)", verb):
+        return f"{verb}{verb[-1]}ing"
+    return f"{verb[:-1] if verb.endswith('e') and not verb.endswith('ee') else verb}ing"
+
+
+def _is_plain(verb: str) -> bool:
+    return not verb.endswith(("ed", "ing", "s"))
 
 
 def stem_of(word: str) -> str:
     return _english_word(word).stem
 
 
+def stems_of(words: str) -> frozenset[str]:
+    return frozenset(map(stem_of, words.split()))
+
+
 def could_be_name(word: str) -> bool:
     return (
         word.istitle()
         and word.isalpha()
-        and _english_word(word).role in (Role.NOUN, Role.STOP)
+        and _english_word(word).role in (NOUN, STOP)
         and (word.lower() not in _WORDS["function"] and word.lower() not in _WORDS["filler"])
     )
 
 
 _VAGUE = 0.15
-_END = Word(".", "", Role.STOP, 0)
-_SUBJECT = Word("", "", Role.BEFORE_VERB, 0)
-_OWNER_OF = Word("", "", Role.DETERMINER, 0)
+_END = Word(".", "", STOP, 0)
+_SUBJECT = Word("", "", BEFORE_VERB, 0)
+_OWNER_OF = Word("", "", DETERMINER, 0)
 
 
 def _is_verb(word: Word, before: Word, after: Word) -> bool:
-    if before.role == Role.DETERMINER:
+    if before.role == DETERMINER:
         return False
-    if before.role == Role.BEFORE_VERB:
+    if before.role == BEFORE_VERB:
         return word.text[0].islower()
-    takes_object = after.role == Role.DETERMINER and after.text not in ("this", "every", "each")
-    if word.role == Role.NOUN:
-        return takes_object and (before.role != Role.NOUN or word.text[-1] == "s") and before.text not in ("of", "for")
-    if word.role == Role.ACTIVITY:
+    takes_object = after.role == DETERMINER and after.text not in ("this", "every", "each")
+    if word.role == NOUN:
+        return takes_object and (before.role != NOUN or word.text[-1] == "s") and before.text not in ("of", "for")
+    if word.role == ACTIVITY:
         return takes_object or before.text in ("is", "are", "am", "was", "were", "been", "be", "we're", "i'm")
     if takes_object or before.text in ("to", "."):
         return True
-    return word.text[-1] == "s" and before.role == Role.NOUN and after.role > Role.VERB
+    return word.text[-1] == "s" and before.role == NOUN and after.role > VERB
 
 
-def _add_phrases(phrases: dict[str, Phrase], run: list[Word], *, opens_sentence: bool, english: bool) -> None:
-    for end, head in enumerate(run):
-        if head.role == Role.ADJECTIVE:
+def _add_phrases(phrases: dict[str, Phrase], run: list[Word], opener: str, english: bool) -> None:
+    """Every phrase within a run of nouns and adjectives that follows the word `opener`."""
+    opens, last = opener in _SENTENCE_ENDS, len(run) - 1
+    # After "to" or "is" a lone word is as likely to be a verb or an adjective.
+    doubt = 0.5 if opener in _BEFORE_NON_NOUNS and run[0].text.islower() else 1.0
+    for end, (text, key, role, best) in enumerate(run):
+        if role == ADJECTIVE:
             continue
         # A word that only modifies the next one names the subject less well than the last word does.
-        whole = 1.0 if end == len(run) - 1 or not english else 0.8
-        key, text, best = head.stem, head.text, head.weight
-        phrases.setdefault(key, Phrase(text, best * whole, opens_sentence and end == 0))
+        whole = 1.0 if end == last or not english else 0.4 if role == ACTIVITY else 0.8
+        if key not in phrases:
+            phrases[key] = Phrase(text, best * whole * (1.0 if end else doubt), opens and not end)
+        whole *= 0.8 if best == _VAGUE else 0.6 if role == ACTIVITY else 1.0
         for start in range(end - 1, max(end - MAX_PHRASE_WORDS, -1), -1):
             word = run[start]
+            if word.role == ACTIVITY and start and run[start - 1].role == NOUN:
+                break  # "friends watching movies" is a clause.
             key, text, best = f"{word.stem} {key}", f"{word.text} {text}", max(best, word.weight)
-            if english or word.role != Role.ADJECTIVE:
-                weight = best * whole * (0.8 if head.weight == _VAGUE else 1.0) * (0.85 if start else 1.0)
-                phrases.setdefault(key, Phrase(text, weight, opens_sentence and start == 0))
+            if key not in phrases and (english or word.role != ADJECTIVE):
+                phrases[key] = Phrase(text, best * whole * (0.85 if start else doubt), opens and not start)
 
 
 @lru_cache(maxsize=50_000)
 def _english_word(text: str) -> Word:
     lower = text.lower().replace("’", "'")
     if lower in _WORDS["determiners"] and text != "US":
-        return Word(lower, "", Role.DETERMINER, 0)
+        return Word(lower, "", DETERMINER, 0)
     if lower in _WORDS["before_verbs"]:
-        return Word(lower, "", Role.BEFORE_VERB, 0)
+        return Word(lower, "", BEFORE_VERB, 0)
     if lower in _WORDS["function"] or lower in _WORDS["filler"] or not _is_wordlike(text):
-        return Word(lower, "", Role.STOP, 0)
+        return Word(lower, "", STOP, 0)
     stem = _stem(lower)
     if "'" in lower and not text[0].isupper():
-        return Word(lower, "", Role.DETERMINER, 0)
-    if lower.endswith("'s"):
-        return Word(text, stem, Role.ADJECTIVE, 0.3)
+        return Word(lower, "", DETERMINER, 0)
+    if lower.endswith("'s"):  # A name's possessive.
+        return Word(text, stem, ADJECTIVE, 0.3)
     role, weight = _role(lower, stem)
-    if role == Role.STOP and text[0].isupper() and len(text) <= 6:  # Emily, Kelly
-        role, weight = Role.NOUN, 0.8
+    if role == STOP and text[0].isupper() and len(text) <= 6:  # Emily, Kelly
+        role, weight = NOUN, 0.8
     return Word(text, stem, role, weight)
 
 
@@ -175,29 +199,31 @@ def _is_wordlike(text: str) -> bool:
     return 2 <= len(text) <= 28 and text[0].isalpha() and sum(map(str.isdigit, text)) <= 2
 
 
-def _role(lower: str, stem: str) -> tuple[Role, float]:
+def _role(lower: str, stem: str) -> tuple[int, float]:
     singular = lower.removesuffix("s")
     vague = singular in _WORDS["vague"] or lower in _WORDS["vague"] or f"{lower[:-3]}y" in _WORDS["vague"]
     if lower in _WORDS["nouns"]:
-        return Role.NOUN, _VAGUE if vague else 1.0
+        return NOUN, _VAGUE if vague else 1.0
     if lower in _WORDS["adjectives"]:
-        return Role.ADJECTIVE, 0.5
-    if lower.endswith("ly"):
-        return Role.STOP, 0
+        return ADJECTIVE, 0.5
+    if lower.endswith(("ly", "iest")):
+        return STOP, 0
     if lower.endswith("ed"):
-        return Role.VERB, 0.5
-    if lower.endswith("ing") and len(lower) > 5:
+        return VERB, 0.5
+    if lower.endswith("ing") and lower != "thing":
         root = lower[:-3]
         if _WORDS["verbs"].isdisjoint((root, f"{root}e", root[:-1])):
-            return Role.ACTIVITY, 0.4 if stem in _STEMS["either"] else 0.9
-        return (Role.ACTIVITY, 0.8) if lower in _WORDS["activities"] else (Role.VERB, 0.5)
+            return ACTIVITY, 0.4 if stem in _STEMS["either"] else 0.9
+        return (ACTIVITY, 0.8) if lower in _WORDS["activities"] else (VERB, 0.5)
     if not _WORDS["verbs"].isdisjoint((lower, singular, lower.removesuffix("es"), f"{lower[:-3]}y")):
-        return Role.VERB, 0.5
+        return VERB, 0.5
     if singular in _WORDS["either"] or lower.removesuffix("es") in _WORDS["either"]:
-        return Role.EITHER, _VAGUE if vague else 0.6
-    if lower.endswith(("al", "ive", "ous", "ful", "able", "ible", "ic", "less")):
-        return Role.ADJECTIVE, 0.5
-    return Role.NOUN, _VAGUE if vague else 1.0
+        return EITHER, _VAGUE if vague else 0.6
+    if lower.endswith(
+        ("al", "ive", "ous", "ful", "able", "ible", "ic", "less", "ulent", "-free", "-based", "-like", "-wide")
+    ):
+        return ADJECTIVE, 0.5
+    return NOUN, _VAGUE if vague else 1.0
 
 
 @lru_cache(maxsize=50_000)
@@ -205,12 +231,12 @@ def _foreign_word(text: str) -> Word:
     text = _KOREAN_PARTICLE.sub("", _ELISION.sub("", text))
     lower = text.lower().replace("’", "'")
     if lower in _LINKS:
-        return Word(lower, lower, Role.ADJECTIVE, _VAGUE)
+        return Word(lower, lower, ADJECTIVE, _VAGUE)
     short = len(text) < 3 and text.isascii()
     if short or lower in _WORDS["foreign"] or lower in _WORDS["function"] or not _is_wordlike(text):
-        return Word(lower, "", Role.STOP, 0)
+        return Word(lower, "", STOP, 0)
     # With no grammar to go by, longer and capitalised words are likelier to be nouns.
-    return Word(text, lower.removesuffix("s"), Role.NOUN, min(1.0, 0.5 + len(text) / 20 + 0.2 * text[0].isupper()))
+    return Word(text, lower.removesuffix("s"), NOUN, min(1.0, 0.5 + len(text) / 20 + 0.2 * text[0].isupper()))
 
 
 def _unspaced_phrases(text: str) -> dict[str, Phrase]:

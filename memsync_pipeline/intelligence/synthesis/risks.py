@@ -3,25 +3,50 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
 
 from memsync_pipeline.intelligence.synthesis.drafts import Point
 from memsync_pipeline.intelligence.synthesis.sample import count_of, in_time_order, overlap, repeats
 from memsync_pipeline.intelligence.synthesis.survey import Survey
-from memsync_pipeline.intelligence.synthesis.titles import subject_near
-from memsync_pipeline.intelligence.synthesis.wording import capitalised, clause, counted, period, quoted, times
+from memsync_pipeline.intelligence.synthesis.troubles import Subject, subject_of
+from memsync_pipeline.intelligence.synthesis.wording import (
+    capitalised,
+    clause,
+    counted,
+    definite,
+    period,
+    quoted,
+    times,
+)
 from memsync_pipeline.intelligence.synthesis.worries import Mention, gather, says_the_same
 from memsync_pipeline.model.evidence import Total
 
-CITED_PER_RISK = 5
+CITED_PER_RISK = 4
+MAX_CANDIDATES = 20
+FIRM = 0.6
+"""A single mention weaker than this is shown only where the scope has few others."""
 _KIND_NAMES = {"money": "financial", "outage": "reliability", "deadline": "schedule"}
 
 
+@dataclass(slots=True)
+class _Worry:
+    identity: tuple[str | int | None, ...]
+    mentions: list[Mention]
+    """The gravest first."""
+    total: Total
+    subject: Subject | None = None
+
+
 def risks(survey: Survey) -> list[Point]:
-    """The open risks of the whole sample, in no order."""
-    return [_risk(survey, subject, mentions, total) for subject, mentions, total in _merged(list(_worries(survey)))]
-
-
-_Worry = tuple[tuple[str | int | None, ...], list[Mention], Total]
+    """The open risks of the whole sample."""
+    worries = sorted(_worries(survey), key=lambda worry: (-worry.total.users, -_strength(survey, worry)))
+    worries = _merged(worries[:MAX_CANDIDATES])
+    return [
+        _risk(survey, worry)
+        for position, worry in enumerate(worries)
+        if position < 3 or worry.total.n > 1 or worry.mentions[0].strength >= FIRM
+    ]
 
 
 def _worries(survey: Survey) -> Iterator[_Worry]:
@@ -36,86 +61,57 @@ def _worries(survey: Survey) -> Iterator[_Worry]:
         if total.n > sampled[topic, kind]:
             # Of the sampled ones, those that are no longer open come off the count.
             count = total.n - sampled[topic, kind] + len(mentions)
-            yield (topic, kind), mentions, total._replace(n=count, users=min(total.users, count))
+            yield _Worry(
+                (topic, kind), _gravest_first(mentions), total._replace(n=count, users=min(total.users, count))
+            )
             continue
-        # The topic's own name is in most of its memories, so sharing it proves nothing.
-        common = sample.read(survey.titles.name(topic), mentions[0].memory).stems if topic else frozenset()
-        shared_by_users = topic and len({mention.memory.user_id for mention in mentions}) > 1
-        sets = (
-            [mentions] if shared_by_users else gather(mentions, lambda a, b, common=common: _same_worry(a, b, common))
-        )
+        sets = [mentions]
+        if len(mentions) > 1 and (not topic or len({mention.memory.user_id for mention in mentions}) == 1):
+            # The topic's own name is in most of its memories, so sharing it proves nothing.
+            common = sample.read(survey.titles.name(topic), mentions[0].memory).stems if topic else frozenset()
+            sets = gather(mentions, partial(_same_worry, common))
         for position, members in enumerate(sets):
-            subject = (topic, kind) if topic and not position else (topic, kind, members[0].memory.memory_id)
-            yield subject, members, count_of(mention.memory for mention in members)
+            identity = (topic, kind) if topic and not position else (topic, kind, members[0].memory.memory_id)
+            yield _Worry(identity, _gravest_first(members), count_of(mention.memory for mention in members))
 
 
-def _same_worry(first: Mention, second: Mention, common: frozenset[str]) -> bool:
-    shared = first.stems & second.stems
+def _same_worry(common: frozenset[str], first: Mention, second: Mention) -> bool:
     brief = min(len(first.stems), len(second.stems)) <= 5
-    return len(shared - common) >= (1 if brief else 2) or overlap(first.stems, second.stems) >= 0.3
+    return len((first.stems & second.stems) - common) >= (1 if brief else 2) or says_the_same(first, second)
 
 
 def _merged(worries: list[_Worry]) -> list[_Worry]:
-    """Joins worries that topics or kinds split although their words are nearly the same."""
+    """Joins worries that topics or kinds split although they are about the same thing."""
     kept: list[_Worry] = []
-    for subject, mentions, total in sorted(worries, key=lambda worry: (-worry[2].n, worry[1][0].memory.memory_id)):
-        for position, (known, others, sum_so_far) in enumerate(kept):
-            if any(_repeats(a, b) for a in mentions[:4] for b in others[:4]):
-                seen = count_of(mention.memory for mention in others + mentions)
-                days = [day for day in (*total[2:], *sum_so_far[2:]) if day]
-                users = max(total.users, sum_so_far.users, seen.users)
-                joined = Total(total.n + sum_so_far.n, users, min(days, default=None), max(days, default=None))
-                kept[position] = (known, others + mentions, joined)
-                break
-        else:
-            kept.append((subject, mentions, total))
+    for worry in worries:
+        lead = worry.mentions[0]
+        recurring = frozenset(stem for mention in worry.mentions[1:] for stem in mention.stems & lead.stems)
+        worry.subject = subject_of(lead, recurring)
+        known = next((known for known in kept if _about_the_same(known, worry)), None)
+        if known is None:
+            kept.append(worry)
+            continue
+        if worry.total.first_day and known.total.first_day and worry.total.first_day < known.total.first_day:
+            known.identity = worry.identity  # The older one has been shown under its id already.
+        known.mentions += worry.mentions
+        days = [day for total in (known.total, worry.total) for day in (total.first_day, total.last_day) if day]
+        users = max(known.total.users, worry.total.users, len({mention.memory.user_id for mention in known.mentions}))
+        known.total = Total(known.total.n + worry.total.n, users, min(days, default=None), max(days, default=None))
     return kept
 
 
-def _repeats(first: Mention, second: Mention) -> bool:
-    if first.stems.isdisjoint(second.stems):
-        return False
-    same_kind = first.memory.risk_kind == second.memory.risk_kind
-    return says_the_same(first, second) or (same_kind and overlap(first.stems, second.stems) >= 0.33)
-
-
-def _risk(survey: Survey, subject: tuple[str | int | None, ...], mentions: list[Mention], total: Total) -> Point:
-    mentions = sorted(mentions, key=lambda mention: (_gravity(mention), mention.memory.memory_id), reverse=True)
-    lead = mentions[0]
-    cited = [mention for mention in mentions if mention.strength >= lead.strength - 0.2][:CITED_PER_RISK]
-    sentences = [f"{quoted(clause(lead.memory, lead.span, lead.cue), lead.memory)}."]
-    if others := [mention for mention in mentions[1:] if not says_the_same(lead, mention)]:
-        other = max(others, key=lambda mention: in_time_order(mention.memory))
-        later = (
-            other.memory.created_at
-            and lead.memory.created_at
-            and other.memory.created_at.date() > lead.memory.created_at.date()
-        )
-        other = other if later else others[0]
-        cited += [other] * (other not in cited)
-        words = quoted(clause(other.memory, other.span, other.cue), other.memory)
-        sentences.append(f"{'Later' if later else 'Also'}: {words}.")
-    memories = [mention.memory for mention in mentions]
-    repeated, recalled = sum(map(repeats, memories)), sum(memory.recall_count for memory in memories)
-    extent = _extent(survey, total, repeated, recalled)
-    kind, topic = lead.memory.risk_kind or "", lead.memory.topic_id
-    general = f"{_KIND_NAMES.get(kind, kind)} risk" + (f" in {survey.titles.name(topic)}" if topic else "")
-    name = _name(survey, mentions) or general
-    return Point(
-        "risk",
-        subject,
-        capitalised(name),
-        " ".join((*sentences, extent)),
-        [mention.memory.memory_id for mention in cited],
-        confidence=min(0.95, lead.strength * 0.85 + 0.05 * math.log2(total.n)),
-        rationale="A clause names trouble for the owner, and no later memory in the sample resolves it.",
-        topic_id=topic,
-        total=total,
-        strength=_gravity(lead) + 0.08 * math.log2(min(total.n + repeated, 16)) + 0.1 * min(recalled, 3),
-        unquoted=(capitalised(general), extent),
-        quotes={mention.memory.memory_id: clause(mention.memory, mention.span, mention.cue) for mention in cited},
-        details={"category": kind},
-        name=name,
+def _about_the_same(first: _Worry, second: _Worry) -> bool:
+    same_kind = first.mentions[0].memory.risk_kind == second.mentions[0].memory.risk_kind
+    if first.subject and second.subject:
+        shorter, longer = sorted((set(first.subject.key.split()), set(second.subject.key.split())), key=len)
+        same_voice = first.mentions[0].memory.user_id == second.mentions[0].memory.user_id
+        if (shorter == longer and (same_kind or same_voice)) or (shorter < longer and same_kind and same_voice):
+            return True
+    return any(
+        says_the_same(one, other) or (same_kind and overlap(one.stems, other.stems) >= 0.4)
+        for one in first.mentions[:3]
+        for other in second.mentions[:3]
+        if not one.stems.isdisjoint(other.stems)
     )
 
 
@@ -123,20 +119,81 @@ def _gravity(mention: Mention) -> float:
     return mention.strength + 0.3 * mention.memory.importance
 
 
-def _name(survey: Survey, mentions: list[Mention]) -> str | None:
-    lead = mentions[0]
-    recurring = Counter(stem for mention in mentions[1:] for stem in mention.stems & lead.stems)
-    return subject_near(survey.sample, survey.titles, lead.memory, lead.span, lead.cue, frozenset(recurring))
+def _gravest_first(mentions: list[Mention]) -> list[Mention]:
+    return sorted(mentions, key=lambda mention: (_gravity(mention), mention.memory.memory_id), reverse=True)
 
 
-def _extent(survey: Survey, total: Total, repeated: int, recalled: int) -> str:
-    size = survey.sample.size
-    text = f"Raised {times(total.n + repeated)}"
+def _strength(survey: Survey, worry: _Worry) -> float:
+    """Grave, repeated and recalled worries lead; those that nobody has mentioned for years trail."""
+    memories = [mention.memory for mention in worry.mentions]
+    raised = worry.total.n + sum(map(repeats, memories))
+    recalled = sum(memory.recall_count for memory in memories)
+    last, newest = worry.total.last_day, survey.sample.size.last_day
+    years = (newest - last).days / 365 if last and newest else 0
+    return (
+        _gravity(worry.mentions[0]) + 0.06 * math.log2(min(raised, 16)) + 0.1 * min(recalled, 3) - 0.1 * min(years, 4)
+    )
+
+
+def _risk(survey: Survey, worry: _Worry) -> Point:
+    lead, *rest = worry.mentions
+    cited = [mention for mention in worry.mentions if mention.strength >= lead.strength - 0.2][:CITED_PER_RISK]
+    text = f"{quoted(clause(lead.memory, lead.span, lead.cue), lead.memory)}."
+    if others := [mention for mention in rest if not says_the_same(lead, mention)]:
+        latest = max(others, key=lambda mention: in_time_order(mention.memory))
+        is_later = in_time_order(latest.memory)[0].date() > in_time_order(lead.memory)[0].date()
+        other = latest if is_later else others[0]
+        cited += [other] * (other not in cited)
+        text += (
+            f" {'Later' if is_later else 'Also'}: {quoted(clause(other.memory, other.span, other.cue), other.memory)}."
+        )
+
+    kind, topic = lead.memory.risk_kind or "", lead.memory.topic_id
+    heading = capitalised(f"{_KIND_NAMES.get(kind, kind)} risk")
+    area = survey.titles.name(topic) if topic else ""
+    general = f"{heading}: {area}" if area else heading
+    subject = worry.subject if _speaks_for_all(worry) else None
+    if subject is None or not (subject.is_sure or survey.titles.frequency(subject.key) > 1):
+        title, name = general, area if worry.total.users > 1 else ""
+    else:
+        title = capitalised(subject.trouble) if subject.trouble else f"{heading}: {subject.text}"
+        name = definite(subject.trouble or subject.text) if subject.is_sure else ""
+    extent = _extent(survey, worry)
+    return Point(
+        "risk",
+        worry.identity,
+        title,
+        f"{text} {extent}",
+        [mention.memory.memory_id for mention in cited],
+        confidence=min(0.95, lead.strength * 0.85 + 0.05 * math.log2(worry.total.n)),
+        rationale="A clause names trouble for the owner, and no later memory in the sample resolves it.",
+        topic_id=topic,
+        total=worry.total,
+        strength=_strength(survey, worry),
+        unquoted=(general, extent),
+        quotes={mention.memory.memory_id: clause(mention.memory, mention.span, mention.cue) for mention in cited},
+        details={"category": kind},
+        name=name,
+    )
+
+
+def _speaks_for_all(worry: _Worry) -> bool:
+    """One user's wording may title a risk that several share only if another of them uses it too."""
+    if worry.total.users == 1 or worry.subject is None:
+        return True
+    words = worry.subject.key.split()
+    return len({mention.memory.user_id for mention in worry.mentions if not mention.stems.isdisjoint(words)}) > 1
+
+
+def _extent(survey: Survey, worry: _Worry) -> str:
+    size, total = survey.sample.size, worry.total
+    memories = [mention.memory for mention in worry.mentions]
+    text = f"Raised {times(total.n + sum(map(repeats, memories)))}"
     if size.users > 1:
         text += f" by {total.users:,} of {counted(size.users, 'user')}"
     if total.first_day and total.last_day and total.first_day != total.last_day:
         text += f" {period(total.first_day, total.last_day)}"
-    if recalled:
+    if recalled := sum(memory.recall_count for memory in memories):
         text += f" and recalled {times(recalled)}"
     # One document cannot be expected to resolve its own risks.
     return f"{text}, with no sign that it is resolved." if size.first_day != size.last_day else f"{text}."

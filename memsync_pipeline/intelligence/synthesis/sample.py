@@ -82,7 +82,23 @@ class Sample:
                 or (match[0].istitle() and memory.user_id.lower().startswith(match[0].lower()) and _is_chat(memory))
             ):
                 names.add(match[1])
-        return frozenset(map(stem_of, names))
+        return frozenset(map(stem_of, names | self._companions()))
+
+    def _companions(self) -> set[str]:
+        """People who turn up in a user's every subject, such as the other party to a chat, and so name none."""
+        if not self.owners:
+            return set()
+        topics: dict[str, list[int | None]] = {}
+        for memory in self.citable:
+            for name in memory.analysis.get("entities", ()):
+                topics.setdefault(name, []).append(memory.topic_id)
+        return {
+            name
+            for name, seen in topics.items()
+            if len(set(seen)) >= 4
+            and len(seen) >= 0.1 * len(self.citable)
+            and any(f"{name}'s" in memory.text for memory in self.citable)
+        }
 
 
 def _is_chat(memory: Memory) -> bool:

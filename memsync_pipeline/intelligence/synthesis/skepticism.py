@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from memsync_pipeline.intelligence.synthesis.drafts import Point
-from memsync_pipeline.intelligence.synthesis.facts import FIGURE, SCAN_LENGTH, SENTENCE, Conflict
+from memsync_pipeline.intelligence.synthesis.facts import FIGURE, SCAN_LENGTH, SENTENCE, Conflict, has_amount
+from memsync_pipeline.intelligence.synthesis.profiles import Profile
 from memsync_pipeline.intelligence.synthesis.routing import Group
 from memsync_pipeline.intelligence.synthesis.sample import count_of
 from memsync_pipeline.intelligence.synthesis.survey import Survey
-from memsync_pipeline.intelligence.synthesis.titles import mid_sentence, subject_near
+from memsync_pipeline.intelligence.synthesis.titles import mid_sentence
+from memsync_pipeline.intelligence.synthesis.troubles import subject_of
 from memsync_pipeline.intelligence.synthesis.wording import clause, clip, counted, quoted, times
 from memsync_pipeline.intelligence.synthesis.worries import Mention, gather, mention, says_the_same
 from memsync_pipeline.model.evidence import Memory
@@ -25,24 +27,31 @@ class Reason(NamedTuple):
     why: str
     """Completes a sentence whose subject is the quote."""
     weight: float
+    limit: int
+    names_its_cue: bool = False
+    """The doubtful word itself makes the best title."""
 
 
 REASONS = {
-    "projection": Reason("Projection stated as fact", "is a forecast, not a result, and gives no basis for it", 1.0),
-    "superlative": Reason("Unproven superlative", "claims a rank or an absolute with no comparison to back it", 1.0),
-    "unsourced_figure": Reason("Figure without a source", "gives a figure but not where it comes from", 0.8),
-    "praise": Reason("Praise without evidence", "is praise with nothing in it that can be checked", 0.9),
-    "promise": Reason("Promised, not delivered", "describes something that is still to be done", 0.6),
-    "hedge": Reason("Hedged claim", "is hedged, so it should not be relied on until it is confirmed", 0.6),
+    "projection": Reason("Projection stated as fact", "states as certain something that has not happened yet", 1.0, 4),
+    "guidance": Reason("Forecast, not a result", "is an expectation, which no result has confirmed", 0.85, 3),
+    "superlative": Reason("Unproven superlative", "claims a rank or an absolute with no comparison", 1.0, 4, True),
+    "unsourced_figure": Reason("Figure without a source", "gives a figure but not where it comes from", 1.0, 3, True),
+    "praise": Reason("Praise without evidence", "is praise with no figure or source behind it", 0.9, 3, True),
+    "promise": Reason("Promised, not delivered", "describes something that is still to be done", 0.6, 1),
+    "hedge": Reason("Hedged claim", "is hedged, so it cannot be relied on until it is confirmed", 0.6, 2),
 }
 
+_EXPECTS = re.compile(
+    r"\b(?:expect|anticipat|believ|project|forecast|estimat|guid|target|plan|aim|hope|should)", re.IGNORECASE
+)
 _SOURCE = re.compile(
     r"according to|source|report|survey|stud(?:y|ies)|audit|measured|benchmark|https?:|\[\d", re.IGNORECASE
 )
 _MARKET = re.compile(
     r"\b(?:market|users|customers|people|growth|revenue|savings?|faster|cheaper|industry|worth)\b", re.IGNORECASE
 )
-_PROMISE = re.compile(r"\b(?:will|plans? to|aims? to|intends? to|going to)\b")
+_PROMISE = re.compile(r"\b[Ww]e(?: will|'ll| (?:plan|aim|intend) to| are going to)\b")
 
 
 def skepticism_points(survey: Survey, group: Group) -> list[Point]:
@@ -60,31 +69,43 @@ def skepticism_points(survey: Survey, group: Group) -> list[Point]:
     points += [_unsettled(survey, memory) for memory in current if memory.update_count >= UNSETTLED_AFTER]
 
     by_reason: dict[str, list[Mention]] = {}
-    for memory, doubt in _strongest_doubts(current, wanted):
+    for memory, doubt in _strongest_doubts(current, group.profile):
         by_reason.setdefault(doubt["reason"], []).append(mention(survey.sample, memory, doubt))
     for reason, mentions in by_reason.items():
         sets = sorted(gather(mentions, _same_doubt), key=lambda members: -max(member.strength for member in members))
         # Each further point with the same reason tells the reader less.
-        points += [_doubt(survey, reason, members, 0.85**position) for position, members in enumerate(sets[:6])]
+        sets.sort(key=lambda members: -len({member.memory.user_id for member in members}))
+        shown = enumerate(sets[: REASONS[reason].limit])
+        points += [_doubt(survey, reason, members, 0.85**position) for position, members in shown]
     return points
 
 
-def _strongest_doubts(memories: list[Memory], wanted: tuple[str, ...]) -> list[tuple[Memory, dict[str, Any]]]:
+def _strongest_doubts(memories: list[Memory], profile: Profile) -> list[tuple[Memory, dict[str, Any]]]:
+    # Outside pitches and reports "will" mostly states a plan or a design, so a forecast needs a figure to count.
+    needs_figure = profile.lead not in ("skepticism", "confidence_levels")
     found = []
     for memory in memories:
         spans: list[list[int]] = []
-        for doubt in (*memory.analysis.get("doubts", ()), *_further_doubts(memory, wanted)):
+        for doubt in (*memory.analysis.get("doubts", ()), *_further_doubts(memory, profile.doubts)):
             start, end = doubt["span"]
             # One clause makes one point, whatever else is wrong with it.
-            if doubt["reason"] in wanted and all(end <= other[0] or start >= other[1] for other in spans):
-                spans.append(doubt["span"])
-                found.append((memory, doubt))
+            if doubt["reason"] not in profile.doubts or any(start < other[1] and other[0] < end for other in spans):
+                continue
+            if doubt["reason"] == "projection":
+                if has_amount(memory.text[start:end]):
+                    doubt = doubt | {"strength": min(1.0, doubt["strength"] + 0.1)}
+                elif needs_figure:
+                    continue
+                if _EXPECTS.search(memory.text, max(0, start - 20), end):
+                    doubt = doubt | {"reason": "guidance"}
+            spans.append(doubt["span"])
+            found.append((memory, doubt))
     return sorted(found, key=lambda pair: -pair[1]["strength"] * REASONS[pair[1]["reason"]].weight)[:MAX_CANDIDATES]
 
 
 def _further_doubts(memory: Memory, wanted: tuple[str, ...]) -> Iterator[dict[str, Any]]:
     """Doubts that only some profiles raise, in the form that enrichment gives the others."""
-    figures = "unsourced_figure" in wanted and not _SOURCE.search(memory.text)
+    figures = "unsourced_figure" in wanted and has_amount(memory.text) and not _SOURCE.search(memory.text)
     promises = "promise" in wanted and "forward_looking" in memory.signals
     if not memory.assessed or not (figures or promises):
         return
@@ -92,7 +113,8 @@ def _further_doubts(memory: Memory, wanted: tuple[str, ...]) -> Iterator[dict[st
         if figures and _MARKET.search(sentence[0]):
             for figure in FIGURE.finditer(memory.text, *sentence.span()):
                 if figure["scale"] or figure["percent"]:
-                    yield {"reason": "unsourced_figure", "span": sentence.span(), "cue": figure.span(), "strength": 0.7}
+                    cue = figure.start(), max(figure.end("scale"), figure.end("percent"))
+                    yield {"reason": "unsourced_figure", "span": sentence.span(), "cue": cue, "strength": 0.7}
                     figures = False
                     break
         if promises and (promise := _PROMISE.search(memory.text, *sentence.span())):
@@ -107,7 +129,7 @@ def _same_doubt(first: Mention, second: Mention) -> bool:
 
 
 def _doubt(survey: Survey, reason: str, mentions: list[Mention], novelty: float) -> Point:
-    heading, why, weight = REASONS[reason]
+    heading, why, weight, _, names_its_cue = REASONS[reason]
     oldest = mentions[0].memory
     mentions = sorted(mentions, key=lambda mention: -mention.strength)
     lead = mentions[0]
@@ -118,7 +140,9 @@ def _doubt(survey: Survey, reason: str, mentions: list[Mention], novelty: float)
         text += f" {total.users:,} users make claims like it."
     elif total.n > 1:
         text += f" It is said {times(total.n)}."
-    about = subject_near(survey.sample, survey.titles, lead.memory, lead.span, lead.cue)
+    cue = lead.memory.text[lead.cue[0] : lead.cue[1]]
+    subject = None if names_its_cue and cue else subject_of(lead)
+    about = subject.text if subject else f"“{clip(cue, 40)}”" if cue else ""
     topic = lead.memory.topic_id
     return Point(
         "skepticism",
@@ -152,12 +176,12 @@ def _conflict(survey: Survey, conflict: Conflict) -> Point:
         }
     )
     about = "".join(f": {mid_sentence(phrases[key], newer.memory)}" for key, _ in weights.most_common(1))
+    clash = f"{quoted(older.sentence, older.memory)} and {quoted(newer.sentence, newer.memory)} disagree"
     return Point(
         "skepticism",
         ("conflict", newer.unit, older.memory.memory_id),
         heading + about,
-        f"{quoted(older.sentence, older.memory)} and {quoted(newer.sentence, newer.memory)} disagree: "
-        f"{older.shown} against {newer.shown}. Neither says that it corrects the other.",
+        f"{clash}: {older.shown} against {newer.shown}. Neither says that it corrects the other.",
         [newer.memory.memory_id, older.memory.memory_id],
         confidence=0.75,
         rationale="Two memories give different values for what their words describe as the same thing.",
@@ -166,6 +190,7 @@ def _conflict(survey: Survey, conflict: Conflict) -> Point:
         unquoted=(heading, "Users give different values for the same thing."),
         quotes={claim.memory.memory_id: claim.sentence for claim in conflict},
         details={"category": "conflict"},
+        name=f"{clash}.",
     )
 
 

@@ -1,6 +1,6 @@
 """For reports: separates what is reported, guided and hedged, and says how far each can be trusted."""
 
-from memsync_pipeline.intelligence.synthesis.facts import FIGURE
+from memsync_pipeline.intelligence.synthesis.facts import has_amount
 from memsync_pipeline.intelligence.synthesis.routing import Group
 from memsync_pipeline.intelligence.synthesis.survey import Survey
 from memsync_pipeline.intelligence.synthesis.wording import clip, quoted
@@ -45,6 +45,6 @@ def statements(survey: Survey, groups: list[Group]) -> list[Statements]:
 
 def _news_value(memory: Memory) -> float:
     text = memory.text[:300].lower()
-    has_figure = any(match["currency"] or match["percent"] or match["scale"] for match in FIGURE.finditer(text))
+    has_figure = has_amount(text)
     headline = min(2, sum(word in text for word in _HEADLINE_WORDS))
     return memory.importance + 0.4 * has_figure + 0.2 * headline - 0.3 * (len(memory.text) > 200) - 0.5 * ("?" in text)

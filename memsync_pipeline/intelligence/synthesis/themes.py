@@ -9,6 +9,7 @@ from memsync_pipeline.intelligence.synthesis.facts import Replacement
 from memsync_pipeline.intelligence.synthesis.profiles import Profile
 from memsync_pipeline.intelligence.synthesis.sample import Sample, in_time_order, repeats
 from memsync_pipeline.intelligence.synthesis.survey import Survey
+from memsync_pipeline.intelligence.synthesis.titles import READ_PER_TOPIC, spread
 from memsync_pipeline.intelligence.synthesis.wording import clause, clip, counted, listed, period, quoted, times
 from memsync_pipeline.model.evidence import DEDUPLICATED, DELETED, MEMORIES, RECALLS, UPDATED, Memory
 
@@ -28,7 +29,11 @@ def theme_topics(survey: Survey) -> list[int]:
     }
     ranked = sorted(totals, key=lambda topic: (-totals[topic].users, -totals[topic].n, topic))
     recurring = [topic for topic in ranked if totals[topic].n > 1 or topic in sample.evidence.topic_labels]
-    chosen = (recurring if len(recurring) >= 3 or (sample.size.n > 12 and recurring) else ranked)[:MAX_THEMES]
+    ranked = recurring if len(recurring) >= 3 or (recurring and sample.size.n > 12) else ranked
+    # In a tenant the widest topics may all be small, so the largest keep a few places.
+    largest = sorted(ranked, key=lambda topic: -totals[topic].n)[:4]
+    solid = [topic for topic in ranked if topic not in survey.titles.loose or totals[topic].n >= 0.05 * sample.size.n]
+    chosen = list(dict.fromkeys(largest + solid))[:MAX_THEMES]
     changes = sorted(replaced.values(), key=lambda change: in_time_order(change.new), reverse=True)
     news = [survey.focus.topic_id if survey.focus else None, *(change.new.topic_id for change in changes)]
     news += [memory.topic_id for memory in sample.citable if memory.recall_count or memory.update_count]
@@ -44,7 +49,13 @@ def theme(survey: Survey, topic: int, profile: Profile) -> Point:
     quotes: dict[int, str] = {}
     news = [*_changes(survey, topic, quotes), *_resolutions(survey, members, quotes)]
     focused = survey.focus if survey.focus and survey.focus.topic_id == topic else None
-    plan = focused.plan if focused else find_plan(members[:20], survey.facts) if profile.lead == "plan" else None
+    plan = (
+        focused.plan
+        if focused
+        else find_plan(members[:READ_PER_TOPIC], survey.facts)
+        if profile.lead == "plan"
+        else None
+    )
     if plan and plan.memory.memory_id not in quotes:
         quotes[plan.memory.memory_id] = plan.sentence
         news.insert(0, f"Planned: {quoted(plan.sentence, plan.memory)}.")
@@ -62,7 +73,7 @@ def theme(survey: Survey, topic: int, profile: Profile) -> Point:
         survey.titles.title(topic),
         " ".join((*news, *given, extent, *activity)),
         list(dict.fromkeys((*quotes, *(memory.memory_id for memory in typical)))),
-        confidence=0.95 * total.n / (total.n + 2),
+        confidence=(0.6 if topic in survey.titles.loose else 0.95) * total.n / (total.n + 2),
         rationale="One of the scope's main topics, counted from running totals; its most typical memories are cited.",
         topic_id=topic,
         total=total,
@@ -75,7 +86,8 @@ def theme(survey: Survey, topic: int, profile: Profile) -> Point:
 def _most_typical(survey: Survey, members: list[Memory]) -> list[Memory]:
     """Memories whose words recur most in the topic and its title, preferring those that quote well."""
     sample = survey.sample
-    stems = {memory.memory_id: sample.reading(memory).stems for memory in members[:20]}
+    members = spread(members)
+    stems = {memory.memory_id: sample.reading(memory).stems for memory in members}
     shared = Counter(stem for found in stems.values() for stem in found)
     named = sample.read(survey.titles.name(members[0].topic_id or 0), members[0]).stems
 
@@ -89,7 +101,7 @@ def _most_typical(survey: Survey, members: list[Memory]) -> list[Memory]:
             * (1.3 if memory.recall_count else 1.0)
         )
 
-    return sorted(members[:20], key=merit, reverse=True)
+    return sorted(members, key=merit, reverse=True)
 
 
 def _changes(survey: Survey, topic: int, quotes: dict[int, str]) -> Iterable[str]:
@@ -119,7 +131,11 @@ def _resolutions(survey: Survey, members: list[Memory], quotes: dict[int, str]) 
 def _given_values(members: list[Memory], quotes: dict[int, str]) -> list[str]:
     """What the writers themselves marked: key points, entities and tags."""
     sentences = []
-    points = {clip(point, 120): memory for memory in reversed(members[:20]) for point in reversed(memory.key_points)}
+    points = {
+        clip(point, 120): memory
+        for memory in reversed(members[:READ_PER_TOPIC])
+        for point in reversed(memory.key_points)
+    }
     if shown := list(points)[::-1][:3]:
         for point in shown:
             quotes.setdefault(points[point].memory_id, clip(points[point].text))

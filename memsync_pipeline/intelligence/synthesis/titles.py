@@ -3,13 +3,18 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from memsync_pipeline.intelligence.synthesis.phrases import Phrase
-from memsync_pipeline.intelligence.synthesis.sample import Sample
+from memsync_pipeline.intelligence.synthesis.phrases import Phrase, gerund
+from memsync_pipeline.intelligence.synthesis.sample import Sample, overlap
 from memsync_pipeline.intelligence.synthesis.wording import capitalised, clip
 from memsync_pipeline.model.evidence import MEMORIES, Memory
 
-READ_PER_TOPIC = 20
-_LENGTH_BONUS = (1.0, 1.55, 1.7)
+READ_PER_TOPIC = 16
+SHORT_TEXT = 70
+LENGTH_BONUS = (1.0, 1.7, 1.8)
+"""By the number of spaces: a longer phrase says more, so it wins with fewer memories behind it."""
+
+_Holders = dict[str, list[tuple[Memory, Phrase]]]
+"""The uses of each phrase, by its key."""
 
 
 class Titles:
@@ -17,28 +22,38 @@ class Titles:
 
     def __init__(self, sample: Sample) -> None:
         self._sample = sample
-        members = {topic: memories[:READ_PER_TOPIC] for topic, memories in sample.by_topic.items()}
-        self._holders = {topic: self._holders_of(memories) for topic, memories in members.items()}
-        self._frequency: Counter[str] = Counter()
-        for holders in self._holders.values():
-            for key, memories in holders.items():
-                self._frequency[key] += len(memories)
-        self._users_of: dict[str, set[str]] = {}
+        members = {topic: spread(memories) for topic, memories in sample.by_topic.items()}
+        holders = {topic: self._holders_of(memories) for topic, memories in members.items()}
+        self._frequency: dict[str, int] = {}
+        for found in holders.values():
+            for key, uses in found.items():
+                self._frequency[key] = self._frequency.get(key, 0) + len(uses)
+        self._widely_used: set[str] | None = None
         if sample.min_users > 1:
-            for key, memories in self._holders_of(sample.citable).items():
-                self._users_of[key] = {memory.user_id for memory in memories}
+            everyone = self._holders_of(sample.citable)
+            self._widely_used = {
+                key for key, uses in everyone.items() if len({use[0].user_id for use in uses}) >= sample.min_users
+            }
 
         labels = sample.evidence.topic_labels
-        self.names: dict[int, str] = {}
-        taken = {label.casefold() for label in labels.values()}
-        for topic in sorted(members, key=lambda topic: (-sample.total(MEMORIES, topic).n, topic)):
-            options = [labels[topic]] if topic in labels else self._options(members[topic], self._holders[topic])
-            unused = (name for name in options if topic in labels or name.casefold() not in taken)
-            self.names[topic] = next(unused, None) or self._last_resort(topic)
-            taken.add(self.names[topic].casefold())
+        self.loose = {topic for topic in members.keys() - labels.keys() if _is_loose(members[topic], holders[topic])}
+        """Topics whose sampled memories have next to no words in common."""
+        self._names = {topic: (label,) for topic, label in labels.items()}
+        taken = {_plain(label) for label in labels.values()}
+        for topic in sorted(
+            members.keys() - labels.keys(), key=lambda topic: (-sample.total(MEMORIES, topic).n, topic)
+        ):
+            options = self._options(members[topic], holders[topic])
+            parts = next((parts for parts in options if _plain(" and ".join(parts)) not in taken), None)
+            self._names[topic] = parts or (self._last_resort(topic),)
+            taken.add(_plain(self.name(topic)))
 
     def name(self, topic_id: int) -> str:
-        return self.names.get(topic_id) or self._sample.evidence.topic_labels.get(topic_id, f"topic {topic_id}")
+        return " and ".join(self._names.get(topic_id, (f"topic {topic_id}",)))
+
+    def short_name(self, topic_id: int) -> str:
+        """For a list of names, where one with "and" in it would confuse."""
+        return self._names.get(topic_id, (f"topic {topic_id}",))[0]
 
     def title(self, topic_id: int) -> str:
         return self._sample.evidence.topic_labels.get(topic_id) or capitalised(self.name(topic_id))
@@ -46,114 +61,128 @@ class Titles:
     def shared_phrase(self, memories: Sequence[Memory]) -> tuple[str, str] | None:
         """The key and the wording of the best phrase that at least half of `memories` hold."""
         holders = self._holders_of(memories)
-        for key in self._ranked(holders):
-            if len(holders[key]) * 2 >= len(memories):
-                return key, self._wording(key, holders[key])
-        return None
+        common = {key: uses for key, uses in holders.items() if len(uses) * 2 >= len(memories)}
+        key = max(common, key=lambda key: self._score(key, common[key]), default=None)
+        return (key, _wording(holders[key], plural=False)) if key else None
 
     def frequency(self, key: str) -> int:
-        return self._frequency[key]
+        return self._frequency.get(key, 0)
 
-    def _holders_of(self, memories: Sequence[Memory]) -> dict[str, list[Memory]]:
-        holders: dict[str, list[Memory]] = {}
+    def _holders_of(self, memories: Sequence[Memory]) -> _Holders:
+        holders: _Holders = {}
         for memory in memories:
-            for key in self._phrases(memory):
+            phrases = self._sample.reading(memory).phrases
+            # A writer's own name for something counts as if the text had used it.
+            for name in memory.tags[:5] + memory.entities[:5]:
+                phrases = self._sample.read(name[:60], memory).phrases | phrases
+            for key, phrase in phrases.items():
                 if key in holders:
-                    holders[key].append(memory)
+                    holders[key].append((memory, phrase))
                 else:
-                    holders[key] = [memory]
+                    holders[key] = [(memory, phrase)]
         return holders
 
-    def _phrases(self, memory: Memory) -> dict[str, Phrase]:
-        phrases = self._sample.reading(memory).phrases
-        if memory.tags or memory.entities:
-            # A writer's own name for something counts as if the text had used it.
-            given = [self._sample.read(name[:60], memory).phrases for name in (*memory.tags[:5], *memory.entities[:5])]
-            return {key: phrase for found in (*given, phrases) for key, phrase in found.items()}
-        return phrases
+    def _score(self, key: str, uses: list[tuple[Memory, Phrase]], held: int = 0) -> float:
+        distinctive: float = min(1.0, (held or len(uses)) / self._frequency.get(key, 1)) ** 0.55
+        return sum(phrase.weight for _, phrase in uses) * distinctive * LENGTH_BONUS[min(key.count(" "), 2)]
 
-    def _ranked(self, holders: dict[str, list[Memory]]) -> list[str]:
-        least = 2 if any(len(memories) > 1 for memories in holders.values()) else 1
-        scores = {}
-        for key, memories in holders.items():
-            if len(memories) >= least and self._is_shared_widely(key):
-                scores[key] = self._score(key, memories)
-        if least == 2 and max(scores.values(), default=0) < 0.7:
-            # All that recurs is vague, so one memory's own words will say more.
-            for key, memories in holders.items():
-                if len(memories) == 1 and self._is_shared_widely(key):
-                    scores[key] = 0.5 * self._score(key, memories)
-        return sorted(scores, key=lambda key: -scores[key])
+    def _options(self, memories: list[Memory], holders: _Holders) -> Iterator[tuple[str, ...]]:
+        """Names of one or two parts, the best first."""
+        if self._widely_used is not None:
+            holders = {key: uses for key, uses in holders.items() if key in self._widely_used}
+        scores = {key: self._score(key, uses) for key, uses in holders.items() if len(uses) > 1}
+        ranked = sorted(scores, key=lambda key: -scores[key])[:12]
+        if ranked and scores[ranked[0]] >= 0.6:
+            for key in ranked[:3]:
+                yield from self._around(key, ranked, memories, holders)
+        elif self._widely_used is None and len(memories) > 1 and all(len(m.text) <= SHORT_TEXT for m in memories):
+            return  # Brief remarks with no noun in common: one of them says it best.
+        # Nothing telling recurs, so each of the first memories lends its best phrase.
+        scores |= {key: self._score(key, uses) for key, uses in holders.items() if len(uses) == 1}
+        best: dict[int, str] = {}
+        for key in sorted(scores, key=lambda key: -scores[key]):
+            if not best or (scores[key] > 0.5 and not any(_share_a_word(key, other) for other in best.values())):
+                best.setdefault(holders[key][0][0].memory_id, key)
+            if len(best) == min(2, len(memories)):
+                break
+        if names := tuple(_wording(holders[key]) for key in best.values()):
+            yield names if memories[0].assessed else names[:1]
 
-    def _score(self, key: str, memories: list[Memory]) -> float:
-        weight = sum(self._phrases(memory)[key].weight for memory in memories)
-        distinctive = min(1.0, len(memories) / (self._frequency[key] or 1)) ** 0.5
-        return float(weight * distinctive * _LENGTH_BONUS[min(key.count(" "), 2)])
-
-    def _is_shared_widely(self, key: str) -> bool:
-        return self._sample.min_users == 1 or len(self._users_of.get(key, ())) >= self._sample.min_users
-
-    def _options(self, memories: list[Memory], holders: dict[str, list[Memory]]) -> Iterator[str]:
-        """Names in order of merit: the best phrase, with a second where the first leaves much of the topic out."""
-        ranked = self._ranked(holders)[:12]
-        for position, key in enumerate(ranked[:4]):
-            name = self._wording(key, holders[key])
-            partners = [other for other in ranked if set(other.split()).isdisjoint(key.split())]
-            partners = [other for other in partners if len(holders[other]) > 1 and memories[0].assessed]
-            covered = {memory.memory_id for memory in holders[key]}
-            best = self._score(key, holders[key])
+    def _around(
+        self, key: str, ranked: list[str], memories: list[Memory], holders: _Holders
+    ) -> Iterator[tuple[str, ...]]:
+        uses = holders[key]
+        name = _wording(uses)
+        if not memories[0].assessed:
+            yield (name,)
+            return
+        covered = {memory.memory_id for memory, _ in uses}
+        partners = [other for other in ranked if not _share_a_word(key, other) and holders[other][0][1].weight > 0.5]
+        if len(covered) < 0.6 * len(memories):
             gains = {
-                other: self._score(other, added)
+                other: self._score(other, added, len(holders[other]))
                 for other in partners
-                if len(added := [memory for memory in holders[other] if memory.memory_id not in covered]) > 1
+                if len(added := [use for use in holders[other] if use[0].memory_id not in covered]) > 1
             }
-            if gains and len(covered) < 0.6 * len(memories) and max(gains.values()) > 0.3 * best:
-                partner = max(gains, key=lambda other: gains[other])
-                yield f"{name} and {self._wording(partner, holders[partner])}"
-            yield name
-            if position == 0 and partners:
-                yield f"{name} and {self._wording(partners[0], holders[partners[0]])}"
+            partner = max(gains, key=lambda other: gains[other], default=None)
+            if partner and gains[partner] > 0.4 * self._score(key, uses):
+                yield name, _wording(holders[partner])
+        if " " not in key and self._widely_used is None and (verb := self._shared_verb(key, uses)):
+            yield (f"{gerund(verb)} {name}",)
+        yield (name,)
+        if partners:
+            yield name, _wording(holders[partners[0]])
 
-    def _wording(self, key: str, memories: list[Memory]) -> str:
-        uses = [self._phrases(memory)[key] for memory in memories]
-        inside = [phrase.text for phrase in uses if not phrase.opens_sentence]
-        if inside:
-            return Counter(inside).most_common(1)[0][0]
-        return mid_sentence(uses[0], memories[0])
+    def _shared_verb(self, key: str, uses: list[tuple[Memory, Phrase]]) -> str | None:
+        """What most of the memories do to the thing: "cancel" makes "reservations" into "cancelling reservations"."""
+        verbs = Counter(self._sample.reading(memory).actions.get(key) for memory, _ in uses)
+        verbs.pop(None, None)
+        return next((verb for verb, count in verbs.most_common(1) if count >= max(2, 0.4 * len(uses))), None)
 
     def _last_resort(self, topic: int) -> str:
-        if self._sample.min_users > 1:
+        if self._widely_used is not None:
             return f"unnamed topic {topic}"
-        shortest = min(self._sample.by_topic[topic][:5], key=lambda memory: len(memory.text))
-        return f"“{clip(shortest.text, 50).rstrip('.')}”"
+        memories = self._sample.by_topic[topic][:8]
+        likeness = _likeness(memories)
+        return f"“{clip(memories[likeness.index(max(likeness))].text, 50).rstrip('.')}”"
+
+
+def spread(memories: list[Memory]) -> list[Memory]:
+    """As many as are worth reading, from all through the list: the most important alone are mostly the troubles."""
+    count = min(len(memories), READ_PER_TOPIC)
+    return [memories[position * len(memories) // count] for position in range(count)]
+
+
+def _likeness(memories: list[Memory]) -> list[float]:
+    """For each memory, the share of words, small ones included, that it has in common with the others."""
+    words = [frozenset(memory.text[:200].lower().split()) for memory in memories]
+    return [(sum(overlap(own, other) for other in words) - 1) / max(1, len(words) - 1) for own in words]
+
+
+def _is_loose(memories: list[Memory], holders: _Holders) -> bool:
+    recurs = any(len(uses) > 1 and uses[0][1].weight > 0.5 for uses in holders.values())
+    return len(memories) > 1 and not recurs and max(_likeness(memories[:8])) < 0.15
+
+
+def _plain(name: str) -> str:
+    return name.casefold().removesuffix("s")
+
+
+def _share_a_word(first: str, second: str) -> bool:
+    return any(word in second for word in first.split()) or any(word in first for word in second.split())
+
+
+def _wording(uses: list[tuple[Memory, Phrase]], *, plural: bool = True) -> str:
+    """The form that a heading would use: "hiking" and "tournaments" rather than "hike" and "tournament"."""
+    inside = [phrase.text for _, phrase in uses if not phrase.opens_sentence]
+    forms = Counter(inside or [mid_sentence(phrase, memory) for memory, phrase in uses])
+    return max(forms, key=lambda form: forms[form] * (4 if plural and form.endswith(("s", "ing")) else 1))
 
 
 def mid_sentence(phrase: Phrase, memory: Memory) -> str:
     """The phrase without a capital that it only has from opening a sentence."""
     first, _, rest = phrase.text.partition(" ")
+    if not (phrase.opens_sentence and first.istitle() and memory.assessed) or rest[:1].isupper():
+        return phrase.text
     is_name = any(first in name for name in (*memory.entities, *memory.analysis.get("entities", ())))
-    if phrase.opens_sentence and first.istitle() and not is_name and not rest[:1].isupper() and memory.assessed:
-        return first.lower() + phrase.text[len(first) :]
-    return phrase.text
-
-
-def subject_near(
-    sample: Sample,
-    titles: Titles,
-    memory: Memory,
-    span: Sequence[int],
-    cue: Sequence[int],
-    recurring: frozenset[str] = frozenset(),
-) -> str | None:
-    """The phrase of a clause that best names what its cue is said of."""
-    text = memory.text[span[0] : span[1]][:400]
-    cue_start, cue_end = cue[0] - span[0], cue[1] - span[0]
-    best, best_score = None, 0.3
-    for key, phrase in sample.read(text, memory).phrases.items():
-        start = text.find(phrase.text)
-        distance = max(0, start - cue_end, cue_start - start - len(phrase.text))
-        recurs = 1.8 if recurring.issuperset(key.split()) else 1.15 if titles.frequency(key) > 1 else 1.0
-        score = phrase.weight * _LENGTH_BONUS[min(key.count(" "), 2)] * recurs / (1 + distance / 60)
-        if score > best_score:
-            best, best_score = phrase, score
-    return mid_sentence(best, memory) if best else None
+    return phrase.text if is_name else first.lower() + phrase.text[len(first) :]

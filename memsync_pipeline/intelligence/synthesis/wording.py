@@ -1,11 +1,15 @@
 """Small pieces of English: dates, counts, lists and quotes."""
 
+import re
 from collections.abc import Sequence
 from datetime import date
 
 from memsync_pipeline.model.evidence import Memory
 
 QUOTE_LENGTH = 200
+SHORT_CLAUSE = 35
+_SENTENCE_SO_FAR = re.compile(r"(?:^|(?<=[.!?;] )|(?<=\n))(?:[^.!?;\n]|\.(?=\S))*\Z")
+_REST_OF_SENTENCE = re.compile(r"(?:[^.!?;\n]|\.(?=\S)){0,100}(?=[.!?;](?:\s|\Z)|\n|\Z)")
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _SMALL_NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 
@@ -58,6 +62,11 @@ def capitalised(text: str) -> str:
     return text[0].upper() + text[1:] if first.islower() and "_" not in first and "." not in first else text
 
 
+def definite(name: str) -> str:
+    """With "the", unless it is a proper name."""
+    return f"the {name}" if name[0].islower() or name[:2].isupper() else name
+
+
 def clip(text: str, length: int = QUOTE_LENGTH, *, around: int = 0) -> str:
     """One line of `text` that keeps the character at `around`, cut at a sentence or a word where possible."""
     lead = ""
@@ -75,7 +84,14 @@ def clip(text: str, length: int = QUOTE_LENGTH, *, around: int = 0) -> str:
 
 
 def clause(memory: Memory, span: Sequence[int], cue: Sequence[int] = ()) -> str:
+    """The words of a span, with the rest of their sentence where they are too few to be understood alone."""
     start, end = span
+    if end - start < SHORT_CLAUSE:
+        before, after = memory.text[max(0, start - 100) : start], _REST_OF_SENTENCE.match(memory.text, end)
+        opening = _SENTENCE_SO_FAR.search(before)
+        if opening and (opening.start() or start <= 100):
+            start -= len(opening[0])
+        end = after.end() if after else end
     return clip(memory.text[start:end], around=cue[0] - start if cue else 0) or clip(memory.text)
 
 

@@ -3,16 +3,14 @@
 from collections.abc import Callable, Container, Sequence
 from typing import Any, NamedTuple
 
-from memsync_pipeline.intelligence.synthesis.phrases import stem_of
-from memsync_pipeline.intelligence.synthesis.sample import Sample, in_time_order, overlap
+from memsync_pipeline.intelligence.synthesis.phrases import Phrase, stems_of
+from memsync_pipeline.intelligence.synthesis.sample import READ_LENGTH, Sample, in_time_order, overlap
 from memsync_pipeline.model.evidence import Memory
 
 PERSONAL_KINDS = frozenset(("health", "personal", "money", "work"))
 NEAR_DUPLICATE = 0.6
 
-_OUTCOME_STEMS = frozenset(
-    map(stem_of, ["resolved", "fixed", "solved", "closed", "cleared", "recovered", "restored", "longer", "gone", "worried", "concerned", "may"])
-)
+_OUTCOME_STEMS = stems_of("resolved fixed solved closed cleared recovered restored worried concerned")
 
 
 class Mention(NamedTuple):
@@ -23,6 +21,7 @@ class Mention(NamedTuple):
     cue: Sequence[int]
     strength: float
     stems: frozenset[str]
+    phrases: dict[str, Phrase]
 
 
 class Worries:
@@ -69,8 +68,10 @@ def mention(sample: Sample, memory: Memory, found: dict[str, Any]) -> Mention:
     """From one of the clauses in a memory's `analysis`; the whole text stands in for a missing one."""
     span = found.get("span") or (0, len(memory.text))
     cue = found.get("cue") or (span[0], span[0])
-    stems = sample.read(memory.text[span[0] : span[1]][:400], memory).stems
-    return Mention(memory, span, cue, found.get("strength", 0.5), stems)
+    words = memory.text[span[0] : span[1]]
+    is_whole = len(memory.text) - len(words) < 2 and len(words) <= READ_LENGTH
+    reading = sample.reading(memory) if is_whole else sample.read(words[:400], memory)
+    return Mention(memory, span, cue, found.get("strength", 0.5), reading.stems, reading.phrases)
 
 
 def gather(mentions: Sequence[Mention], belong_together: Callable[[Mention, Mention], bool]) -> list[list[Mention]]:

@@ -1,0 +1,74 @@
+"""Names what a clause worries about, from the phrases beside the words that raised the signal."""
+
+import re
+from typing import NamedTuple
+
+from memsync_pipeline.intelligence.synthesis.titles import LENGTH_BONUS, mid_sentence
+from memsync_pipeline.intelligence.synthesis.worries import Mention
+
+# What a cue is called as a noun, where the thing in trouble follows it ("struggles with X") or precedes it ("X fell").
+_OBJECT_FOLLOWS = (
+    (r"struggl\w* with", "struggle with {}"),
+    (r"(?:worr\w+|concern\w*|anxious|nervous) (?:about|over|that)", "worry about {}"),
+    (r"(?:stress\w*|overwhelmed) (?:about|by|over|due to|with)", "stress over {}"),
+    (r"(?:depend\w*|rel(?:y|ies|iant)) (?:up)?on", "dependence on {}"),
+    (r"(?:declines?|decreases?|drops?|falls?|reductions?) in", "decline in {}"),
+    (r"(?:lost|losing|loss of)", "loss of {}"),
+    (r"(?:problems?|issues?|trouble) with", "trouble with {}"),
+    (r"(?:lack|shortage) of", "lack of {}"),
+    (r"(?:injured|hurt|twisted|sprained)", "{} injury"),
+    (r"(?:blocked|waiting) (?:on|by|for)", "wait for {}"),
+    (r"allergic to", "allergy to {}"),
+)
+_SUBJECT_PRECEDES = (
+    (r"passed away|died", "loss of {}"),
+    (r"declined|decreased|fell|dropped|shrank|(?:was|were) down", "decline in {}"),
+    (r"delayed|slip(?:ped|s|ping)?|postponed|pushed back|behind schedule|overdue", "delay to {}"),
+    (r"fail(?:ed|s|ing)|crash(?:ed|es|ing)|broke down", "{} failure"),
+)
+_SMALL_WORDS = (
+    r"(?: (?:the|an?|my|his|her|our|their|its|is|are|was|were|has|have|been|got|may|might|could|keeps?|\w+ly)\b)* "
+)
+_FOLLOWS = re.compile(rf"\b(?:{'|'.join(f'({cue})' for cue, _ in _OBJECT_FOLLOWS)}){_SMALL_WORDS}$", re.IGNORECASE)
+_PRECEDES = re.compile(rf"{_SMALL_WORDS}(?:{'|'.join(f'({cue})' for cue, _ in _SUBJECT_PRECEDES)})\b")
+
+
+class Subject(NamedTuple):
+    key: str
+    text: str
+    trouble: str | None
+    """A name that says what is wrong ("health scare", "delay to launch"), where the clause gives one."""
+    is_sure: bool
+    """False for a guess: a phrase far from the cue that no like mention repeats."""
+
+
+def subject_of(mention: Mention, recurring: frozenset[str] = frozenset()) -> Subject | None:
+    """The phrase that best names what the cue is said of. Stems in `recurring` are shared with like mentions."""
+    memory = mention.memory
+    text = memory.text
+    cue_start, cue_end = mention.cue
+    best, best_score = None, 0.3
+    for key, phrase in mention.phrases.items():
+        score = phrase.weight * LENGTH_BONUS[min(key.count(" "), 2)]
+        start = text.find(phrase.text, mention.span[0])
+        end = start + len(phrase.text)
+        distance = max(0, start - cue_end, cue_start - end)
+        name, trouble = mid_sentence(phrase, memory), None
+        if distance < 25 and (template := _template(text, start, end)):
+            trouble, score = template.format(name), score * 2
+        elif start < cue_end and cue_start < end and (" " in key or phrase.weight > 0.9):
+            trouble, score = name, score * (1.6 if " " in key else 0.9)
+        recurs = recurring.issuperset(key.split())
+        score *= (1.6 if recurs else 1.0) / (1 + distance / 50)
+        if score > best_score:
+            is_sure = bool(trouble) or recurs or distance < (30 if " " in key else 12)
+            best, best_score = Subject(key, name, trouble, is_sure), score
+    return best
+
+
+def _template(text: str, start: int, end: int) -> str | None:
+    if before := _FOLLOWS.search(text, max(0, start - 40), start):
+        return _OBJECT_FOLLOWS[(before.lastindex or 0) - 1][1]
+    if after := _PRECEDES.match(text, end):
+        return _SUBJECT_PRECEDES[(after.lastindex or 0) - 1][1]
+    return None
