@@ -43,12 +43,12 @@ class Trend(NamedTuple):
 
 
 class _Windows(NamedTuple):
-    """One column per window length. `count`, `active_days` and the scatters have one row per topic."""
+    """One column per window length. `counts`, `active_days` and the scatters have one row per topic."""
 
     start: NDArray[np.int64]
     end: NDArray[np.int64]
     total: Floats
-    count: Floats
+    counts: Floats
     active_days: Floats
     scatter: Floats
     """The variance of the share, as the days in the window show it."""
@@ -57,14 +57,14 @@ class _Windows(NamedTuple):
 
     @property
     def share(self) -> Floats:
-        return self.count / self.total
+        return self.counts / self.total
 
     @property
     def pace(self) -> Floats:
-        return self.count / (self.end - self.start + 1)
+        return self.counts / (self.end - self.start + 1)
 
     def describe(self, topic: int, scale: int) -> Window:
-        count, total = int(self.count[topic, scale]), int(self.total[scale])
+        count, total = int(self.counts[topic, scale]), int(self.total[scale])
         start, end = (day_date(int(days[scale])).isoformat() for days in (self.start, self.end))
         return Window(start=start, end=end, count=count, total=total, share=round(count / total, 4))
 
@@ -184,8 +184,8 @@ def _deviance(previous: _Windows, current: _Windows) -> Floats:
         share = np.clip(count / total, 1e-12, 1 - 1e-12)
         return np.asarray(count * np.log(share) + (total - count) * np.log1p(-share))
 
-    apart = log_likelihood(previous.count, previous.total) + log_likelihood(current.count, current.total)
-    return np.maximum(2 * (apart - log_likelihood(previous.count + current.count, previous.total + current.total)), 0)
+    apart = log_likelihood(previous.counts, previous.total) + log_likelihood(current.counts, current.total)
+    return np.maximum(2 * (apart - log_likelihood(previous.counts + current.counts, previous.total + current.total)), 0)
 
 
 def _is_material(previous: _Windows, current: _Windows) -> NDArray[np.bool_]:

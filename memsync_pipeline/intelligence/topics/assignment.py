@@ -173,12 +173,12 @@ def _inherit_numbers(groups: Indices, count: int, current: Indices, progress: Pr
         continues = 2 * overlaps[pair] >= min(group_sizes[group], np.count_nonzero(current == cluster))
         if continues and not numbers[group] and cluster not in numbers:
             numbers[group] = cluster
-    numbers[numbers == 0] = _fresh_numbers(np.count_nonzero(numbers == 0), progress)
+    numbers[numbers == 0] = _fresh_numbers(int((numbers == 0).sum()), progress)
     return numbers
 
 
 def _fresh_numbers(count: int, progress: Progress) -> Indices:
-    progress.next_cluster += int(count)
+    progress.next_cluster += count
     return np.arange(progress.next_cluster - count, progress.next_cluster)
 
 

@@ -9,8 +9,10 @@ from memsync_pipeline.intelligence.topics.features import Indices, Points
 MIN_LINK = 0.08
 """Below this similarity two memories are unrelated, even if neither has a nearer neighbour."""
 MIN_SHARED_NEIGHBOURHOOD = 0.48
-SAME_SUBJECT = 0.6
-"""Groups whose centroids are this similar are two wordings of one subject."""
+SAME_SUBJECT = (0.6, 0.2)
+"""Groups whose centroids are this similar are two wordings of one subject: in free text, and in formulaic text."""
+TIGHTNESS = (0.62, 0.76)
+"""How similar memories are to their group's centroid, at most in free text and at least in formulaic text."""
 
 
 def find_groups(points: Points, limit: int) -> list[Indices]:
@@ -27,7 +29,7 @@ def find_groups(points: Points, limit: int) -> list[Indices]:
     reach = _neighbourhoods(sample.similarity(sample))
     groups = _link(reach @ reach.T, MIN_SHARED_NEIGHBOURHOOD)
     centroids = sample.centroids(groups)
-    subjects = _link(centroids.similarity(centroids), SAME_SUBJECT)
+    subjects = _link(centroids.similarity(centroids), _same_subject(sample, groups, centroids))
     merged = [rows[np.concatenate([groups[group] for group in subject])] for subject in subjects]
     return sorted(merged, key=lambda group: (-len(group), group.min()))
 
@@ -36,6 +38,14 @@ def members(labels: Indices) -> list[Indices]:
     """The rows of each label that occurs, in label order."""
     order = np.argsort(labels, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
+
+
+def _same_subject(points: Points, groups: list[Indices], centroids: Points) -> float:
+    """Where a program writes from templates, each template is a group of its own, and it takes less to join two."""
+    similarity = points.similarity(centroids)
+    # Small groups are tight whatever their text, so they count as loose.
+    fits = [similarity[rows, group] * (len(rows) >= 8) for group, rows in enumerate(groups)]
+    return float(np.interp(np.median(np.concatenate(fits)), TIGHTNESS, SAME_SUBJECT))
 
 
 def _neighbourhoods(similarity: Vectors) -> Vectors:

@@ -1,0 +1,1 @@
+"""Scores the product, through its public interface, on labelled public data. See docs/quality.md."""

@@ -1,0 +1,58 @@
+"""What the product is held against. Each baseline is run, not quoted."""
+
+import re
+from collections.abc import Callable, Sequence
+from importlib.util import find_spec
+
+import numpy as np
+
+from memsync_pipeline.intelligence.topics.embedders import embed
+
+KEYWORDS = {
+    "risk": r"risk|declin|decreas|uncertain|headwind|challeng|pressure|loss|weak|lower|\bdown\b|delay|disrupt|concern",
+    "forward_looking": r"\bexpect|anticipat|\bwill\b|'ll\b|\bplan|outlook|guidance|forecast|intend|going to",
+    "promotional": r"\bstrong|excit|confiden|pleased|proud|\bgreat\b|\bbest\b|leading|outstanding|tremendous|unique",
+}
+
+
+def has_keyword(signal: str, text: str) -> bool:
+    return re.search(KEYWORDS[signal], text, re.IGNORECASE) is not None
+
+
+def tfidf_topics(texts: Sequence[str], topic_count: int) -> list[int]:
+    """Ward clustering of TF-IDF vectors. Unlike the product, it is told how many topics there are."""
+    from sklearn.cluster import AgglomerativeClustering
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    vectors = TfidfVectorizer(sublinear_tf=True).fit_transform(texts).toarray()
+    return AgglomerativeClustering(topic_count).fit_predict(vectors).tolist()
+
+
+def bertopic_is_installed() -> bool:
+    return find_spec("bertopic") is not None
+
+
+def bertopic_topics(texts: Sequence[str], *, seed: int | None = 0) -> list[int]:
+    """BERTopic at its defaults on MiniLM embeddings, from text to one topic a text; -1 is its outliers.
+
+    The embeddings come from the ONNX model, which spares the install of PyTorch. A seed confines UMAP to one core,
+    so pass None when timing.
+    """
+    from bertopic import BERTopic
+    from umap import UMAP
+
+    reducer = UMAP(n_neighbors=15, n_components=5, min_dist=0.0, metric="cosine", random_state=seed)
+    topics, _ = BERTopic(umap_model=reducer).fit_transform(list(texts), embed(texts, "minilm"))
+    return topics
+
+
+def bm25_search(documents: dict[str, str]) -> Callable[[str, int], list[str]]:
+    """A function from a query and a limit to the best documents' keys, by plain BM25 over lower-case words."""
+    from rank_bm25 import BM25Okapi
+
+    def words(text: str) -> list[str]:
+        return re.findall(r"\w+", text.lower())
+
+    keys = list(documents)
+    index = BM25Okapi([words(text) for text in documents.values()])
+    return lambda query, limit: [keys[n] for n in np.argsort(-index.get_scores(words(query)), kind="stable")[:limit]]

@@ -1,0 +1,51 @@
+"""The product in a temporary home, reached only as a user can reach it. It is given memories, never answers."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from tempfile import TemporaryDirectory
+
+from evaluation.data import Row
+from memsync_pipeline import Engine
+from memsync_pipeline.errors import InvalidInput, RefreshFailed
+
+
+class Product:
+    """Speaks in the data's own ids."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self.snapshot = engine.snapshot
+
+    def load(self, rows: list[Row]) -> None:
+        if rejected := self._engine.ingest(rows, kind="memories").rejected:
+            raise InvalidInput(f"{rejected} rows were rejected. Try `memsync ingest` on the data to see why.")
+        if failed := self._engine.refresh().failed:
+            raise RefreshFailed(f"{failed} snapshots failed. Try `memsync refresh` on the data to see why.")
+
+    def topic_ids(self) -> dict[str, int]:
+        return dict(self._engine.sql("SELECT source_id, topic_id FROM memories").iter_rows())
+
+    def signals(self) -> dict[str, list[str]]:
+        return dict(self._engine.sql("SELECT source_id, signals FROM memories").iter_rows())
+
+    def sample(self, tenant: str, user: str) -> list[str]:
+        query = """SELECT DISTINCT memories.source_id FROM samples JOIN memories USING (memory_id)
+                   WHERE samples.tenant_id = ? AND samples.user_id = ?"""
+        return self._engine.sql(query, [tenant, user])["source_id"].to_list()
+
+    def recall(self, query: str, tenant: str, limit: int) -> list[str]:
+        return [hit["source_id"] for hit in self._engine.recall(query, tenant, limit=limit)]
+
+
+@contextmanager
+def loaded(rows: list[Row], embedder: str = "wordllama") -> Iterator[Product]:
+    # A database named in the environment may be someone's real store.
+    with TemporaryDirectory() as home, Engine(home, embedder=embedder, database_url=None) as engine:
+        product = Product(engine)
+        product.load(rows)
+        yield product
+
+
+def cited_ids(snapshot: Row, insight: Row) -> list[str]:
+    source_ids = {memory["memory_id"]: memory["source_id"] for memory in snapshot["memories"]}
+    return [source_ids[memory_id] for memory_id in insight["memory_ids"]]

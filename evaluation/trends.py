@@ -1,0 +1,127 @@
+"""Trends: false alarms where there is none, planted ones, and the real ones of `changelog`."""
+
+import math
+import random
+from collections import Counter
+from collections.abc import Iterator
+from datetime import date, timedelta
+from itertools import cycle, product
+
+from evaluation.data import DataFolder, Row, grouped, scopes_of
+from evaluation.product import cited_ids, loaded
+from evaluation.scores import Score, share_at_least, share_at_most, share_text
+
+DAYS = 180
+BUNCHED_DAYS = 25
+SEED = 0
+OTHER = "other"
+
+
+def false_alarms(data: DataFolder) -> Iterator[Score]:
+    rows, intents, draw = data.memories("clinc150"), data.intents(), random.Random(SEED)
+    users = list(grouped(rows, "user_id").values())
+    yield share_at_most("Snapshots with a trend on `clinc150`, whose dates are random", _have_trends(rows), 0.05)
+    bunched = [row for own in users for row in _bunched(own, intents, draw)]
+    yield share_at_most("The same with each user's rows in 25 single-subject days", _have_trends(bunched), 0.1)
+
+    habit = [
+        _dated(users[0][0], day) | {"id": f"habit-{day}", "text": f"Went for my morning run, {day + 3000} steps."}
+        for day in range(365)
+    ]
+    rest = [_dated(row, draw.randrange(365)) for row in users[0]]
+    yield share_at_most("The same with a topic mentioned daily for a year", _have_trends(habit + rest), 0)
+
+
+def planted(data: DataFolder) -> Iterator[Score]:
+    """Each user's largest intent, and then their second, triples or falls to a third, half or two thirds through."""
+    intents, draw = data.intents(), random.Random(SEED)
+    users = grouped(data.memories("clinc150"), "user_id").values()
+    found: dict[int, list[bool]] = {}
+    for rank in (0, 1):
+        rows, plants = [], []
+        for own, (rising, day) in zip(users, cycle(product((True, False), (DAYS // 2, 2 * DAYS // 3))), strict=False):
+            intent, size = Counter(intents[row["id"]] for row in own).most_common(2)[rank]
+            rows += _with_trend(own, {row["id"] for row in own if intents[row["id"]] == intent}, rising, day, draw)
+            plants.append((own[0], intent, size, rising))
+        with loaded(rows) as memsync:
+            for row, intent, size, rising in plants:
+                snapshot = memsync.snapshot(row["tenant_id"], row["user_id"])
+                reported = {
+                    (Counter(map(intents.get, cited_ids(snapshot, trend))).most_common(1)[0][0], _rises(trend))
+                    for trend in snapshot["trends"]
+                }
+                found.setdefault(size, []).append((intent, rising) in reported)
+    for size, outcomes in found.items():
+        yield share_at_least(f"Planted trends found, in a topic of {size} memories in all", outcomes, 0.9)
+
+
+def changelog(data: DataFolder) -> Iterator[Score]:
+    rows = data.memories("changelog")
+    labels = {row["id"]: row["labels"] for row in data.gold("changelog", "topics")}
+    gold = grouped(data.gold("changelog", "trends"), "year")
+    until = {year: [row for row in rows if int(row["created_at"][:4]) <= year] for year in gold}
+    found, false = [], []
+    with loaded([row | {"tenant_id": str(year)} for year in gold for row in until[year]]) as memsync:
+        for year, answers in gold.items():
+            snapshot = memsync.snapshot(str(year))
+            everything = [labels[row["id"]] for row in until[year]]
+            reported = {
+                (_most_overrepresented([labels[key] for key in cited_ids(snapshot, trend)], everything), _rises(trend))
+                for trend in snapshot["trends"]
+            }
+            for answer in answers:
+                if answer["direction"] in ("rising", "falling"):
+                    found.append((answer["kind"], (answer["label"], answer["direction"] == "rising") in reported))
+                elif answer["direction"] == "flat":
+                    false.append(any(label == answer["label"] for label, _ in reported))
+    for kind, name in (("subject", "a subject"), ("change_type", "a type of change")):
+        outcomes = [hit for of_kind, hit in found if of_kind == kind]
+        yield Score(f"`changelog`: yearly trends in {name} found", share_text(outcomes))
+    yield Score("`changelog`: flat tags reported as trends", share_text(false))
+
+
+def _rises(trend: Row) -> bool:
+    return trend["direction"] != "falling"
+
+
+def _have_trends(rows: list[Row]) -> list[bool]:
+    with loaded(rows) as memsync:
+        return [bool(memsync.snapshot(*scope)["trends"]) for scope in scopes_of(rows)]
+
+
+def _dated(row: Row, day: int) -> Row:
+    return row | {"created_at": f"{date(2025, 1, 1) + timedelta(day)}T12:00:00Z"}
+
+
+def _bunched(rows: list[Row], intents: dict[str, str], draw: random.Random) -> Iterator[Row]:
+    """Each intent gets random days of its own, in proportion to its size. Single rows count as one subject."""
+    sizes = Counter(intents[row["id"]] for row in rows)
+    subjects = {row["id"]: intents[row["id"]] if sizes[intents[row["id"]]] > 1 else OTHER for row in rows}
+    days = draw.sample(range(DAYS), BUNCHED_DAYS)
+    slots = sorted(subjects.values())
+    owners = [slots[(2 * n + 1) * len(slots) // (2 * BUNCHED_DAYS)] for n in range(BUNCHED_DAYS)]
+    for row in rows:
+        own_days = [day for day, owner in zip(days, owners, strict=True) if owner == subjects[row["id"]]]
+        yield _dated(row, draw.choice(own_days or days))
+
+
+def _with_trend(rows: list[Row], topic: set[str], rising: bool, change: int, draw: random.Random) -> Iterator[Row]:
+    """New dates, at an even pace, under which the topic's share changes threefold on the day `change`."""
+    later = 1 - change / DAYS
+    weight = later * (3 if rising else 1 / 3)
+    topic_later = round(len(topic) * weight / (weight + 1 - later))
+    late = set(draw.sample(sorted(topic), topic_later))
+    late |= set(draw.sample(sorted({row["id"] for row in rows} - topic), round(len(rows) * later) - topic_later))
+    for row in rows:
+        yield _dated(row, draw.randrange(change, DAYS) if row["id"] in late else draw.randrange(change))
+
+
+def _most_overrepresented(cited: list[list[str]], everything: list[list[str]]) -> str | None:
+    usual = Counter(label for labels in everything for label in labels)
+    counts = Counter(label for labels in cited for label in labels)
+
+    def excess(label: str) -> float:
+        expected = len(cited) * usual[label] / len(everything)
+        return (counts[label] - expected) / math.sqrt(expected + 1)
+
+    return max(counts, key=excess, default=None)

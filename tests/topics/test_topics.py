@@ -1,0 +1,220 @@
+import itertools
+import os
+import random
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from memsync_pipeline.errors import InvalidSettings, StoreError
+from memsync_pipeline.intelligence.topics import TopicText, assign_topics, assignment, embedders, without_content
+from memsync_pipeline.intelligence.topics.embedders import embed
+
+SUBJECTS = {
+    "pottery": "pottery clay kiln glaze ceramic bowl vase wheel",
+    "mortgage": "mortgage loan bank interest refinance lender payment debt",
+    "dog": "dog puppy vet leash kennel bark collar terrier",
+    "database": "database migration schema index query replica postgres backup",
+    "sailing": "sailing boat harbour anchor mast yacht tide regatta",
+}
+FIRST_FOUR = list(SUBJECTS)[:4]
+
+
+class Tenant:
+    """Plays the store's part."""
+
+    def __init__(self, embedder="wordllama"):
+        self.embedder, self.model, self.memories, self.subjects, self.reads = embedder, None, {}, {}, 0
+        self.draw = random.Random(0)
+
+    def add(self, texts, user="ana"):
+        new = [TopicText(len(self.memories) + n, user, text) for n, text in enumerate(texts, 1)]
+        self.model, clusters = assign_topics(self.model, new, self.stored, self.embedder)
+        moved = clusters.keys() & self.memories.keys()
+        self.memories |= {memory.memory_id: memory for memory in new}
+        self.memories |= {key: self.memories[key]._replace(cluster=cluster) for key, cluster in clusters.items()}
+        return [clusters[memory.memory_id] for memory in new], moved
+
+    def write_about(self, subjects, count, opening="", user="ana"):
+        chosen = list(itertools.islice(itertools.cycle(subjects), count))
+        self.subjects |= dict(enumerate(chosen, len(self.memories) + 1))
+        return self.add([opening + " ".join(self.draw.sample(SUBJECTS[name].split(), 4)) for name in chosen], user)
+
+    def stored(self, limit):
+        self.reads += 1
+        return list(self.memories.values())[::-1][:limit]
+
+    def has_one_cluster_per_subject(self):
+        pairs = {(name, self.memories[key].cluster) for key, name in self.subjects.items()}
+        return len(pairs) == len(dict(pairs)) == len({cluster for _, cluster in pairs})
+
+
+def partition(clusters):
+    return [list(dict.fromkeys(clusters)).index(cluster) for cluster in clusters]
+
+
+@pytest.mark.parametrize("count", [12, 200, 3000])
+def test_each_subject_gets_one_topic_at_any_size(count):
+    tenant = Tenant()
+    tenant.write_about(FIRST_FOUR, count)
+    assert tenant.has_one_cluster_per_subject()
+
+
+def test_three_unrelated_memories_are_not_forced_together():
+    clusters, _ = Tenant().add(["I signed up for a pottery class", "The mortgage rate went up", "My dog needs a vet"])
+    assert sorted(clusters) == [1, 2, 3]
+
+
+def test_the_owners_name_is_not_a_topic():
+    memories = [
+        TopicText(n, name, f"{name} mentioned the {thing}.")
+        for n, (name, thing) in enumerate(
+            itertools.product(["Wilhelmina", "Bartholomew"], ["dog", "loan", "kiln", "yacht", "piano"]), 1
+        )
+    ]
+    clusters = assign_topics(None, memories, lambda _: [], "wordllama").clusters
+    assert partition(list(clusters.values())) == [0, 1, 2, 3, 4] * 2
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        "我报名了陶艺课|今天陶艺课做了一个碗|陶艺老师说我的碗很好|房贷利率又上涨了|和银行谈了房贷的事|这个月的房贷还没还",
+        "陶芸教室に申し込みました|今日は陶芸教室で茶碗を作りました|陶芸の先生に褒められました|"
+        "住宅ローンの金利がまた上がりました|銀行で住宅ローンの相談をしました|今月のローンをまだ払っていません",
+        "ฉันสมัครเรียนปั้นดินเผา|วันนี้ทำชามในชั้นเรียนปั้นดินเผา|ครูสอนปั้นดินเผาชมฉัน|"
+        "ดอกเบี้ยเงินกู้บ้านขึ้นอีกแล้ว|คุยกับธนาคารเรื่องเงินกู้บ้าน|เดือนนี้ยังไม่ได้จ่ายเงินกู้บ้าน",
+        "Записалась на курс керамики|На курсе керамики сделала чашку|Учитель керамики похвалил чашку|"
+        "Ставка по ипотеке выросла|Говорил с банком про ипотеку|Платёж по ипотеке ещё не внесён",
+    ],
+    ids=["chinese", "japanese", "thai", "russian"],
+)
+def test_subjects_are_told_apart_in_other_scripts(texts):
+    clusters, _ = Tenant().add(texts.split("|"))
+    assert set(clusters[:3]).isdisjoint(clusters[3:])
+    assert len(set(clusters)) <= 3
+
+
+def test_memories_written_from_templates_group_by_subject():
+    templates = ["Asked about the {} today", "Need to follow up on {} with the team", "Notes from the meeting on {}"]
+    subjects = ["billing invoices", "database migration", "hiring engineers", "marathon training"]
+    texts = [f"{template.format(subject)} ({n})" for n in range(40) for template in templates for subject in subjects]
+    assert partition(Tenant().add(texts)[0]) == [0, 1, 2, 3] * 120
+
+
+def test_texts_without_words_still_get_a_topic():
+    tenant = Tenant()
+    for texts in (["123"], ["", "!!!", "🙂", "x" * 1_000_000], ["same"] * 80, [" "]):
+        assert all(cluster > 0 for cluster in tenant.add(texts)[0])
+
+
+def test_equal_input_gives_an_equal_model():
+    one, other = Tenant(), Tenant()
+    for tenant in (one, other):
+        tenant.write_about(FIRST_FOUR, 100)
+        tenant.write_about(SUBJECTS, 50)
+    assert (one.model, one.memories) == (other.model, other.memories)
+
+
+def test_a_handful_of_writes_reads_and_moves_nothing():
+    tenant = Tenant()
+    tenant.write_about(FIRST_FOUR, 400)
+    reads = tenant.reads
+    assert not any(tenant.write_about([name], 1)[1] for name in SUBJECTS)
+    assert tenant.reads == reads
+
+
+def test_five_percent_more_data_moves_under_five_percent_even_of_shapeless_topics():
+    tenant, draw, words = Tenant(), random.Random(1), " ".join(SUBJECTS.values()).split()
+    tenant.add([" ".join(draw.sample(words, 3)) for _ in range(300)])
+    shares = []
+    for _ in range(6):
+        size = len(tenant.memories)
+        _, moved = tenant.add([" ".join(draw.sample(words, 3)) for _ in range(size // 20)])
+        shares.append(len(moved) / size)
+    assert 0 < max(shares) < 0.05
+
+
+@pytest.mark.parametrize("young_until", [10_000, 100], ids=["young", "old"])
+@pytest.mark.parametrize("batch", [1, 40])
+def test_a_new_subject_gets_a_new_topic_and_the_others_keep_theirs(monkeypatch, young_until, batch):
+    monkeypatch.setattr(assignment, "YOUNG_TENANT", young_until)
+    tenant = Tenant()
+    tenant.write_about(FIRST_FOUR, 1000)
+    before = dict(tenant.memories)
+
+    for _ in range(40 // batch):
+        tenant.write_about(["sailing"], batch)
+
+    assert tenant.has_one_cluster_per_subject()
+    assert before.items() <= tenant.memories.items()
+
+
+def test_the_number_of_a_deleted_subject_is_not_reused():
+    tenant = Tenant()
+    first, _ = tenant.write_about(["dog"], 10)
+    tenant.memories.clear()
+    assert set(tenant.write_about(["mortgage"], 10)[0]).isdisjoint(first)
+
+
+def test_the_model_holds_no_words():
+    tenant = Tenant()
+    tenant.write_about(SUBJECTS, 100, opening="Wilhelmina ")
+    assert not [word for word in (b"ilhelmina", b"potter", b"mortgag") if word in tenant.model]
+
+
+def test_a_model_stripped_for_erasure_relearns_the_same_numbers():
+    tenant = Tenant()
+    tenant.write_about(FIRST_FOUR, 400)
+    tenant.model = without_content(tenant.model)
+    assert len(tenant.model) < 200
+
+    _, moved = tenant.write_about(FIRST_FOUR, 4)
+
+    assert not moved
+    assert tenant.has_one_cluster_per_subject()
+
+
+@pytest.mark.parametrize("damage", [lambda model: model[:300], lambda model: model.replace(b"\x01", b"\x09", 1)])
+def test_an_unreadable_model_says_what_to_do(damage):
+    tenant = Tenant()
+    tenant.write_about(FIRST_FOUR, 8)
+    tenant.model = damage(tenant.model)
+    with pytest.raises(StoreError, match="memsync reenrich"):
+        tenant.write_about(["dog"], 1)
+
+
+def test_embeddings_are_unit_rows_and_the_same_from_any_thread():
+    texts = list(SUBJECTS.values())
+    with ThreadPoolExecutor(4) as pool:
+        singly = np.vstack(list(pool.map(lambda text: embed([text]), texts)))
+    assert np.allclose(singly, embed(texts), atol=1e-6)
+    assert np.allclose(np.linalg.norm(singly, axis=1), 1)
+
+
+def test_the_default_embedder_needs_no_hub_and_leaves_logging_alone(tmp_path):
+    script = """
+import logging, sys
+from memsync_pipeline.intelligence.topics.embedders import embed
+embed(["hello"])
+assert not logging.getLogger().handlers and "huggingface_hub" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, env=os.environ | {"HF_HOME": str(tmp_path)})
+    assert not list(tmp_path.iterdir())
+
+
+def test_minilm_without_its_extra_names_the_extra(monkeypatch):
+    monkeypatch.setattr(embedders, "_loaded", {})
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    with pytest.raises(InvalidSettings, match=r"memsync-pipeline\[minilm\]"):
+        embed(["hello"], "minilm")
+
+
+@pytest.mark.live_model
+@pytest.mark.skipif(not os.environ.get("TEST_MINILM"), reason="downloads a model: set TEST_MINILM=1")
+def test_minilm_tells_subjects_apart():
+    tenant = Tenant("minilm")
+    tenant.write_about(SUBJECTS, 100)
+    assert tenant.has_one_cluster_per_subject()
