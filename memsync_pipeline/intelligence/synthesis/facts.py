@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from memsync_pipeline.intelligence.synthesis.phrases import stem_of, stems_of
 from memsync_pipeline.intelligence.synthesis.sample import Sample, in_time_order, overlap
-from memsync_pipeline.intelligence.synthesis.wording import MONTHS, clip
+from memsync_pipeline.intelligence.synthesis.wording import MONTHS, QUOTE_LENGTH, clip
 from memsync_pipeline.model.evidence import Memory
 
-SCAN_LENGTH = 1200
+SCAN_LENGTH = 800
 DAYS_UNTIL_A_FIGURE_IS_STALE = 90
 
 _MONTH = (
@@ -30,8 +30,10 @@ FIGURE = re.compile(
 )
 _AMOUNT = re.compile(r"[$€£¥]\d|\d ?(?:%|percent|[kKMBx]\b|bn\b|[mb]illion|trillion)|\d,\d{3}")
 _SCALES = {"k": 1e3, "th": 1e3, "m": 1e6, "mi": 1e6, "b": 1e9, "bn": 1e9, "bi": 1e9, "tr": 1e12}
-_MAY_HOLD_VALUE = re.compile(rf"\d|day\b|{_MONTH}")
-SENTENCE = re.compile(r"(?:[^.!?;\n]|\.(?=\S))+[.!?;]?")
+# Cheap tests that spare most sentences the full patterns.
+_MAY_HOLD_VALUE = re.compile(f"[0-9]|day|{'|'.join(MONTHS)}")
+_MAY_HOLD_DATE = re.compile(rf"day|{'|'.join(MONTHS)}|\d(?:-\d|st|nd|rd|th)|Q\d")
+SENTENCE = re.compile(r"(?:[^.!?;\n]++|\.(?=\S))++[.!?;]?")
 _STATES = re.compile(
     r"\b(?:is|are|was|were|ha[sdv]e?|will|costs?|stands?|total(?:s|l?ed)|reached|grew|rose|fell|serves?"
     r"|employs?|takes?|starts?|ends?|expires?|ships?|launch(?:es)?|planned|scheduled|set for|due|deadline|expects?"
@@ -122,6 +124,8 @@ class Facts:
                     claims.append(Claim(memory, clip(text), unit, (match["name"],), match["name"], who, frozenset()))
         if _MAY_HOLD_VALUE.search(text):
             for sentence in SENTENCE.findall(text):
+                if len(sentence) > QUOTE_LENGTH or not _MAY_HOLD_VALUE.search(sentence):
+                    continue
                 asks = sentence.endswith("?") or _REQUEST.match(sentence)
                 if not asks and (_STATES.search(sentence) or _CHANGE.search(sentence)):
                     claims += self._sentence_claims(memory, sentence.strip())
@@ -130,7 +134,7 @@ class Facts:
     def _sentence_claims(self, memory: Memory, sentence: str) -> list[Claim]:
         values: dict[str, list[tuple[re.Match[str], float | tuple[int | str | None, ...]]]] = {}
         undated = sentence
-        for match in DATE.finditer(sentence):
+        for match in DATE.finditer(sentence) if _MAY_HOLD_DATE.search(sentence) else ():
             values.setdefault("date", []).append((match, _date_value(match[0])))
             undated = undated.replace(match[0], " " * len(match[0]))
         for match in FIGURE.finditer(undated):

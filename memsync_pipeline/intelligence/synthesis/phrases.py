@@ -2,7 +2,9 @@
 
 import re
 import tomllib
+from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,7 +40,8 @@ _SENTENCE_ENDS = frozenset(".!?:;")
 STOP, DETERMINER, BEFORE_VERB, VERB, ADJECTIVE, EITHER, ACTIVITY, NOUN = range(8)
 
 
-class Word(NamedTuple):
+@dataclass(slots=True)
+class Word:
     text: str
     stem: str
     role: int
@@ -46,7 +49,8 @@ class Word(NamedTuple):
     """How well it names a subject when it stands alone."""
 
 
-class Phrase(NamedTuple):
+@dataclass(slots=True)
+class Phrase:
     text: str
     weight: float
     opens_sentence: bool = False
@@ -70,21 +74,21 @@ def read(text: str, *, english: bool = True, skip: frozenset[str] = frozenset())
         phrases = _unspaced_phrases(text)
         stems.update(key for key in phrases if len(key) <= 4)
         text = _NOT_LATIN_RUN.sub(",", text)
-    words = list(map(_english_word if english else _foreign_word, _TOKEN.findall(text)))
-    words.append(_END)
+    words = chain(*map(_english_words if english else _foreign_words, text.split()), (_END, _END))
     actions: dict[str, str] = {}
     run: list[Word] = []
     before = opener = _END
     verb = ""
-    for index, word in enumerate(words):
+    for word, after in pairwise(words):
         role = word.role
         if role > BEFORE_VERB:
             if word.stem in skip:
-                word, role = _OWNER_OF if word.role == ADJECTIVE else _SUBJECT, STOP
+                word, role = _OWNER_OF if role == ADJECTIVE else _SUBJECT, STOP
             else:
                 if word.weight != _VAGUE:
                     stems.add(word.stem)
-                if english and role > ADJECTIVE and _is_verb(word, before, words[index + 1]):
+                plain_noun = role == NOUN and before.role != BEFORE_VERB and after.role != DETERMINER
+                if not plain_noun and role > ADJECTIVE and english and _is_verb(word, before, after):
                     role = VERB
         if role > VERB:
             if not run:
@@ -97,21 +101,20 @@ def read(text: str, *, english: bool = True, skip: frozenset[str] = frozenset())
                     actions[run[-1].stem] = verb
                 run, verb = [], ""
             if role == VERB:
-                verb = word.text if word.text.islower() and word.stem not in _STEMS["light_verbs"] else ""
-            elif role != DETERMINER and word.text not in _WORDS["filler"]:
+                verb = word.text if word.stem not in _STEMS["light_verbs"] else ""
+            elif verb and role != DETERMINER and word.text not in _WORDS["filler"]:
                 verb = ""
         before = word
-    return Reading(phrases, frozenset(stems), {noun: verb for noun, verb in actions.items() if _is_plain(verb)})
+    return Reading(phrases, frozenset(stems), actions)
 
 
-def gerund(verb: str) -> str:
+def gerund(verb: str) -> str | None:
+    """The -ing form of a verb in its plain form."""
+    if not verb.islower() or verb.endswith(("ed", "ing", "s")):
+        return None
     if re.fullmatch(r"[^aeiou]*[aeiou][^aeiouwxy]|.*(?:cel|mit|fer|set|get)", verb):
         return f"{verb}{verb[-1]}ing"
     return f"{verb[:-1] if verb.endswith('e') and not verb.endswith('ee') else verb}ing"
-
-
-def _is_plain(verb: str) -> bool:
-    return not verb.endswith(("ed", "ing", "s"))
 
 
 def stem_of(word: str) -> str:
@@ -157,13 +160,16 @@ def _add_phrases(phrases: dict[str, Phrase], run: list[Word], opener: str, engli
     opens, last = opener in _SENTENCE_ENDS, len(run) - 1
     # After "to" or "is" a lone word is as likely to be a verb or an adjective.
     doubt = 0.5 if opener in _BEFORE_NON_NOUNS and run[0].text.islower() else 1.0
-    for end, (text, key, role, best) in enumerate(run):
+    for end, head in enumerate(run):
+        text, key, role, best = head.text, head.stem, head.role, head.weight
         if role == ADJECTIVE:
             continue
         # A word that only modifies the next one names the subject less well than the last word does.
         whole = 1.0 if end == last or not english else 0.4 if role == ACTIVITY else 0.8
         if key not in phrases:
             phrases[key] = Phrase(text, best * whole * (1.0 if end else doubt), opens and not end)
+        if not end:
+            continue
         whole *= 0.8 if best == _VAGUE else 0.6 if role == ACTIVITY else 1.0
         for start in range(end - 1, max(end - MAX_PHRASE_WORDS, -1), -1):
             word = run[start]
@@ -175,6 +181,17 @@ def _add_phrases(phrases: dict[str, Phrase], run: list[Word], opener: str, engli
 
 
 @lru_cache(maxsize=50_000)
+def _english_words(chunk: str) -> tuple[Word, ...]:
+    """The words and punctuation of a text between two spaces."""
+    return tuple(map(_english_word, _TOKEN.findall(chunk)))
+
+
+@lru_cache(maxsize=50_000)
+def _foreign_words(chunk: str) -> tuple[Word, ...]:
+    return tuple(map(_foreign_word, _TOKEN.findall(chunk)))
+
+
+@lru_cache(maxsize=10_000)
 def _english_word(text: str) -> Word:
     lower = text.lower().replace("’", "'")
     if lower in _WORDS["determiners"] and text != "US":
@@ -226,7 +243,6 @@ def _role(lower: str, stem: str) -> tuple[int, float]:
     return NOUN, _VAGUE if vague else 1.0
 
 
-@lru_cache(maxsize=50_000)
 def _foreign_word(text: str) -> Word:
     text = _KOREAN_PARTICLE.sub("", _ELISION.sub("", text))
     lower = text.lower().replace("’", "'")

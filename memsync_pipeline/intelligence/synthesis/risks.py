@@ -153,7 +153,7 @@ def _risk(survey: Survey, worry: _Worry) -> Point:
     area = survey.titles.name(topic) if topic else ""
     general = f"{heading}: {area}" if area else heading
     subject = worry.subject if _speaks_for_all(worry) else None
-    if subject is None or not (subject.is_sure or survey.titles.frequency(subject.key) > 1):
+    if subject is None or not (subject.is_sure or " " in subject.key or survey.titles.frequency(subject.key) > 1):
         title, name = general, area if worry.total.users > 1 else ""
     else:
         title = capitalised(subject.trouble) if subject.trouble else f"{heading}: {subject.text}"

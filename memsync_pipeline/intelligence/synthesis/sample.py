@@ -10,7 +10,7 @@ from memsync_pipeline.intelligence.synthesis.phrases import Reading, could_be_na
 from memsync_pipeline.model.evidence import ALL_TOPICS, MEMORIES, Evidence, Memory, Total
 
 NO_TOTAL = Total(0, 0, None, None)
-READ_LENGTH = 300
+READ_LENGTH = 200
 """A text's opening says what it is about, and reading no further keeps the cost flat."""
 
 _UNDATED = datetime.min.replace(tzinfo=UTC)

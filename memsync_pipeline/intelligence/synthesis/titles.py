@@ -1,6 +1,5 @@
 """Names a set of memories by the phrase that they share and the rest of the sample does not."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from memsync_pipeline.intelligence.synthesis.phrases import Phrase, gerund
@@ -8,7 +7,7 @@ from memsync_pipeline.intelligence.synthesis.sample import Sample, overlap
 from memsync_pipeline.intelligence.synthesis.wording import capitalised, clip
 from memsync_pipeline.model.evidence import MEMORIES, Memory
 
-READ_PER_TOPIC = 16
+READ_PER_TOPIC = 14
 SHORT_TEXT = 70
 LENGTH_BONUS = (1.0, 1.7, 1.8)
 """By the number of spaces: a longer phrase says more, so it wins with fewer memories behind it."""
@@ -84,7 +83,10 @@ class Titles:
 
     def _score(self, key: str, uses: list[tuple[Memory, Phrase]], held: int = 0) -> float:
         distinctive: float = min(1.0, (held or len(uses)) / self._frequency.get(key, 1)) ** 0.55
-        return sum(phrase.weight for _, phrase in uses) * distinctive * LENGTH_BONUS[min(key.count(" "), 2)]
+        weight = 0.0
+        for _, phrase in uses:
+            weight += phrase.weight
+        return weight * distinctive * LENGTH_BONUS[min(key.count(" "), 2)]
 
     def _options(self, memories: list[Memory], holders: _Holders) -> Iterator[tuple[str, ...]]:
         """Names of one or two parts, the best first."""
@@ -98,7 +100,8 @@ class Titles:
         elif self._widely_used is None and len(memories) > 1 and all(len(m.text) <= SHORT_TEXT for m in memories):
             return  # Brief remarks with no noun in common: one of them says it best.
         # Nothing telling recurs, so each of the first memories lends its best phrase.
-        scores |= {key: self._score(key, uses) for key, uses in holders.items() if len(uses) == 1}
+        firsts = {key for memory in memories[:2] for key in self._sample.reading(memory).phrases}
+        scores |= {key: self._score(key, uses) for key, uses in holders.items() if len(uses) == 1 and key in firsts}
         best: dict[int, str] = {}
         for key in sorted(scores, key=lambda key: -scores[key]):
             if not best or (scores[key] > 0.5 and not any(_share_a_word(key, other) for other in best.values())):
@@ -128,16 +131,16 @@ class Titles:
             if partner and gains[partner] > 0.4 * self._score(key, uses):
                 yield name, _wording(holders[partner])
         if " " not in key and self._widely_used is None and (verb := self._shared_verb(key, uses)):
-            yield (f"{gerund(verb)} {name}",)
+            yield (f"{verb} {name}",)
         yield (name,)
         if partners:
             yield name, _wording(holders[partners[0]])
 
     def _shared_verb(self, key: str, uses: list[tuple[Memory, Phrase]]) -> str | None:
         """What most of the memories do to the thing: "cancel" makes "reservations" into "cancelling reservations"."""
-        verbs = Counter(self._sample.reading(memory).actions.get(key) for memory, _ in uses)
-        verbs.pop(None, None)
-        return next((verb for verb, count in verbs.most_common(1) if count >= max(2, 0.4 * len(uses))), None)
+        verbs = [verb for memory, _ in uses if (verb := self._sample.reading(memory).actions.get(key))]
+        verb = max(verbs, key=verbs.count, default="")
+        return gerund(verb) if verbs.count(verb) >= max(2, 0.4 * len(uses)) else None
 
     def _last_resort(self, topic: int) -> str:
         if self._widely_used is not None:
@@ -174,9 +177,11 @@ def _share_a_word(first: str, second: str) -> bool:
 
 def _wording(uses: list[tuple[Memory, Phrase]], *, plural: bool = True) -> str:
     """The form that a heading would use: "hiking" and "tournaments" rather than "hike" and "tournament"."""
-    inside = [phrase.text for _, phrase in uses if not phrase.opens_sentence]
-    forms = Counter(inside or [mid_sentence(phrase, memory) for memory, phrase in uses])
-    return max(forms, key=lambda form: forms[form] * (4 if plural and form.endswith(("s", "ing")) else 1))
+    if len(uses) == 1:
+        return mid_sentence(uses[0][1], uses[0][0])
+    forms = [phrase.text for _, phrase in uses if not phrase.opens_sentence]
+    forms = forms or [mid_sentence(phrase, memory) for memory, phrase in uses]
+    return max(forms, key=lambda form: forms.count(form) * (4 if plural and form.endswith(("s", "ing")) else 1))
 
 
 def mid_sentence(phrase: Phrase, memory: Memory) -> str:

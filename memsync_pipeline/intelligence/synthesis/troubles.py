@@ -29,6 +29,7 @@ _SUBJECT_PRECEDES = (
 _SMALL_WORDS = (
     r"(?: (?:the|an?|my|his|her|our|their|its|is|are|was|were|has|have|been|got|may|might|could|keeps?|\w+ly)\b)* "
 )
+_STRAIN = re.compile("stress|overwhelm|burn(?:ed|t)? ?out", re.IGNORECASE)
 _FOLLOWS = re.compile(rf"\b(?:{'|'.join(f'({cue})' for cue, _ in _OBJECT_FOLLOWS)}){_SMALL_WORDS}$", re.IGNORECASE)
 _PRECEDES = re.compile(rf"{_SMALL_WORDS}(?:{'|'.join(f'({cue})' for cue, _ in _SUBJECT_PRECEDES)})\b")
 
@@ -63,6 +64,8 @@ def subject_of(mention: Mention, recurring: frozenset[str] = frozenset()) -> Sub
         if score > best_score:
             is_sure = bool(trouble) or recurs or distance < (30 if " " in key else 12)
             best, best_score = Subject(key, name, trouble, is_sure), score
+    if not (best and best.is_sure) and _STRAIN.match(text, cue_start):
+        return Subject("stress", "stress", "stress", True)
     return best
 
 
