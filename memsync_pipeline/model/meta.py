@@ -19,6 +19,7 @@ RELATIONS: tuple[Relation, ...] = get_args(Relation)
 CaptureStatus = Literal["provided", "inferred", "legacy", "unavailable"]
 CAPTURE_STATUSES: tuple[CaptureStatus, ...] = get_args(CaptureStatus)
 
+DREAM_TRIGGER = "lifecycle.dream_tick"
 UNAVAILABLE_RATIONALE = "No reason was given when this record was written."
 LEGACY_RATIONALE = "This record came from an archive that holds no reason for it."
 _CEREMEMORY_LEGACY_SHA256 = "daa1c12538593ecf5c20a1425af4e5d7a2adb8c6db53612064fb31d6323cd7ab"
@@ -158,3 +159,17 @@ def has_reasons(meta: Meta | None) -> bool:
 def complete_meta(meta: Meta) -> Meta:
     """The form that is sent out: every field present, in a fixed order."""
     return MetaMemory.model_validate(meta).model_dump(mode="json")
+
+
+def captured_meta(value: object, operation: str, at: str) -> Meta:
+    """Meta that came with a write, with the trigger and time filled in if the writer left them out."""
+    return {"trigger": operation, "captured_at": at} | parse_meta(value)
+
+
+def unavailable_meta(operation: str, at: str) -> Meta:
+    return {
+        "capture_status": "unavailable",
+        "rationale": UNAVAILABLE_RATIONALE,
+        "trigger": operation,
+        "captured_at": at,
+    }

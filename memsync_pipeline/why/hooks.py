@@ -3,13 +3,17 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memsync_pipeline.model.evidence import Findings
-from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.store import Db
+from memsync_pipeline.why.findings import findings
+from memsync_pipeline.why.links import relink, settle_tombstones, take_queued
+from memsync_pipeline.why.sql import hold, select_in
+from memsync_pipeline.why.standing import restand
+
+__all__ = ["ChangedMemory", "absorb_links", "findings"]
 
 
 class ChangedMemory(NamedTuple):
-    """A memory as enrichment found it. Of a deleted one, only `memory_id` and `user_id` are read."""
+    """A memory as enrichment found it."""
 
     memory_id: int
     user_id: str
@@ -22,10 +26,14 @@ class ChangedMemory(NamedTuple):
 
 
 def absorb_links(db: Db, tenant_id: str, changed: Sequence[ChangedMemory]) -> set[str]:
-    """Bring edges and standings in line with these changes. Returns the users whose findings changed."""
-    return set()
-
-
-def findings(db: Db, scope: Scope, sampled_ids: Sequence[int]) -> Findings:
-    """The risks and skepticism points that the scope's reasons and edges give."""
-    return Findings()
+    """Bring links and standings in line with these changes. Returns the users whose findings may have changed."""
+    hold(db, "links", tenant_id)
+    plain = [memory for memory in changed if memory.added and memory.meta is None]
+    nodes = {memory.memory_id for memory in changed if not memory.added or memory.meta is not None}
+    sql = "SELECT memory_id FROM memories WHERE memory_id IN :keys AND content_type = 'decision'"
+    nodes.update(row.memory_id for row in select_in(db, sql, [memory.memory_id for memory in plain]))
+    # A memory that came and went between two enrichments is not in `changed`, but it left a tombstone.
+    nodes.update(settle_tombstones(db, tenant_id), take_queued(db, tenant_id))
+    arrived = [name for memory in plain for name in (memory.uuid, memory.source_id)]
+    touched = relink(db, tenant_id, nodes, arrived) if nodes or arrived else None
+    return restand(db, tenant_id, touched) if touched else set()

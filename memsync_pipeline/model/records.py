@@ -1,0 +1,181 @@
+"""Memories and journal entries as writers send them, and as the API and archives give them out."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, model_validator
+
+from memsync_pipeline.model.content import Content
+from memsync_pipeline.model.fields import Open, Reference, Share, Storable, Time, Uuid
+
+StoreName = Literal["episodic", "semantic", "procedural", "emotional", "working"]
+AssociationType = Literal[
+    "temporal", "spatial", "semantic", "emotional", "causal", "sequential", "cross_modal", "user_defined"
+]
+EntrySource = Literal["conversation", "tool_io", "scratchpad", "summary", "imported"]
+Speaker = Literal["user", "assistant", "system", "tool"]
+Visibility = Literal["normal", "private_scratch", "sealed"]
+SecrecyLevel = Literal["public", "sensitive", "secret"]
+
+
+def _not_blank(value: str) -> str:
+    if not value.strip():
+        raise ValueError("is blank. Give some text")
+    return value
+
+
+Filled = Annotated[Storable, AfterValidator(_not_blank)]
+SessionId = Annotated[Filled, Field(max_length=400)]
+Count = Annotated[int, Field(ge=0, lt=2**62)]
+
+
+class Fidelity(Open):
+    score: Share = 1.0
+    noise_level: Share = 0.0
+    decay_rate: float = 0.3
+    emotional_anchor: float = 1.0
+    reinforcement_count: Count = 0
+    stability: float = 1.0
+    last_decay_tick: Time | None = None
+
+
+class Emotion(Open):
+    joy: float = 0.0
+    trust: float = 0.0
+    fear: float = 0.0
+    surprise: float = 0.0
+    sadness: float = 0.0
+    disgust: float = 0.0
+    anger: float = 0.0
+    anticipation: float = 0.0
+    intensity: float = 0.0
+    valence: float = 0.0
+
+
+class Association(Open):
+    target_id: Uuid
+    association_type: AssociationType
+    weight: Share
+    created_at: Time | None = None
+    last_co_activation: Time | None = None
+
+
+class _Closed(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+
+class PipelineFields(_Closed):
+    """The columns that steer snapshots. What is left out is inferred."""
+
+    importance: Share | None = None
+    topic: Storable | None = None
+    content_type: Storable | None = None
+    entities: list[str] | None = None
+    key_points: list[str] | None = None
+    tags: list[str] | None = None
+
+
+class MemoryChange(PipelineFields):
+    """The fields of a memory to replace; those left out stay."""
+
+    text: Filled | None = None
+    content: Content | None = None
+    created_at: Time | None = None
+    store: StoreName | None = None
+    emotion: Emotion | None = None
+    associations: list[Association] | None = None
+    metadata: dict[str, Any] | None = None
+    meta: dict[str, Any] | str | None = None
+    extra: dict[str, Any] | None = None
+    """Fields of another API, merged key by key and given back as they came."""
+
+
+class NewMemory(MemoryChange):
+    """A memory to store. It needs `text` or `content`."""
+
+    id: Reference | None = None
+
+    @model_validator(mode="after")
+    def _has_content(self) -> Self:
+        if (self.text is None) == (self.content is None):
+            raise ValueError("needs text or content, and not both")
+        return self
+
+
+class NewEntry(_Closed):
+    """A journal entry to store. It needs `text` or `content`."""
+
+    id: Reference | None = None
+    session_id: SessionId
+    turn_id: str | None = None
+    topic_id: Storable | None = None
+    source: EntrySource = "conversation"
+    speaker: Speaker = "user"
+    visibility: Visibility = "normal"
+    secrecy_level: SecrecyLevel = "public"
+    text: Filled | None = None
+    content: Content | None = None
+    created_at: Time | None = None
+    metadata: dict[str, Any] | None = None
+    meta: dict[str, Any] | str | None = None
+
+    @model_validator(mode="after")
+    def _has_content(self) -> Self:
+        if (self.text is None) == (self.content is None):
+            raise ValueError("needs text or content, and not both")
+        return self
+
+
+class Gate(_Closed):
+    """Which journal entries a reader sees. Suppressed ones never pass."""
+
+    include_private_scratch: bool = False
+    include_sealed: bool = False
+    secrecy_levels: list[SecrecyLevel] | None = None
+
+
+class Identity(_Closed):
+    """Under the key `memsync` of a record: what we know of it that the archive format has no field for."""
+
+    source_id: Reference | None = None
+    user_id: Reference | None = None
+
+
+class MemoryExtension(PipelineFields, Identity):
+    undated: bool = False
+    extra: dict[str, Any] | None = None
+
+
+class MemoryRecord(Open):
+    id: Uuid
+    store: StoreName
+    created_at: Time | None = None
+    updated_at: Time | None = None
+    last_accessed_at: Time | None = None
+    access_count: Count = 0
+    content: Content
+    fidelity: Fidelity = Field(default_factory=Fidelity)
+    emotion: Emotion = Field(default_factory=Emotion)
+    associations: list[Association] = Field(default_factory=list)
+    metadata: Any = Field(default_factory=dict)
+    version: Count = 1
+    meta: dict[str, Any] | None = None
+    memsync: MemoryExtension = Field(default_factory=MemoryExtension)
+
+
+class RawRecord(Open):
+    id: Uuid
+    session_id: SessionId
+    turn_id: str | None = None
+    topic_id: Storable | None = None
+    source: EntrySource
+    speaker: Speaker
+    visibility: Visibility
+    secrecy_level: SecrecyLevel
+    created_at: Time | None = None
+    updated_at: Time | None = None
+    content: Content
+    metadata: Any = Field(default_factory=dict)
+    derived_memory_ids: list[Uuid] = Field(default_factory=list)
+    suppressed: StrictBool = False
+    meta: dict[str, Any] | None = None
+    memsync: Identity = Field(default_factory=Identity)

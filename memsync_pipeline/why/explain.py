@@ -1,0 +1,181 @@
+"""Answer "why?" for a record or an insight with a tree of the reasoning behind it."""
+
+import re
+from collections import deque
+from typing import Any
+
+from memsync_pipeline.errors import InvalidInput, NotFound
+from memsync_pipeline.model.meta import Meta, has_reasons
+from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.model.snapshot import INSIGHT_LISTS
+from memsync_pipeline.store import Db, Store
+from memsync_pipeline.why.graph import MAX_DEPTH, WITHHELD, Record, catch_up, find_node, is_shown, load_nodes
+from memsync_pipeline.why.links import (
+    EDGE,
+    LOST_SUPPORT,
+    SOURCE_RESTS_ON_TARGET,
+    Link,
+    links_touching,
+    load_owners,
+)
+from memsync_pipeline.why.memories import MemoryName, memory_records
+from memsync_pipeline.why.sql import in_scope, rows_named
+from memsync_pipeline.why.standing import read_standings
+from memsync_pipeline.why.stored import StoredMemory
+
+Step = dict[str, Any]
+"""`kind` is `insight`, `memory`, `entry`, `deleted`, `missing` or `private`. `because` holds the next steps, each with
+its `relation` to this one; `omitted` counts those that a limit left out, and `repeated` marks one shown elsewhere."""
+
+MAX_STEPS = 300
+_MAX_BRANCHES = 25
+_INSIGHT_ID = re.compile("[0-9a-f]{20}")
+_REVERSED = {
+    "supports": "supported_by",
+    "explains": "explained_by",
+    "contradicts": "contradicted_by",
+    "chose_over": "superseded_by",
+    "context_of": "in_context_of",
+}
+
+
+def explain(store: Store, scope: Scope, name: MemoryName, *, depth: int = 6) -> Step:
+    """The tree for a memory, a journal entry, or an insight in a current snapshot of the scope or of its users."""
+    if not 0 <= depth <= MAX_DEPTH:
+        raise InvalidInput(f"depth is {depth}. Use 0 to {MAX_DEPTH}.")
+    with store.read() as db:
+        is_record = any(rows_named(db, table, scope, name) for table in ("memories", "journal"))
+        holder = None if is_record else insight_scope(db, str(name), scope)
+    if holder is not None:
+        return _explain_insight(store, holder, str(name), depth)
+    catch_up(store, scope)
+    with store.read() as db:
+        return _Tree(db, scope).grow([("", find_node(db, scope, name))], depth)[0]
+
+
+def inspect_record(store: Store, scope: Scope, name: MemoryName) -> dict[str, Any]:
+    """The whole MemoryRecord or, for a journal entry of any secrecy, RawJournalRecord."""
+    with store.read() as db:
+        node = find_node(db, scope, name)
+        record = load_nodes(db, scope, [node])[node]
+        return memory_records(db, [record])[0] if isinstance(record, StoredMemory) else record.record()
+
+
+def insight_scope(db: Db, insight_id: str, within: Scope | None = None) -> Scope | None:
+    """Whose stored snapshot has this insight."""
+    if not _INSIGHT_ID.fullmatch(insight_id):
+        return None
+    row = db.first(
+        f"""SELECT tenant_id, user_id FROM scopes s
+        JOIN snapshots n ON n.scope_id = s.scope_id AND n.version = s.version
+        WHERE {in_scope(within) if within else "1 = 1"} AND n.content LIKE :pattern LIMIT 1""",
+        pattern=f'%"id":"{insight_id}"%',
+        **(within.key if within else {}),
+    )
+    return None if row is None else Scope.from_key(*row)
+
+
+def _explain_insight(store: Store, scope: Scope, insight_id: str, depth: int) -> Step:
+    from memsync_pipeline.intelligence.reading import read_snapshot
+
+    snapshot = read_snapshot(store, scope).parsed()
+    for kind, name in INSIGHT_LISTS.items():
+        for insight in snapshot[name]:
+            if insight["id"] == insight_id:
+                cited = insight["memory_ids"][: _MAX_BRANCHES if depth else 0]
+                with store.read() as db:
+                    because = _Tree(db, scope).grow([("derived_from", node) for node in cited], depth - 1)
+                shown = {"kind": "insight", "id": insight_id, "insight_kind": kind, "title": insight["title"]}
+                omitted = len(insight["memory_ids"]) - len(cited)
+                return shown | {
+                    "text": insight["text"],
+                    "meta": insight.get("meta"),
+                    "because": because,
+                    "omitted": omitted,
+                }
+    raise NotFound(f"Insight {insight_id} has ended since {scope} was last refreshed. `memsync show` has today's.")
+
+
+class _Tree:
+    def __init__(self, db: Db, scope: Scope) -> None:
+        self.db, self.scope = db, scope
+        self.seen: set[int] = set()
+        self.waiting: deque[tuple[Step, int, Link | None, int]] = deque()
+
+    def grow(self, roots: list[tuple[str, int]], depth: int) -> list[Step]:
+        """Breadth first, so that a record is opened where it is nearest and the limit falls on the farthest."""
+        records = load_nodes(self.db, self.scope, [node for _, node in roots])
+        steps = [
+            ({"relation": relation} if relation else {}) | self._step(node, records[node])
+            for relation, node in roots
+            if node in records
+        ]
+        self.seen.update(records)
+        self.waiting.extend((step, step.pop("node"), None, depth) for step in steps)
+        size = len(steps)
+        while self.waiting:
+            step, node, came_by, remaining = self.waiting.popleft()
+            links = [link for link in self._links(node) if link != came_by]
+            shown = links[: max(0, min(_MAX_BRANCHES, MAX_STEPS - size))] if remaining > 0 else []
+            branches = (self._branch(node, link, remaining - 1) for link in shown)
+            step["because"] = [branch for branch in branches if branch is not None]
+            step["omitted"] = len(links) - len(shown)
+            size += len(shown)
+        return steps
+
+    def _links(self, node: int) -> list[Link]:
+        """What the record says of others, and what others say of it; not what merely rests on it."""
+        links = []
+        for link in links_touching(self.db, self.scope.tenant_id, [node]):
+            is_own = self.scope.user_id in (None, link.user_id)
+            if link.source_node == node and link.field != LOST_SUPPORT:
+                links += [link] * (is_own or link.relation in SOURCE_RESTS_ON_TARGET)
+            elif link.target_node == node and link.relation in _REVERSED:
+                links += [link] * (is_own or link.relation != "context_of")
+        return sorted(links, key=lambda link: (link.owner_node != node, abs(link.owner_node), link.position))
+
+    def _branch(self, node: int, link: Link, remaining: int) -> Step | None:
+        is_forward = link.source_node == node
+        other, written = (link.target_node, link.target_ref) if is_forward else (link.source_node, link.source_ref)
+        records = load_nodes(self.db, self.scope, [other or 0, link.owner_node])
+        relation = link.relation if is_forward else _REVERSED[link.relation]
+        branch: Step = {"relation": "rests_on" if is_forward and link.field != EDGE else relation}
+        owner = records.get(link.owner_node)
+        if link.field == EDGE and owner is not None and is_shown(owner):
+            for edge in owner.meta.get("context_edges", [])[link.position : link.position + 1]:
+                branch["rationale"] = edge.get("rationale")
+        if other not in records:
+            absent = self._absent(other, written if owner is not None and is_shown(owner) else None)
+            return None if link.field == LOST_SUPPORT and absent["kind"] != "deleted" else branch | absent
+        if link.field == LOST_SUPPORT:
+            return None
+        branch |= self._step(other, records[other])
+        del branch["node"]
+        # What this record supports or gives context to is a consequence, and its reasons are another story.
+        is_reason = not is_forward or link.relation in SOURCE_RESTS_ON_TARGET
+        if other in self.seen:
+            branch |= {"repeated": True, "meta": None}
+        elif is_reason:
+            self.seen.add(other)
+            self.waiting.append((branch, other, link, remaining))
+        else:
+            branch["meta"] = None
+        return branch
+
+    def _absent(self, node: int | None, written: str | None) -> Step:
+        """A record that the scope cannot see. It is named only as the scope's own meta names it."""
+        owner = None if node is None else load_owners(self.db, self.scope.tenant_id, [node]).get(node)
+        kind = "missing" if owner is None else "private" if owner.is_live else "deleted"
+        return {"kind": kind, "id": written, "because": [], "omitted": 0}
+
+    def _step(self, node: int, record: Record) -> Step:
+        step: Step = {"node": node, "id": record.uuid, "source_id": record.source_id, "user_id": record.user_id}
+        meta: Meta | None = record.meta if is_shown(record) and has_reasons(record.meta) else None
+        step |= {"text": record.text if is_shown(record) else WITHHELD, "created_at": record.created_at, "meta": meta}
+        if isinstance(record, StoredMemory):
+            row = read_standings(self.db, self.scope.tenant_id, [node]).get(node)
+            standing = row.standing if row and (row.is_decision or row.cause) else None
+            step |= {"kind": "memory", "memory_id": node, "standing": standing, "cause": row.cause if row else None}
+        else:
+            step |= {"kind": "entry", "session_id": record.session_id, "speaker": record.rest["speaker"]}
+        return step | {"because": [], "omitted": 0}

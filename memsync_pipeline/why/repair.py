@@ -1,0 +1,108 @@
+"""Check the why plane's derived tables against the memories and the journal, and mend them."""
+
+import numpy as np
+
+from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.store import Db, Store
+from memsync_pipeline.store.sets import chunks
+from memsync_pipeline.why.graph import catch_up
+from memsync_pipeline.why.index import Segment, build_segment, load_segment, purge_scope, searchable_rows, update_index
+from memsync_pipeline.why.links import Link, declared_links, load_owners, queue_links, resolved
+from memsync_pipeline.why.sql import in_scope
+from memsync_pipeline.why.standing import judge, read_standings
+
+
+def check_links(store: Store, tenant_id: str, *, repair: bool = False) -> int:
+    """Count the tenant's records whose links or standing are wrong. A repair dirties the snapshots that it changes.
+
+    Pending changes are applied first. If more arrive meanwhile, nothing can be said and the count is 0.
+    """
+    tenant, wrong = Scope(tenant_id), set()
+    for find_wrong in (_wrong_links, _wrong_standings):
+        catch_up(store, tenant)
+        with store.read() as db:
+            busy = db.first(
+                "SELECT 1 FROM changes WHERE tenant_id = :tenant_id AND op <> 'recall' LIMIT 1", **tenant.key
+            )
+            nodes = set() if busy else find_wrong(db, tenant)
+            user_id = db.value("SELECT max(user_id) FROM scopes WHERE tenant_id = :tenant_id", **tenant.key)
+        wrong |= nodes
+        if repair and nodes and user_id:
+            with store.write() as db:
+                queue_links(db, Scope(tenant_id, user_id), nodes)
+            catch_up(store, tenant)
+    return len(wrong)
+
+
+def _wrong_links(db: Db, tenant: Scope) -> set[int]:
+    owners = (("memories", "memory_id"), ("journal", "-entry_id"), ("tombstones", "node"))
+    sql = " UNION ".join(
+        f"SELECT {node} FROM {table} WHERE {in_scope(tenant)} AND meta IS NOT NULL" for table, node in owners
+    )
+    expected: set[Link] = set()
+    for part in chunks(db.column(sql, **tenant.key)):
+        declared = (
+            link for owner in load_owners(db, tenant.tenant_id, part).values() for link in declared_links(owner)
+        )
+        expected |= resolved(db, tenant.tenant_id, declared)
+    rows = db.all(f"SELECT {', '.join(Link._fields)} FROM links WHERE {in_scope(tenant)}", **tenant.key)
+    return {link.owner_node for link in expected ^ {Link(*row) for row in rows}}
+
+
+def _wrong_standings(db: Db, tenant: Scope) -> set[int]:
+    where = in_scope(tenant)
+    sql = f"""
+        SELECT memory_id FROM memories WHERE {where} AND (meta IS NOT NULL OR content_type = 'decision')
+        UNION SELECT memory_id FROM standings WHERE {where}
+        UNION SELECT source_node FROM links WHERE {where} AND source_node IS NOT NULL
+        UNION SELECT target_node FROM links WHERE {where} AND target_node IS NOT NULL"""
+    nodes = set(db.column(sql, **tenant.key))
+    stored, expected = read_standings(db, tenant.tenant_id, nodes), judge(db, tenant.tenant_id, nodes)
+    return {node for node in nodes if stored.get(node) != expected.get(node)}
+
+
+def check_index(store: Store, tenant_id: str, *, repair: bool = False) -> int:
+    """Count the tenant's users whose search index differs from their records. A repair builds theirs afresh."""
+    tenant = Scope(tenant_id)
+    tables = ("memories", "journal", "search_segments")
+    with store.read() as db:
+        sql = " UNION ".join(f"SELECT user_id FROM {table} WHERE {in_scope(tenant)}" for table in tables)
+        users = [Scope(tenant_id, user_id) for user_id in db.column(sql, **tenant.key)]
+        wrong = [user for user in users if not _index_is_right(db, user)]
+    for user in wrong if repair else ():
+        with store.write() as db:
+            purge_scope(db, user)
+            db.run(f"INSERT INTO search_queue (tenant_id, user_id, node) {_nodes_sql(user)}", **user.key)
+        update_index(store, user)
+    return len(wrong)
+
+
+def _nodes_sql(user: Scope) -> str:
+    return f"""
+        SELECT tenant_id, user_id, memory_id FROM memories WHERE {in_scope(user)}
+        UNION ALL SELECT tenant_id, user_id, -entry_id FROM journal WHERE {in_scope(user)}"""
+
+
+def _index_is_right(db: Db, user: Scope) -> bool:
+    """Records that are queued count as right: the next search indexes them."""
+    queued = set(db.column(f"SELECT node FROM search_queue WHERE {in_scope(user)}", **user.key))
+    nodes = sorted({row[2] for row in db.all(_nodes_sql(user), **user.key)} - queued)
+    expected = sum(_checksum(build_segment(searchable_rows(db, user, part)), []) for part in chunks(nodes))
+    sql = f"SELECT segment_id FROM search_segments WHERE {in_scope(user)} AND is_journal IN (0, 1)"
+    try:
+        stored = sum(_checksum(load_segment(db, key), [0, *queued]) for key in db.column(sql, **user.key))
+    except (ValueError, IndexError, TypeError):  # a blob that is cut short or is not ours
+        return False
+    return (stored - expected) % 2**64 == 0
+
+
+def _checksum(segment: Segment, ignored: list[int]) -> int:
+    """A sum over the postings that does not depend on how they are split into segments."""
+    table, postings = segment
+    pieces = table[postings["piece"]]
+    kept = ~np.isin(pieces["node"], ignored)
+    mixed = np.ones(np.count_nonzero(kept), np.uint64)
+    for column in (pieces["node"], pieces["length"], postings["term"], postings["count"]):
+        mixed = (mixed ^ column[kept].astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+        mixed ^= mixed >> np.uint64(29)
+    return int(mixed.sum())

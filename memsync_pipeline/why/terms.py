@@ -1,0 +1,93 @@
+"""Turn text into search terms, and a record into the pieces that are scored on their own."""
+
+import re
+import threading
+import unicodedata
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+import Stemmer
+
+from memsync_pipeline.model.meta import Meta, has_reasons
+
+# Thai, Lao, Myanmar, Khmer, kana, Han and Hangul, whose words are not set apart by spaces (or carry particles).
+_UNSPACED = "\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7a3"
+_UNSPACED += "\U00020000-\U0003134f"
+_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
+# `\w` leaves out the vowel signs of Indic scripts, which would cut their words apart.
+_WORD = re.compile("(?:[^\\W_]|[\u0900-\u0963\u0966-\u0dff])+|[\u2600-\u27bf\U0001f300-\U0001faff]")
+_ASCII_WORD = re.compile("[a-z0-9]+")
+_ACCENT = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f]")
+
+_STOP_WORDS = frozenset(
+    """a about an and any are as at be been but by can could d did didn do does doesn don for from had has hasn have he
+    her him his how i if in into is isn it its ll m me my not of on or our re s she should so t than that the their
+    them then there these they this those to us ve was wasn we were what when where which who why will with won would
+    you your""".split()  # noqa: SIM905
+)
+
+_stemmers = threading.local()
+
+
+def words(text: str) -> list[str]:
+    """Lower-case words without accents. A run of an unspaced script gives each character and each pair."""
+    if text.isascii():
+        return _ASCII_WORD.findall(text.lower())
+    folded = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text).casefold()))
+    found = _WORD.findall(_UNSPACED_RUN.sub(" ", folded))
+    for run in _UNSPACED_RUN.findall(folded):
+        found += run
+        found += (run[start : start + 2] for start in range(len(run) - 1))
+    return found
+
+
+def term(word: str) -> int:
+    """The checksum of the word's stem: all that the index keeps of it."""
+    if not hasattr(_stemmers, "english"):
+        _stemmers.english = Stemmer.Stemmer("english", 0)
+    return zlib.crc32(_stemmers.english.stemWord(word).encode())
+
+
+def query_terms(query: str) -> list[int]:
+    """No character is an operator. Function words count only in a query that has nothing else."""
+    found = words(query)
+    return list(dict.fromkeys(map(term, [word for word in found if word not in _STOP_WORDS] or found)))
+
+
+def pieces(text: str, summary: object, meta: Meta | None) -> list[tuple[str, str]]:
+    """Each searchable part of a record, with the name of its field."""
+    found = [("text", text)]
+    if isinstance(summary, str) and not text.startswith(summary.removesuffix("...")):
+        found.append(("summary", summary))
+    if meta is not None and has_reasons(meta):
+        found += [(f"meta.{field}", part) for field, part in _meta_pieces(meta) if part]
+    return found
+
+
+def _meta_pieces(meta: Meta) -> Iterator[tuple[str, str]]:
+    for field in ("intent", "rationale", "decision"):
+        yield field, meta.get(field, "")
+    # The trigger that we fill in would match every record to the word "store".
+    if meta.get("trigger") not in ("encode.store", "encode.store_raw", "encode.update"):
+        yield "trigger", meta.get("trigger", "")
+    for field in ("goals", "assumptions"):
+        yield from ((f"{field}[{index}]", item) for index, item in enumerate(meta.get(field, ())))
+    yield "tags", " ".join(meta.get("tags", ()))
+    for index, item in enumerate(meta.get("alternatives", ())):
+        yield f"alternatives[{index}]", _joined(item, "option", "reason", "reason_dropped")
+    seen = set()  # a dream summary repeats one label and one rationale for each source
+    for field in ("evidence", "context_edges"):
+        for index, item in enumerate(meta.get(field, ())):
+            parts = [_joined(part, "rationale", "label", "excerpt", "uri") for part in (item, *_evidence(field, item))]
+            if (text := " ".join(filter(None, parts))) not in seen:
+                seen.add(text)
+                yield f"{field}[{index}]", text
+
+
+def _evidence(field: str, item: dict[str, Any]) -> list[dict[str, Any]]:
+    return item.get("evidence", []) if field == "context_edges" else []
+
+
+def _joined(item: dict[str, Any], *keys: str) -> str:
+    return ": ".join(item[key] for key in keys if isinstance(item.get(key), str) and item[key])

@@ -1,0 +1,291 @@
+"""Export a scope to a CMA archive, and import one: all of it or nothing."""
+
+import uuid
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from memsync_pipeline.errors import InvalidInput
+from memsync_pipeline.ingest.erasures import LOCK, erased_rows
+from memsync_pipeline.model.fields import exact_time, is_uuid, validated
+from memsync_pipeline.model.meta import DREAM_TRIGGER, LEGACY_RATIONALE, Meta, parse_meta, stored_meta
+from memsync_pipeline.model.records import Identity, MemoryRecord, RawRecord
+from memsync_pipeline.model.scope import DEFAULT_ID, Scope
+from memsync_pipeline.model.times import now
+from memsync_pipeline.store import Db, Row, Store
+from memsync_pipeline.store.sets import chunks
+from memsync_pipeline.why.archive import (
+    MAX_ARCHIVE_BYTES,
+    Archive,
+    DamagedArchive,
+    Line,
+    read_archive,
+    record_line,
+    write_archive,
+)
+from memsync_pipeline.why.journal import announce_entries
+from memsync_pipeline.why.links import bury_entries, queue_links
+from memsync_pipeline.why.memories import load_memories, memory_records
+from memsync_pipeline.why.sql import hold, in_scope, insert_row, run_in, select_in, update_row
+from memsync_pipeline.why.stored import StoredEntry, StoredMemory, entry_columns, memory_columns
+
+Strategy = Literal["merge", "replace"]
+ConflictResolution = Literal["keep_newer", "keep_existing", "keep_imported"]
+
+_WRITTEN_IDS = "memsync_ids"
+"""A key of exported meta: the caller's own id behind each UUID that stands in for one."""
+_HEADER_USER = "memsync_user_id"
+_UNKNOWN_TARGETS = uuid.UUID("b6a2f3d4-0c1e-4f6b-8d35-7e9a1c4b2d08")
+
+
+@dataclass(slots=True)
+class ImportResult:
+    added: int = 0
+    replaced: int = 0
+    kept: int = 0
+    """Records whose stored version won."""
+    erased: int = 0
+    """Records left out because they had been erased."""
+    deleted: int = 0
+    scopes: set[Scope] = field(default_factory=set)
+
+    @property
+    def records_imported(self) -> int:
+        return self.added + self.replaced
+
+    def to_json(self) -> dict[str, int]:
+        counts = {name: value for name, value in asdict(self).items() if name != "scopes"}
+        return {"records_imported": self.records_imported} | counts
+
+
+def _id_slots(meta: Meta) -> Iterator[tuple[Any, Any]]:
+    """Each place in meta that holds a record's id, as a container and its key."""
+    edges = meta.get("context_edges", [])
+    evidence = [*meta.get("evidence", ()), *(item for edge in edges for item in edge.get("evidence", ()))]
+    for items, keys in ((edges, ("source_id", "target_id")), (evidence, ("record_id", "raw_record_id"))):
+        yield from ((item, key) for item in items for key in keys if item.get(key))
+    for name in ("source_record_ids", "parent_meta_ids"):
+        yield from ((meta[name], index) for index in range(len(meta.get(name, ()))))
+
+
+def export_archive(
+    store: Store,
+    scope: Scope,
+    *,
+    stores: Sequence[str] | None = None,
+    include_raw_journal: bool = False,
+    key: str | None = None,
+) -> Archive:
+    """The scope's memories, and if asked its whole journal, secrets included. With `key` it is encrypted."""
+    version, where = "2.0" if include_raw_journal else "1.0", in_scope(scope)
+    memory_lines, entry_lines = [], []
+    with store.read() as db:
+        memories = db.all(f"SELECT memory_id, user_id, source_id, uuid FROM memories WHERE {where}", **scope.key)
+        entries = db.all(f"SELECT entry_id, user_id, source_id, uuid FROM journal WHERE {where}", **scope.key)
+        named = [*(entries if include_raw_journal else ()), *memories]
+        portable = _Portable(named)
+        for part in chunks(sorted(row.memory_id for row in memories), 1000):
+            loaded = [memory for _, memory in sorted(load_memories(db, scope, part).items())]
+            for memory, record in zip(loaded, memory_records(db, loaded), strict=True):
+                if stores is None or memory.store in stores:
+                    memory_lines.append(record_line("memory_record", portable(memory.user_id, record), version=version))
+        for part in chunks(sorted(row.entry_id for row in entries) if include_raw_journal else [], 1000):
+            for row in db.all("SELECT * FROM journal WHERE entry_id IN :ids ORDER BY entry_id", ids=part):
+                record = portable(row.user_id, StoredEntry.of(row).record())
+                entry_lines.append(record_line("raw_journal_record", record, version=version))
+    header = {_HEADER_USER: named[0].user_id} if len(portable.users) == 1 else {}
+    return write_archive(memory_lines, entry_lines if include_raw_journal else None, header, key)
+
+
+class _Portable:
+    """Fits records to a format that has no users and in which every id is a UUID, so that an import can undo it."""
+
+    def __init__(self, rows: Sequence[Row]) -> None:
+        self.users = {row.user_id for row in rows}
+        self._uuids: defaultdict[str, dict[str, str]] = defaultdict(dict)
+        for row in rows:
+            self._uuids[row.source_id][row.user_id] = row.uuid
+
+    def __call__(self, user_id: str, record: dict[str, Any]) -> dict[str, Any]:
+        if len(self.users) > 1:
+            record["memsync"] = record.get("memsync", {}) | {"user_id": user_id}
+        written = {}
+        for index, (container, key) in enumerate(_id_slots(record["meta"])):
+            if not is_uuid(name := container[key]):
+                holders = self._uuids.get(name, {})
+                sole = next(iter(holders.values())) if len(holders) == 1 else None
+                container[key] = holders.get(user_id) or sole or str(uuid.uuid5(_UNKNOWN_TARGETS, name))
+                written[str(index)] = [container[key], name]
+        if written:
+            record["meta"][_WRITTEN_IDS] = written
+        return record
+
+
+class _Incoming(NamedTuple):
+    user_id: str
+    columns: dict[str, Any]
+    updated_at: str
+
+
+def _with_written_ids(meta: Meta) -> Meta:
+    if isinstance(written := meta.get(_WRITTEN_IDS), dict):
+        del meta[_WRITTEN_IDS]
+        for index, (container, key) in enumerate(_id_slots(meta)):
+            match written.get(str(index)):
+                case [stand_in, str(name)] if stand_in == container[key]:
+                    container[key] = name
+        return parse_meta(meta, archived=True)
+    return meta
+
+
+def _incoming(line: Line, user_id: str | None, fallback_user: str, at: str) -> _Incoming:
+    record: MemoryRecord | RawRecord
+    record = validated(MemoryRecord, line.record) if line.kind == "memory_record" else validated(RawRecord, line.record)
+    record.content.check_size()
+    legacy = {"capture_status": "legacy", "rationale": LEGACY_RATIONALE}
+    meta = _with_written_ids(parse_meta(legacy if record.meta is None else record.meta, archived=True))
+    columns = memory_columns(record, meta) if isinstance(record, MemoryRecord) else entry_columns(record, meta, at)
+    # With no time of its own a record is never newer than one that is there, so importing it twice changes nothing.
+    return _Incoming(user_id or record.memsync.user_id or fallback_user, columns, record.updated_at or "")
+
+
+def import_archive(
+    store: Store,
+    scope: Scope,
+    data: bytes,
+    *,
+    strategy: Strategy = "merge",
+    conflict_resolution: ConflictResolution = "keep_newer",
+    key: str | None = None,
+    restore_erased: bool = False,
+) -> ImportResult:
+    """Import into the scope's user; or, with none, into the users that the archive names, else `default`.
+
+    `replace` also deletes those users' memories and entries that the archive lacks.
+    """
+    header, lines = read_archive(data, key)
+    incoming: dict[str, defaultdict[str, list[_Incoming]]] = {
+        "memories": defaultdict(list),
+        "journal": defaultdict(list),
+    }
+    at, number, seen = exact_time(now()), 1, set()
+    try:
+        fallback_user = validated(Identity, {"user_id": header.get(_HEADER_USER)}).user_id or DEFAULT_ID
+        for line in lines:
+            number, table = line.number, "memories" if line.kind == "memory_record" else "journal"
+            record = _incoming(line, scope.user_id, fallback_user, at)
+            keys = {(table, record.user_id, name, record.columns[name]) for name in ("uuid", "source_id")}
+            if not seen.isdisjoint(keys):
+                raise InvalidInput("its id is that of an earlier record, as when several users are imported as one")
+            seen |= keys
+            incoming[table][record.user_id].append(record)
+    except DamagedArchive:
+        raise
+    except InvalidInput as error:
+        raise DamagedArchive.because(f"Line {number}: {error}", "Correct the record at its source") from None
+
+    users = sorted({*incoming["memories"], *incoming["journal"]}) or [scope.user_id or fallback_user]
+    importer = _Importer(strategy, "keep_imported" if strategy == "replace" else conflict_resolution, restore_erased)
+    with store.lock(LOCK), store.write() as db:
+        hold(db, "links", scope.tenant_id)
+        for user_id in users:
+            for table, records in incoming.items():
+                importer.write(db, table, Scope(scope.tenant_id, user_id), records[user_id])
+    return importer.result
+
+
+def import_file(store: Store, scope: Scope, path: Path, **options: Any) -> ImportResult:
+    """`import_archive` for a file, which errors then name."""
+    with path.open("rb") as file:
+        data = file.read(MAX_ARCHIVE_BYTES + 1)
+    try:
+        return import_archive(store, scope, data, **options)
+    except DamagedArchive as error:
+        raise DamagedArchive(f"{path}: {error}") from None
+
+
+def _order(exact: str) -> tuple[str, str]:
+    return exact[:19], exact[20:-1].ljust(9, "0")
+
+
+@dataclass
+class _Importer:
+    strategy: Strategy
+    resolution: ConflictResolution
+    restore_erased: bool
+    result: ImportResult = field(default_factory=ImportResult)
+
+    def write(self, db: Db, table: str, user: Scope, records: list[_Incoming]) -> None:
+        key = "memory_id" if table == "memories" else "entry_id"
+        records = self._not_erased(db, user, records)
+        existing = {
+            (name, getattr(row, name)): row
+            for name in ("uuid", "source_id")
+            for row in select_in(
+                db,
+                f"SELECT * FROM {table} WHERE {name} IN :keys AND {in_scope(user)}",
+                [record.columns[name] for record in records],
+                **user.key,
+            )
+        }
+        added, replaced, matched = [], [], set()
+        for record in records:
+            rows = {
+                row[0]: row for name in ("uuid", "source_id") if (row := existing.get((name, record.columns[name])))
+            }
+            if len(rows) > 1 or not matched.isdisjoint(rows):
+                raise DamagedArchive.because(
+                    f"Record {record.columns['uuid']} has the UUID of one stored record and the id of another",
+                    "Import into a new user",
+                )
+            matched.update(rows)
+            if not rows:
+                added.append(insert_row(db, table, record.columns | user.key))
+            elif self._wins(table, record, row := next(iter(rows.values()))):
+                replaced.append(update_row(db, table, key, row, record.columns))
+            else:
+                self.result.kept += 1
+        if table == "journal":
+            announce_entries(db, user, added)
+            announce_entries(db, user, replaced, rewritten=True)
+        elif replaced:
+            queue_links(db, user, [row.memory_id for row in replaced])  # the change log ignores a new UUID
+        if self.strategy == "replace":
+            stored = db.column(f"SELECT {key} FROM {table} WHERE {in_scope(user)}", **user.key)
+            absent = sorted(set(stored) - matched - {row[0] for row in added})
+            if table == "journal":
+                bury_entries(db, user, absent)
+            else:
+                run_in(db, "DELETE FROM memories WHERE memory_id IN :keys", absent)
+            self.result.deleted += len(absent)
+        self.result.added += len(added)
+        self.result.replaced += len(replaced)
+        if records:
+            self.result.scopes.add(user)
+
+    def _not_erased(self, db: Db, user: Scope, records: list[_Incoming]) -> list[_Incoming]:
+        def names(record: _Incoming) -> set[str]:
+            sources = dream_sources(record.columns.get("meta"))
+            return {record.columns["source_id"], record.columns["uuid"], *sources}
+
+        named = [(index, name) for index, record in enumerate(records) for name in names(record)]
+        covered = erased_rows(db, [(*user, name) for _, name in named], restore=self.restore_erased)
+        erased = {named[position][0] for position in covered}
+        self.result.erased += len(erased)
+        return [record for index, record in enumerate(records) if index not in erased]
+
+    def _wins(self, table: str, record: _Incoming, row: Row) -> bool:
+        if self.resolution != "keep_newer":
+            return self.resolution == "keep_imported"
+        if table == "journal":
+            return _order(record.updated_at) > _order(StoredEntry.of(row).rest["updated_at"])
+        memory = StoredMemory.of(row)
+        return _order(record.updated_at) > _order(memory.updated_at or memory.stored_at)
+
+
+def dream_sources(meta_json: str | None) -> list[str]:
+    """The UUIDs of the entries that a dream summary quotes; none for any other record."""
+    meta = stored_meta(meta_json) if meta_json and DREAM_TRIGGER in meta_json else None
+    return meta.get("source_record_ids", []) if meta and meta.get("trigger") == DREAM_TRIGGER else []
