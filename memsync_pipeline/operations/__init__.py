@@ -1,1 +1,1 @@
-"""Erasure, verification, backup, retention and monitoring. Internal."""
+"""Running the pipeline unattended: monitoring, retention, erasure, verification and backups."""

@@ -1,7 +1,39 @@
-"""Settings of retention, compaction and logs."""
+"""Settings of monitoring, retention, compaction and logs."""
 
-from pydantic import BaseModel
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+_CENTURY = 36_500
 
 
 class OperationsSettings(BaseModel):
     """Operations"""
+
+    max_lag_minutes: float = Field(
+        default=60, ge=0, description="How long a user may stay dirty, or a snapshot unpublished, before checks fail."
+    )
+    max_tenant_lag_hours: float = Field(
+        default=26, ge=0, description="The same for a tenant. Keep it above the interval of the tenant schedule."
+    )
+    history_days: float = Field(
+        default=90, ge=0, le=_CENTURY, description="How long a snapshot version is kept after it was replaced."
+    )
+    history_versions: int = Field(
+        default=100, ge=1, le=10**9, description="The most versions kept of one scope, counting the current one."
+    )
+    insight_change_days: float = Field(
+        default=90, ge=0, le=_CENTURY, description="How long a row of `insight_changes` is kept."
+    )
+    log_days: float = Field(
+        default=30, ge=0, le=_CENTURY, description="How long rejected rows and Dagster's finished runs are kept."
+    )
+    max_publishes: int = Field(
+        default=16, ge=2, description="The warehouse merges its newer files once it holds more publishes than this."
+    )
+    log_format: Literal["text", "json"] = Field(
+        default="text", description="How logs are written to stderr. `json` is one object a line."
+    )
+    log_level: Literal["debug", "info", "warning", "error"] = Field(
+        default="info", description="The least severe of the pipeline's messages that is logged."
+    )

@@ -1,0 +1,95 @@
+"""What the store holds and what is waiting. Kept light: monitors call it every minute."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from memsync_pipeline.ingest.rejected import count_rejected
+from memsync_pipeline.ingest.sql_source import source_states
+from memsync_pipeline.model import times
+from memsync_pipeline.store import Db, Store, outbox
+from memsync_pipeline.warehouse.layout import Layout
+
+LISTED_FAILURES = 20
+
+_KNOWN_SCOPES = "SELECT tenant_id, user_id FROM scopes UNION SELECT tenant_id, user_id FROM dirty_flags"
+
+
+def status(store: Store) -> dict[str, Any]:
+    """The JSON of `memsync status`. It holds ids and reasons, never memory text."""
+    with store.read() as db:
+        counts = {name: db.value(f"SELECT count(*) FROM {name}") for name in ("memories", "events", "recalls")}
+        tenants, scopes = db.run(
+            f"SELECT count(*) FILTER (WHERE user_id = ''), count(*) FROM ({_KNOWN_SCOPES}) known"
+        ).one()
+        counts |= {
+            "tenants": tenants,
+            "users": scopes - tenants,
+            "snapshot_versions": db.value("SELECT count(*) FROM snapshots"),
+            "rejected_rows": count_rejected(db),
+        }
+    return counts | backlog(store)
+
+
+def backlog(store: Store) -> dict[str, Any]:
+    """The part of the status that monitoring judges, which counts no large table."""
+    publishes = Layout(store.settings.home).folders()
+    published_at = datetime.fromtimestamp(int(publishes[-1].name.partition("-")[2]) / 1000, UTC) if publishes else None
+    with store.read() as db:
+        report = _dirty(db) | _failures(db) | _unpublished(db, published_at)
+        report["unfinished_erasures"] = db.value("SELECT count(*) FROM erasure_receipts WHERE finished_at IS NULL")
+    sources = [
+        {
+            name: times.to_json(value) if isinstance(value, datetime) else value
+            for name, value in state._asdict().items()
+        }
+        for state in source_states(store)
+    ]
+    return report | {"publishes": len(publishes), "sources": sources}
+
+
+def _age(moment: datetime | None) -> float:
+    return round(max(0.0, (times.now() - moment).total_seconds()), 3) if moment else 0.0
+
+
+def _dirty(db: Db) -> dict[str, Any]:
+    users, user_since, tenants, tenant_since = db.run(
+        """SELECT count(*) FILTER (WHERE user_id <> ''), min(dirty_since) FILTER (WHERE user_id <> ''),
+                  count(*) FILTER (WHERE user_id = ''), min(dirty_since) FILTER (WHERE user_id = '')
+           FROM dirty_flags"""
+    ).one()
+    return {
+        "dirty_users": users,
+        "dirty_tenants": tenants,
+        "lag_seconds": _age(times.from_stored(user_since)),
+        "tenant_lag_seconds": _age(times.from_stored(tenant_since)),
+        "pending_changes": db.value("SELECT count(*) FROM changes"),
+    }
+
+
+def _failures(db: Db) -> dict[str, Any]:
+    rows = db.all(
+        """SELECT tenant_id, nullif(user_id, '') AS user_id, provisional, attempts, reason, failed_at, retry_at
+           FROM failures ORDER BY provisional, attempts DESC, tenant_id, user_id LIMIT :limit""",
+        limit=LISTED_FAILURES,
+    )
+    return {
+        "failing_scopes": db.value("SELECT count(*) FROM failures WHERE provisional = 0"),
+        "provisional_scopes": db.value("SELECT count(*) FROM failures WHERE provisional = 1"),
+        "failures": [row._asdict() | {"provisional": bool(row.provisional)} for row in rows],
+    }
+
+
+def _unpublished(db: Db, published_at: datetime | None) -> dict[str, Any]:
+    oldest = times.from_stored(
+        db.value(
+            "SELECT min(computed_at) FROM outbox JOIN snapshots ON snapshot_id = row_key WHERE kind = :kind",
+            kind=outbox.VERSION,
+        )
+    )
+    # Compaction queues old versions again, but nothing has waited for longer than since the last publish.
+    waiting_since = oldest and max(oldest, published_at or oldest)
+    return {
+        "unpublished": db.value("SELECT count(*) FROM outbox"),
+        "publish_lag_seconds": _age(waiting_since),
+        "published_at": published_at and times.to_json(published_at),
+    }
