@@ -67,7 +67,7 @@ class Engine:
         return RefreshResult(len(result.rewritten), len(result.advanced), len(result.failed))
 
     def snapshot(self, tenant: str, user: str | None = None, *, force: bool = False) -> Snapshot:
-        """A user's or a tenant's snapshot, recomputed and published first if it is dirty. Empty if it has no memories."""
+        """A user's or a tenant's snapshot, recomputed and published first if dirty. Empty without memories."""
         stored = read_snapshot(self._store, checked_scope(tenant, user), force=force)
         if stored.recomputed:
             from memsync_pipeline.intelligence.refresh import publish

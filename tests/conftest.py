@@ -8,6 +8,7 @@ import uuid
 import pytest
 import sqlalchemy as sa
 
+from memsync_pipeline import Engine
 from memsync_pipeline.store import open_store
 
 POSTGRES = os.environ.get("MEMSYNC_TEST_POSTGRES")
@@ -59,3 +60,9 @@ def memsync(home, monkeypatch, capsys):
         return subprocess.CompletedProcess(arguments, ending.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def engine(home):
+    with Engine() as opened:
+        yield opened

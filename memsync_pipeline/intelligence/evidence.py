@@ -65,7 +65,8 @@ def _busiest(db: Db, state: ScopeState) -> list[int]:
             f"""SELECT (SELECT c.memory_id FROM facts c
                         WHERE c.scope_id = f.scope_id AND c.text_hash = f.text_hash AND c.copies > 0)
                 FROM activity a CROSS JOIN facts f
-                WHERE {where} AND f.scope_id = a.scope_id AND f.source_id = a.source_id ORDER BY {order} LIMIT :limit""",
+                WHERE {where} AND f.scope_id = a.scope_id AND f.source_id = a.source_id
+                ORDER BY {order} LIMIT :limit""",
             id=state.scope_id,
             limit=limit,
         )

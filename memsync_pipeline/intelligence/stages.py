@@ -110,13 +110,16 @@ def _store_syntheses(db: Db, written: Sequence[tuple[ScopeState, Synthesis]], cu
     def text(value: object) -> str | None:
         return None if value is None else orjson.dumps(value).decode()
 
-    columns = ["change_cursor", "fingerprint", "watermark", "forced", "provisional", "content_groups", "topic_titles", "usage", "content"]
+    columns = ("change_cursor", "fingerprint", "watermark", "forced", "provisional")
+    documents = ("content_groups", "topic_titles", "usage", "content")
+    names = (*columns, *documents)
     db.many(
-        f"""INSERT INTO syntheses (scope_id, {", ".join(columns)})
-            SELECT scope_id, {", ".join("?" * len(columns))} FROM scopes WHERE scope_id = ? AND snapshot_cursor <= ?
-            ON CONFLICT (scope_id) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in columns)}
+        f"""INSERT INTO syntheses (scope_id, {", ".join(names)})
+            SELECT scope_id, {", ".join("?" * len(names))} FROM scopes WHERE scope_id = ? AND snapshot_cursor <= ?
+            ON CONFLICT (scope_id) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in names)}
             WHERE excluded.change_cursor > syntheses.change_cursor OR (excluded.change_cursor = syntheses.change_cursor
-                AND (excluded.provisional <= syntheses.provisional OR excluded.fingerprint <> syntheses.fingerprint))""",
+                AND (excluded.provisional <= syntheses.provisional
+                     OR excluded.fingerprint <> syntheses.fingerprint))""",
         (
             (
                 *(state.change_cursor, current, state.highest_id, int(forced), int(result["provisional"])),

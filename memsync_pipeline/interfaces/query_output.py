@@ -2,9 +2,9 @@
 
 import csv
 import math
-from collections.abc import Iterator
 from datetime import date, datetime
 from decimal import Decimal
+from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -55,41 +55,27 @@ def _spreadsheet_cell(value: Any) -> str:
     return "'" + value if risky else _cell(value)
 
 
-def _names(result: duckdb.DuckDBPyConnection) -> list[str]:
-    return [column[0] for column in result.description]
-
-
-def _rows(result: duckdb.DuckDBPyConnection) -> Iterator[tuple[Any, ...]]:
-    while rows := result.fetchmany(10_000):
-        yield from rows
-
-
-def json_rows(result: duckdb.DuckDBPyConnection) -> list[dict[str, Any]]:
+def json_rows(result: duckdb.DuckDBPyRelation) -> list[dict[str, Any]]:
     names: list[str] = []
-    for name in _names(result):
+    for name in result.columns:
         # A join may repeat a name, and an object would keep only the last value.
         names.append(name if name not in names else f"{name}_{len(names)}")
-    return [dict(zip(names, map(plain, row), strict=True)) for row in _rows(result)]
+    return [dict(zip(names, map(plain, row), strict=True)) for row in result.iter_rows()]
 
 
-def write_csv(result: duckdb.DuckDBPyConnection, file: TextIO) -> None:
+def write_csv(result: duckdb.DuckDBPyRelation, file: TextIO) -> None:
     writer = csv.writer(file)
-    writer.writerow(map(_spreadsheet_cell, _names(result)))
+    writer.writerow(map(_spreadsheet_cell, result.columns))
     shown = printable if file.isatty() else str
-    writer.writerows([shown(_spreadsheet_cell(value)) for value in row] for row in _rows(result))
+    writer.writerows([shown(_spreadsheet_cell(value)) for value in row] for row in result.iter_rows())
 
 
-def write_file(result: duckdb.DuckDBPyConnection, path: Path) -> None:
+def write_file(result: duckdb.DuckDBPyRelation, path: Path) -> None:
     """The file appears whole or not at all."""
     draft = path.with_name(f".{path.name}.partial")
     try:
         if path.suffix.lower() == ".parquet":
-            from pyarrow.parquet import ParquetWriter
-
-            batches = result.to_arrow_reader()
-            with draft.open("wb") as sink, ParquetWriter(sink, batches.schema, compression="zstd") as writer:
-                for batch in batches:
-                    writer.write_batch(batch)
+            result.write_parquet(str(draft.absolute()))
         else:
             with draft.open("w", encoding="utf-8", newline="") as file:
                 write_csv(result, file)
@@ -98,12 +84,12 @@ def write_file(result: duckdb.DuckDBPyConnection, path: Path) -> None:
         draft.unlink(missing_ok=True)
 
 
-def print_table(result: duckdb.DuckDBPyConnection) -> bool:
+def print_table(result: duckdb.DuckDBPyRelation) -> bool:
     """Returns whether every row was shown."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for name in _names(result):
+    for name in result.columns:
         table.add_column(Text(printable(name)), overflow="fold")
-    rows = result.fetchmany(TABLE_ROWS + 1)
+    rows = list(islice(result.iter_rows(), TABLE_ROWS + 1))
     for row in rows[:TABLE_ROWS]:
         table.add_row(*(Text(printable(_cell(value))) for value in row))
     console = Console()

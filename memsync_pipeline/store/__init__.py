@@ -19,7 +19,8 @@ class Store(Database):
             settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
             raise StoreError(
-                f"Cannot create the home folder {settings.home}: {error.strerror}. Set MEMSYNC_HOME to a writable folder."
+                f"Cannot create the home folder {settings.home}: {error.strerror}. "
+                "Set MEMSYNC_HOME to a writable folder."
             ) from None
         super().__init__(settings)
         try:

@@ -20,8 +20,7 @@ _READS_CATALOG = re.compile(r"show|information_schema|duckdb_|pg_|sqlite_|pragma
 
 
 @contextmanager
-def result_of(store: Store, sql: str, params: Sequence[Any] = ()) -> Iterator[duckdb.DuckDBPyConnection]:
-    """A connection with the query's rows ready to fetch."""
+def result_of(store: Store, sql: str, params: Sequence[Any] = ()) -> Iterator[duckdb.DuckDBPyRelation]:
     layout = ensure_warehouse(store)
     # Making a view reads its files' footers, so make only those that the query can reach.
     views = [view for view in VIEWS if view.name in sql.lower() or _READS_CATALOG.search(sql)]
@@ -32,7 +31,7 @@ def result_of(store: Store, sql: str, params: Sequence[Any] = ()) -> Iterator[du
             statements = connection.extract_statements(sql)
             if len(statements) != 1 or statements[0].type not in _READING:
                 raise InvalidInput("The warehouse is read-only. Give one query, such as `SELECT * FROM insights`.")
-            yield connection.execute(sql, list(params) or None)
+            yield connection.sql(sql, params=list(params) or None)
         except duckdb.CatalogException as error:
             names = ", ".join(view.name for view in VIEWS)
             raise InvalidInput(f"{str(error).splitlines()[0]} The views are: {names}.") from None

@@ -104,8 +104,8 @@ def _json_or_text(stored: str | None) -> str | None:
 
 def _read_memories(db: Db, memory_ids: list[int]) -> Rows:
     result = db.run(
-        """SELECT s.tenant_id, s.user_id, f.memory_id, f.source_id, f.uuid, f.topic_id, t.label AS topic, f.content_type,
-                  f.importance, f.signals, f.risk_kind, f.copies, m.tags, m.metadata,
+        """SELECT s.tenant_id, s.user_id, f.memory_id, f.source_id, f.uuid, f.topic_id, t.label AS topic,
+                  f.content_type, f.importance, f.signals, f.risk_kind, f.copies, m.tags, m.metadata,
                   nullif(f.created_at, '') AS created_at
            FROM facts f JOIN scopes s ON s.scope_id = f.scope_id JOIN topics t ON t.topic_id = f.topic_id
            LEFT JOIN memories m ON m.memory_id = f.memory_id AND m.tenant_id = s.tenant_id AND m.user_id = s.user_id
@@ -166,7 +166,8 @@ VIEWS = (
                        count(DISTINCT user_id) AS user_count, min({_DAY}) AS first_seen, max({_DAY}) AS last_seen
                 FROM {{memories}} GROUP BY ALL
             ) LEFT JOIN (
-                SELECT topic_id, first(title ORDER BY scope, user_id) AS sampled_title FROM {{topic_titles}} GROUP BY ALL
+                SELECT topic_id, first(title ORDER BY scope, user_id) AS sampled_title
+                FROM {{topic_titles}} GROUP BY ALL
             ) USING (topic_id)""",
     ),
     View(

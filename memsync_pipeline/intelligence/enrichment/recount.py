@@ -17,11 +17,11 @@ from memsync_pipeline.store.scopes import ScopeState, lock_scopes, material_chan
 Rows = set[tuple[Any, ...]]
 
 _COLUMNS = {
-    "activity": ["scope_id", "source_id", "tenant_scope_id", "recall_count", "last_recalled_at", "update_count", "duplicate_count"],
-    "activity_days": ["scope_id", "source_id", "measure", "day", "n"],
-    "daily_totals": ["scope_id", "topic_id", "measure", "day", "n", "user_days", "squares"],
-    "topic_totals": ["scope_id", "topic_id", "measure", "n", "users"],
-    "leaders": ["scope_id", "topic_id", "tenant_scope_id", "importance", "memory_id"],
+    "activity": "scope_id, source_id, tenant_scope_id, recall_count, last_recalled_at, update_count, duplicate_count",
+    "activity_days": "scope_id, source_id, measure, day, n",
+    "daily_totals": "scope_id, topic_id, measure, day, n, user_days, squares",
+    "topic_totals": "scope_id, topic_id, measure, n, users",
+    "leaders": "scope_id, topic_id, tenant_scope_id, importance, memory_id",
 }
 _PENDING = "SELECT row_id FROM changes WHERE tenant_id = :tenant_id AND user_id = :user_id"
 _OF_USER = "tenant_id = :tenant_id AND user_id = :user_id"
@@ -98,7 +98,7 @@ class _Count:
         self.replacements = {table: rows for table, rows in expected.items() if rows != self._stored(db, table)}
 
     def _stored(self, db: Db, table: str) -> Rows:
-        query = f"SELECT {', '.join(_COLUMNS[table])} FROM {table} WHERE scope_id = :id"
+        query = f"SELECT {_COLUMNS[table]} FROM {table} WHERE scope_id = :id"
         return set(map(tuple, db.run(query, id=self.scope_id)))
 
     def wrong_tables(self) -> list[str]:
@@ -107,7 +107,7 @@ class _Count:
     def store(self, db: Db) -> None:
         for table, rows in self.replacements.items():
             db.run(f"DELETE FROM {table} WHERE scope_id = :id", id=self.scope_id)
-            db.insert(table, _COLUMNS[table], sorted(rows))
+            db.insert(table, _COLUMNS[table].split(", "), sorted(rows))
 
 
 class _TenantCount(_Count):

@@ -1,0 +1,60 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PYTEST := $(BIN)/pytest
+
+.PHONY: install demo test test-e2e test-services lint docs eval bench constraints
+
+install: $(VENV)/.installed
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable .
+	@touch $@
+
+$(VENV)/.installed-dev: $(VENV)/.installed
+	$(INSTALL) --editable '.[dev]'
+	@touch $@
+
+$(VENV)/.installed-eval: $(VENV)/.installed
+	$(INSTALL) --editable '.[eval]'
+	$(INSTALL) --no-deps bertopic==0.17.4
+	@touch $@
+
+demo: install
+	$(BIN)/memsync demo
+
+test: $(VENV)/.installed-dev
+	$(PYTEST) -n 2 -m 'not e2e and not services and not live_model'
+
+# Real daemons, servers, kills, installs and a browser. Needs Chromium on PATH.
+test-e2e: $(VENV)/.installed-dev
+	$(PYTEST) -m 'e2e and not services and not live_model'
+
+# Starts a throwaway PostgreSQL and Redis on loopback, and runs the store's tests against them. Needs both installed.
+test-services: $(VENV)/.installed-dev
+	$(BIN)/python -m tests.services $(PYTEST) -n 2 -m 'services or not (e2e or live_model or sqlite_only)'
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+docs: install
+	$(BIN)/python -m tools.reference_docs
+
+DATA ?= ../shared/data
+eval: $(VENV)/.installed-eval
+	$(BIN)/python -m evaluation $(DATA) $(ARGS)
+
+bench: $(VENV)/.installed-eval
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# Needs uv. Keeps the present pins where it can; add ARGS=--upgrade to move them.
+constraints:
+	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --no-header --no-annotate \
+		--quiet --output-file constraints.txt $(ARGS)

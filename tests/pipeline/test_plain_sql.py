@@ -1,0 +1,67 @@
+"""Triggers, not our code, log changes: a bare sqlite3 connection is a full writer."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from tests.pipeline.builders import RISK, column, dirty, everyday
+
+pytestmark = pytest.mark.sqlite_only
+INSERT = "INTO memories (tenant_id, user_id, source_id, text) VALUES ('acme', 'u1'"
+
+
+@pytest.fixture
+def bare(engine, home):
+    engine.ingest(everyday(8))
+    engine.refresh()
+    with closing(sqlite3.connect(home / "store.sqlite", isolation_level=None)) as connection:
+        yield connection
+
+
+@pytest.mark.parametrize(
+    ("statement", "live", "has_risk"),
+    [
+        (f"INSERT {INSERT}, 'new', '{RISK}')", 9, True),
+        (f"UPDATE memories SET text = '{RISK}' WHERE source_id = 'm2'", 8, True),
+        ("UPDATE memories SET importance = 0.99 WHERE source_id = 'm2'", 8, False),
+        ("DELETE FROM memories WHERE source_id = 'm2'", 7, False),
+        (f"REPLACE {INSERT}, 'm2', '{RISK}')", 8, True),
+        (f"REPLACE INTO memories (memory_id, tenant_id, user_id, text) VALUES (3, 'acme', 'u1', '{RISK}')", 8, True),
+        ("REPLACE INTO memories (memory_id, tenant_id, user_id, text) VALUES (3, 'other', 'u9', 'Taken')", 7, False),
+        ("UPDATE OR REPLACE memories SET source_id = 'm2' WHERE source_id = 'm3'", 7, False),
+    ],
+)
+def test_a_plain_write_dirties_and_reaches_the_snapshot(engine, store, bare, statement, live, has_risk):
+    bare.execute(statement)
+    assert dirty(store) >= {("acme", "u1"), ("acme", None)}
+
+    engine.refresh()
+
+    snapshot = engine.snapshot("acme", "u1")
+    assert (snapshot["memory_count"], bool(snapshot["risks"])) == (live, has_risk)
+    published = engine.sql("SELECT memory_id, source_id FROM memories ORDER BY 1").rows()
+    assert published == bare.execute("SELECT memory_id, source_id FROM memories ORDER BY 1").fetchall()
+    assert (0.99 in column(engine, "SELECT importance FROM samples")) == ("0.99" in statement)
+    assert dirty(store) == set()
+
+
+def test_an_ignored_insert_changes_no_snapshot(engine, bare):
+    before = engine.snapshot("acme", "u1")
+
+    bare.execute(f"INSERT OR IGNORE {INSERT}, 'm2', 'Never stored')")
+
+    assert engine.snapshot("acme", "u1") == before
+
+
+def test_values_that_ingest_would_refuse_do_not_stop_a_refresh(engine, bare):
+    bare.execute(
+        "INSERT INTO memories (text, created_at, tags, metadata, meta) VALUES (?, 'last spring', 'a, b', '{', '[')",
+        [RISK],
+    )
+
+    assert engine.refresh().failed == 0
+
+    assert "supplier" in json.dumps(engine.snapshot("default", "default")["risks"])
+    assert column(engine, "SELECT count(metadata ->> 'segment') FROM memories") == [0]
