@@ -1,8 +1,10 @@
 """Trends: changes in a topic's share of a stream that chance and bursts do not explain.
 
-Each topic's share of the newest days is held against its share before, at several window lengths, by a
-likelihood-ratio test. Memories of one day are not independent, so the statistic is divided by how much more the days
-vary than independent memories would. One allowance for false alarms is split between all of a stream's tests.
+Each topic's share of the newest days is held against its share before, at several window lengths. Each comparison
+gives a Bayes factor: how much likelier the counts are after a change of about threefold than after none. Averaging the
+factors over the windows, and sharing the prior odds between the topics, pays for having looked in many places.
+Memories of one day are not independent, so the evidence is discounted by how much more the days vary than
+independent memories would.
 """
 
 import math
@@ -25,9 +27,11 @@ MIN_ACTIVE_DAYS = 3
 """In each window; and for the topic, in the window where its share is higher."""
 MIN_TOPIC_COUNT = 8
 FULL_WEIGHT_COUNT = 30
-"""Smaller topics get less of the allowance, which they could seldom use."""
-FALSE_ALARMS = 0.05
-"""Per stream. Neighbouring windows overlap, so the true rate is lower."""
+"""Smaller topics get less of the prior odds, which they could seldom use."""
+CHANGE_MEAN, CHANGE_VARIANCE = 1.2, 0.25
+"""The prior for the size of a change, in log odds."""
+MIN_ODDS = 4.5
+"""Set by simulation, so that 3 to 4% of scopes with random dates get a trend."""
 MIN_SHARE_RATIO = 1.5
 STEADY_PACE = 1.2
 """A topic whose count per day changed less than this has no trend, whatever other topics did to its share."""
@@ -99,7 +103,7 @@ def _window_starts(days: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[
 
 
 def _stream_trends(evidence: Evidence, stream: Stream) -> list[tuple[float, Trend]]:
-    """Each trend with its test statistic."""
+    """Each trend with the logarithm of its odds."""
     topics = {
         topic_id: series
         for (measure, topic_id), series in sorted(evidence.series.items())
@@ -118,34 +122,25 @@ def _stream_trends(evidence: Evidence, stream: Stream) -> list[tuple[float, Tren
     previous = _measure(daily, whole, previous_starts, current_starts - 1)
     current = _measure(daily, whole, current_starts, np.full_like(current_starts, whole.days[-1]))
 
-    own_dispersion = (previous.scatter + current.scatter) / (
-        previous.independent_scatter + current.independent_scatter + 1e-12
-    )
-    # Few days say little about one topic's bursts, so the stream's habit is a floor, as far as the topic has bursts.
-    burst_sizes = np.array([series.squares.sum() / series.counts.sum() for series in topics.values()])
-    floor = np.minimum(burst_sizes, _stream_dispersion(daily, whole))[:, None]
-    dispersion = np.maximum(np.maximum(own_dispersion, floor), 1)
+    dispersion = _dispersion(daily, whole, list(topics.values()), previous, current)
     statistics = np.where(_is_material(previous, current), _deviance(previous, current) / dispersion, 0)
-
+    factors = _log_bayes_factors(statistics, _information(previous, current) / dispersion)
     weights = np.minimum(daily.sum(axis=1) / FULL_WEIGHT_COUNT, 1) ** 2
-    # Overlapping windows count as fewer tests: about two for each e-fold between the shortest and the longest.
-    lengths = whole.days[-1] + 1 - current_starts
-    tests = (1 + 2 * math.log(lengths[-1] / lengths[0])) * max(weights.sum(), 1) / weights
+    priors = weights / max(weights.sum(), 1) / len(current_starts)
+    log_odds = np.logaddexp.reduce(factors, axis=1) + np.log(priors)
 
     found = []
     for topic, (topic_id, series) in enumerate(topics.items()):
-        scale = int(statistics[topic].argmax())
-        statistic = float(statistics[topic, scale])
-        chance = math.erfc(math.sqrt(statistic / 2)) * tests[topic]
-        if chance > FALSE_ALARMS:
+        if log_odds[topic] < math.log(MIN_ODDS):
             continue
+        scale = int(statistics[topic].argmax())
         before, after = previous.describe(topic, scale), current.describe(topic, scale)
         direction: Literal["rising", "falling", "new"] = "falling"
         if current.share[topic, scale] > previous.share[topic, scale]:
             direction = "new" if _first_day(evidence, stream, topic_id, series) >= after["start"] else "rising"
-        # 0.6 at the threshold, and 0.1 more for each tenfold drop in the chance of a false alarm.
-        confidence = min(0.95, 0.6 + 0.1 * math.log10(FALSE_ALARMS / max(chance, 1e-12)))
-        found.append((statistic, Trend(topic_id, stream, direction, before, after, round(confidence, 2))))
+        # 0.6 at the threshold, and 0.1 more for each tenfold rise in the odds.
+        confidence = round(min(0.95, 0.6 + 0.1 * float(log_odds[topic] - math.log(MIN_ODDS)) / math.log(10)), 2)
+        found.append((float(log_odds[topic]), Trend(topic_id, stream, direction, before, after, confidence)))
     return found
 
 
@@ -163,6 +158,20 @@ def _measure(daily: Floats, whole: Series, start: NDArray[np.int64], end: NDArra
     residuals = daily**2 @ inside - 2 * share * ((daily * sizes) @ inside) + share**2 * squared_sizes
     expected = share * (1 - share) * (total - squared_sizes / total)
     return _Windows(start, end, total, count, (daily > 0) @ inside, residuals / total**2, expected / total**2)
+
+
+def _dispersion(daily: Floats, whole: Series, topics: list[Series], previous: _Windows, current: _Windows) -> Floats:
+    """How many memories are worth one independent one, by topic and window."""
+    own = (previous.scatter + current.scatter) / (previous.independent_scatter + current.independent_scatter + 1e-12)
+    # Few days say little about one topic's bursts, so the stream's habit is a floor, as far as the topic has bursts.
+    burst_sizes = np.array([series.squares.sum() / series.counts.sum() for series in topics])
+    habit = np.minimum(burst_sizes, _stream_dispersion(daily, whole))[:, None]
+
+    def beyond(estimate: Floats, noise: float) -> Floats:
+        """An estimate up to `noise` above 1 is taken as 1; one twice as far, in full."""
+        return np.maximum(np.minimum(estimate, 2 * (estimate - noise) - 1), 1)
+
+    return np.maximum(beyond(own, 0.5), beyond(habit, 0.15))
 
 
 def _stream_dispersion(daily: Floats, whole: Series) -> float:
@@ -188,9 +197,25 @@ def _deviance(previous: _Windows, current: _Windows) -> Floats:
     return np.maximum(2 * (apart - log_likelihood(previous.counts + current.counts, previous.total + current.total)), 0)
 
 
+def _information(previous: _Windows, current: _Windows) -> Floats:
+    """The inverse variance of the log odds ratio, were nothing to change."""
+    total = previous.total + current.total
+    share = (previous.counts + current.counts) / total
+    return np.asarray(share * (1 - share) * previous.total * current.total / total)
+
+
+def _log_bayes_factors(statistics: Floats, information: Floats) -> Floats:
+    """For a normal prior on the size of the change, with the likelihood taken as normal too."""
+    score, spread = np.sqrt(statistics * information), CHANGE_VARIANCE * information
+    gain = CHANGE_MEAN * score + (CHANGE_VARIANCE * score**2 - CHANGE_MEAN**2 * information) / 2
+    return np.where(statistics > 0, gain / (1 + spread) - np.log1p(spread) / 2, -np.inf)
+
+
 def _is_material(previous: _Windows, current: _Windows) -> NDArray[np.bool_]:
     """Whether a change is large and lasting enough to tell, be it significant or not."""
     rose = (current.share >= MIN_SHARE_RATIO * previous.share) & (current.active_days >= MIN_ACTIVE_DAYS)
     fell = (previous.share >= MIN_SHARE_RATIO * current.share) & (previous.active_days >= MIN_ACTIVE_DAYS)
-    steady = (current.pace < STEADY_PACE * previous.pace) & (previous.pace < STEADY_PACE * current.pace)
+    # With few memories, a pace within one standard error is steady too.
+    slack = np.maximum(STEADY_PACE, np.exp(np.sqrt(1 / (previous.counts + 1) + 1 / (current.counts + 1))))
+    steady = (current.pace < slack * previous.pace) & (previous.pace < slack * current.pace)
     return np.asarray((rose | fell) & ~steady)

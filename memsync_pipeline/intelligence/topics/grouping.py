@@ -8,7 +8,7 @@ from memsync_pipeline.intelligence.topics.features import Indices, Points
 
 MIN_LINK = 0.08
 """Below this similarity two memories are unrelated, even if neither has a nearer neighbour."""
-MIN_SHARED_NEIGHBOURHOOD = 0.48
+MIN_SHARED_NEIGHBOURHOOD = 0.42
 SAME_SUBJECT = (0.6, 0.2)
 """Groups whose centroids are this similar are two wordings of one subject: in free text, and in formulaic text."""
 TIGHTNESS = (0.62, 0.76)
