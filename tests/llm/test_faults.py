@@ -96,7 +96,7 @@ def test_a_reader_with_a_deadline_gets_the_builtin_result(stub, team, store):
     stub.usual = lambda exchange: exchange.hang()
     team()
 
-    stored = read_snapshot(store, Scope("acme", "ana"), deadline_seconds=0.3)
+    stored = read_snapshot(store, Scope("acme", "ana"), deadline_seconds=0.5)
 
     assert stored.parsed()["synthesiser"] == "builtin"
     assert waiting_for_retry(store) == ["ana"]

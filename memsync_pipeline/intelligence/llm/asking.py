@@ -37,9 +37,10 @@ def _call_slots(concurrency: int) -> threading.Semaphore:
 class Asker:
     """The calls of one run. Safe to share between threads."""
 
-    def __init__(self, settings: Settings, deadline: float | None) -> None:
+    def __init__(self, settings: Settings, deadline: float) -> None:
+        """`deadline` is on the monotonic clock, and may be infinite."""
         self._settings = settings
-        self._deadline = math.inf if deadline is None else deadline
+        self._deadline = deadline
         self._server = Server(settings)
         self._budget = Budget(settings.llm_run_tokens)
         self._lock = threading.Lock()

@@ -1,5 +1,6 @@
 """The model synthesiser: one call for each content type whose memories changed, then the built-in merge."""
 
+import math
 import threading
 import time
 from collections.abc import Iterable
@@ -34,7 +35,7 @@ class ModelSynthesiser:
         self._identity = identity
         self._name = f"llm:{self._settings.llm_model}"
         self._profiles = load_profiles(self._settings.home)
-        self._deadline_seconds = deadline_seconds
+        self._deadline = math.inf if deadline_seconds is None else time.monotonic() + deadline_seconds
         self._asker: Asker | None = None
         self._lock = threading.Lock()
         self.concurrency = self._settings.llm_concurrency
@@ -113,6 +114,5 @@ class ModelSynthesiser:
 
         with self._lock:
             if self._asker is None:
-                seconds = self._deadline_seconds
-                self._asker = Asker(self._settings, None if seconds is None else time.monotonic() + seconds)
+                self._asker = Asker(self._settings, self._deadline)
             return self._asker

@@ -26,11 +26,11 @@ def infer(memories: Sequence[MemoryText]) -> list[Inference]:
 def _infer(memory: MemoryText) -> Inference:
     sentences = read_sentences(memory.text)
     words = [word for sentence in sentences for word in sentence.words]
-    if not is_english(words):
+    if not is_english(memory.text, words):
         return Inference(rate_unread(memory), memory.content_type or DEFAULT_TYPE, (), None, False, {})
 
     content_type = memory.content_type or guess_content_type(sentences, len(words))
-    telling = [sentence for sentence in sentences if not is_boilerplate(sentence)]
+    telling = [sentence for sentence in sentences if not is_boilerplate(sentence, content_type)]
     signals, analysis = _analyse(telling, content_type)
     substance = sum(len(sentence.words) for sentence in telling)
     if substance <= _MIN_SUBSTANCE * len(words) and not analysis and not any("weight" in s.marks for s in telling):

@@ -11,13 +11,13 @@ _MEETING_WORDS = frozenset(
 )
 
 
-def is_boilerplate(sentence: Sentence) -> bool:
+def is_boilerplate(sentence: Sentence, content_type: str) -> bool:
     marks = sentence.marks
     if "ceremony" in marks:
         # "As the press release says, sales fell 9%" reports something.
         reports = "figure" in marks and "measure" in marks and "reporting" in marks
         return not reports and (sentence.count("ceremony") > 1 or not ("grave" in marks or "weight" in marks))
-    if _is_logistics(sentence):
+    if _is_logistics(sentence, content_type):
         return True
     if "courtesy" not in marks and "filler" not in marks:
         return False
@@ -29,10 +29,14 @@ def is_boilerplate(sentence: Sentence) -> bool:
     return content <= 1 + sentence.count("courtesy") and not ("figure" in marks or (content and "when" in marks))
 
 
-def _is_logistics(sentence: Sentence) -> bool:
+def _is_logistics(sentence: Sentence, content_type: str) -> bool:
     announces = "will" in sentence.marks and any(sentence.after("speaking", mark, 2) for mark in sentence.all("will"))
     cues = sentence.count("logistics") + announces + ("courtesy" in sentence.marks)
-    if cues < 2 or not _NEWS.isdisjoint(sentence.marks):
+    if not cues or not _NEWS.isdisjoint(sentence.marks):
         return False
     of_the_meeting = announces or not _MEETING_WORDS.isdisjoint(sentence.words)
-    return of_the_meeting and len(sentence.words) <= 9 * cues
+    if content_type == "quarterly_report" and "measure" not in sentence.marks and "praise" not in sentence.marks:
+        # On an earnings call, what speaks to the listeners and reports nothing is about the call.
+        addresses = "courtesy" in sentence.marks or "please" in sentence.words
+        return (of_the_meeting or addresses) and len(sentence.words) <= 8 + 8 * cues
+    return of_the_meeting and cues >= 2 and len(sentence.words) <= 9 * cues

@@ -6,6 +6,7 @@ from memsync_pipeline.intelligence.signals.analysis import Doubt, DoubtReason, S
 from memsync_pipeline.intelligence.signals.sentences import Mark, Sentence
 
 _SELLING_TYPES = ("pitch_deck", "quarterly_report")
+_MIN_PRAISE = {"pitch_deck": 0.75, "quarterly_report": 0.6}
 _FIRM_WORDS = ("will", "'ll", "shall", "projected", "projection", "projections")
 
 
@@ -23,7 +24,11 @@ NO_CLAIMS = Claims(False, False, False, None, [])
 def read_claims(sentence: Sentence, content_type: str) -> Claims:
     if sentence.is_question:
         return NO_CLAIMS
-    commercial = content_type in _SELLING_TYPES or "offering" in sentence.marks
+    commercial = (
+        content_type in _SELLING_TYPES
+        or "offering" in sentence.marks
+        or ("superlative" in sentence.marks and ("our" in sentence.words or "us" in sentence.words))
+    )
     forecast = _forecast(sentence)
     hedge = _hedge(sentence)
     has_figure = "figure" in sentence.marks
@@ -56,6 +61,8 @@ def _forecast(sentence: Sentence) -> Mark | None:
         if not addressed and not sentence.after("ceremony", mark, 3) and not sentence.after("speaking", mark, 2):
             return mark
     for mark in sentence.all("plan"):
+        if sentence.words[mark.start] == "on" and sentence.negated(mark, 1):
+            continue  # "not on track"
         if {"was", "were", "had", "than", "you", "your"}.isdisjoint(
             sentence.words[max(mark.start - 2, 0) : mark.start]
         ):
@@ -100,12 +107,13 @@ def _praise(sentence: Sentence, content_type: str) -> Doubt | None:
     if best is None or "source" in sentence.marks:
         return None
     # Praise counts for more when it is of oneself, or of a result that has no figure beside it.
-    score += 0.2 * sentence.first_person + 0.2 * bool(sentence.after("measure", best[1], 2))
+    of_oneself = sentence.first_person or content_type == "pitch_deck"
+    score += 0.25 * of_oneself + 0.25 * bool(sentence.after("measure", best[1], 2))
     if "figure" in sentence.marks:
         score -= 0.8 if content_type == "quarterly_report" else 0.25
     if not sentence.first_person and ("you" in sentence.words or "your" in sentence.words):
         score -= 0.4
-    if score < (0.75 if content_type in _SELLING_TYPES else 1.1):
+    if score < _MIN_PRAISE.get(content_type, 1.1):
         return None
     return _doubt(sentence, best[1], best[2], 0.3 + 0.65 * score / (score + 1.2))
 

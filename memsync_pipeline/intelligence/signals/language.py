@@ -1,5 +1,6 @@
 """Tell English, which the rules cover, from everything else."""
 
+import re
 from collections.abc import Sequence
 
 from memsync_pipeline.intelligence.signals.phrasebook import phrase_tree
@@ -23,10 +24,11 @@ _FOREIGN = frozenset(
     nie się jest że jak czy oraz jsem není ve bir bu için ile çok değil ja ei että olen oli hän az egy nem hogy
     yang dan tidak saya ini itu untuk dengan akan și este sunt cu và của là không tôi ang ng mga kwa ya""".split()  # noqa: SIM905
 )
+_NAME = re.compile(r"(?<=\w )[A-ZÀ-Þ]\w+|\b[A-Z]{2,}\b")
 _LAST_LATIN_LETTER = "\u024f"
 
 
-def is_english(words: Sequence[str]) -> bool:
+def is_english(text: str, words: Sequence[str]) -> bool:
     """Short or nameless English gets the benefit of the doubt; it takes evidence to say otherwise."""
     english = sum(map(_ENGLISH.__contains__, words))
     foreign = sum(map(_FOREIGN.__contains__, words))
@@ -41,7 +43,9 @@ def is_english(words: Sequence[str]) -> bool:
     tree = phrase_tree()
     known = sum(word in tree and word not in FUNCTION_WORDS and word not in _FOREIGN for word in spelled)
     shared = sum(map(_SHARED.__contains__, spelled))
-    against = foreign + 0.6 * len(unusual)
+    # Names keep their spelling in any language.
+    names = {name.lower() for name in _NAME.findall(text)}
+    against = sum(word in _FOREIGN or 0.6 * (not word.isascii()) for word in spelled if word not in names)
     if against > english + 0.5 * known + 0.3 * shared and against >= min(1.2, 0.3 * len(spelled)):
         return False
-    return bool(english or known or shared) or len(spelled) < 8
+    return bool(english or known or shared) or len(spelled) < 8 or "_" in text

@@ -2,7 +2,8 @@
 
 A list is comma-separated. In a phrase, `a/b` is either word, `word*` adds the plural, `word+` adds -s, -ed and -ing,
 and `@name` is one of the sets below. `#` is any number and `#year` a year. Hyphens count as spaces, and a contraction
-is two words (`won 't`). The longest phrase wins and hides the shorter ones inside it.
+is two words (`won 't`). The longest phrase wins and hides the shorter ones inside it, except in the lists that only
+give a text's setting: those neither hide nor are hidden.
 """
 
 import tomllib
@@ -17,6 +18,7 @@ WORD_SETS = {
     "@month": "january/february/march/april/may/june/july/august/september/october/november/december",
     "@offerings": "solutions/tools/systems/platforms/approaches/methods/products/services/providers/options/projects",
 }
+_SETTING_LISTS = frozenset(["type", "sure_type", "domain", "offering", "weight", "routine"])
 _VOWELS = "aeiou"
 
 
@@ -25,6 +27,7 @@ class Node:
     following: dict[str, "Node"] = field(default_factory=dict)
     tags: list[tuple[str, str]] = field(default_factory=list)
     """For a phrase that ends here, each list that holds it: its table and key, or its name and ''."""
+    setting_tags: list[tuple[str, str]] = field(default_factory=list)
 
 
 @cache
@@ -36,8 +39,9 @@ def phrase_tree() -> dict[str, Node]:
             for forms in map(_forms, phrase.split()):
                 nodes = [node.following.setdefault(form, Node()) for node in nodes for form in forms]
             for node in nodes:
-                if tag not in node.tags:
-                    node.tags.append(tag)
+                tags = node.setting_tags if tag[0] in _SETTING_LISTS else node.tags
+                if tag not in tags:
+                    tags.append(tag)
     return root.following
 
 

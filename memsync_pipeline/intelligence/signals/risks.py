@@ -1,5 +1,6 @@
 """Find the owner's own open risk in a sentence, or the news that one has ended."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple, cast
@@ -10,7 +11,11 @@ from memsync_pipeline.intelligence.signals.sentences import Mark, Sentence
 MIN_STRENGTH = 0.5
 
 _GRADES = {"grave": 0.78, "trouble": 0.62, "worry": 0.52, "hint": 0.36}
-_WORTH_READING = frozenset([*_GRADES, "move", "needed", "relief"])
+_WORTH_READING = frozenset([*_GRADES, "move", "needed", "over", "missing", "relief"])
+# "Noor heard that Tomas has", "Noor asked about Tomas's": the trouble that follows is the second person's.
+_SECOND_PERSON_NAMED = re.compile(
+    r"\s*([A-Z][a-z]+) .*\b(?:that (?!\1)[A-Z][a-z]+|(?!\1)[A-Z][a-z]+['’]s) (?:\w+ ){0,2}$"
+)
 _BACKDROP = frozenset(["during", "through", "in", "on", "from", "amid", "handling"])
 _USUAL_KIND: dict[str, RiskKind] = {
     "quarterly_report": "business",
@@ -119,11 +124,15 @@ def _measure_of(sentence: Sentence, move: Mark) -> Mark | None:
 
 
 def _missing_outcomes(sentence: Sentence) -> Iterator[_Cue]:
-    """ "Cannot afford", "has not signed", "still not fixed"."""
+    """A good outcome that fails to come: "missed the target", "cannot afford", "still not fixed"."""
+    for miss in sentence.all("missing"):
+        if (aim := sentence.after("aim", miss, 4)) and not sentence.negated(miss):
+            yield _Cue(0.76, Mark(miss.start, aim.end, "any"))
     if "negation" in sentence.marks:
         for mark in (*sentence.all("needed"), *sentence.all("over")):
             if negation := sentence.before("negation", mark, 2):
-                yield _Cue(0.56, Mark(negation.start - (sentence.words[negation.start] == "'t"), mark.end, "any"))
+                contracted = negation.start > 0 and sentence.words[negation.start] == "'t"
+                yield _Cue(0.56, Mark(negation.start - contracted, mark.end, "any"))
 
 
 def _has_happened(sentence: Sentence, mark: Mark) -> bool:
@@ -172,7 +181,7 @@ def _standing(sentence: Sentence, cue: Mark) -> float:
     if "comfort" in sentence.marks and not _BACKDROP.isdisjoint(sentence.words[max(cue.start - 3, 0) : cue.start]):
         standing *= 0.6
     if sentence.near("slight", cue, 2):
-        standing *= 0.85
+        standing *= 0.88
     if sentence.before("condition", cue, 6):
         standing *= 0.85
     return standing
@@ -219,7 +228,9 @@ def _is_someone_elses(sentence: Sentence, cue: Mark) -> bool:
                 "us",
             }.isdisjoint(sentence.words[other.end : cue.end]):
                 return True
-    return False
+    if sentence.first_person or cue.label not in ("health", "work", "personal"):
+        return False
+    return bool(_SECOND_PERSON_NAMED.match(sentence.text_before(cue)))
 
 
 def _kind(sentence: Sentence, cues: list[Mark], content_type: str = "") -> RiskKind | None:

@@ -79,6 +79,9 @@ class Sentence:
             start <= turn.start < end for tag in ("turn", "pause") for turn in self.all(tag)
         )
 
+    def text_before(self, mark: Mark) -> str:
+        return self.text[: sum(map(len, self._pieces[: 2 * mark.start + 1]))]
+
     def locate(self, mark: Mark) -> tuple[list[int], list[int]]:
         """The character spans, in the whole text, of the clause around `mark` and of `mark` itself."""
         edges = list(accumulate(map(len, self._pieces), initial=self._offset))
@@ -139,15 +142,18 @@ def _find_phrases(words: list[str]) -> dict[str, list[Mark]]:
     length = len(words)
     taken = 0
     for start, node in enumerate(map(tree.get, words)):
-        if node is None or start < taken:
+        if node is None:
             continue
-        tags, end = node.tags, start + 1
-        at = end
-        while at < length and (node := node.following.get(words[at])):
+        longest, end, at = node, start + 1, start
+        while node:
             at += 1
+            for tag, label in node.setting_tags:
+                marks.setdefault(tag, []).append(Mark(start, at, label))
             if node.tags:
-                tags, end = node.tags, at
-        for tag, label in tags:
-            marks.setdefault(tag, []).append(Mark(start, end, label))
-            taken = end
+                longest, end = node, at
+            node = node.following.get(words[at]) if at < length else None
+        if start >= taken:
+            for tag, label in longest.tags:
+                marks.setdefault(tag, []).append(Mark(start, end, label))
+                taken = end
     return marks
