@@ -4,7 +4,7 @@ from datetime import date
 from typing import Any, cast
 
 from memsync_pipeline.intelligence.synthesis import confidence
-from memsync_pipeline.intelligence.synthesis.drafts import Draft, Point
+from memsync_pipeline.intelligence.synthesis.drafts import BUILTIN, Draft, Point
 from memsync_pipeline.intelligence.synthesis.merging import citing, from_finding, merge, ranked
 from memsync_pipeline.intelligence.synthesis.routing import Group
 from memsync_pipeline.intelligence.synthesis.sample import NO_TOTAL, Sample
@@ -43,7 +43,9 @@ def assemble(
     results = {group.content_type: _profile_result(sample, group, points) for group in groups}
     by_class = [] if anonymous else statements(survey, groups)
     # A model reads languages that the signals do not cover.
-    unassessed = 0.0 if drafts and all(draft.summary for draft in drafts) else confidence.unassessed_share(sample)
+    unassessed = (
+        0.0 if drafts and all(draft.synthesiser != BUILTIN for draft in drafts) else confidence.unassessed_share(sample)
+    )
 
     quotes: dict[int, str] = {}
     if not drafts:

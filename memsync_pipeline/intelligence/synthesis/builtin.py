@@ -5,7 +5,7 @@ from collections import Counter
 from memsync_pipeline.intelligence.synthesis.assembly import assemble
 from memsync_pipeline.intelligence.synthesis.drafts import BUILTIN, Draft
 from memsync_pipeline.intelligence.synthesis.profiles import load_profiles
-from memsync_pipeline.intelligence.synthesis.risks import risks
+from memsync_pipeline.intelligence.synthesis.risks import risks, worth_showing
 from memsync_pipeline.intelligence.synthesis.routing import Group, route
 from memsync_pipeline.intelligence.synthesis.skepticism import skepticism_points
 from memsync_pipeline.intelligence.synthesis.survey import Survey
@@ -28,11 +28,6 @@ class BuiltinSynthesiser:
         return assemble(evidence, drafts, min_users=self._min_users, synthesiser=BUILTIN, survey=survey)
 
 
-def draft_group(evidence: Evidence, group: Group) -> Draft:
-    """One group's draft, for a synthesiser that writes the others itself."""
-    return draft_groups(Survey(evidence), [group])[0]
-
-
 def draft_groups(survey: Survey, groups: list[Group]) -> list[Draft]:
     """A draft for each group. A topic or a risk that spans content types goes to the one that holds most of it."""
     sample = survey.sample
@@ -41,7 +36,8 @@ def draft_groups(survey: Survey, groups: list[Group]) -> list[Draft]:
         [(content_type, _)] = Counter(memory.content_type for memory in sample.by_topic[topic]).most_common(1)
         if draft := drafts.get(content_type):
             draft.points.append(theme(survey, topic, draft.group.profile))
-    for risk in risks(survey):
-        if draft := drafts.get(sample.by_id[risk.memory_ids[0]].content_type):
-            draft.points.append(risk)
+    open_risks = risks(survey)
+    for content_type, draft in drafts.items():
+        own = [risk for risk in open_risks if sample.by_id[risk.memory_ids[0]].content_type == content_type]
+        draft.points += worth_showing(own, draft.group.profile)
     return list(drafts.values())

@@ -55,6 +55,12 @@ _DROPPED = re.compile(
     r"\b(?:no longer|instead of|(?:switched|moved|changed|migrated)(?: \w+){0,3} from|replaced(?! by)) "
     r"(?P<old>.{2,60}?)(?= to | with | and | because |[,.;]|$)"
 )
+_RESTATED = re.compile(
+    r"(?P<subject>.{2,60}?) (?:(?P<be>is|are) now|now (?P<verb>(?:prefer|use|drive|own|run|report)s?)) "
+)
+_ATTRIBUTION = re.compile(
+    r"\baccording to [^,]*|^.{0,40}?\b(?:says?|said|states?|claims?|shows?|told \w+)\b", re.IGNORECASE
+)
 _NAME = r"(?P<name>[A-Z][\w&-]+(?: [A-Z][\w&-]+)*)"
 _SLOTS = {
     "home": re.compile(rf"\b(?:lives? in|living in|(?:moved|relocated)(?: from [A-Z][\w ]+?)? to) {_NAME}"),
@@ -108,6 +114,7 @@ class Facts:
         memories = sorted((memory for memory in sample.citable if memory.assessed), key=in_time_order)
         self._compare_claims([claim for memory in memories for claim in self._claims(memory)])
         self._find_dropped(memories)
+        self._find_restated(memories)
         self.conflicts = [
             conflict
             for conflict in self.conflicts
@@ -151,9 +158,9 @@ class Facts:
             match, value = found[-1]
             end = match.end() if unit == "date" or match["percent"] else max(match.end("number"), match.end("scale"))
             rest = f"{sentence[: found[0][0].start()]} , {sentence[end:]}"
-            subject = self._sample.read(rest, memory).stems - _INCIDENTAL
+            subject = self._sample.read(_ATTRIBUTION.sub(",", rest), memory).stems - _INCIDENTAL
             if subject:
-                shown = match[0] if unit.isalpha() else sentence[match.start() : end]
+                shown = sentence[match.start() : end]
                 qualifiers = frozenset(_QUALIFIER.findall(rest))
                 is_change = bool(_CHANGE.search(sentence, 0, end)) or " instead" in sentence
                 claims.append(Claim(memory, clip(sentence), unit, value, shown, subject, qualifiers, is_change))
@@ -164,8 +171,8 @@ class Facts:
             return match["currency"] or "%"
         if re.fullmatch(r"(?:19|20)\d\d", match["number"]):
             return None
-        if match["noun"] and self._sample.read(match["noun"], memory).phrases:
-            return stem_of(match["noun"])
+        if match["noun"] and (counted := stem_of(match["noun"])):
+            return counted
         return "number" if match.string[: match.start()].endswith((" is ", " now ", " was ", " of ", " to ")) else None
 
     def _compare_claims(self, claims: list[Claim]) -> None:
@@ -217,6 +224,28 @@ class Facts:
                 if dropped <= said and len(said & stems) >= 0.5 * len(said) and old.created_at != new.created_at:
                     self.replaced.setdefault(old.memory_id, Replacement(old, new, clip(text, around=match.start())))
                     break
+
+    def _find_restated(self, memories: list[Memory]) -> None:
+        """Replacements that repeat the old sentence's opening: "the owner is Ana", then "the owner is now Raj"."""
+        for position, new in enumerate(memories):
+            match = _RESTATED.match(new.text) if " now " in new.text[:80] else None
+            if match is None or (match["be"] and not self._sample.read(match["subject"], new).stems):
+                continue
+            opening = f"{match['subject']} {match['be'] or match['verb']} "
+            for old in reversed(memories[:position]):
+                if old.user_id == new.user_id and old.text[: len(opening) + 4].replace(" now ", " ").startswith(
+                    opening
+                ):
+                    if "resolves" not in new.analysis and _is_alike(old.text[len(opening) :], new.text[match.end() :]):
+                        self.replaced.setdefault(old.memory_id, Replacement(old, new, clip(new.text)))
+                    break
+
+
+def _is_alike(old_value: str, new_value: str) -> bool:
+    """Whether two different values could fill one slot: both short, and both names or neither."""
+    old_value = old_value.removeprefix("now ")
+    is_short = max(len(old_value.split()), len(new_value.split())) <= 6
+    return is_short and old_value != new_value and old_value[:1].isupper() == new_value[:1].isupper()
 
 
 def has_amount(text: str) -> bool:

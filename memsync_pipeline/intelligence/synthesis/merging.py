@@ -9,15 +9,10 @@ from memsync_pipeline.intelligence.synthesis.routing import Group
 from memsync_pipeline.intelligence.synthesis.sample import Sample, count_of
 from memsync_pipeline.model.evidence import MEMORIES, Total
 from memsync_pipeline.model.snapshot import Insight, InsightKind
+from memsync_pipeline.model.times import from_stored
 
 LIMITS: dict[InsightKind, int] = {"theme": 13, "trend": 6, "risk": 8, "skepticism": 6}
-MAX_FINDINGS = 5
-"""Of each kind, shown on top of the limit."""
-
-_WITHHELD_FINDING = {
-    "risk": ("Risk in the recorded reasons", "The reasons recorded for some memories show a risk."),
-    "skepticism": ("Recorded reasons in doubt", "The reasons recorded for some memories are in doubt."),
-}
+"""The why plane's findings, which it bounds itself, are shown on top of these."""
 
 
 def merge(sample: Sample, points: list[Point]) -> list[Point]:
@@ -64,9 +59,8 @@ def _grounded(sample: Sample, point: Point) -> Point | None:
 
 
 def from_finding(kind: InsightKind, finding: Insight) -> Point:
-    first, last = (
-        (seen and date.fromisoformat(seen[:10])) or None for seen in (finding["first_seen"], finding["last_seen"])
-    )
+    category = finding.get("category", "recorded_reasons")
+    first, last = (_day(seen) for seen in (finding["first_seen"], finding["last_seen"]))
     return Point(
         kind,
         (),
@@ -77,9 +71,14 @@ def from_finding(kind: InsightKind, finding: Insight) -> Point:
         finding.get("meta", {}).get("rationale") or "Drawn from the reasons and edges recorded with the memories.",
         topic_id=finding["topic_id"],
         total=Total(finding["memory_count"], finding["user_count"], first, last),
-        unquoted=_WITHHELD_FINDING[kind],
-        details={"id": finding["id"], "category": finding.get("category", "reasons")},
+        unquoted=(category.replace("_", " ").capitalize(), "Found in the reasons that several users recorded."),
+        details={"id": finding["id"], "category": category},
     )
+
+
+def _day(text: str | None) -> date | None:
+    moment = from_stored(text)
+    return moment.date() if moment else None
 
 
 def ranked(
@@ -87,7 +86,7 @@ def ranked(
 ) -> list[Point]:
     """The points of one kind to show, strongest first. A tenant's rank by how many users share them."""
     own = [point for point in points if point.kind == kind and point.details["id"] not in findings]
-    found = [point for point in points if point.kind == kind and point.details["id"] in findings][:MAX_FINDINGS]
+    found = [point for point in points if point.kind == kind and point.details["id"] in findings]
     if kind != "trend":
         own.sort(key=lambda point: (-_users(point), -point.strength))
     shown = {point.details["id"] for point in own[: LIMITS[kind]]}

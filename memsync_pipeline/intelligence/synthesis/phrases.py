@@ -24,7 +24,7 @@ _HAN, _KATAKANA, _SOUTHEAST_ASIAN = "\u3400-\u9fff", "\u30a1-\u30fa\u30fc", "\u0
 _UNSPACED = re.compile(f"[{_HAN}]{{2,}}|[{_KATAKANA}]{{2,}}|[{_SOUTHEAST_ASIAN}]{{2,}}")
 _JAPANESE_NOUN = re.compile(f"[{_HAN}{_KATAKANA}]{{2,12}}")
 _HIRAGANA = re.compile("[\u3041-\u3096]")
-_JOINERS = re.compile(f"[{_LISTS['chinese_joiners']}]")
+_JOINERS = re.compile("|".join((*_LISTS["chinese_function"].split(), f"[{_LISTS['chinese_joiners']}]")))
 _NOT_LATIN_RUN = re.compile(f"[{_HAN}{_KATAKANA}{_SOUTHEAST_ASIAN}\u3041-\u3096]+")
 _KOREAN_PARTICLE = re.compile("(?<=[가-힣]{2})(?:에서|으로|[은는이가을를에의와과도])$")
 _ELISION = re.compile(r"^(?:[ldjmnst]|qu|dell|all|nell)['’](?=\w{3})", re.IGNORECASE)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from memsync_pipeline.intelligence.synthesis.drafts import Point
+from memsync_pipeline.intelligence.synthesis.profiles import Profile
 from memsync_pipeline.intelligence.synthesis.sample import count_of, in_time_order, overlap, repeats
 from memsync_pipeline.intelligence.synthesis.survey import Survey
 from memsync_pipeline.intelligence.synthesis.troubles import Subject, subject_of
@@ -24,8 +25,8 @@ from memsync_pipeline.model.evidence import Total
 
 CITED_PER_RISK = 4
 MAX_CANDIDATES = 20
-FIRM = 0.6
-"""A single mention weaker than this is shown only where the scope has few others."""
+FIRM = 0.65
+"""A lone mention weaker than this is only a possible risk."""
 _KIND_NAMES = {"money": "financial", "outage": "reliability", "deadline": "schedule"}
 
 
@@ -39,14 +40,21 @@ class _Worry:
 
 
 def risks(survey: Survey) -> list[Point]:
-    """The open risks of the whole sample."""
+    """The open risks of the whole sample, strongest first."""
     worries = sorted(_worries(survey), key=lambda worry: (-worry.total.users, -_strength(survey, worry)))
-    worries = _merged(worries[:MAX_CANDIDATES])
-    return [
-        _risk(survey, worry)
-        for position, worry in enumerate(worries)
-        if position < 3 or worry.total.n > 1 or worry.mentions[0].strength >= FIRM
-    ]
+    return [_risk(survey, worry) for worry in _merged(worries[:MAX_CANDIDATES])]
+
+
+def worth_showing(points: list[Point], profile: Profile) -> list[Point]:
+    """The firm risks, and the possible ones while the list is short."""
+    # A report speaks of declines and costs as a matter of course, so a faint sign there means less.
+    room = max(profile.min_risks, 1 if profile.lead == "confidence_levels" else 6)
+    firm = [point for point in points if point.confidence >= _confidence(FIRM, 1)]
+    return firm + [point for point in points if point.confidence < _confidence(FIRM, 1)][: max(0, room - len(firm))]
+
+
+def _confidence(strength: float, count: int) -> float:
+    return min(0.95, 0.85 * strength + 0.05 * math.log2(count))
 
 
 def _worries(survey: Survey) -> Iterator[_Worry]:
@@ -165,7 +173,7 @@ def _risk(survey: Survey, worry: _Worry) -> Point:
         title,
         f"{text} {extent}",
         [mention.memory.memory_id for mention in cited],
-        confidence=min(0.95, lead.strength * 0.85 + 0.05 * math.log2(worry.total.n)),
+        confidence=_confidence(lead.strength, worry.total.n + sum(map(repeats, (m.memory for m in worry.mentions)))),
         rationale="A clause names trouble for the owner, and no later memory in the sample resolves it.",
         topic_id=topic,
         total=worry.total,

@@ -3,7 +3,7 @@
 from memsync_pipeline.intelligence.synthesis.facts import has_amount
 from memsync_pipeline.intelligence.synthesis.routing import Group
 from memsync_pipeline.intelligence.synthesis.survey import Survey
-from memsync_pipeline.intelligence.synthesis.wording import clip, quoted
+from memsync_pipeline.intelligence.synthesis.wording import QUOTE_LENGTH, clip, quoted
 from memsync_pipeline.model.evidence import Memory
 from memsync_pipeline.model.snapshot import ConfidenceLevel, StatementClass, Statements
 
@@ -29,13 +29,16 @@ def statements(survey: Survey, groups: list[Group]) -> list[Statements]:
     for name, (level, confidence) in LEVELS.items():
         members = [memory for memory in memories if memory.analysis.get("statement") == name]
         if members:
-            cited = sorted(members, key=_news_value, reverse=True)[:CITED_PER_CLASS]
+            first, *rest = sorted(members, key=_news_value, reverse=True)[:CITED_PER_CLASS]
+            cited = [first, *(memory for memory in rest if name != "reported" or has_amount(memory.text))]
+            size = survey.sample.size
+            quote = quoted(clip(cited[0].text), cited[0] if size.first_day != size.last_day else None)
             found.append(
                 Statements(
                     statement=name,
                     confidence_level=level,
                     confidence=confidence,
-                    text=f"{name.capitalize()}, so {level} confidence: {quoted(clip(cited[0].text), cited[0])}.",
+                    text=f"{name.capitalize()}, so {level} confidence: {quote}.",
                     memory_ids=[memory.memory_id for memory in cited],
                     sampled_count=len(members),
                 )
@@ -47,4 +50,6 @@ def _news_value(memory: Memory) -> float:
     text = memory.text[:300].lower()
     has_figure = has_amount(text)
     headline = min(2, sum(word in text for word in _HEADLINE_WORDS))
-    return memory.importance + 0.4 * has_figure + 0.2 * headline - 0.3 * (len(memory.text) > 200) - 0.5 * ("?" in text)
+    # A risk has its own list, and a long sentence or a question quotes badly.
+    drawbacks = bool(memory.risk_kind) + (len(memory.text) > QUOTE_LENGTH) + 2 * ("?" in text)
+    return memory.importance + 0.4 * has_figure + 0.2 * headline - 0.3 * drawbacks

@@ -51,7 +51,9 @@ class Summary:
             if focus:
                 yield from self._attention(focus)
             if lead == "confidence_levels":
-                yield from (entry["text"] for entry in statements)
+                for entry in statements:
+                    self.quotes[entry["memory_ids"][0]] = clip(self._sample.by_id[entry["memory_ids"][0]].text)
+                    yield entry["text"]
             yield self._latest_change() or (self._plan() if lead == "plan" and not focus else "")
         yield self._trend()
         yield self._main_risk()
@@ -115,6 +117,8 @@ class Summary:
         return f", then {listed(rest)}" if rest else ""
 
     def _short_names(self, themes: list[Point]) -> list[str]:
+        """Of the themes that have more than one memory, if any has."""
+        themes = [theme for theme in themes if (theme.total or NO_TOTAL).n > 1] or themes
         return list(dict.fromkeys(self._survey.titles.short_name(theme.topic_id or 0) for theme in themes))
 
     def _pitch(self) -> str:
@@ -136,7 +140,7 @@ class Summary:
         related = {memory.memory_id for memory in focus.memories}
         self._told_risk = next((risk for risk in self._points["risk"] if risk.memory_ids[0] in related), None)
         if self._told_risk:
-            yield f"The open risk{self._what_risk(self._told_risk)}."
+            yield f"The open risk{self._what_risk(self._told_risk, 'is')}."
 
     def _latest_change(self) -> str:
         replaced = self._survey.facts.replaced
@@ -165,12 +169,13 @@ class Summary:
             return f"{opening} {verb} from {earlier} to {later}."
         return ""
 
-    def _what_risk(self, risk: Point) -> str:
-        if not self._may_quote or risk.quotes.get(risk.memory_ids[0]) in self.quotes.values():
-            return f" concerns {risk.name}" if risk.name else f": {risk.title}"
+    def _what_risk(self, risk: Point, verb: str = "concerns") -> str:
+        words = risk.quotes.get(risk.memory_ids[0], "").strip("….")
+        if not self._may_quote or (words and words in self.quotes.get(risk.memory_ids[0], "")):
+            return f" {verb} {risk.name}" if risk.name else f": {risk.title}"
         if not risk.quotes:
             return f": {risk.text.rstrip('.')}"
-        return f"{' concerns ' * bool(risk.name)}{risk.name}: {self._quote_of(risk)}"
+        return (f" {verb} {risk.name}" if risk.name else "") + f": {self._quote_of(risk)}"
 
     def _main_risk(self) -> str:
         risks = self._points["risk"]

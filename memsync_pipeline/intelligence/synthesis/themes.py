@@ -29,7 +29,12 @@ def theme_topics(survey: Survey) -> list[int]:
     }
     ranked = sorted(totals, key=lambda topic: (-totals[topic].users, -totals[topic].n, topic))
     recurring = [topic for topic in ranked if totals[topic].n > 1 or topic in sample.evidence.topic_labels]
-    ranked = recurring if len(recurring) >= 3 or (recurring and sample.size.n > 12) else ranked
+    if len(recurring) < 3 and not (recurring and sample.size.n > 12):
+        # In a small scope single memories fill in, the most important first, up to a handful.
+        singles = [topic for topic in ranked if topic not in recurring]
+        singles.sort(key=lambda topic: -sample.by_topic[topic][0].importance)
+        recurring += singles[: 4 - len(recurring)]
+    ranked = recurring
     # In a tenant the widest topics may all be small, so the largest keep a few places.
     largest = sorted(ranked, key=lambda topic: -totals[topic].n)[:4]
     solid = [topic for topic in ranked if topic not in survey.titles.loose or totals[topic].n >= 0.05 * sample.size.n]
@@ -48,14 +53,9 @@ def theme(survey: Survey, topic: int, profile: Profile) -> Point:
 
     quotes: dict[int, str] = {}
     news = [*_changes(survey, topic, quotes), *_resolutions(survey, members, quotes)]
-    focused = survey.focus if survey.focus and survey.focus.topic_id == topic else None
-    plan = (
-        focused.plan
-        if focused
-        else find_plan(members[:READ_PER_TOPIC], survey.facts)
-        if profile.lead == "plan"
-        else None
-    )
+    plan = survey.focus.plan if survey.focus else None
+    if plan is None or plan.memory.topic_id != topic:
+        plan = find_plan(members[:READ_PER_TOPIC], survey.facts) if profile.lead == "plan" else None
     if plan and plan.memory.memory_id not in quotes:
         quotes[plan.memory.memory_id] = plan.sentence
         news.insert(0, f"Planned: {quoted(plan.sentence, plan.memory)}.")
@@ -101,7 +101,10 @@ def _most_typical(survey: Survey, members: list[Memory]) -> list[Memory]:
             * (1.3 if memory.recall_count else 1.0)
         )
 
-    return sorted(members, key=merit, reverse=True)
+    first, *rest = sorted(members, key=merit, reverse=True)
+    # One that shares no word with the others may be in the topic by accident.
+    related = [memory for memory in rest if any(shared[stem] > 1 for stem in stems[memory.memory_id])]
+    return [first, *(related or rest[:1])] if len(members) > 3 else [first, *rest]
 
 
 def _changes(survey: Survey, topic: int, quotes: dict[int, str]) -> Iterable[str]:

@@ -15,7 +15,7 @@ _OBJECT_FOLLOWS = (
     (r"(?:declines?|decreases?|drops?|falls?|reductions?) in", "decline in {}"),
     (r"(?:lost|losing|loss of)", "loss of {}"),
     (r"(?:problems?|issues?|trouble) with", "trouble with {}"),
-    (r"(?:lack|shortage) of", "lack of {}"),
+    (r"(?:lack|shortage|running out|ran out|short) of", "lack of {}"),
     (r"(?:injured|hurt|twisted|sprained)", "{} injury"),
     (r"(?:blocked|waiting) (?:on|by|for)", "wait for {}"),
     (r"allergic to", "allergy to {}"),
@@ -29,9 +29,12 @@ _SUBJECT_PRECEDES = (
 _SMALL_WORDS = (
     r"(?: (?:the|an?|my|his|her|our|their|its|is|are|was|were|has|have|been|got|may|might|could|keeps?|\w+ly)\b)* "
 )
+_AUXILIARY = re.compile(r" (?:is|are|was|were|has|have|may|might|could|will|won't|remains?|keeps?)\b")
 _STRAIN = re.compile("stress|overwhelm|burn(?:ed|t)? ?out", re.IGNORECASE)
 _FOLLOWS = re.compile(rf"\b(?:{'|'.join(f'({cue})' for cue, _ in _OBJECT_FOLLOWS)}){_SMALL_WORDS}$", re.IGNORECASE)
-_PRECEDES = re.compile(rf"{_SMALL_WORDS}(?:{'|'.join(f'({cue})' for cue, _ in _SUBJECT_PRECEDES)})\b")
+_PRECEDES = re.compile(
+    rf"(?: (?:in|of|for|from) \w+)?{_SMALL_WORDS}(?:{'|'.join(f'({cue})' for cue, _ in _SUBJECT_PRECEDES)})\b"
+)
 
 
 class Subject(NamedTuple):
@@ -57,8 +60,10 @@ def subject_of(mention: Mention, recurring: frozenset[str] = frozenset()) -> Sub
         name, trouble = mid_sentence(phrase, memory), None
         if distance < 25 and (template := _template(text, start, end)):
             trouble, score = template.format(name), score * 2
-        elif start < cue_end and cue_start < end and (" " in key or phrase.weight > 0.9):
+        elif start < cue_end <= end and (" " in key or (start <= cue_start and phrase.weight > 0.9)):
             trouble, score = name, score * (1.6 if " " in key else 0.9)
+        elif start - mention.span[0] < 20 and end <= cue_end and _AUXILIARY.match(text, end):
+            distance, score = 0, score * 1.7  # The clause's own subject: "the sync window may be ...".
         recurs = recurring.issuperset(key.split())
         score *= (1.6 if recurs else 1.0) / (1 + distance / 50)
         if score > best_score:
@@ -72,6 +77,6 @@ def subject_of(mention: Mention, recurring: frozenset[str] = frozenset()) -> Sub
 def _template(text: str, start: int, end: int) -> str | None:
     if before := _FOLLOWS.search(text, max(0, start - 40), start):
         return _OBJECT_FOLLOWS[(before.lastindex or 0) - 1][1]
-    if after := _PRECEDES.match(text, end):
+    if not text.endswith((" in ", " of ", " for ", " from "), 0, start) and (after := _PRECEDES.match(text, end)):
         return _SUBJECT_PRECEDES[(after.lastindex or 0) - 1][1]
     return None
