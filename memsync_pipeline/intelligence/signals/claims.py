@@ -6,7 +6,7 @@ from memsync_pipeline.intelligence.signals.analysis import Doubt, DoubtReason, S
 from memsync_pipeline.intelligence.signals.sentences import Mark, Sentence
 
 _SELLING_TYPES = ("pitch_deck", "quarterly_report")
-_MIN_PRAISE = {"pitch_deck": 0.75, "quarterly_report": 0.6}
+_MIN_PRAISE = {"pitch_deck": 0.66, "quarterly_report": 0.66}
 _FIRM_WORDS = ("will", "'ll", "shall", "projected", "projection", "projections")
 
 
@@ -94,7 +94,8 @@ def _praise(sentence: Sentence, content_type: str) -> Doubt | None:
     grades: tuple[tuple[str, float, DoubtReason], ...] = (
         ("superlative", 1.3, "superlative"),
         ("hype", 1.0, "praise"),
-        ("praise", 0.4, "praise"),
+        ("praise", 0.42, "praise"),
+        ("faint_praise", 0.24, "praise"),
     )
     for tag, weight, reason in grades:
         for mark in sentence.all(tag):
@@ -109,8 +110,10 @@ def _praise(sentence: Sentence, content_type: str) -> Doubt | None:
     # Praise counts for more when it is of oneself, or of a result that has no figure beside it.
     of_oneself = sentence.first_person or content_type == "pitch_deck"
     score += 0.25 * of_oneself + 0.25 * bool(sentence.after("measure", best[1], 2))
+    # A sentence that admits trouble is no puff.
+    score -= 0.3 * ("trouble" in sentence.marks or "grave" in sentence.marks) * ("concession" not in sentence.marks)
     if "figure" in sentence.marks:
-        score -= 0.8 if content_type == "quarterly_report" else 0.25
+        score -= 0.9 if content_type == "quarterly_report" else 0.25
     if not sentence.first_person and ("you" in sentence.words or "your" in sentence.words):
         score -= 0.4
     if score < _MIN_PRAISE.get(content_type, 1.1):

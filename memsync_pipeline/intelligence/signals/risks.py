@@ -16,7 +16,7 @@ _WORTH_READING = frozenset([*_GRADES, "move", "needed", "over", "missing", "reli
 _SECOND_PERSON_NAMED = re.compile(
     r"\s*([A-Z][a-z]+) .*\b(?:that (?!\1)[A-Z][a-z]+|(?!\1)[A-Z][a-z]+['’]s) (?:\w+ ){0,2}$"
 )
-_BACKDROP = frozenset(["during", "through", "in", "on", "from", "amid", "handling"])
+_BACKDROP = frozenset(["during", "through", "in", "on", "from", "amid", "when", "after", "with"])
 _USUAL_KIND: dict[str, RiskKind] = {
     "quarterly_report": "business",
     "pitch_deck": "business",
@@ -48,8 +48,17 @@ def read_risk(sentence: Sentence, content_type: str) -> tuple[Risk | None, Resol
                 if grade in ("grave", "trouble") or sentence.words[mark.start] == "risk":
                     ended.append(mark)
             else:
-                open_cues.append(_Cue(weight, mark))
+                open_cues.append(_Cue(_weight(sentence, mark, weight, content_type), mark))
     return _strongest(sentence, open_cues, content_type), _resolution(sentence, ended)
+
+
+def _weight(sentence: Sentence, cue: Mark, usual: float, content_type: str) -> float:
+    if content_type != "quarterly_report":
+        return usual
+    # In a financial report an outage or a dispute is routine, while whatever is blamed for a result has done harm.
+    if cue.label in ("outage", "security", "legal", "work"):
+        return 0.75 * usual
+    return max(usual, _GRADES["worry"]) if cue.label == "business" and sentence.before("cause", cue, 3) else usual
 
 
 def _is_about_a_person(sentence: Sentence, content_type: str) -> bool:
@@ -103,18 +112,23 @@ def _bad_movements(sentence: Sentence, content_type: str) -> Iterator[_Cue]:
             after_good_news = True
         else:
             # In "costs fell on lower volume", the bad movement only explains the good one.
-            weight = (0.66 + 0.06 * sized if move.label == "down" else 0.5) * (0.74 if after_good_news else 1)
+            weight = (0.7 + 0.08 * sized if move.label == "down" else 0.5) * (0.7 if after_good_news else 1)
             start, end = min(move.start, measure.start), max(move.end, measure.end)
             yield _Cue(weight, Mark(start, end, "any") if end - start <= 5 else move._replace(label="any"))
 
 
 def _is_a_fall(sentence: Sentence, move: Mark) -> bool:
     """With nothing named that moves, "lower" and "reduced" are as often good news as bad."""
-    return not sentence.words[move.start].startswith(("low", "reduc", "slow"))
+    word = sentence.words[move.start]
+    if word == "down":
+        return not {"is", "are", "was", "were", "be", "been", "'re", "'s"}.isdisjoint(
+            sentence.words[max(move.start - 3, 0) : move.start]
+        )
+    return not word.startswith(("low", "reduc", "cut", "fall", "drop"))
 
 
 def _measure_of(sentence: Sentence, move: Mark) -> Mark | None:
-    following = sentence.after("measure", move, 4)
+    following = sentence.after("measure", move, 6 if sentence.words[move.end : move.end + 1] == ["in"] else 3)
     between = sentence.words[move.end : following.start] if following else []
     if following and {"#", "to", "by", "from", "due", "as", "on", "with", "and", "for"}.isdisjoint(between):
         # In "sales costs", the last noun is the thing that moves.
@@ -178,8 +192,11 @@ def _standing(sentence: Sentence, cue: Mark) -> float:
         standing *= 0.5
     if sentence.before("concession", cue, 7):
         standing *= 0.65
-    if "comfort" in sentence.marks and not _BACKDROP.isdisjoint(sentence.words[max(cue.start - 3, 0) : cue.start]):
-        standing *= 0.6
+    is_backdrop = not _BACKDROP.isdisjoint(sentence.words[max(cue.start - 3, 0) : cue.start])
+    if "comfort" in sentence.marks:
+        standing *= 0.6 if is_backdrop else 0.85
+    elif is_backdrop and ("hype" in sentence.marks or "praise" in sentence.marks):
+        standing *= 0.75
     if sentence.near("slight", cue, 2):
         standing *= 0.88
     if sentence.before("condition", cue, 6):
