@@ -87,6 +87,11 @@ def test_an_ended_or_denied_risk_is_a_material_resolution(text, kind):
     assert inference.importance >= 0.6
 
 
+def test_what_a_pitch_admits_about_itself_is_a_risk():
+    assert read("We will need further funding to launch.", "pitch_deck").risk_kind == "money"
+    assert read("The app does not support offline use.", "pitch_deck").risk_kind == "business"
+
+
 def test_the_clause_is_marked_not_the_paragraph():
     text = "İpek’s demo went well. The design is done, but the launch is delayed by 20%; lunch is at noon."
 

@@ -18,7 +18,7 @@ WORD_SETS = {
     "@month": "january/february/march/april/may/june/july/august/september/october/november/december",
     "@offerings": "solutions/tools/systems/platforms/approaches/methods/products/services/providers/options/projects",
 }
-_SETTING_LISTS = frozenset(["type", "sure_type", "domain", "offering", "weight", "routine"])
+_SETTING_LISTS = frozenset(["type", "sure_type", "domain", "offering", "weight", "routine", "admission"])
 _VOWELS = "aeiou"
 
 

@@ -11,7 +11,7 @@ from memsync_pipeline.intelligence.signals.sentences import Mark, Sentence
 MIN_STRENGTH = 0.5
 
 _GRADES = {"grave": 0.78, "trouble": 0.62, "worry": 0.52, "hint": 0.36}
-_WORTH_READING = frozenset([*_GRADES, "move", "needed", "over", "missing", "relief"])
+_WORTH_READING = frozenset([*_GRADES, "move", "needed", "over", "missing", "relief", "admission"])
 # "Noor heard that Tomas has", "Noor asked about Tomas's": the trouble that follows is the second person's.
 _SECOND_PERSON_NAMED = re.compile(
     r"\s*([A-Z][a-z]+) .*\b(?:that (?!\1)[A-Z][a-z]+|(?!\1)[A-Z][a-z]+['’]s) (?:\w+ ){0,2}$"
@@ -37,6 +37,8 @@ def read_risk(sentence: Sentence, content_type: str) -> tuple[Risk | None, Resol
     if _WORTH_READING.isdisjoint(sentence.marks):
         return None, None
     open_cues = [*_bad_movements(sentence, content_type), *_missing_outcomes(sentence)]
+    if content_type == "pitch_deck":
+        open_cues += [_Cue(0.54, mark) for mark in sentence.all("admission")]
     ended = [mark for mark in sentence.all("relief") if _has_happened(sentence, mark)]
     for grade, weight in _GRADES.items():
         for mark in sentence.all(grade):
@@ -226,7 +228,15 @@ def _ownership(sentence: Sentence, cue: Mark, content_type: str) -> float:
 
 
 def _names_a_risk(sentence: Sentence) -> bool:
-    return not {"risk", "risks", "runway", "churn", "lawsuit", "delayed", "pending"}.isdisjoint(sentence.words)
+    return "admission" in sentence.marks or not {
+        "risk",
+        "risks",
+        "runway",
+        "churn",
+        "lawsuit",
+        "delayed",
+        "pending",
+    }.isdisjoint(sentence.words)
 
 
 def _is_someone_elses(sentence: Sentence, cue: Mark) -> bool:
