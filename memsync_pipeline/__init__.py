@@ -17,12 +17,14 @@ from memsync_pipeline.model.scope import Scope
 if TYPE_CHECKING:
     from memsync_pipeline.engine import Engine, RefreshResult
     from memsync_pipeline.ingest.options import IngestResult
+    from memsync_pipeline.intelligence.feed import InsightChange
     from memsync_pipeline.model.snapshot import Insight, Snapshot
 
 __all__ = [
     "Engine",
     "IngestResult",
     "Insight",
+    "InsightChange",
     "InvalidInput",
     "InvalidSettings",
     "MemsyncError",
@@ -41,6 +43,7 @@ _MODULES = {
     "RefreshResult": "engine",
     "IngestResult": "ingest.options",
     "Insight": "model.snapshot",
+    "InsightChange": "intelligence.feed",
     "Snapshot": "model.snapshot",
     "build_definitions": "assets.building",
 }

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from memsync_pipeline.ingest.options import IngestOptions, IngestResult
+from memsync_pipeline.intelligence.feed import PAGE, InsightChange, read_changes
 from memsync_pipeline.intelligence.freshness import Selection, all_scopes
 from memsync_pipeline.intelligence.reading import read_snapshot
 from memsync_pipeline.model.scope import Scope, checked_scope
@@ -84,6 +85,28 @@ class Engine:
         from memsync_pipeline.warehouse import querying
 
         return querying.query(self._store, query, params)
+
+    def recall(self, query: str, tenant: str, user: str | None = None, *, limit: int = 10) -> list[dict[str, Any]]:
+        """Search memories and their reasons, best first. The hits join the recall stream and dirty nothing."""
+        from memsync_pipeline.why.search import search
+
+        return [hit.to_json() for hit in search(self._store, checked_scope(tenant, user), query, limit=limit).hits]
+
+    def why(self, id: int | str, tenant: str, user: str | None = None) -> dict[str, Any]:
+        """The tree of reasoning behind a memory (by `memory_id`, UUID or your own id) or an insight."""
+        from memsync_pipeline.why.explain import explain
+
+        return explain(self._store, checked_scope(tenant, user), id)
+
+    def changes(self, after: int = 0, *, limit: int = PAGE) -> list[InsightChange]:
+        """Insights that appeared, changed or ended after the cursor `after`, oldest first."""
+        return read_changes(self._store, after, limit=limit)
+
+    def status(self) -> dict[str, Any]:
+        """What `memsync status --json` prints."""
+        from memsync_pipeline.operations.status import status
+
+        return status(self._store)
 
     def close(self) -> None:
         self._store.close()

@@ -75,8 +75,7 @@ def _take(db: Db, state: ScopeState, synthesis: Row) -> Outcome:
             now=now,
             content=synthesis.content,
         )
-        previous = orjson.loads(earlier.content) if earlier else None
-        record_changes(db, state, snapshot_id, previous, orjson.loads(synthesis.content))
+        record_changes(db, state, snapshot_id, orjson.loads(synthesis.content))
     if synthesis.usage:
         db.insert("model_usage", ("snapshot_id", "computed_at", "usage"), [(snapshot_id, now, synthesis.usage)])
     if synthesis.usage or version != state.version:

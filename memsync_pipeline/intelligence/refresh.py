@@ -13,10 +13,12 @@ from memsync_pipeline.intelligence.synthesisers import estimate, open_synthesise
 from memsync_pipeline.model.evidence import Evidence
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.synthesis import Synthesiser
+from memsync_pipeline.operations.compaction import compact_if_due
 from memsync_pipeline.store import Store
 from memsync_pipeline.store.failures import backing_off, clear_failures
 from memsync_pipeline.store.scopes import users_by_tenant
 from memsync_pipeline.store.sets import chunks
+from memsync_pipeline.why.repair import check_links
 
 SCOPES_PER_TRANSACTION = 100
 
@@ -124,6 +126,7 @@ def publish(store: Store, synthesiser: Synthesiser | None = None) -> Refreshed:
     if citing := EVERYTHING.among({Scope.from_key(*row) for row in rows} - failing - result.failed.keys()):
         result.add(refresh_scopes(store, citing, synthesiser or open_synthesiser(store)))
     publish_outbox(store)
+    compact_if_due(store)
     return result
 
 
@@ -134,6 +137,7 @@ def rebuild_totals(store: Store, selection: Selection = EVERYTHING) -> None:
     enrich(store, users)
     for tenant_id, names in users_by_tenant(users).items():
         recount(store, tenant_id, [Scope(tenant_id, name) for name in names], repair=True)
+        check_links(store, tenant_id, repair=True)
 
 
 def stored_users(store: Store, selection: Selection = EVERYTHING) -> list[Scope]:

@@ -59,7 +59,7 @@ class Insights(InsightColumns):
     title: str = column("A few words.")
     text: str = column("The insight, in sentences.")
     category: str = optional("A risk's kind, or why a claim is doubtful.")
-    status: str = optional("Where a risk stands.")
+    content_type: str = optional("The content type of its leading memory.")
     confidence: float = column("0 to 1.", ge=0, le=1)
     topic_id: int = optional("Its topic, shared across the tenant.")
     memory_count: int = column("Memories behind it, cited or not.", ge=0)
@@ -84,6 +84,20 @@ class Citations(InsightColumns):
     source_id: str = column("The writer's id for it.")
     excerpt: str = column("The part of its text that is cited.")
     created_at: Timestamp = optional("When the memory was made.")
+
+
+class InsightChanges(InsightColumns):
+    """One row per insight that appeared, changed or ended."""
+
+    cursor: int = column("Rises with each change; the cursor of `memsync changes`.", ge=1, unique=True)
+    changed_at: Timestamp = column("When the snapshot was written.")
+    change: str = column("`appeared`, `changed` or `ended`.", isin=["appeared", "changed", "ended"])
+    first_load: bool = column("It came with the scope's first snapshot, so it is no news.")
+    title: str = column("The insight's title; empty once a memory that it cited is deleted.")
+    text: str = column("The insight's text, or why it ended.")
+    memory_count: int = column("Memories behind it.", ge=0)
+    user_count: int = column("Users behind it.", ge=0)
+    memory_ids: IdList = column("The cited memories.")
 
 
 class Samples(ScopeColumns):

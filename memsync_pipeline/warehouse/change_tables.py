@@ -1,6 +1,23 @@
 """The feed of changed insights, as a warehouse table and view."""
 
-from memsync_pipeline.warehouse.tables import Source, View
+from memsync_pipeline.intelligence.feed import changes_where
+from memsync_pipeline.model.views import InsightChanges
+from memsync_pipeline.store import Db, outbox
+from memsync_pipeline.warehouse.tables import KEY, Rows, Source, View
 
-SOURCES: tuple[Source, ...] = ()
-VIEWS: tuple[View, ...] = ()
+
+def _read_changes(db: Db, snapshot_ids: list[int]) -> Rows:
+    changes = changes_where(db, "snapshot_id IN :ids", ids=snapshot_ids)
+    return {"insight_changes": [{KEY: snapshot_id, **change} for snapshot_id, change in changes]}
+
+
+SOURCES = (
+    Source(
+        outbox.VERSION,
+        {"insight_changes": InsightChanges},
+        _read_changes,
+        "SELECT DISTINCT snapshot_id FROM insight_changes",
+        keys_per_file=2000,
+    ),
+)
+VIEWS = (View("insight_changes", InsightChanges, "FROM {insight_changes}"),)

@@ -105,10 +105,10 @@ def _write_source(db: Db, folder: Path, source: Source, keys: list[int], number:
     """A view needs at least one file of each table, which a publish of everything therefore always writes."""
     per_read = max(1, min(MAX_LIST, source.keys_per_file // 10))
     for part, file_keys in enumerate(list(chunks(keys, source.keys_per_file)) or [[]] * even_if_empty):
-        frames = {table: [_frame(schema, [])] for table, schema in source.tables.items()}
+        frames = {table: [table_frame(schema, [])] for table, schema in source.tables.items()}
         for some in chunks(file_keys, per_read):
             for table, rows in source.read(db, some).items():
-                frames[table].append(_frame(source.tables[table], rows))
+                frames[table].append(table_frame(source.tables[table], rows))
         frames[keys_table(source.kind)] = [pl.DataFrame({KEY: file_keys}, schema={KEY: pl.Int64})]
         for table, pieces in frames.items():
             frame = pl.concat(pieces, rechunk=True).with_columns(pl.lit(number, pl.Int64).alias(PUBLISH))
@@ -124,7 +124,7 @@ def _column_types(schema: Schema) -> dict[str, Any]:
     return {KEY: pl.Int64(), **{name: column.dtype.type for name, column in schema.to_schema().columns.items()}}
 
 
-def _frame(schema: Schema, rows: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
+def table_frame(schema: Schema, rows: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
     if not rows:
         return pl.DataFrame(schema=_column_types(schema))
     return pl.DataFrame(

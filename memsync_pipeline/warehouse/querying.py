@@ -1,44 +1,64 @@
 """Query the views in memory, so that it does not matter who has warehouse.duckdb open."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import duckdb
 import polars as pl
 
-from memsync_pipeline.errors import InvalidInput
+from memsync_pipeline.errors import InvalidInput, StoreError
 from memsync_pipeline.store import Store
 from memsync_pipeline.warehouse.catalog import VIEWS
+from memsync_pipeline.warehouse.layout import Layout
 from memsync_pipeline.warehouse.publishing import ensure_warehouse
 from memsync_pipeline.warehouse.views import create_views
 
 OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 _READING = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN, duckdb.StatementType.CALL)
 _READS_CATALOG = re.compile(r"show|information_schema|duckdb_|pg_|sqlite_|pragma|query", re.IGNORECASE)
+_FILE_FAULT = re.compile("warehouse was compacted|[/\\\\]publishes[/\\\\]")
+
+Result = TypeVar("Result")
 
 
-@contextmanager
-def result_of(store: Store, sql: str, params: Sequence[Any] = ()) -> Iterator[duckdb.DuckDBPyRelation]:
+def run_query(
+    store: Store, sql: str, consume: Callable[[duckdb.DuckDBPyRelation], Result], params: Sequence[Any] = ()
+) -> Result:
+    """`consume` is called again if a compaction removes the files under it."""
     layout = ensure_warehouse(store)
-    # Making a view reads its files' footers, so make only those that the query can reach.
-    views = [view for view in VIEWS if view.name in sql.lower() or _READS_CATALOG.search(sql)]
+    try:
+        try:
+            return _run(layout, sql, consume, params)
+        except duckdb.Error as error:
+            if not _FILE_FAULT.search(str(error)):
+                raise
+            with store.lock("publish"):
+                return _run(layout, sql, consume, params)
+    except duckdb.CatalogException as error:
+        names = ", ".join(view.name for view in VIEWS)
+        raise InvalidInput(f"{str(error).splitlines()[0]} The views are: {names}.") from None
+    except duckdb.Error as error:
+        if _FILE_FAULT.search(str(error)):
+            reason = str(error).splitlines()[0]
+            raise StoreError(f"The warehouse cannot be read: {reason}. Run `memsync verify --repair`.") from None
+        raise InvalidInput(f"The query failed. {error}") from None
+
+
+def _run(
+    layout: Layout, sql: str, consume: Callable[[duckdb.DuckDBPyRelation], Result], params: Sequence[Any]
+) -> Result:
     with duckdb.connect(config={**OFFLINE}) as connection:
         connection.execute("SET TimeZone = 'UTC'; SET python_enable_replacements = false")
+        statements = connection.extract_statements(sql)
+        if len(statements) != 1 or statements[0].type not in _READING:
+            raise InvalidInput("The warehouse is read-only. Give one query, such as `SELECT * FROM insights`.")
+        # Making a view reads its files' footers, so make only those that the query can reach.
+        views = [view for view in VIEWS if view.name in sql.lower() or _READS_CATALOG.search(sql)]
         create_views(connection, layout, views)
-        try:
-            statements = connection.extract_statements(sql)
-            if len(statements) != 1 or statements[0].type not in _READING:
-                raise InvalidInput("The warehouse is read-only. Give one query, such as `SELECT * FROM insights`.")
-            yield connection.sql(sql, params=list(params) or None)
-        except duckdb.CatalogException as error:
-            names = ", ".join(view.name for view in VIEWS)
-            raise InvalidInput(f"{str(error).splitlines()[0]} The views are: {names}.") from None
-        except duckdb.Error as error:
-            raise InvalidInput(f"The query failed. {error}") from None
+        return consume(connection.sql(sql, params=list(params) or None))
 
 
 def query(store: Store, sql: str, params: Sequence[Any] = ()) -> pl.DataFrame:
-    with result_of(store, sql, params) as result:
-        return result.pl()
+    frame: pl.DataFrame = run_query(store, sql, lambda result: result.pl(), params)
+    return frame

@@ -20,7 +20,7 @@ def _literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def _current_rows(layout: Layout) -> dict[str, str]:
+def current_rows(layout: Layout) -> dict[str, str]:
     """For each stored table, a subquery for the rows that the newest visible publish of their key wrote."""
 
     def files(name: str) -> str:
@@ -45,7 +45,7 @@ def _current_rows(layout: Layout) -> dict[str, str]:
 
 
 def create_views(connection: duckdb.DuckDBPyConnection, layout: Layout, views: Iterable[View] = VIEWS) -> None:
-    tables = _current_rows(layout)
+    tables = current_rows(layout)
     for view in views:
         columns = view.schema.to_schema().columns
         names = ", ".join(f'"{name}"' for name in columns)

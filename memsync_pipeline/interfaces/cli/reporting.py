@@ -1,5 +1,184 @@
-"""Commands: reporting."""
+"""Commands that give an answer to forward: `analyze`, `report` and `changes`."""
+
+import re
+from datetime import date, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from memsync_pipeline.errors import InvalidInput
+from memsync_pipeline.interfaces.cli import loading
+from memsync_pipeline.interfaces.cli.shared import (
+    EXIT_FAILED,
+    EXIT_REJECTED,
+    AsJson,
+    OptionalTenant,
+    OptionalUser,
+    note,
+    open_home,
+    say,
+    say_json,
+)
+from memsync_pipeline.interfaces.cli.snapshots import progress_bars
+from memsync_pipeline.model.scope import DEFAULT_ID, Scope
+from memsync_pipeline.model.snapshot import INSIGHT_LISTS
+
+if TYPE_CHECKING:
+    from memsync_pipeline.store import Store
+
 app = typer.Typer()
+
+MOST_REPORTS = 20
+_DAYS = {"d": 1, "w": 7, "m": 30, "y": 365}
+
+Since = Annotated[
+    str | None,
+    typer.Option(
+        "--since",
+        help="Add what changed since a date (2026-03-01), or in the data's last 7d, 4w, 3m (of 30 days) or 1y.",
+    ),
+]
+
+
+def _since(text: str | None) -> date | timedelta | None:
+    if text is None:
+        return None
+    if match := re.fullmatch("([1-9][0-9]{0,3})([dwmy])", text):
+        return timedelta(days=int(match[1]) * _DAYS[match[2]])
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise typer.BadParameter("Write a length such as 7d or 4w, or a date.", param_hint="--since") from None
+
+
+def _file_name(scope: Scope) -> str:
+    """An id is any text, so one that is not a plain name is replaced by its plain letters and a digest."""
+    from hashlib import blake2b
+
+    def plain(name: str) -> str:
+        if re.fullmatch("[a-z0-9][a-z0-9_-]{0,59}", name):
+            return name
+        letters = "-".join(re.findall("[a-z0-9]+", name.lower()))[:40]
+        return f"{letters}-{blake2b(name.encode(), digest_size=4).hexdigest()}".lstrip("-")
+
+    return f"report-{'.'.join(plain(name) for name in scope if name)}.html"
+
+
+def _write_report(store: "Store", scope: Scope, since: date | timedelta | None, out: Path | None) -> Path:
+    from memsync_pipeline.interfaces.report import render_report
+
+    page = render_report(store, scope, since)
+    path = out if out and out.suffix.lower() in (".html", ".htm") else (out or Path()) / _file_name(scope)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(page, encoding="utf-8")
+    return path
+
+
+Out = Annotated[
+    Path | None, typer.Option("--out", help="An .html file, or a folder. Default: report-TENANT[.USER].html, here.")
+]
+
+
+@app.command()
+def report(tenant: OptionalTenant = None, user: OptionalUser = None, since: Since = None, out: Out = None) -> None:
+    """Write a snapshot as one self-contained HTML page, and print its path.
+
+    Example: memsync report --tenant acme --since 7d
+    """
+    start = _since(since)
+    with open_home() as store:
+        say(str(_write_report(store, Scope(tenant or DEFAULT_ID, user), start, out)))
+
+
+@app.command()
+def analyze(
+    file: Annotated[Path, typer.Argument(help="Anything that `memsync ingest` reads.")],
+    tenant: OptionalTenant = None,
+    user: OptionalUser = None,
+    since: Since = None,
+    out: Out = None,
+    map: loading.MapOption = None,
+    format: loading.FormatOption = None,
+    date_order: loading.DateOrderOption = None,
+    timezone: loading.TimezoneOption = "UTC",
+    importance_scale: loading.ImportanceScaleOption = 1,
+    encoding: loading.EncodingOption = None,
+    sheet: loading.SheetOption = None,
+    user_segment: loading.UserSegmentOption = None,
+    complete: loading.CompleteOption = False,
+    confirm_deletes: loading.ConfirmDeletesOption = False,
+    restore_erased: loading.RestoreErasedOption = False,
+) -> None:
+    """From a file to a finished page: say how it was read, load it, refresh, and write a report for each tenant in it.
+
+    --tenant and --user are for rows that name none. A file of one user's memories gives that user's report.
+
+    Example: memsync analyze export.csv
+    """
+    start = _since(since)
+    options = loading.ingest_options(
+        tenant=tenant,
+        user=user,
+        map=map,
+        format=format,
+        date_order=date_order,
+        timezone=timezone,
+        importance_scale=importance_scale,
+        encoding=encoding,
+        sheet=sheet,
+        user_segment=user_segment,
+        complete=complete,
+        confirm_deletes=confirm_deletes,
+        restore_erased=restore_erased,
+    )
+    from memsync_pipeline.intelligence.refresh import refresh
+
+    with open_home() as store:
+        loaded = loading.load_file(store, file, options)
+        note(f"  {loading.summary_line(loaded)}")
+        if not loaded.scopes:
+            raise InvalidInput(f"{file} gave no memory to report on. Check the file, or name its columns with --map.")
+        with progress_bars() as on_progress:
+            failed = refresh(store, on_progress=on_progress).failed
+        scopes = list(loaded.scopes) if len(loaded.scopes) == 1 else sorted({scope.tenant for scope in loaded.scopes})
+        for scope in scopes[:MOST_REPORTS]:
+            # Several reports cannot share one file, so each gets its own name beside it.
+            place = out.parent if out and len(scopes) > 1 and out.suffix.lower() in (".html", ".htm") else out
+            say(str(_write_report(store, scope, start, place)))
+    if len(loaded.scopes) > 1:
+        shown = f"These are the first {MOST_REPORTS} of {len(scopes):,} tenants. " * (len(scopes) > MOST_REPORTS)
+        note(f"{shown}For any one user or tenant: memsync report --tenant T [--user U]")
+    if failed:
+        note(f"{len(failed):,} snapshots could not be refreshed. `memsync status` lists them.")
+    raise typer.Exit(EXIT_FAILED if failed else EXIT_REJECTED if loaded.rejected else 0)
+
+
+@app.command()
+def changes(
+    after: Annotated[int, typer.Option(min=0, max=2**62, help="The cursor of the last change that you have seen.")] = 0,
+    tenant: OptionalTenant = None,
+    user: OptionalUser = None,
+    kind: Annotated[list[str] | None, typer.Option(help="theme, trend, risk or skepticism. Repeatable.")] = None,
+    limit: Annotated[int, typer.Option(min=1, max=100_000, help="The most changes to list.")] = 1000,
+    as_json: AsJson = False,
+) -> None:
+    """List the insights that appeared, changed or ended, oldest first.
+
+    Example: memsync changes --after 120 --kind risk --json
+    """
+    if not INSIGHT_LISTS.keys() >= set(kind or ()):
+        raise typer.BadParameter(f"Use one of: {', '.join(INSIGHT_LISTS)}.", param_hint="--kind")
+    from memsync_pipeline.intelligence.feed import read_changes
+
+    with open_home() as store:
+        found = read_changes(store, after, tenant_id=tenant, user_id=user, kinds=kind or (), limit=limit)
+    cursor = found[-1]["cursor"] if found else after
+    if as_json:
+        say_json({"cursor": cursor, "more": len(found) == limit, "changes": found})
+        return
+    for change in found:
+        owner = " / ".join(filter(None, (change["tenant_id"], change["user_id"])))
+        what = f"{change['kind']} {change['change']}" + " (first load)" * change["first_load"]
+        say(" ".join(f"{change['cursor']} {owner}: {what}: {change['title'] or change['text']}".split()))
+    note(f"{'More follow. Next' if len(found) == limit else 'Up to date. Later'}: memsync changes --after {cursor}")

@@ -56,9 +56,11 @@ def say_json(value: Any) -> None:
 
 def open_home() -> "Store":
     """The store of `MEMSYNC_HOME`, with the warehouse's views repaired if the folder has moved."""
+    from memsync_pipeline.operations.logs import configure_logging
     from memsync_pipeline.store import open_store
     from memsync_pipeline.warehouse import repair_views
 
     store = open_store()
+    configure_logging(store.settings)
     repair_views(store)
     return store

@@ -23,6 +23,8 @@ from memsync_pipeline.interfaces.cli.shared import (
 from memsync_pipeline.model.scope import DEFAULT_ID, Scope
 
 if TYPE_CHECKING:
+    from duckdb import DuckDBPyRelation
+
     from memsync_pipeline.intelligence.refresh import OnProgress, Refreshed
     from memsync_pipeline.store import Store
 
@@ -30,7 +32,7 @@ app = typer.Typer()
 
 
 @contextmanager
-def _progress_bars() -> Iterator["OnProgress | None"]:
+def progress_bars() -> Iterator["OnProgress | None"]:
     if not sys.stderr.isatty():
         yield None
         return
@@ -42,7 +44,7 @@ def _progress_bars() -> Iterator["OnProgress | None"]:
         yield lambda counted, done, total: bars.update(tasks[counted], advance=done, total=total)
 
 
-def report_refresh(result: "Refreshed", as_json: bool = False) -> None:
+def _report_refresh(result: "Refreshed", as_json: bool = False) -> None:
     counts = {"rewritten": len(result.rewritten), "advanced": len(result.advanced), "failed": len(result.failed)}
     if as_json:
         say_json(counts)
@@ -92,11 +94,11 @@ def refresh(
             else:
                 say("\n".join(f"{name.replace('_', ' ').capitalize()}: {value}" for name, value in estimate.items()))
             return
-        with _progress_bars() as on_progress:
+        with progress_bars() as on_progress:
             result = stages.refresh(store, Selection(tenant, user), effort=effort, full=full, on_progress=on_progress)
         if not (result.rewritten or result.advanced or result.failed):
             _require_scopes(store, tenant, user)
-    report_refresh(result, as_json)
+    _report_refresh(result, as_json)
 
 
 @app.command()
@@ -109,12 +111,12 @@ def reenrich(tenant: OptionalTenant = None, as_json: AsJson = False) -> None:
     from memsync_pipeline.intelligence.enrichment.recount import forget_enrichment
     from memsync_pipeline.intelligence.freshness import Selection, all_scopes
 
-    with open_home() as store, _progress_bars() as on_progress:
+    with open_home() as store, progress_bars() as on_progress:
         _require_scopes(store, tenant, None)
         for scope in all_scopes(store, Selection(tenant, kind="tenant")):
             forget_enrichment(store, scope.tenant_id)
         result = stages.refresh(store, Selection(tenant), on_progress=on_progress)
-    report_refresh(result, as_json)
+    _report_refresh(result, as_json)
 
 
 @app.command()
@@ -199,9 +201,9 @@ def sql(
     if out and not out.parent.is_dir():
         raise typer.BadParameter(f"There is no folder {out.parent}. Create it first.", param_hint="--out")
     from memsync_pipeline.interfaces import query_output
-    from memsync_pipeline.warehouse.querying import result_of
+    from memsync_pipeline.warehouse.querying import run_query
 
-    with open_home() as store, result_of(store, query) as result:
+    def emit(result: "DuckDBPyRelation") -> None:
         if out:
             query_output.write_file(result, out)
             note(f"Wrote {out}.")
@@ -211,3 +213,6 @@ def sql(
             query_output.write_csv(result, sys.stdout)
         elif not query_output.print_table(result):
             note(f"These are the first {query_output.TABLE_ROWS} rows. Use --csv, --json or --out for all of them.")
+
+    with open_home() as store:
+        run_query(store, query, emit)
