@@ -39,11 +39,13 @@ class DreamResult:
     raw_records_processed: int = 0
     episodic_summaries_created: int = 0
     semantic_nodes_created: int = 0
+    groups_left: int = 0
+    """Those beyond `max_groups`."""
     scopes: set[Scope] = field(default_factory=set)
     """The users who gained memories."""
 
     def to_json(self) -> dict[str, int]:
-        return {name: value for name, value in asdict(self).items() if name != "scopes"}
+        return {name: value for name, value in asdict(self).items() if name not in ("groups_left", "scopes")}
 
 
 class Group(NamedTuple):
@@ -82,7 +84,9 @@ def dream_tick(
     for user in sorted(Scope(*row) for row in users):
         with store.read() as db:
             rows = db.all(f"SELECT * {waiting} AND {in_scope(user)}", **params, **user.key)
-        for group in group_entries([StoredEntry.of(row) for row in rows])[:max_groups]:
+        groups = group_entries([StoredEntry.of(row) for row in rows])
+        result.groups_left += len(groups) - len(groups[:max_groups])
+        for group in groups[:max_groups]:
             promote = promote_semantic and not dry_run and len(group.usable) >= 2 and group.hint is not None
             if not dry_run:
                 with store.write() as db:

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from memsync_pipeline.model.fields import dump_json
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.store import Db, Row
+from memsync_pipeline.store import Db, Row, outbox
 from memsync_pipeline.why.index import purge_records, purge_scope
 from memsync_pipeline.why.links import (
     LOST_SUPPORT,
+    OUTBOX_KIND,
     bury_entries,
     links_touching,
     load_owners,
@@ -39,6 +40,7 @@ def erase_records(db: Db, scope: Scope, source_id: str | None = None) -> list[Er
     """
     hold(db, "links", scope.tenant_id)
     memories, entries = _doomed(db, scope, source_id)
+    outbox.mark_unpublished(db, OUTBOX_KIND, [row.memory_id for row in memories])
     run_in(db, "DELETE FROM memories WHERE memory_id IN :keys", [row.memory_id for row in memories])
     if scope.user_id is None and source_id is None:
         for table in (*_OWNED_TABLES, "link_queue"):

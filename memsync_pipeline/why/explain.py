@@ -53,12 +53,21 @@ def explain(store: Store, scope: Scope, name: MemoryName, *, depth: int = 6) -> 
         return _Tree(db, scope).grow([("", find_node(db, scope, name))], depth)[0]
 
 
-def inspect_record(store: Store, scope: Scope, name: MemoryName) -> dict[str, Any]:
-    """The whole MemoryRecord or, for a journal entry of any secrecy, RawJournalRecord."""
+def inspect_record(store: Store, scope: Scope, name: MemoryName, *, readable: bool = False) -> dict[str, Any]:
+    """The whole MemoryRecord or, for a journal entry of any secrecy, RawJournalRecord.
+
+    `readable` adds the text and our ids, and gives each block's size in place of its list of byte values.
+    """
     with store.read() as db:
         node = find_node(db, scope, name)
         record = load_nodes(db, scope, [node])[node]
-        return memory_records(db, [record])[0] if isinstance(record, StoredMemory) else record.record()
+        whole = memory_records(db, [record])[0] if isinstance(record, StoredMemory) else record.record()
+    if not readable:
+        return whole
+    for block in whole["content"]["blocks"]:
+        block["size_bytes"] = len(block.pop("data"))
+    ours = record.to_json() | whole.pop("memsync", {})
+    return {key: value for key, value in ours.items() if key not in whole and key != "uuid"} | whole
 
 
 def insight_scope(db: Db, insight_id: str, within: Scope | None = None) -> Scope | None:

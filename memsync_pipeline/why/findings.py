@@ -100,13 +100,16 @@ def _risk(
         skipped = fault.steps - len(chain) if number == len(chain) else 0
         rests = f"rests, through {skipped} more, on" if skipped else "rests on"
         text += f"{', which' if number > 1 else ''} {rests} {named(node)}"
-    text += f"{', which' if chain else ''} {fate}."
+    joint = "" if not chain else ", which" if chain[-1] in memories else " that"
+    text += f"{joint} {fate}."
     cited = [decision, *(memories[node] for node in dict.fromkeys([*chain, fault.rival_node]) if node in memories)]
     title = f"{fault.standing.capitalize()} decision: {_short(decision.text, 70)}"
     # The links are certain; how much they matter is less so with each step.
     confidence = max(0.6, 0.95 - 0.05 * max(fault.steps - 1, 0) - 0.1 * (fault.cause == "edited"))
     insight = _insight(scope, "risk", decision.memory_id, title, text, cited, confidence)
     insight["category"] = f"{fault.standing}_decision"
+    place = "It is" if not fault.steps else "What it rests on was"
+    insight["meta"] = {"rationale": f"{place} {fault.cause}, going by the edges and evidence in the records' meta."}
     return insight
 
 

@@ -36,9 +36,7 @@ class EntryHit(NamedTuple):
     excerpt: str | None = None
 
     def to_json(self) -> dict[str, Any]:
-        names = ("source_id", "uuid", "user_id", "session_id", "visibility", "secrecy_level", "text", "created_at")
-        fields = {name: getattr(self.entry, name) for name in names} | {"speaker": self.entry.rest["speaker"]}
-        return fields | {"score": self.score, "field": self.field, "excerpt": self.excerpt}
+        return self.entry.to_json() | {"score": self.score, "field": self.field, "excerpt": self.excerpt}
 
 
 class EntryResults(NamedTuple):

@@ -8,12 +8,15 @@ from typing import NamedTuple
 from memsync_pipeline.model.fields import dump_json, is_uuid
 from memsync_pipeline.model.meta import Meta, stored_meta
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.store import MAX_LIST, Db
+from memsync_pipeline.store import MAX_LIST, Db, outbox
 from memsync_pipeline.why.sql import column_text, hold, run_in, select_in
 
 SOURCE_RESTS_ON_TARGET = ("derived_from", "motivated_by", "caused_by")
 TARGET_RESTS_ON_SOURCE = ("supports", "explains")
 RIVALRIES = ("chose_over", "contradicts")
+
+OUTBOX_KIND = "reasons"
+"""Keyed by `memory_id`: a memory's standing, edges and coverage."""
 
 EDGE = "context_edges"
 RAW_EVIDENCE = "raw_evidence"
@@ -203,6 +206,8 @@ def relink(db: Db, tenant_id: str, nodes: Collection[int], arrived: Collection[s
         ((tenant_id, link.owner_node, link.position) for link in before - after),
     )
     db.insert("links", ("tenant_id", *Link._fields), ((tenant_id, *link) for link in after - before))
+    writers = {link.owner_node for link in before | after if link.field == EDGE}
+    outbox.mark_unpublished(db, OUTBOX_KIND, [node for node in writers if node > 0])
     return {*nodes, *(node for link in before | after for node in link.subjects)}
 
 

@@ -6,9 +6,10 @@ from collections.abc import Collection, Iterable
 from typing import Literal, NamedTuple
 
 from memsync_pipeline.model.meta import DREAM_TRIGGER, Meta, stored_meta
-from memsync_pipeline.store import Db, Row
+from memsync_pipeline.store import Db, Row, outbox
 from memsync_pipeline.why.links import (
     LOST_SUPPORT,
+    OUTBOX_KIND,
     RIVALRIES,
     SOURCE_RESTS_ON_TARGET,
     TARGET_RESTS_ON_SOURCE,
@@ -80,6 +81,7 @@ def restand(db: Db, tenant_id: str, nodes: Collection[int]) -> set[str]:
     run_in(db, "DELETE FROM standings WHERE tenant_id = :tenant_id AND memory_id IN :keys", stale, tenant_id=tenant_id)
     fresh = ((tenant_id, *row) for node, row in sorted(after.items()) if before.get(node) != row)
     db.insert("standings", ("tenant_id", *StandingRow._fields), fresh)
+    outbox.mark_unpublished(db, OUTBOX_KIND, before.keys() | after.keys())
     # A finding quotes its chain, so it can change although its own row does not.
     rows = (*before.values(), *after.values())
     return {row.user_id for row in rows if row.is_risk or row.is_doubt or row.standing == "superseded"}

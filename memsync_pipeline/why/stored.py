@@ -176,6 +176,10 @@ class StoredEntry:
         """Whether its words may be shown unasked, or summarised."""
         return self.visibility == "normal" and self.secrecy_level != "secret" and not self.suppressed
 
+    def to_json(self) -> dict[str, Any]:
+        names = ("source_id", "uuid", "user_id", "session_id", "visibility", "secrecy_level", "text", "created_at")
+        return {name: getattr(self, name) for name in names} | {"speaker": self.rest["speaker"]}
+
     def record(self) -> dict[str, Any]:
         """The entry as a Cerememory RawJournalRecord."""
         columns = ("session_id", "visibility", "secrecy_level", "suppressed", "content")
