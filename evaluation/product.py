@@ -1,5 +1,9 @@
 """The product in a temporary home, reached only as a user can reach it. It is given memories, never answers."""
 
+import json
+import os
+import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from tempfile import TemporaryDirectory
@@ -36,11 +40,24 @@ class Product:
     def recall(self, query: str, tenant: str, limit: int) -> list[str]:
         return [hit["source_id"] for hit in self._engine.recall(query, tenant, limit=limit)]
 
+    def edges_from(self, source_id: str, tenant: str) -> set[tuple[str, str, str]]:
+        """Source, relation and target of each edge that one step of `memsync graph` crosses."""
+        command = [sys.executable, "-m", "memsync_pipeline", "graph", source_id, "--tenant", tenant, "--depth", "1"]
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("MEMSYNC_")}
+        environment["MEMSYNC_HOME"] = str(self._engine.home)
+        graph = json.loads(subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout)
+        reached = {node["id"]: node["source_id"] for node in graph["nodes"]}
+        return {
+            (reached[edge["source_id"]], edge["relation"], reached[edge["target_id"]])
+            for edge in graph["meta_edges"]
+            if {edge["source_id"], edge["target_id"]} <= reached.keys()
+        }
+
 
 @contextmanager
 def loaded(rows: list[Row], embedder: str = "wordllama") -> Iterator[Product]:
-    # A database named in the environment may be someone's real store.
-    with TemporaryDirectory() as home, Engine(home, embedder=embedder, database_url=None) as engine:
+    # The environment may name someone's real store, or a model that charges for each call.
+    with TemporaryDirectory() as home, Engine(home, embedder=embedder, database_url=None, llm_model=None) as engine:
         product = Product(engine)
         product.load(rows)
         yield product
