@@ -15,6 +15,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SPREADSHEET_EPOCH = date(1899, 12, 30)
 _SPREADSHEET_DAYS = (20_000, 80_000)  # 1954 to 2119
 _LONGEST = 80
+_WHOLE_SECONDS = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", re.ASCII)
 _NUMBER = re.compile(r"\d+([.,]\d+)?", re.ASCII)
 _COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{6})?", re.ASCII)
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d{1,2})([/.-]) ?(\d{1,2})\2 ?(\d{4}|\d{2})(?!\d)", re.ASCII)
@@ -72,6 +73,9 @@ class DateReader:
     def read(self, value: object) -> str:
         """The time as the store writes it."""
         try:
+            if isinstance(value, str) and _WHOLE_SECONDS.fullmatch(value):  # by far the most common, so spared the rest
+                datetime.fromisoformat(value)
+                return f"{value[:-1]}.000000Z"
             moment = self._moment(value)
             if moment.tzinfo is None:
                 self.zoneless += 1

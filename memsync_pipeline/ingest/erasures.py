@@ -25,6 +25,7 @@ def erase_loading_traces(db: Db, tenant_id: str, user_id: str | None = None, sou
     owned = " AND ".join(f"{name} = :{name}" for name in ids)
     # A row too broken to name its owner may still be theirs.
     maybe_owned = " AND ".join(f"({name} = :{name} OR {name} IS NULL)" for name in ids)
+    maybe_owned += " AND (tenant_id IS NOT NULL OR raw <> '')"
     if source_id is not None:
         maybe_owned += " AND (source_id IS NOT NULL OR replace(raw, :source_id, '') <> raw)"
     conditions = {"loaded_memories": owned, "loaded_activity": owned, "rejected_rows": maybe_owned}

@@ -18,8 +18,10 @@ from memsync_pipeline.ingest.readers.json_files import is_json, read_json
 from memsync_pipeline.ingest.readers.text import TextFile
 from memsync_pipeline.ingest.source import Numbered, Table
 from memsync_pipeline.store import Store
+from memsync_pipeline.why.archive import MAX_ARCHIVE_BYTES, is_archive
 
 _ROWS_PER_REPORT = 2_000
+_ARCHIVE_HEAD = 2**16
 _SQLITE = b"SQLite format 3\x00"
 _UNSUPPORTED = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook. Save it as plain xlsx or CSV",
@@ -36,13 +38,14 @@ _DATABASE_QUERIES = {
 
 
 @contextmanager
-def open_table(store: Store, path: Path, options: IngestOptions, progress: Progress | None) -> Iterator[Table]:
+def open_table(store: Store, path: Path, options: IngestOptions, progress: Progress | None) -> Iterator[Table | bytes]:
+    """The file's rows, or the bytes of a CMA archive."""
     with ExitStack() as stack:
         raw = _open_seekable(store, path, stack)
         try:
             is_database = _begins(raw, _SQLITE) and path.is_file()
             table = Table(_database_rows(path), "SQLite") if is_database else _read(path, raw, options)
-            if progress:
+            if progress and isinstance(table, Table):
                 table.rows = _reporting(table.rows, raw, progress)
             yield table
         except (EOFError, zlib.error, gzip.BadGzipFile):
@@ -70,7 +73,7 @@ def _begins(file: IO[bytes], signature: bytes) -> bool:
     return start == signature
 
 
-def _read(path: Path, file: IO[bytes], options: IngestOptions) -> Table:
+def _read(path: Path, file: IO[bytes], options: IngestOptions) -> Table | bytes:
     name = str(path)
     if _begins(file, b"\x1f\x8b"):
         file = cast(IO[bytes], gzip.GzipFile(fileobj=file, mode="rb"))
@@ -86,8 +89,11 @@ def _read(path: Path, file: IO[bytes], options: IngestOptions) -> Table:
     for signature, what in _UNSUPPORTED.items():
         if _begins(file, signature):
             raise InvalidInput(f"{name} is {what}.")
-    text = TextFile(name, file, options.encoding)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    head = file.read(_ARCHIVE_HEAD)
+    if suffix == ".cma" or (options.format is None and is_archive(head) and b"\n" in head.strip()):
+        return head + file.read(MAX_ARCHIVE_BYTES)
+    text = TextFile(name, file, options.encoding)
     table = read_json(text) if is_json(text, suffix) else read_delimited(text, options)
     if text.encoding != "utf-8":
         table.format += f", {text.encoding}"

@@ -13,7 +13,7 @@ from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.ingest.checking import CheckedRows
 from memsync_pipeline.ingest.erasures import LOCK, erased_rows
 from memsync_pipeline.ingest.files import open_table
-from memsync_pipeline.ingest.importers import sources_of
+from memsync_pipeline.ingest.importers import cma, sources_of
 from memsync_pipeline.ingest.missing import Coverage, missing_memories
 from memsync_pipeline.ingest.options import IngestOptions, IngestResult, Progress
 from memsync_pipeline.ingest.rejected import clear_rejected, file_key, keep_rejected
@@ -44,6 +44,8 @@ def ingest_file(
     """Load a file in any known format. Bad rows are kept aside; an unreadable or ambiguous file is `InvalidInput`."""
     load = Load(store, file_key(path), options, progress)
     with open_table(store, Path(path), options, progress) as table:
+        if isinstance(table, bytes):
+            return cma.load(store, load.result, table, options)
         table.rows = guard(table.rows)
         for source in sources_of(store, load.result.file, table, options):
             load.run(source, whole=True)
@@ -133,6 +135,7 @@ class Load:
 
     def _write_rejections(self, checked: CheckedRows, whole: bool) -> Counter[str]:
         counts: Counter[str] = Counter()
+        tenant, user = self.options.tenant or DEFAULT_ID, self.options.user or DEFAULT_ID
         # Two loads of one file would otherwise both clear, and then both write.
         with self.store.lock("rejected", self.result.file):
             if whole and not self._cleared:
@@ -140,8 +143,9 @@ class Load:
                 with self._transaction() as db:
                     clear_rejected(db, self.result.file)
             for rejections in checked.rejections:
+                owners = [(row.tenant_id or tenant, row.user_id or user, row.source_id) for row in rejections]
                 with self._transaction() as db:
-                    erased = set() if self.options.restore_erased else erased_rows(db, rejections)
+                    erased = set() if self.options.restore_erased else erased_rows(db, owners)
                     kept = [rejection for index, rejection in enumerate(rejections) if index not in erased]
                     keep_rejected(db, self.result.file, checked.kind, kept, may_repeat=not whole)
                 counts.update(rejected=len(kept), erased=len(erased))

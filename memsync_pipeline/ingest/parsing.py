@@ -49,7 +49,7 @@ class RowParser:
             **dict.fromkeys(("topic", "content_type"), values.as_label),
             **dict.fromkeys(("entities", "tags"), values.as_list),
             **dict.fromkeys(_TIME_FIELDS, self.dates.read),
-            "importance": lambda value: round(values.as_number(value) / options.importance_scale, 12),
+            "importance": lambda value: values.as_number(value) / options.importance_scale,
             "key_points": values.as_sentences,
             "metadata": values.as_object,
             "meta": _as_meta,
@@ -58,15 +58,19 @@ class RowParser:
 
     def parse(self, row: Mapping[str, Any]) -> list[Any]:
         """Values in schema order. The first three are the tenant, the user and the memory's id."""
-        positions = self._positions
+        positions, parsers = self._positions, self._parsers
         parsed: list[Any] = [None] * len(positions)
         layout = self._layout(row)
         field = ""
         try:
             for field, column, path in layout.fields:
                 value = _inner_value(row[column], path) if path else row[column]
-                if not values.is_blank(value) and (field in _TAKEN_AS_WRITTEN or not values.means_nothing(value)):
-                    parsed[positions[field]] = self._parsers[field](value)
+                if type(value) is str:
+                    if not value or value.isspace() or (field not in _TAKEN_AS_WRITTEN and values.means_nothing(value)):
+                        continue
+                elif values.is_blank(value):
+                    continue
+                parsed[positions[field]] = parsers[field](value)
             field = "metadata"
             if field in positions and (layout.others or parsed[positions[field]] is not None):
                 metadata = {column: row[column] for column in layout.others if not values.is_blank(row[column])}

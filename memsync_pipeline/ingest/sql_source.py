@@ -101,7 +101,7 @@ def _load(store: Store, name: str, source: SqlSource, cursor: Cursor, options: I
     load = Load(store, label, options)
     with closing(query_rows(label, source, store.settings.home, cursor.lower_bound(source))) as rows:
         table = Table(_followed(rows, source, cursor), "SQL")
-        for part in sources_of(store, label, table, replace(options, complete=False)):
+        for part in sources_of(store, label, table, options):
             part.origin = f"sql:{name}"
             load.run(part, whole=options.complete, coverage="everyone")
     return load.result
@@ -110,9 +110,12 @@ def _load(store: Store, name: str, source: SqlSource, cursor: Cursor, options: I
 def _followed(rows: Iterable[Mapping[str, Any]], source: SqlSource, cursor: Cursor) -> Iterator[Numbered]:
     """Move the cursor along the rows. Its column is left out unless it is a field, or a touch would be an edit."""
     from memsync_pipeline.ingest.columns import is_known_name
+    from memsync_pipeline.ingest.importers import mem0_history
 
     keep = is_known_name(source.cursor) or source.cursor in source.map.values()
     for position, row in enumerate(rows, 1):
+        if position == 1 and mem0_history.matches(row):
+            raise InvalidInput("Mem0's history cannot be a live source. Copy its database file to the inbox instead.")
         cursor.see(row[source.cursor])
         yield position, row if keep else {key: row[key] for key in row if key != source.cursor}
 

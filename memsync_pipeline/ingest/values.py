@@ -5,6 +5,7 @@ import csv
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Mapping
 from datetime import date
 from decimal import Decimal
@@ -94,16 +95,19 @@ def _scalar_text(value: object) -> str:
         return str(value)
     if isinstance(value, bytes):
         return as_text(value.decode(errors="surrogateescape"))
+    if value is None:
+        raise InvalidInput("is missing. Fill it in.")
     raise InvalidInput(f"is a {type(value).__name__}, not text. Correct it, or point --map at the text inside it.")
 
 
 def as_prose(value: object) -> str:
-    text = as_text(value)
+    """The same words give the same text, whichever system saved them. Ids, in contrast, stay exactly as written."""
+    text = unicodedata.normalize("NFC", as_text(value))
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def as_label(value: object) -> str:
-    return as_text(value).strip()
+    return as_prose(value).strip()
 
 
 def as_event_type(value: object) -> str:
@@ -112,12 +116,14 @@ def as_event_type(value: object) -> str:
 
 
 def as_number(value: object) -> float:
+    if isinstance(value, float):
+        return value
     if isinstance(value, str):
         digits = value.strip().removesuffix("%").rstrip()
         if _DECIMAL.fullmatch(digits):
             number = Decimal(digits.replace(",", "."))
             return float(number) / 100 if "%" in value else float(number)
-    elif isinstance(value, int | float | Decimal) and not isinstance(value, bool):
+    elif isinstance(value, int | Decimal) and not isinstance(value, bool):
         return float(Decimal(value))
     raise InvalidInput("is not a number. Write one between 0 and 1.")
 

@@ -60,7 +60,8 @@ def write_memories(db: Db, rows: Rows, source: Source) -> Counter[str]:
                         FROM memories m WHERE {_same_key("m", "incoming")}), 'added')
                 END"""
         )
-        counts = Counter[str](dict(db.run("SELECT outcome, count(*) FROM incoming GROUP BY outcome").tuples().all()))
+        outcomes = db.all("SELECT outcome, count(*) AS n FROM incoming GROUP BY outcome")
+        counts = Counter({row.outcome: row.n for row in outcomes})
         counts["unchanged"] += len(rows) - counts.total()
         if counts["added"]:
             _add_memories(db)

@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.ingest.columns import checked_map, value_at
+from memsync_pipeline.ingest.columns import checked_map, lay_out, value_at
 from memsync_pipeline.ingest.dates import DateReader, UnknownDateOrder
 from memsync_pipeline.ingest.options import IngestOptions
 from memsync_pipeline.ingest.source import Numbered, Source, Table, Unreadable, counted
@@ -27,8 +28,6 @@ def converted(
     """Give `source` the converted rows. `caps` are the sizes at which the store cuts a listing short by default."""
     mapped = checked_map("memories", options.map)
     paths = {field: column.split(".") for field, column in mapped.items()}
-    kept = {column: field for column, field in (source.columns or {}).items() if field not in mapped}
-    source.columns = kept | {column: field for field, column in mapped.items()}
     source.kind, source.notes = "memories", table.notes
 
     def rows() -> Iterator[Numbered]:
@@ -51,6 +50,8 @@ def converted(
             else:
                 per_user.update(str(memory.get("user_id")) for memory in memories)
                 yield from ((line, memory) for memory in memories)
+        kept = {column: field for column, field in (source.columns or {}).items() if field not in mapped}
+        source.columns = kept | {column: field for field, column in mapped.items()}
         source.skipped += skipped.total()
         source.notes += [f"Skipped {counted(n)} {why}" for why, n in skipped.items()]
         source.notes += [f"No row has {mapped[field]}, which --map names." for field in mapped if field not in found]
@@ -72,6 +73,18 @@ def _warn_of_more_pages(source: Source, options: IngestOptions) -> None:
             "The listing has a `next` page, so it is not complete. Export all pages, or drop --complete."
         )
     source.notes.append("The listing has a `next` page. Export the other pages too.")
+
+
+def plain_fields(row: Row, columns: dict[str, str]) -> dict[str, Any]:
+    """The fields that the row has under our names or common ones. `columns` learns which those were."""
+    found = _field_columns(tuple(row))
+    columns.update(found)
+    return {field: row[column] for column, field in found.items()}
+
+
+@lru_cache(maxsize=256)
+def _field_columns(columns: tuple[str, ...]) -> dict[str, str]:
+    return {column: field for field, column, _ in lay_out("memories", columns, {}).fields}
 
 
 def metadata_of(row: Row, keys: Iterable[str]) -> dict[str, Any]:

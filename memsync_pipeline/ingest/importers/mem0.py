@@ -3,7 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
-from memsync_pipeline.ingest.importers.conversion import Row, Skip, converted, is_true, metadata_of, stored_time
+from memsync_pipeline.ingest.importers.conversion import (
+    Row,
+    Skip,
+    converted,
+    is_true,
+    metadata_of,
+    plain_fields,
+    stored_time,
+)
 from memsync_pipeline.ingest.options import IngestOptions
 from memsync_pipeline.ingest.source import Source, Table
 from memsync_pipeline.ingest.values import is_blank
@@ -13,7 +21,6 @@ ORIGIN = "mem0"
 _DEFAULT_CAPS = (20, 100, 200)
 _OWN_KEYS = frozenset({"hash", "categories", "replaced_by", "structured_attributes", "expiration_date", "synthesized"})
 _KEPT = ("agent_id", "app_id", "run_id", "session_id", "actor_id", "role", "attributed_to", "expiration_date")
-_COLUMNS = {"id": "id", "memory": "text", "user_id": "user_id", "created_at": "created_at", "metadata": "metadata"}
 
 
 def matches(row: Row, listed_as: object) -> bool:
@@ -21,20 +28,22 @@ def matches(row: Row, listed_as: object) -> bool:
 
 
 def source(table: Table, options: IngestOptions) -> Source:
-    columns = _COLUMNS | {"categories": "tags", "replaced_by": "meta"}
+    columns: dict[str, str] = {}
     listing = Source((), f"Mem0 listing, {table.format}", ORIGIN, columns=columns)
-    return converted(table, options, _memory, listing, _DEFAULT_CAPS)
+    return converted(table, options, lambda row: _memory(row, columns), listing, _DEFAULT_CAPS)
 
 
-def _memory(row: Row) -> Iterator[dict[str, Any]]:
+def _memory(row: Row, columns: dict[str, str]) -> Iterator[dict[str, Any]]:
     if is_true(row.get("synthesized")):
         raise Skip("that Mem0 derived from other memories, and that are no evidence of their own.")
     expiry = stored_time(row.get("expiration_date"))
     if expiry and expiry[:10] < now().date().isoformat():
         raise Skip("past their expiration date.")
-    memory = {field: row.get(column) for column, field in _COLUMNS.items()}
-    memory |= {"tenant_id": row.get("tenant_id"), "tags": row.get("categories"), "metadata": metadata_of(row, _KEPT)}
+    memory = plain_fields(row, columns) | {"metadata": metadata_of(row, _KEPT)}
+    if "categories" in row and "tags" not in memory:
+        memory["tags"], columns["categories"] = row["categories"], "tags"
     if not is_blank(newer := row.get("replaced_by")):
+        columns["replaced_by"] = "meta"
         edge = {"source_id": newer, "target_id": row.get("id"), "relation": "chose_over"}
         memory["meta"] = {"context_edges": [edge | {"rationale": "Mem0 replaced this fact with a newer one."}]}
     yield memory

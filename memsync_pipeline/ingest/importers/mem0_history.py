@@ -68,9 +68,9 @@ class _History:
         with self._store.read() as db:
             owners = db.run(
                 "SELECT tenant_id, user_id, source_id FROM loaded_memories "
-                "WHERE origin = :origin AND tenant_id = coalesce(:tenant, tenant_id)",
+                "WHERE origin = :origin AND tenant_id = :tenant",
                 origin=ORIGIN,
-                tenant=self._options.tenant,
+                tenant=self._options.tenant or DEFAULT_ID,
             )
             self._index.executemany("UPDATE latest SET tenant = ?, user = ? WHERE id = ?", map(tuple, owners))
 
@@ -127,12 +127,12 @@ class _History:
             if user is None and self._options.user is None:
                 source.skipped += 1
                 continue
-            owner = {"tenant_id": tenant or self._options.tenant or DEFAULT_ID, "user_id": user}
+            owner = {"tenant_id": tenant, "user_id": user}
             yield line, owner | {"source_id": step["id"], "type": step["type"], "at": step["at"]}
         if source.skipped:
             source.notes.append(
                 f"Skipped {counted(source.skipped, 'history row')} about memories whose user is unknown. Load a "
-                "`get_all` listing first or, if the whole history is one user's, pass --user."
+                "`get_all` listing into this tenant first or, if the whole history is one user's, pass --user."
             )
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from memsync_pipeline.ingest.importers.conversion import Row, Skip, converted, metadata_of
+from memsync_pipeline.ingest.importers.conversion import Row, Skip, converted, metadata_of, plain_fields
 from memsync_pipeline.ingest.options import IngestOptions
 from memsync_pipeline.ingest.schemas import fields_of
 from memsync_pipeline.ingest.source import Source, Table
@@ -24,19 +24,16 @@ def matches(row: Row) -> bool:
 
 
 def source(table: Table, options: IngestOptions) -> Source:
-    columns = {field: field for field in ("id", "user_id", "text", "created_at", "importance", "tags", "metadata")}
-    export = Source((), f"MemorySync export, {table.format}", "memorysync", columns=columns | {"source": "metadata"})
-    return converted(table, options, _memory, export)
+    columns: dict[str, str] = {}
+    export = Source((), f"MemorySync export, {table.format}", "memorysync", columns=columns)
+    return converted(table, options, lambda row: _memory(row, columns), export)
 
 
-def _memory(row: Row) -> Iterator[dict[str, Any]]:
+def _memory(row: Row, columns: dict[str, str]) -> Iterator[dict[str, Any]]:
     if row.get("retention_status") in _DELETED:
         raise Skip("that MemorySync has deleted.")
-    metadata = metadata_of(row, _KEPT)
-    yield {field: row.get(field) for field in fields_of("memories")} | {
-        "text": row.get("text", row.get("content")),
-        "user_id": row.get("end_user_id") or row.get("user_id"),
-        # Its `add` call has no argument for the type, so clients put it in the metadata.
-        "content_type": row.get("content_type") or metadata.get("content_type"),
-        "metadata": metadata,
-    }
+    memory = plain_fields(row, columns) | {"metadata": metadata_of(row, _KEPT)}
+    # Its `user_id` is a number of its own, and its `add` call takes a content type only in the metadata.
+    memory["user_id"] = row.get("end_user_id") or memory.get("user_id")
+    memory["content_type"] = memory.get("content_type") or memory["metadata"].get("content_type")
+    yield memory

@@ -8,7 +8,7 @@ from typing import Any
 
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.ingest.columns import has_field
-from memsync_pipeline.ingest.readers.json_scanner import Scanner
+from memsync_pipeline.ingest.readers.json_scanner import FILLER, Scanner
 from memsync_pipeline.ingest.readers.text import TextFile
 from memsync_pipeline.ingest.source import MAX_ROW_BYTES, TOO_LONG, Numbered, Table, Unreadable
 from memsync_pipeline.ingest.values import load_json
@@ -25,20 +25,25 @@ _NOT_AN_OBJECT = 'the row is not a JSON object. Write it like {"text": "..."}.'
 
 
 def is_json(file: TextFile, suffix: str) -> bool:
-    return suffix in (".json", ".jsonl", ".ndjson") or _LOOKS_LIKE_JSON.match(file.head) is not None
+    return suffix in (".json", ".jsonl", ".ndjson") or _LOOKS_LIKE_JSON.match(_start(file)) is not None
 
 
 def read_json(file: TextFile) -> Table:
     envelope: dict[str, Any] = {}
-    if _is_lines(file.head):
+    if _is_lines(_start(file)):
         return Table(_line_rows(file, envelope), "JSON Lines", envelope)
     return Table(_document_rows(file, envelope), "JSON", envelope)
+
+
+def _start(file: TextFile) -> str:
+    return FILLER.sub("", file.head, count=1)
 
 
 def _is_lines(head: str) -> bool:
     first, *others = _LINE_BREAK.split(head.strip(), maxsplit=3)
     with suppress(ValueError, RecursionError):
-        return isinstance(json.loads(first), dict) or bool(others)
+        value = json.loads(first)
+        return (isinstance(value, dict) and not _is_envelope(value)) or bool(others and others[0].startswith("{"))
     if first.startswith("[") or _OPENS_A_LIST.search(first):
         return False
     # Either an indented object begins here, or this is a first line that is broken or very long.
@@ -54,7 +59,7 @@ def _line_rows(file: TextFile, envelope: dict[str, Any]) -> Iterator[Numbered]:
             row = load_json(line)
         except InvalidInput:
             # Joined files leave byte-order marks inside, and lines cut from an array leave commas.
-            if not (trimmed := line.strip().strip("\ufeff\x1a").removesuffix(",")):
+            if not (trimmed := FILLER.sub("", line, count=1).rstrip().removesuffix(",")):
                 continue
             try:
                 row = load_json(trimmed)
@@ -105,7 +110,7 @@ def _owned(row: Any, envelope: Mapping[str, Any]) -> Any:
 def _document_rows(file: TextFile, envelope: dict[str, Any]) -> Iterator[Numbered]:
     # An envelope may name its user after the rows, so a first walk collects what is around them.
     around: list[dict[str, Any]] = []
-    if file.head.lstrip().startswith("{"):
+    if _start(file).startswith("{"):
         for _ in _walk(Scanner(file), around):
             pass
     for position, line, value in _walk(Scanner(file), []):

@@ -16,7 +16,9 @@ from memsync_pipeline.ingest.source import MAX_ROW_BYTES, TOO_LONG, Unreadable
 _BLOCK = 2**20
 _MARGIN = 2**10
 _DECODER = json.JSONDecoder(parse_constant=lambda _: None, strict=False)
-_SPACE = re.compile(r"[\s\ufeff\x1a]*")
+FILLER = re.compile(r"(?:[\s\ufeff\x1a]|(?://|```)[^\r\n]*)*+")
+"""White space, byte-order marks, comments, and the code fence around JSON that was copied from a page."""
+_STRING_CONTENT = re.compile(r'(?:[^"\\]+|\\.)*+', re.DOTALL)
 _STRUCTURE = re.compile(r'[][{}",\\]')
 
 
@@ -32,7 +34,7 @@ class Scanner:
     def peek(self) -> str:
         """The next character that is not white space, or "" at the end."""
         while True:
-            if space := _SPACE.match(self._buffer, self._at):
+            if space := FILLER.match(self._buffer, self._at):
                 self._advance(space.end())
             # The margin keeps a number from being cut at the end of the buffer.
             if len(self._buffer) - self._at > _MARGIN or not self._read_more():
@@ -96,6 +98,8 @@ class Scanner:
         broken = self._broken()
         raw, depth, quoted, position = "", 0, False, self._at
         while True:
+            if quoted and (inside := _STRING_CONTENT.match(self._buffer, position)):
+                position = max(position, inside.end())
             mark = _STRUCTURE.search(self._buffer, position)
             if mark is None:
                 overshoot = max(0, position - len(self._buffer))

@@ -117,8 +117,13 @@ def _tell_notes(store: "Store", result: "IngestResult") -> None:
     if result.rejected:
         with store.read() as db:
             for row in list_rejected(db, result.file, _REJECTIONS_SHOWN):
-                note(f"  Rejected line {row['line']}: {row['reason']}")
+                note(f"  Rejected {_rejection(row)}")
         note("  `memsync rejected` lists the rejected rows. Correct them and load again.")
+
+
+def _rejection(row: dict[str, Any]) -> str:
+    # The id finds the row where a whole file is one line.
+    return f"line {row['line']}: {row['reason']}" + (f" (id {row['source_id']!r})" if row["source_id"] else "")
 
 
 def summary_line(result: "IngestResult") -> str:
@@ -249,6 +254,6 @@ def rejected(
         say(f"Discarded {counted(total, 'rejected row')}." if clear else "No rejected rows.")
     else:
         for row in rows:
-            say(f"{row['file']}, line {row['line']}: {row['reason']}")
+            say(f"{row['file']}, {_rejection(row)}" if row["line"] else row["reason"])
     if not clear and total > len(rows):
         note(f"Listed {len(rows):,} of {total:,}. --limit shows more.")
