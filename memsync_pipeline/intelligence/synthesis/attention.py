@@ -114,7 +114,7 @@ def _subject(sample: Sample, titles: Titles, top: int, recalled: list[int]) -> t
     elsewhere += [memory for memory in linked if memory not in elsewhere and needed & sample.reading(memory).stems]
     topics = [top, *(t for t in recalled if any(memory.topic_id == t and memory.recall_count for memory in elsewhere))]
     label = sample.evidence.topic_labels.get(top)
-    if not label or not needed.isdisjoint(sample.read(label, own[0]).stems):
+    if not label or len(topics) > 1 or not needed.isdisjoint(sample.read(label, own[0]).stems):
         name = definite(name)
     else:
         name = f"{label} ({name})" if len(seeds + linked) > 1 and titles.frequency(key) > 1 else label
@@ -122,7 +122,7 @@ def _subject(sample: Sample, titles: Titles, top: int, recalled: list[int]) -> t
 
 
 def _shares_a_name(sample: Sample, memory: Memory, keys: set[str]) -> bool:
-    return any(key in keys and phrase.weight > 0.5 for key, phrase in sample.reading(memory).phrases.items())
+    return any(key in keys and phrase.weight > 0.3 for key, phrase in sample.reading(memory).phrases.items())
 
 
 def _last_run(days: list[int]) -> list[int]:

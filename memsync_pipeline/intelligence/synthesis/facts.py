@@ -33,7 +33,7 @@ _SCALES = {"k": 1e3, "th": 1e3, "m": 1e6, "mi": 1e6, "b": 1e9, "bn": 1e9, "bi": 
 # Cheap tests that spare most sentences the full patterns.
 _MAY_HOLD_VALUE = re.compile(f"[0-9]|day|{'|'.join(MONTHS)}")
 _MAY_HOLD_DATE = re.compile(rf"day|{'|'.join(MONTHS)}|\d(?:-\d|st|nd|rd|th)|Q\d")
-SENTENCE = re.compile(r"(?:[^.!?;\n]++|\.(?=\S))++[.!?;]?")
+SENTENCE = re.compile(r"(?:[^.!?;|\n]++|\.(?=\S))++[.!?;]?")
 _STATES = re.compile(
     r"\b(?:is|are|was|were|ha[sdv]e?|will|costs?|stands?|total(?:s|l?ed)|reached|grew|rose|fell|serves?"
     r"|employs?|takes?|starts?|ends?|expires?|ships?|launch(?:es)?|planned|scheduled|set for|due|deadline|expects?"
@@ -48,7 +48,7 @@ _REQUEST = re.compile(
 _CHANGE = re.compile(
     r"\b(?:now|no longer|instead of|moved|relocated|pushed|slipped|postponed|rescheduled|delayed|changed|revised"
     r"|updated?|correct(?:ed|ion)|switched|replaced|brought forward"
-    r"|(?:raised|cut|lowered|reduced|increased|extended) to)\b",
+    r"|(?:raised|cut|lowered|reduced|increased|extended) (?:to|from))\b",
     re.IGNORECASE,
 )
 _DROPPED = re.compile(

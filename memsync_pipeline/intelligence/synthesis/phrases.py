@@ -23,6 +23,7 @@ _TOKEN = re.compile(rf"{_LETTER}+(?:[-'’.&]{_LETTER}+)*|[^\s\w]")
 _HAN, _KATAKANA, _SOUTHEAST_ASIAN = "\u3400-\u9fff", "\u30a1-\u30fa\u30fc", "\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3"
 _UNSPACED = re.compile(f"[{_HAN}]{{2,}}|[{_KATAKANA}]{{2,}}|[{_SOUTHEAST_ASIAN}]{{2,}}")
 _JAPANESE_NOUN = re.compile(f"[{_HAN}{_KATAKANA}]{{2,12}}")
+_JAPANESE_TIMES = re.compile("|".join(_LISTS["japanese_times"].split()))
 _HIRAGANA = re.compile("[\u3041-\u3096]")
 _JOINERS = re.compile("|".join((*_LISTS["chinese_function"].split(), f"[{_LISTS['chinese_joiners']}]")))
 _NOT_LATIN_RUN = re.compile(f"[{_HAN}{_KATAKANA}{_SOUTHEAST_ASIAN}\u3041-\u3096]+")
@@ -70,7 +71,7 @@ def read(text: str, *, english: bool = True, skip: frozenset[str] = frozenset())
     """The candidate names in `text` for what it is about. Words whose stem is in `skip` are left out."""
     phrases: dict[str, Phrase] = {}
     stems: set[str] = set()
-    if not text.isascii() and _UNSPACED.search(text):
+    if is_unspaced(text):
         phrases = _unspaced_phrases(text)
         stems.update(key for key in phrases if len(key) <= 4)
         text = _NOT_LATIN_RUN.sub(",", text)
@@ -115,6 +116,10 @@ def gerund(verb: str) -> str | None:
     if re.fullmatch(r"[^aeiou]*[aeiou][^aeiouwxy]|.*(?:cel|mit|fer|set|get)", verb):
         return f"{verb}{verb[-1]}ing"
     return f"{verb[:-1] if verb.endswith('e') and not verb.endswith('ee') else verb}ing"
+
+
+def is_unspaced(text: str) -> bool:
+    return not text.isascii() and _UNSPACED.search(text) is not None
 
 
 def stem_of(word: str) -> str:
@@ -260,6 +265,7 @@ def _unspaced_phrases(text: str) -> dict[str, Phrase]:
     phrases: dict[str, Phrase] = {}
     japanese = _HIRAGANA.search(text)
     if japanese:
+        text = _JAPANESE_TIMES.sub(" ", text)
         phrases = {noun: Phrase(noun, 1.0) for noun in _JAPANESE_NOUN.findall(text)}
     for run in _UNSPACED.findall(text if japanese else _JOINERS.sub(" ", text))[:12]:
         if "\u30a1" <= run[0] <= "\u30fc":

@@ -84,8 +84,10 @@ def _worries(survey: Survey) -> Iterator[_Worry]:
 
 
 def _same_worry(common: frozenset[str], first: Mention, second: Mention) -> bool:
-    brief = min(len(first.stems), len(second.stems)) <= 5
-    return len((first.stems & second.stems) - common) >= (1 if brief else 2) or says_the_same(first, second)
+    shared = (first.stems & second.stems) - common
+    if len(shared) == 1 and min(len(first.stems), len(second.stems)) <= 5:
+        return shared <= first.phrases.keys()  # Between brief clauses one noun is enough.
+    return len(shared) > 1 or says_the_same(first, second)
 
 
 def _merged(worries: list[_Worry]) -> list[_Worry]:

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 
 from memsync_pipeline.intelligence.synthesis.phrases import Reading, could_be_name, read, stem_of
+from memsync_pipeline.intelligence.synthesis.wording import without_heading
 from memsync_pipeline.model.evidence import ALL_TOPICS, MEMORIES, Evidence, Memory, Total
 
 NO_TOTAL = Total(0, 0, None, None)
@@ -39,14 +40,14 @@ class Sample:
     def reading(self, memory: Memory) -> Reading:
         found = self._readings.get(memory.memory_id)
         if found is None:
-            text = memory.text
+            text = without_heading(memory.text)
             opening = text if len(text) <= READ_LENGTH else text[:READ_LENGTH].rsplit(" ", 1)[0]
             found = self._readings[memory.memory_id] = self.read(opening, memory)
         return found
 
     def read(self, text: str, memory: Memory) -> Reading:
         """Read a part of `memory`, leaving out the names of the scope's owners."""
-        return read(text, english=memory.assessed, skip=self._owner_stems)
+        return read(without_heading(text), english=memory.assessed, skip=self._owner_stems)
 
     @cached_property
     def owners(self) -> dict[str, str]:

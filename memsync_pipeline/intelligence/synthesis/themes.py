@@ -15,6 +15,8 @@ from memsync_pipeline.model.evidence import DEDUPLICATED, DELETED, MEMORIES, REC
 
 MAX_THEMES = 10
 CITED_PER_THEME = 5
+NOTABLE_DELETIONS = 0.05
+"""As a share of the live memories. A deleted memory has no topic, so only the scope's count is known."""
 
 
 def theme_topics(survey: Survey) -> list[int]:
@@ -93,7 +95,7 @@ def _most_typical(survey: Survey, members: list[Memory]) -> list[Memory]:
 
     def merit(memory: Memory) -> float:
         own = stems[memory.memory_id]
-        typical = sum(shared[stem] - 1 for stem in own) / (len(stems) * max(len(own), 4) ** 0.5)
+        typical: float = sum(shared[stem] - 1 for stem in own) / (len(stems) * max(len(own), 4) ** 0.5)
         stands_alone = not memory.text.startswith(("And ", "But ", "So ", "It ", "This ", "That ", "These "))
         return (
             (typical + 0.5 * len(own & named) / max(len(named), 1) + 0.3 * memory.importance + 0.1 * stands_alone)
@@ -155,6 +157,9 @@ def _given_values(members: list[Memory], quotes: dict[int, str]) -> list[str]:
 def _extent(sample: Sample, topic: int) -> str:
     total = sample.total(MEMORIES, topic)
     text = f"{total.n:,} of {counted(sample.size.n, 'memory')}"
+    deleted = sample.total(DELETED).n
+    if deleted >= NOTABLE_DELETIONS * sample.size.n and deleted:
+        text += f" left after {counted(deleted, 'deletion')}"
     if sample.is_tenant and sample.size.users > 1:
         text += f", by {total.users:,} of {counted(sample.size.users, 'user')}"
     if total.first_day and total.last_day and sample.size.first_day != sample.size.last_day:
@@ -172,7 +177,6 @@ def _activity(sample: Sample, topic: int) -> list[str]:
     events = {
         "revision": max(sample.total(UPDATED, topic).n, sum(memory.update_count for memory in members)),
         "repeat": max(sample.total(DEDUPLICATED, topic).n, sum(map(repeats, members))),
-        "deletion": sample.total(DELETED, topic).n,
     }
     if seen := [counted(count, event) for event, count in events.items() if count]:
         sentences.append(f"It has seen {listed(seen)}.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from memsync_pipeline.intelligence.synthesis.phrases import Phrase, gerund
+from memsync_pipeline.intelligence.synthesis.phrases import Phrase, gerund, is_unspaced
 from memsync_pipeline.intelligence.synthesis.sample import Sample, overlap
 from memsync_pipeline.intelligence.synthesis.wording import capitalised, clip
 from memsync_pipeline.model.evidence import MEMORIES, Memory
@@ -37,7 +37,7 @@ class Titles:
         labels = sample.evidence.topic_labels
         self.loose = {topic for topic in members.keys() - labels.keys() if _is_loose(members[topic], holders[topic])}
         """Topics whose sampled memories have next to no words in common."""
-        self._names = {topic: (label,) for topic, label in labels.items()}
+        self._names: dict[int, tuple[str, ...]] = {topic: (label,) for topic, label in labels.items()}
         taken = {_plain(label) for label in labels.values()}
         for topic in sorted(
             members.keys() - labels.keys(), key=lambda topic: (-sample.total(MEMORIES, topic).n, topic)
@@ -99,6 +99,11 @@ class Titles:
                 yield from self._around(key, ranked, memories, holders)
         elif self._widely_used is None and len(memories) > 1 and all(len(m.text) <= SHORT_TEXT for m in memories):
             return  # Brief remarks with no noun in common: one of them says it best.
+        if is_unspaced(memories[0].text[:SHORT_TEXT]):
+            # A run of characters is only known to be a word if other memories have it too.
+            words = sorted((key for key in holders if self.frequency(key) > 1), key=len, reverse=True)
+            yield from ((_wording(holders[key]),) for key in words[:1])
+            return
         # Nothing telling recurs, so each of the first memories lends its best phrase.
         firsts = {key for memory in memories[:2] for key in self._sample.reading(memory).phrases}
         scores |= {key: self._score(key, uses) for key, uses in holders.items() if len(uses) == 1 and key in firsts}

@@ -8,8 +8,9 @@ from memsync_pipeline.model.evidence import Memory
 
 QUOTE_LENGTH = 200
 SHORT_CLAUSE = 35
-_SENTENCE_SO_FAR = re.compile(r"(?:^|(?<=[.!?;] )|(?<=\n))(?:[^.!?;\n]|\.(?=\S))*\Z")
-_REST_OF_SENTENCE = re.compile(r"(?:[^.!?;\n]|\.(?=\S)){0,100}(?=[.!?;](?:\s|\Z)|\n|\Z)")
+_DREAM_HEADING = re.compile(r"^Dream summary for session .*?: (?=\S)")
+_SENTENCE_SO_FAR = re.compile(r"(?:^|(?<=[.!?;|] )|(?<=\n))(?:[^.!?;|\n]|\.(?=\S))*\Z")
+_REST_OF_SENTENCE = re.compile(r"(?:[^.!?;|\n]|\.(?=\S)){0,100}(?=[.!?;|](?:\s|\Z)|\n|\Z)")
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _SMALL_NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 
@@ -67,9 +68,15 @@ def definite(name: str) -> str:
     return f"the {name}" if name[0].islower() or name[:2].isupper() else name
 
 
+def without_heading(text: str) -> str:
+    """The why plane's summaries all open with the same words, which say nothing of their subject."""
+    return _DREAM_HEADING.sub("", text) if text.startswith("Dream summary") else text
+
+
 def clip(text: str, length: int = QUOTE_LENGTH, *, around: int = 0) -> str:
     """One line of `text` that keeps the character at `around`, cut at a sentence or a word where possible."""
-    lead = ""
+    body = without_heading(text)
+    text, around, lead = body, max(0, around - len(text) + len(body)), ""
     if len(text) > length and around > length * 0.6:
         start = around - length // 3
         text, lead = text[max(text.find(" ", start, around) + 1, start) :], "…"

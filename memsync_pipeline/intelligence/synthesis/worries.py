@@ -55,7 +55,7 @@ class Worries:
 def _ends(ending: Mention, risk: Mention) -> bool:
     said, feared = ending.stems - _OUTCOME_STEMS, risk.stems - _OUTCOME_STEMS
     shared = len(said & feared)
-    same_kind = ending.memory.analysis["resolves"].get("kind") == risk.memory.risk_kind
+    same_kind: bool = ending.memory.analysis["resolves"].get("kind") == risk.memory.risk_kind
     same_topic = ending.memory.topic_id == risk.memory.topic_id
     if shared >= 2:
         return shared >= (0.4 if same_topic or same_kind else 0.6) * min(len(said), len(feared))

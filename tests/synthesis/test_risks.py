@@ -1,0 +1,67 @@
+def test_a_risk_quotes_its_clause_with_the_date(scenario):
+    scenario.note(
+        "We went over the agenda and the seating for the offsite. The vendor contract is overdue and could delay "
+        "the launch. Then we talked about the lunch order and the new coffee machine."
+    )
+
+    snapshot = scenario.snapshot()
+
+    [risk] = snapshot["risks"]
+    assert "vendor contract" in risk["title"]
+    assert "overdue" in risk["text"] and "(1 Mar 2025)" in risk["text"]
+    assert "coffee" not in risk["text"] + snapshot["memories"][0]["excerpt"]
+
+
+def test_a_later_memory_resolves_its_own_risk_and_no_other(scenario):
+    outage = scenario.note("The payment API outage is blocking checkout.", topic="Launch")
+    contract = scenario.note("The vendor contract is overdue and could delay the launch.", topic="Launch")
+    fix = scenario.note("The payment API outage is resolved.", topic="Launch")
+
+    snapshot = scenario.snapshot()
+
+    assert [scenario.cited(snapshot, risk) for risk in snapshot["risks"]] == [{contract}]
+    assert "An earlier risk is resolved" in snapshot["themes"][0]["text"]
+    assert {outage, fix} <= scenario.cited(snapshot, snapshot["themes"][0])
+
+
+def test_a_risk_that_returns_after_its_resolution_is_open(scenario):
+    scenario.notes("The payment API outage is blocking checkout.", "The payment API outage is resolved.")
+    again = scenario.note("Another payment API outage is blocking all orders.")
+
+    snapshot = scenario.snapshot()
+
+    assert [scenario.cited(snapshot, risk) for risk in snapshot["risks"]] == [{again}]
+
+
+def test_one_users_recovery_does_not_resolve_anothers_injury(scenario):
+    hurt = scenario.note("I injured my knee and the pain is getting worse.", user="u1")
+    scenario.note("My knee has fully recovered.", user="u2")
+
+    snapshot = scenario.snapshot(None)
+
+    assert [scenario.cited(snapshot, risk) for risk in snapshot["risks"]] == [{hurt}]
+
+
+def test_near_duplicates_are_one_risk_even_across_topics(scenario):
+    first = scenario.note("The vendor contract is overdue and could delay the launch.", topic="Legal")
+    second = scenario.note("The vendor contract is still overdue, which could delay our launch!", topic="Launch")
+
+    snapshot = scenario.snapshot()
+
+    [risk] = snapshot["risks"]
+    assert scenario.cited(snapshot, risk) == {first, second}
+    assert risk["text"].count("“") == 1
+
+
+def test_different_worries_in_one_topic_stay_apart(scenario):
+    scenario.notes(
+        "We depend on a single supplier for inverters.", "We rely on a single vendor for payments.", topic="Ops"
+    )
+
+    assert len(scenario.snapshot()["risks"]) == 2
+
+
+def test_a_negated_risk_and_a_friends_trouble_are_not_risks(scenario):
+    scenario.notes("There is no risk of delay on the mobile app.", "My friend Tom lost his job.")
+
+    assert scenario.snapshot()["risks"] == []
