@@ -102,6 +102,13 @@ def test_a_reader_with_a_deadline_gets_the_builtin_result(stub, team, store):
     assert waiting_for_retry(store) == ["ana"]
 
 
+def test_a_reader_who_cannot_wait_at_all_causes_no_call(stub, team, store):
+    team()
+
+    assert read_snapshot(store, Scope("acme", "ana"), deadline_seconds=0).parsed()["synthesiser"] == "builtin"
+    assert stub.requests == []
+
+
 def test_the_model_is_asked_again_only_after_the_back_off(stub, team, store):
     stub.script = [FAULTS["503"]]
     engine = team(llm_retries=0)

@@ -59,6 +59,12 @@ def test_praise_with_a_figure_or_a_source_is_not_doubted(text):
     assert "doubts" not in read(text, content_type="quarterly_report").analysis
 
 
+def test_a_report_that_points_at_a_slide_is_boilerplate_unless_it_says_something():
+    texts = ["Turning to slide 4 and our margins.", "Turning to slide 4, margins were 31%."]
+
+    assert [read(text, content_type="quarterly_report").signals for text in texts] == [("boilerplate",), ()]
+
+
 def test_statements_are_reported_guided_or_hedged():
     texts = ["Revenue was $9 million.", "We expect revenue of $10 million.", "Revenue may perhaps recover."]
 

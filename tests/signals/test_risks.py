@@ -27,6 +27,7 @@ def read(text, content_type=None):
         ("The outage is not fixed yet.", "outage"),
         ("We hope the outage will be fixed by Monday.", "outage"),
         ("We could not prevent the outage.", "outage"),
+        ("We fixed the form and now the site is down.", "outage"),
         ("A former partner is suing us.", "legal"),
         ("Revenue fell 12% as demand softened.", "business"),
         ("Acme may not renew their contract.", "legal"),

@@ -30,13 +30,19 @@ def is_boilerplate(sentence: Sentence, content_type: str) -> bool:
 
 
 def _is_logistics(sentence: Sentence, content_type: str) -> bool:
-    announces = "will" in sentence.marks and any(sentence.after("speaking", mark, 2) for mark in sentence.all("will"))
-    cues = sentence.count("logistics") + announces + ("courtesy" in sentence.marks)
-    if not cues or not _NEWS.isdisjoint(sentence.marks):
+    if not _NEWS.isdisjoint(sentence.marks):
         return False
+    announces = any(sentence.after("speaking", mark, 2) for mark in sentence.all("will"))
+    cues = sentence.count("logistics") + announces + ("courtesy" in sentence.marks)
     of_the_meeting = announces or not _MEETING_WORDS.isdisjoint(sentence.words)
-    if content_type == "quarterly_report" and "measure" not in sentence.marks and "praise" not in sentence.marks:
-        # On an earnings call, what speaks to the listeners and reports nothing is about the call.
-        addresses = "courtesy" in sentence.marks or "please" in sentence.words
-        return (of_the_meeting or addresses) and len(sentence.words) <= 8 + 8 * cues
-    return of_the_meeting and cues >= 2 and len(sentence.words) <= 9 * cues
+    if content_type != "quarterly_report":
+        return of_the_meeting and cues >= 2 and len(sentence.words) <= 9 * cues
+    # On an earnings call, what speaks to the listeners and reports nothing is about the call.
+    if "praise" in sentence.marks or len(sentence.words) > 8 + 8 * cues:
+        return False
+    if "measure" in sentence.marks:
+        # The subject of a slide or of the next speaker may be named, as long as nothing is said of it.
+        figures = [mark for mark in sentence.all("figure") if not sentence.before("logistics", mark, 1)]
+        return of_the_meeting and cues >= 2 and not (figures or "reporting" in sentence.marks or sentence.is_question)
+    addresses = "courtesy" in sentence.marks or "please" in sentence.words
+    return of_the_meeting or addresses or (cues >= 2 and "figure" not in sentence.marks)

@@ -1,21 +1,17 @@
 """Find the owner's own open risk in a sentence, or the news that one has ended."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple, cast
 
 from memsync_pipeline.intelligence.signals.analysis import Resolution, Risk, RiskKind
+from memsync_pipeline.intelligence.signals.ownership import is_someone_elses, ownership
 from memsync_pipeline.intelligence.signals.sentences import Mark, Sentence
 
 MIN_STRENGTH = 0.5
 
 _GRADES = {"grave": 0.78, "trouble": 0.62, "worry": 0.52, "hint": 0.36}
 _WORTH_READING = frozenset([*_GRADES, "move", "needed", "over", "missing", "relief", "admission"])
-# "Noor heard that Tomas has", "Noor asked about Tomas's": the trouble that follows is the second person's.
-_SECOND_PERSON_NAMED = re.compile(
-    r"\s*([A-Z][a-z]+) .*\b(?:that (?!\1)[A-Z][a-z]+|(?!\1)[A-Z][a-z]+['’]s) (?:\w+ ){0,2}$"
-)
 _BACKDROP = frozenset(["during", "through", "in", "on", "from", "amid", "when", "after", "with"])
 _USUAL_KIND: dict[str, RiskKind] = {
     "quarterly_report": "business",
@@ -85,7 +81,7 @@ def _strongest(sentence: Sentence, cues: list[_Cue], content_type: str) -> Risk 
         doubt *= 0.92
     if sentence.first_person:
         doubt *= 0.94
-    strength = (1 - doubt) * _ownership(sentence, best.mark, content_type)
+    strength = (1 - doubt) * ownership(sentence, best.mark, content_type)
     if strength < MIN_STRENGTH:
         return None
     span, cue_span = sentence.locate(best.mark)
@@ -94,7 +90,7 @@ def _strongest(sentence: Sentence, cues: list[_Cue], content_type: str) -> Risk 
 
 
 def _resolution(sentence: Sentence, ended: list[Mark]) -> Resolution | None:
-    if not ended or sentence.is_question or _is_someone_elses(sentence, ended[0]):
+    if not ended or sentence.is_question or is_someone_elses(sentence, ended[0]):
         return None
     return {"span": sentence.locate(ended[0])[0], "kind": _kind(sentence, ended)}
 
@@ -163,7 +159,8 @@ def _has_happened(sentence: Sentence, mark: Mark) -> bool:
 
 def _has_ended(sentence: Sentence, cue: Mark) -> bool:
     ending = sentence.before("ended", cue, 12)
-    if ending is None:
+    # In "fixed the form and the site is down", the fix does not reach past "and".
+    if ending is None or "and" in sentence.words[ending.end : cue.start]:
         ending = next((mark for mark in sentence.all("over") if 0 <= mark.start - cue.end < 12), None)
     if ending is None or not _has_happened(sentence, ending):
         return False
@@ -204,60 +201,6 @@ def _standing(sentence: Sentence, cue: Mark) -> float:
     if sentence.before("condition", cue, 6):
         standing *= 0.85
     return standing
-
-
-def _ownership(sentence: Sentence, cue: Mark, content_type: str) -> float:
-    """How likely the trouble is the owner's, and of the present."""
-    if sentence.is_question:
-        return 0.8 if "my" in sentence.words and "asking" not in sentence.marks else 0.4
-    if _is_someone_elses(sentence, cue):
-        return 0.45
-    share = 1.0
-    if "long_ago" in sentence.marks and "still" not in sentence.marks:
-        share *= 0.55
-    if not sentence.first_person and ("you" in sentence.words or "your" in sentence.words):
-        share *= 0.7
-    if content_type == "pitch_deck" and not _names_a_risk(sentence):
-        # A pitch names trouble in order to sell the cure.
-        share *= 0.8 if sentence.first_person else 0.55
-    if any(mark.end <= cue.start for mark in sentence.labelled("others", "family")):
-        share *= 0.9
-    # Trouble mentioned in passing, amid good news.
-    good_news = sentence.count("hype") + sentence.count("superlative") + sentence.count("praise") / 2
-    return share * (1 - 0.06 * min(good_news, 4))
-
-
-def _names_a_risk(sentence: Sentence) -> bool:
-    return "admission" in sentence.marks or not {
-        "risk",
-        "risks",
-        "runway",
-        "churn",
-        "lawsuit",
-        "delayed",
-        "pending",
-    }.isdisjoint(sentence.words)
-
-
-def _is_someone_elses(sentence: Sentence, cue: Mark) -> bool:
-    for other in sentence.all("others"):
-        if other.label in ("sympathy", "market", "topic"):
-            if other.start < cue.end:
-                return True
-        elif other.label == "stranger" and 0 <= cue.start - other.end < 6:
-            is_object = sentence.words[max(other.start - 2, 0) : other.start]
-            if {"with", "to", "told", "from", "by"}.isdisjoint(is_object) and {
-                "i",
-                "we",
-                "my",
-                "our",
-                "me",
-                "us",
-            }.isdisjoint(sentence.words[other.end : cue.end]):
-                return True
-    if sentence.first_person or cue.label not in ("health", "work", "personal"):
-        return False
-    return bool(_SECOND_PERSON_NAMED.match(sentence.text_before(cue)))
 
 
 def _kind(sentence: Sentence, cues: list[Mark], content_type: str = "") -> RiskKind | None:

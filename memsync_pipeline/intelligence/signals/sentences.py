@@ -16,7 +16,7 @@ _SENTENCE_END = re.compile(r"[.!?](?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|vs|\.g|\.e)
 _WORD = re.compile(r"([^\W\d_]+|\d+(?:[.,]\d+)*|(?<=\w)'(?:s|t|re|ve|ll|d|m)\b|[,;:$—–]|(?<= )-(?= ))")
 _PUNCTUATION = frozenset(",;:—–-")
 _JOINERS = _PUNCTUATION | {"and", "but", "so", "however", "although", "though", "while", "which", "because", "whereas"}
-_FIRST_PERSON = frozenset(["i", "we", "our", "my", "us", "me", "ours"])
+FIRST_PERSON = frozenset(["i", "we", "our", "my", "us", "me", "ours"])
 
 
 class Mark(NamedTuple):
@@ -39,7 +39,7 @@ class Sentence:
         self._pieces = _WORD.split(text.replace("İ", "I").replace("’", "'").lower())
         self.words = [_number(word) if word[0].isdigit() else word for word in self._pieces[1::2]]
         self.marks = _find_phrases(self.words)
-        self.first_person = not _FIRST_PERSON.isdisjoint(self.words)
+        self.first_person = not FIRST_PERSON.isdisjoint(self.words)
 
     @property
     def is_question(self) -> bool:

@@ -1,0 +1,48 @@
+"""Tell the owner's present trouble from a friend's, a questioner's, a market's, or one long past."""
+
+import re
+
+from memsync_pipeline.intelligence.signals.sentences import FIRST_PERSON, Mark, Sentence
+
+# "Noor heard that Tomas has", "Noor asked about Tomas's": the trouble that follows belongs to the second name.
+_ANOTHER_NAME = re.compile(r"\s*([A-Z][a-z]+) .*\b(?:that (?!\1)[A-Z][a-z]+|(?!\1)[A-Z][a-z]+['’]s) (?:\w+ ){0,2}$")
+_OWN_IN_A_PITCH = frozenset(["risk", "risks", "runway", "churn", "lawsuit", "delayed", "pending"])
+_BEFORE_AN_OBJECT = frozenset(["with", "to", "told", "from", "by"])
+
+
+def ownership(sentence: Sentence, cue: Mark, content_type: str) -> float:
+    """From 0 to 1: how likely the trouble is the owner's, and of the present."""
+    if sentence.is_question:
+        return 0.8 if "my" in sentence.words and "asking" not in sentence.marks else 0.4
+    if is_someone_elses(sentence, cue):
+        return 0.45
+    share = 1.0
+    if "long_ago" in sentence.marks and "still" not in sentence.marks:
+        share *= 0.55
+    if not sentence.first_person and ("you" in sentence.words or "your" in sentence.words):
+        share *= 0.7
+    if (
+        content_type == "pitch_deck"
+        and "admission" not in sentence.marks
+        and _OWN_IN_A_PITCH.isdisjoint(sentence.words)
+    ):
+        # A pitch names trouble in order to sell the cure.
+        share *= 0.8 if sentence.first_person else 0.55
+    if any(mark.end <= cue.start for mark in sentence.labelled("others", "family")):
+        share *= 0.9
+    # Trouble mentioned in passing, amid good news.
+    good_news = sentence.count("hype") + sentence.count("superlative") + sentence.count("praise") / 2
+    return share * (1 - 0.06 * min(good_news, 4))
+
+
+def is_someone_elses(sentence: Sentence, cue: Mark) -> bool:
+    for other in sentence.all("others"):
+        if other.label in ("sympathy", "market", "topic") and other.start < cue.end:
+            return True
+        if other.label == "stranger" and 0 <= cue.start - other.end < 6:
+            is_subject = _BEFORE_AN_OBJECT.isdisjoint(sentence.words[max(other.start - 2, 0) : other.start])
+            if is_subject and FIRST_PERSON.isdisjoint(sentence.words[other.end : cue.end]):
+                return True
+    if sentence.first_person or cue.label not in ("health", "work", "personal"):
+        return False
+    return bool(_ANOTHER_NAME.match(sentence.text_before(cue)))
