@@ -1,0 +1,45 @@
+"""Field types that hold every server's requests to the same limits."""
+
+from functools import partial
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
+
+from memsync_pipeline.model.fields import Share, Storable
+from memsync_pipeline.model.meta import MetaMemory
+from memsync_pipeline.model.scope import MAX_ID_LENGTH
+from memsync_pipeline.serving.refusals import MAX_TEXT_CHARACTERS, ProjectNamed, check_object, check_text
+
+MAX_TAGS = 100
+
+Label = Annotated[Storable, Field(max_length=MAX_ID_LENGTH)]
+Tags = Annotated[list[Label], Field(max_length=MAX_TAGS)]
+Text = Annotated[
+    str, AfterValidator(partial(check_text, "The text")), Field(json_schema_extra={"maxLength": MAX_TEXT_CHARACTERS})
+]
+Metadata = Annotated[dict[str, Any], BeforeValidator(partial(check_object, "metadata"))]
+# The why plane checks and respells meta when it stores it; here it is only measured, and described.
+MetaInput = Annotated[dict[str, Any], BeforeValidator(partial(check_object, "meta"), json_schema_input_type=MetaMemory)]
+
+
+class Request(BaseModel):
+    @model_validator(mode="before")
+    @classmethod
+    def _without_claims(cls, value: Any) -> Any:
+        """Ownership comes from the key, so a body's own idea of it is dropped."""
+        if not isinstance(value, dict):
+            return value
+        if value.get("project_id") is not None:
+            raise ProjectNamed
+        return {key: item for key, item in value.items() if key not in ("project_id", "tenant_id", "user_id")}
+
+
+class Steering(Request):
+    """What steers snapshots. Whatever is left out is inferred."""
+
+    importance: Share | None = None
+    topic: Label | None = None
+    content_type: Label | None = None
+    tags: Tags | None = None
+    metadata: Metadata | None = None
+    meta: MetaInput | None = None

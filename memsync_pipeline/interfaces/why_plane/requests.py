@@ -1,0 +1,180 @@
+"""Request bodies. As in Cerememory, keys that are not known are ignored, except where something is deleted."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, WithJsonSchema
+
+from memsync_pipeline.errors import InvalidInput
+from memsync_pipeline.interfaces.request_fields import Label, Metadata, MetaInput, Request, Steering, Text
+from memsync_pipeline.model.content import Content
+from memsync_pipeline.model.fields import Reference, Share, Time, Uuid
+from memsync_pipeline.model.meta import Relation
+from memsync_pipeline.model.records import (
+    Association,
+    AssociationType,
+    Emotion,
+    EntrySource,
+    SecrecyLevel,
+    SessionId,
+    Speaker,
+    StoreName,
+    Visibility,
+)
+from memsync_pipeline.serving.refusals import MAX_BATCH, MAX_GRAPH_DEPTH, MAX_GRAPH_NODES, MAX_HITS, check_text
+
+RAW_DEFAULTS = {"source": "conversation", "speaker": "user", "visibility": "normal", "secrecy_level": "public"}
+"""What gRPC and MCP callers may leave out of a journal entry."""
+
+
+def text_content(text: str) -> dict[str, Any]:
+    """The `content` of a request that gives plain text."""
+    if not text.strip():
+        raise InvalidInput("The text is blank. Give some.")
+    data = check_text("The text", text).encode()
+    return {"blocks": [{"modality": "text", "format": "text/plain", "data": data}]}
+
+
+def text_of(content: dict[str, Any]) -> str:
+    return Content.model_validate(content).text()
+
+
+def _from_byte_values(value: object) -> bytes:
+    try:
+        if isinstance(value, list):
+            return bytes(value)
+    except (TypeError, ValueError):
+        pass
+    raise ValueError("must be a list of byte values, each from 0 to 255")
+
+
+ByteValues = Annotated[
+    bytes,
+    BeforeValidator(_from_byte_values),
+    WithJsonSchema({"type": "array", "items": {"type": "integer", "minimum": 0, "maximum": 255}}),
+]
+Limit = Annotated[int, Field(ge=1, le=MAX_HITS)]
+Depth = Annotated[int, Field(ge=0, le=MAX_GRAPH_DEPTH)]
+Stores = Annotated[list[StoreName], Field(max_length=100)]
+
+
+class TimeRange(BaseModel):
+    """Both ends are inclusive."""
+
+    start: Time | None = None
+    end: Time | None = None
+
+
+class ClosedTimeRange(BaseModel):
+    """Both ends are inclusive."""
+
+    start: Time
+    end: Time
+
+
+class StoreRequest(Steering):
+    content: Content
+    store: StoreName | None = None
+    emotion: Emotion | None = None
+    context: Metadata | None = Field(default=None, description="Kept as `metadata._context`.")
+    associations: Annotated[list[Association], Field(max_length=MAX_BATCH)] | None = None
+
+
+class BatchRequest(Request):
+    records: list[StoreRequest] = Field(max_length=MAX_BATCH)
+    infer_associations: bool = False
+
+
+class UpdateRequest(Steering):
+    """Each field that is given replaces the stored one."""
+
+    content: Content | None = None
+    emotion: Emotion | None = None
+
+
+class StoreRawRequest(Request):
+    session_id: SessionId
+    turn_id: Label | None = None
+    topic_id: Label | None = None
+    source: EntrySource
+    speaker: Speaker
+    visibility: Visibility
+    secrecy_level: SecrecyLevel
+    content: Content
+    metadata: Metadata | None = None
+    meta: MetaInput | None = None
+
+
+class BatchRawRequest(Request):
+    records: list[StoreRawRequest] = Field(max_length=MAX_BATCH)
+
+
+class Cue(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    text: Text | None = None
+    temporal: TimeRange | None = None
+
+
+class RecallRequest(Request):
+    cue: Cue
+    stores: Stores | None = None
+    limit: Limit = 10
+    min_fidelity: Share | None = None
+    reconsolidate: bool = Field(default=True, description="Whether the hits are recorded as recalls.")
+    activation_depth: Depth = Field(default=2, description="Has no effect.")
+
+
+class Gated(Request):
+    session_id: SessionId | None = None
+    include_private_scratch: bool = False
+    include_sealed: bool = False
+    secrecy_levels: Annotated[list[SecrecyLevel], Field(max_length=100)] | None = None
+
+
+class RecallRawRequest(Gated):
+    query: Text | None = None
+    temporal: TimeRange | None = None
+    limit: Limit = 10
+
+
+class GraphRequest(Request):
+    center_id: Reference | None = None
+    depth: Depth = 2
+    edge_types: Annotated[list[Literal[AssociationType, Relation]], Field(max_length=100)] | None = None
+    limit_nodes: int = Field(default=10, ge=1, le=MAX_GRAPH_NODES)
+    include_meta: bool = False
+
+
+class DreamRequest(Gated):
+    dry_run: bool = False
+    max_groups: int = Field(default=10, ge=0, le=MAX_BATCH)
+    promote_semantic: bool = True
+
+
+class ForgetRequest(Request):
+    """Deletes the union of `record_ids`, `store` and `temporal_range`."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    header: Any = None
+    confirm: StrictBool
+    record_ids: Annotated[list[Uuid], Field(max_length=MAX_BATCH)] | None = None
+    store: StoreName | None = None
+    temporal_range: ClosedTimeRange | None = None
+    cascade: bool = False
+
+
+class ExportRequest(Request):
+    format: Literal["cma", "jsonl"] = "cma"
+    stores: Stores | None = None
+    include_raw_journal: bool = False
+    encrypt: bool = False
+    encryption_key: Text | None = None
+
+
+class ImportRequest(Request):
+    archive_id: str
+    archive_data: ByteValues
+    strategy: Literal["merge", "replace"] = "merge"
+    conflict_resolution: Literal["keep_newer", "keep_existing", "keep_imported"] = "keep_newer"
+    decryption_key: Text | None = None

@@ -1,0 +1,74 @@
+"""Why a server turns a request down, and the limits that it holds requests to."""
+
+from typing import Any
+
+from memsync_pipeline.errors import InvalidInput, MemsyncError
+from memsync_pipeline.model.fields import check_json, dump_json
+
+MAX_TEXT_CHARACTERS = 100_000
+MAX_OBJECT_BYTES = 256 * 1024
+MAX_NESTING = 32
+MAX_BATCH = 1000
+MAX_HITS = 1000
+MAX_GRAPH_DEPTH = 10
+MAX_GRAPH_NODES = 1000
+
+
+class Unauthenticated(MemsyncError):
+    """The request has no valid key."""
+
+
+class Forbidden(MemsyncError):
+    """The caller may not ask for this."""
+
+
+class TooLarge(InvalidInput):
+    """A body, text or object is over its limit."""
+
+
+class MissingUser(InvalidInput):
+    """A tenant's key was used without naming a user."""
+
+
+class ProjectNamed(InvalidInput):
+    def __init__(self) -> None:
+        super().__init__(
+            "The request names a project, but this server has none and would act on all of the user's memories. "
+            "Leave out X-Project-ID and project_id, and give each project a tenant of its own."
+        )
+
+
+class Unconfirmed(InvalidInput):
+    """A delete lacks its confirmation."""
+
+
+class UnsupportedCue(InvalidInput):
+    """A recall gives only a kind of cue that cannot be searched by."""
+
+
+def check_text(name: str, text: str) -> str:
+    if len(text) > MAX_TEXT_CHARACTERS:
+        raise TooLarge(f"{name} has {len(text):,} characters. Send at most {MAX_TEXT_CHARACTERS:,}.")
+    return text
+
+
+def check_object(name: str, value: Any) -> Any:
+    """Hold `meta` or `metadata` to its size."""
+    if (size := len(dump_json(value).encode())) > MAX_OBJECT_BYTES:
+        raise TooLarge(f"{name} has {size:,} bytes as JSON. Send at most {MAX_OBJECT_BYTES:,}.")
+    return value
+
+
+def check_request(value: object) -> None:
+    """Refuse deep nesting, and what JSON in UTF-8 cannot hold."""
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(MAX_NESTING):
+        level = [
+            item
+            for parent in level
+            for item in (parent.values() if isinstance(parent, dict) else parent)
+            if type(item) in (dict, list)
+        ]
+    if level:
+        raise InvalidInput(f"The request is nested over {MAX_NESTING} levels deep. Flatten it.")
+    check_json("request", value)
