@@ -152,6 +152,20 @@ def test_a_new_subject_gets_a_new_topic_and_the_others_keep_theirs(monkeypatch, 
     assert before.items() <= tenant.memories.items()
 
 
+def test_a_small_subject_that_was_always_there_does_not_appear_as_new(monkeypatch):
+    monkeypatch.setattr(assignment, "YOUNG_TENANT", 100)
+    monkeypatch.setattr(assignment, "REGROUPED_TOPICS", 4)
+    usual_mix = [*FIRST_FOUR * 25, "sailing"]
+    tenant = Tenant()
+    first, _ = tenant.write_about(usual_mix, 2500)
+    reads = tenant.reads
+
+    later, _ = tenant.write_about(usual_mix, 2500)
+
+    assert tenant.reads > reads, "the misfits should have been examined"
+    assert set(later) == set(first)
+
+
 def test_the_number_of_a_deleted_subject_is_not_reused():
     tenant = Tenant()
     first, _ = tenant.write_about(["dog"], 10)

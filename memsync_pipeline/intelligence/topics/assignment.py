@@ -35,7 +35,8 @@ POOR_FIT = 0.6
 """As a share of the similarity between the tenant's median memory and its centroid."""
 MISFITS_FOR_DISCOVERY = 20
 DISCOVERY_WINDOW = range(500, 4000)
-DISCOVERY_SAMPLE = 1000
+DISCOVERY_SAMPLE = 1500
+EARLIER_MEMORIES = 4000
 MIN_NEW_SUBJECT = 6
 MAX_TOPICS = 250
 
@@ -86,7 +87,11 @@ def assign_topics(model: bytes | None, new: Sequence[TopicText], stored: Stored,
             window = min(max(2 * unexamined, DISCOVERY_WINDOW.start), DISCOVERY_WINDOW.stop)
             if window > len(new):
                 memories = with_stored(window - len(new))
-            clusters = _discover(memories, points, topics, progress, embedder)
+
+            def earlier() -> list[TopicText]:
+                return with_stored(len(memories) - len(new) + EARLIER_MEMORIES)[: -len(memories)]
+
+            clusters = _discover(memories, points, earlier, topics, progress, embedder)
 
     changed = {
         memory.memory_id: cluster
@@ -198,7 +203,12 @@ def _move_sparingly(similarity: Vectors, numbers: Indices, current: Indices) -> 
 
 
 def _discover(
-    memories: Sequence[TopicText], new_points: Points, topics: Topics, progress: Progress, embedder: str
+    memories: Sequence[TopicText],
+    new_points: Points,
+    earlier: Callable[[], list[TopicText]],
+    topics: Topics,
+    progress: Progress,
+    embedder: str,
 ) -> Indices:
     """Add a topic for each tight group of misfits. Stored memories move only into these new topics."""
     progress.seen_at_discovery, progress.misfits = progress.seen, 0
@@ -217,11 +227,29 @@ def _discover(
         if len(rows) >= MIN_NEW_SUBJECT and _cohesion(points.take(rows)) > max(topics.poor_fit, 2 * fits[rows].mean())
     ]
     first_fresh = progress.next_cluster
+    if subjects and progress.seen > YOUNG_TENANT and (before := earlier()):
+        subjects = _really_new(subjects, points, _points(before, topics, embedder), topics)
     if subjects:
         _add_topics(points.centroids(subjects), topics, progress)
     nearest, _ = _place(points, topics, progress)
     current = _current_clusters(memories)
     return np.where((current == 0) | (nearest >= first_fresh), nearest, current)
+
+
+def _really_new(subjects: list[Indices], recent: Points, earlier: Points, topics: Topics) -> list[Indices]:
+    """Leave out small subjects that were there all along. Their old memories cannot move, so they would look new."""
+    centroids = recent.centroids(subjects)
+
+    def sizes(points: Points) -> Indices:
+        similarity = points.similarity(centroids)
+        drawn = similarity.max(axis=1) > points.similarity(topics.centroids).max(axis=1)
+        return np.bincount(similarity.argmax(axis=1)[drawn], minlength=len(subjects))
+
+    recent_sizes = sizes(recent)
+    surged = recent_sizes * len(earlier) / len(recent) >= 4 * (sizes(earlier) + 2)
+    # Regrouping does not overlook a large subject, so that one has grown since, however slowly.
+    large = recent_sizes >= max(30, 0.02 * len(recent))
+    return [subjects[subject] for subject in np.flatnonzero(surged | large)]
 
 
 def _cohesion(points: Points) -> float:
