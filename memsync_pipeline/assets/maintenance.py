@@ -1,0 +1,65 @@
+"""Daily upkeep: retention, compaction, the search index, and a check of the whole warehouse."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from pathlib import Path
+
+import dagster as dg
+
+from memsync_pipeline.assets.history import delete_old_runs, delete_previews
+from memsync_pipeline.assets.instance import DAGSTER_FOLDER
+from memsync_pipeline.assets.wiring import Step, Wiring, discreet
+from memsync_pipeline.model import times
+
+_REPEATED_JOBS = (
+    *("refresh_dirty_users", "recompute_all_tenants", "pull_sources", "load_inbox"),
+    *("run_dream_tick", "check_freshness", "maintain"),
+)
+
+
+def _delete_old_runs(wiring: Wiring, step: Step) -> int:
+    """In someone else's instance, only the runs that our sensors and schedules launch."""
+    settings, instance = step.store.settings, step.context.instance
+    is_ours = not instance.is_ephemeral and Path(instance.root_directory) == settings.home / DAGSTER_FOLDER
+    jobs = [None] if is_ours else [wiring.name(job) for job in _REPEATED_JOBS]
+    return delete_old_runs(instance, jobs, before=times.now() - timedelta(days=settings.log_days))
+
+
+def maintenance_definitions(wiring: Wiring, checks: Sequence[dg.AssetChecksDefinition]) -> dg.Definitions:
+    @wiring.asset("compaction", group="upkeep", deps=["enrichment"], kinds={"parquet"})
+    def compaction(context: dg.AssetExecutionContext) -> None:
+        """Applies retention to the store and to Dagster's runs, and merges the warehouse's files."""
+        from memsync_pipeline.operations.compaction import compact
+        from memsync_pipeline.operations.erasure import finish_erasures
+
+        with wiring.step(context) as step:
+            finish_erasures(step.store, lambda _: delete_previews(context.instance))
+            context.add_asset_metadata(compact(step.store) | {"dagster_runs": _delete_old_runs(wiring, step)})
+
+    @wiring.asset("search_index", group="upkeep", deps=["memories"], kinds={"python"})
+    def search_index(context: dg.AssetExecutionContext) -> None:
+        """Indexes changed memories ahead of time, which a scope's next search would otherwise do."""
+        from memsync_pipeline.why.index import update_index
+
+        with wiring.step(context) as step:
+            context.add_asset_metadata({"changes": update_index(step.store)})
+
+    @dg.op(name=wiring.name("delete_runs_with_previews"))
+    @discreet
+    def delete_runs_with_previews(context: dg.OpExecutionContext) -> None:
+        context.add_output_metadata({"deleted_runs": delete_previews(context.instance)})
+
+    @dg.job(name=wiring.name("delete_previews"), executor_def=dg.in_process_executor)
+    def previews_job() -> None:
+        """Delete the runs that hold memory text. Run it after `memsync erase`, unless `memsync ui` runs Dagster."""
+        delete_runs_with_previews()
+
+    all_checks = dg.AssetSelection.checks(*checks)
+    check_job = wiring.asset_job("check_warehouse", all_checks, "Check the published rows of every user and tenant.")
+    upkeep = dg.AssetSelection.assets(compaction, search_index) | all_checks
+    job = wiring.asset_job("maintain", upkeep, "Prune, compact and index, and check the warehouse.")
+    return dg.Definitions(
+        assets=[compaction, search_index],
+        jobs=[job, check_job, previews_job],
+        schedules=[wiring.schedule("daily_maintenance", job.name, "maintenance_cron")],
+    )

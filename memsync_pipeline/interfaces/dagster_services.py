@@ -1,0 +1,93 @@
+"""Run Dagster's web server and daemon until told to stop."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from dagster_shared.ipc import send_ipc_shutdown_message
+
+from memsync_pipeline.assets.instance import WORKSPACE, dagster_home, open_instance
+from memsync_pipeline.errors import InvalidInput, MemsyncError
+from memsync_pipeline.settings import Settings
+
+_GRACE_SECONDS = 20
+
+
+def run_services(settings: Settings, host: str, port: int, on_ready: Callable[[], None]) -> None:
+    """Returns after Ctrl-C, SIGTERM or SIGHUP, with every process that it started ended."""
+    home = settings.home
+    _require_free(host, port)
+    open_instance(home).dispose()  # or the services would race to create its tables
+    folder = dagster_home(home)
+    stopping = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: stopping.set())
+    listening_end, telling_end = os.pipe()
+    options = {"workspace": WORKSPACE, "host": host, "port": port, "log-level": "warning"}
+    if settings.log_format == "json":
+        options |= {"log-format": "json", "log-level": settings.log_level}
+    services = subprocess.Popen(
+        [sys.executable, "-m", "dagster", "dev", f"--shutdown-pipe={listening_end}"]
+        + [f"--{name}={value}" for name, value in options.items()],
+        cwd=folder,  # Dagster loads .env and modules from its working folder
+        env={"PYTHONWARNINGS": "ignore", **os.environ, "MEMSYNC_HOME": str(home), "DAGSTER_HOME": str(folder)},
+        stdin=subprocess.DEVNULL,
+        stdout=sys.stderr,
+        pass_fds=[listening_end],
+        start_new_session=True,
+    )
+    # Its input ends when this process does, even by SIGKILL, which would otherwise leave the daemon running.
+    watchdog = subprocess.Popen(
+        ["sh", "-c", f"read _; kill -TERM -{services.pid}"], stdin=subprocess.PIPE, start_new_session=True
+    )
+    try:
+        ready = False
+        while not stopping.is_set():
+            if services.poll() is not None:
+                raise MemsyncError("Dagster stopped by itself. Its messages above say why.")
+            if not ready and (ready := _answers(host, port)):
+                on_ready()
+            time.sleep(0.2)
+    finally:
+        _stop(services, telling_end)
+        os.close(listening_end)
+        watchdog.kill()
+        watchdog.communicate()
+
+
+def _require_free(host: str, port: int) -> None:
+    try:
+        family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        socket.create_server(address, family=family).close()
+    except OSError as error:
+        reason = str(error.strerror).partition(" (")[0]
+        raise InvalidInput(f"Cannot listen on {host}:{port}: {reason}. Choose another --host or --port.") from None
+
+
+def _answers(host: str, port: int) -> bool:
+    try:
+        socket.create_connection((host, port), timeout=1).close()
+    except OSError:
+        return False
+    return True
+
+
+def _stop(services: "subprocess.Popen[bytes]", telling_end: int) -> None:
+    send_ipc_shutdown_message(telling_end)
+    with suppress(subprocess.TimeoutExpired):
+        services.wait(_GRACE_SECONDS)
+    # Code servers and runs outlive `dagster dev`. The next start takes up an interrupted run's work.
+    with suppress(ProcessLookupError):
+        os.killpg(services.pid, signal.SIGTERM)
+        for _ in range(50):
+            time.sleep(0.1)
+            services.poll()
+            os.killpg(services.pid, 0)
+        os.killpg(services.pid, signal.SIGKILL)
+    services.wait()

@@ -1,0 +1,24 @@
+"""The store as a Dagster resource."""
+
+from typing import Any
+
+import dagster as dg
+from pydantic import Field
+
+from memsync_pipeline.settings import Settings, load_settings
+from memsync_pipeline.store import Store
+
+
+class StoreResource(dg.ConfigurableResource):  # type: ignore[type-arg]
+    """A home folder: its settings, its store and its warehouse files."""
+
+    home: str | None = Field(default=None, description="Unset: MEMSYNC_HOME, else ./.memsync.")
+    previews: bool | None = Field(default=None, description="Unset: the setting dagster_previews.")
+
+    def settings(self, **overrides: Any) -> Settings:
+        if self.previews is not None:
+            overrides["dagster_previews"] = self.previews
+        return load_settings(self.home, **overrides)
+
+    def open(self, **overrides: Any) -> Store:
+        return Store(self.settings(**overrides))
