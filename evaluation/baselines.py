@@ -5,8 +5,12 @@ from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 
 import numpy as np
+from scipy.sparse import csr_array
+from sklearn.feature_extraction.text import TfidfVectorizer
 
 from memsync_pipeline.intelligence.topics.embedders import embed
+from memsync_pipeline.intelligence.topics.features import Points
+from memsync_pipeline.intelligence.topics.grouping import find_groups
 
 KEYWORDS = {
     "risk": r"risk|declin|decreas|uncertain|headwind|challeng|pressure|loss|weak|lower|\bdown\b|delay|disrupt|concern",
@@ -19,13 +23,13 @@ def has_keyword(signal: str, text: str) -> bool:
     return re.search(KEYWORDS[signal], text, re.IGNORECASE) is not None
 
 
-def tfidf_topics(texts: Sequence[str], topic_count: int) -> list[int]:
-    """Ward clustering of TF-IDF vectors. Unlike the product, it is told how many topics there are."""
-    from sklearn.cluster import AgglomerativeClustering
-    from sklearn.feature_extraction.text import TfidfVectorizer
-
-    vectors = TfidfVectorizer(sublinear_tf=True).fit_transform(texts).toarray()
-    return AgglomerativeClustering(topic_count).fit_predict(vectors).tolist()
+def tfidf_topics(texts: Sequence[str]) -> list[int]:
+    """Plain TF-IDF vectors, grouped on the product's neighbour graph, which suits them better than k-means does."""
+    vectors = csr_array(TfidfVectorizer(dtype=np.float32).fit_transform(texts))
+    topics = np.zeros(len(texts), np.int64)
+    for topic, rows in enumerate(find_groups(Points(vectors.toarray(), vectors), len(texts))):
+        topics[rows] = topic
+    return topics.tolist()
 
 
 def bertopic_is_installed() -> bool:

@@ -16,15 +16,9 @@ BATCHES = 20
 
 
 def default_embedder(data: DataFolder) -> Iterator[Score]:
-    intents = data.intents()
-
-    def tfidf(rows: list[Row]) -> list[int]:
-        sizes = Counter(intents[row["id"]] for row in rows)
-        return baselines.tfidf_topics([row["text"] for row in rows], sum(size >= 10 for size in sizes.values()))
-
     with loaded(data.memories("clinc150")) as product:
         index = _product_index(data, product.topic_ids())
-    baseline = f"TF-IDF {_mean_rand_index(data, tfidf):.3f}"
+    baseline = f"TF-IDF {_baseline_index(data, baselines.tfidf_topics):.3f}"
     yield at_least("Topics on `clinc150`: adjusted Rand index per tenant", index, 0.75, baseline)
 
 
@@ -33,8 +27,7 @@ def minilm(data: DataFolder) -> Iterator[Score]:
         index = _product_index(data, product.topic_ids())
     baseline = "BERTopic is not installed"
     if baselines.bertopic_is_installed():
-        score = _mean_rand_index(data, lambda rows: baselines.bertopic_topics([row["text"] for row in rows]))
-        baseline = f"BERTopic {score:.3f}"
+        baseline = f"BERTopic {_baseline_index(data, baselines.bertopic_topics):.3f}"
     yield at_least("Topics with MiniLM", index, 0.83, baseline)
 
 
@@ -80,6 +73,10 @@ def themes(data: DataFolder) -> Iterator[Score]:
 
 def _product_index(data: DataFolder, topic_ids: dict[str, int]) -> float:
     return _mean_rand_index(data, lambda rows: [topic_ids[row["id"]] for row in rows])
+
+
+def _baseline_index(data: DataFolder, cluster: Callable[[list[str]], Sequence[int]]) -> float:
+    return _mean_rand_index(data, lambda rows: cluster([row["text"] for row in rows]))
 
 
 def _mean_rand_index(data: DataFolder, cluster: Callable[[list[Row]], Sequence[int]]) -> float:
