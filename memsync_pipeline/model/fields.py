@@ -11,6 +11,8 @@ from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.model.scope import MAX_ID_LENGTH
 
 MAX_NESTING = 64
+MAX_STORED_NESTING = 200
+"""Files and plain SQL may have stored deeper values than a single write may, and an archive must carry them."""
 
 _UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 _NIL_UUID = "00000000-0000-0000-0000-000000000000"
@@ -71,22 +73,22 @@ Storable = Annotated[str, AfterValidator(_without_nul)]
 Share = Annotated[float, Field(ge=0, le=1, strict=True)]
 
 
-def check_json(name: str, value: object, depth: int = 0) -> None:
+def check_json(name: str, value: object, levels: int = MAX_NESTING) -> None:
     """Refuse what JSON in UTF-8 cannot hold, naming the field."""
     if isinstance(value, str):
         if not value.isascii() and re.search("[\ud800-\udfff]", value):
             raise InvalidInput(f"{name} is not valid Unicode. Save it as UTF-8.")
     elif isinstance(value, dict | list | tuple):
-        if depth > MAX_NESTING:
-            raise InvalidInput(f"{name[:100]} is nested over {MAX_NESTING} levels deep. Flatten it.")
+        if levels < 0:
+            raise InvalidInput(f"{name[:100]} is nested too deeply. Flatten it.")
         if isinstance(value, dict):
             for key, item in value.items():
-                check_json(f"A key of {name}", key, depth + 1)
-                check_json(f"{name}.{key}", item, depth + 1)
+                check_json(f"A key of {name}", key, levels - 1)
+                check_json(f"{name}.{key}", item, levels - 1)
         else:
             for index, item in enumerate(value):
                 if type(item) is not int:
-                    check_json(f"{name}[{index}]", item, depth + 1)
+                    check_json(f"{name}[{index}]", item, levels - 1)
     elif isinstance(value, float) and value - value != 0:
         raise InvalidInput(f"{name} is not a finite number. Give a number or null.")
 
@@ -104,11 +106,11 @@ def dump_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
-def validated(model: type[Model], value: object, name: str = "") -> Model:
+def validated(model: type[Model], value: object, name: str = "", *, levels: int = MAX_NESTING) -> Model:
     """Build `model`, or raise `InvalidInput` that names the first bad field and does not quote its value."""
     if isinstance(value, model):
         return value
-    check_json(name or "record", value)
+    check_json(name or "record", value, levels)
     try:
         return model.model_validate(value)
     except ValidationError as error:

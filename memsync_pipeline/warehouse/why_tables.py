@@ -57,7 +57,11 @@ def _edges(db: Db, tenant_id: str, owners: list[int]) -> list[dict[str, Any]]:
     ends = load_owners(db, tenant_id, {node for link in links for node in (link.source_node, link.target_node) if node})
     rows = []
     for link in links:
-        row = link._asdict() | {KEY: link.owner_node, "tenant_id": tenant_id, "memory_id": link.owner_node}
+        row: dict[str, Any] = link._asdict() | {
+            KEY: link.owner_node,
+            "tenant_id": tenant_id,
+            "memory_id": link.owner_node,
+        }
         for side in ("source", "target"):
             end = ends.get(row[f"{side}_node"])
             row[f"{side}_state"] = _state(end)

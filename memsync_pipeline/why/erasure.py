@@ -121,10 +121,11 @@ def _scrub(db: Db, scope: Scope, names: set[str] | None) -> None:
     # Edges that enrichment has yet to see decide which tombstones must stay, too.
     pending = db.column("SELECT row_id FROM changes WHERE tenant_id = :tenant_id AND linked = 1", **scope.key)
     pending += db.column("SELECT node FROM link_queue WHERE tenant_id = :tenant_id", **scope.key)
-    settled = settle_tombstones(db, tenant_id)
+    while settled := settle_tombstones(db, tenant_id):
+        pending += settled
     graves = _named(db, "tombstones", "tombstone_id, node", scope, names)
     erased = {row.node for row in graves}
-    touched = relink(db, tenant_id, {*pending, *settled, *erased})
+    touched = relink(db, tenant_id, {*pending, *erased})
 
     named_as: defaultdict[int, set[str | None]] = defaultdict(set)
     for link in links_touching(db, tenant_id, erased):

@@ -114,13 +114,12 @@ class _Tree:
     def grow(self, roots: list[tuple[str, int]], depth: int) -> list[Step]:
         """Breadth first, so that a record is opened where it is nearest and the limit falls on the farthest."""
         records = load_nodes(self.db, self.scope, [node for _, node in roots])
-        steps = [
-            ({"relation": relation} if relation else {}) | self._step(node, records[node])
-            for relation, node in roots
-            if node in records
-        ]
+        steps = []
+        for relation, node in roots:
+            if node in records:
+                steps.append(({"relation": relation} if relation else {}) | self._step(node, records[node]))
+                self.waiting.append((steps[-1], node, None, depth))
         self.seen.update(records)
-        self.waiting.extend((step, step.pop("node"), None, depth) for step in steps)
         size = len(steps)
         while self.waiting:
             step, node, came_by, remaining = self.waiting.popleft()
@@ -159,7 +158,6 @@ class _Tree:
         if link.field == LOST_SUPPORT:
             return None
         branch |= self._step(other, records[other])
-        del branch["node"]
         # What this record supports or gives context to is a consequence, and its reasons are another story.
         is_reason = not is_forward or link.relation in SOURCE_RESTS_ON_TARGET
         if other in self.seen:
@@ -178,7 +176,7 @@ class _Tree:
         return {"kind": kind, "id": written, "because": [], "omitted": 0}
 
     def _step(self, node: int, record: Record) -> Step:
-        step: Step = {"node": node, "id": record.uuid, "source_id": record.source_id, "user_id": record.user_id}
+        step: Step = {"id": record.uuid, "source_id": record.source_id, "user_id": record.user_id}
         meta: Meta | None = record.meta if is_shown(record) and has_reasons(record.meta) else None
         step |= {"text": record.text if is_shown(record) else WITHHELD, "created_at": record.created_at, "meta": meta}
         if isinstance(record, StoredMemory):

@@ -61,7 +61,8 @@ def chain_of(db: Db, tenant_id: str, row: StandingRow) -> list[int]:
     fault = row.fault
     if fault is None or not fault.steps:
         return []
-    root, chain = fault.root_node, []
+    root = fault.root_node
+    chain: list[int] = []
     while fault is not None and fault.steps > 1 and len(chain) < _MAX_CHAIN - 1:
         chain.append(fault.via_node)
         step = read_standings(db, tenant_id, [fault.via_node]).get(fault.via_node)
@@ -140,6 +141,7 @@ def _shared(
     text = f"Besides the newest {shown}, {title}, such as {_quote(cited[0].text)}."
     insight = _insight(scope, kind, "others", title, text, cited, 0.6)
     insight["memory_count"] = count
+    insight["category"] = "decisions_at_risk" if kind == "risk" else "doubtful_reasons"
     return insight
 
 

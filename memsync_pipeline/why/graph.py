@@ -209,7 +209,7 @@ def _written_order(link: Link) -> tuple[int, int]:
 
 def _admit(db: Db, scope: Scope, graph: Graph, nodes: list[int], limit: int) -> list[int]:
     """Add those of the nodes that the scope may see, while there is room."""
-    admitted = []
+    admitted: list[int] = []
     for start in range(0, len(nodes), limit + 1):
         part = nodes[start : start + limit + 1]
         records = load_nodes(db, scope, part)

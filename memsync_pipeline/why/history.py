@@ -7,7 +7,7 @@ from memsync_pipeline.model.meta import stored_meta
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.store import Row, Store
 from memsync_pipeline.why.memories import MemoryName, find_memory
-from memsync_pipeline.why.sql import column_json, column_text
+from memsync_pipeline.why.sql import column_json, column_list, column_text
 from memsync_pipeline.why.stored import LIST_COLUMNS
 
 
@@ -50,7 +50,7 @@ def _fields(row: Row) -> dict[str, Any]:
         **rest.get("memsync", {}).get("extra", {}),
         "text": column_text(row.text),
         **{name: getattr(row, name) for name in ("created_at", "importance", "topic", "content_type")},
-        **{name: column_json(getattr(row, name), list) for name in LIST_COLUMNS},
+        **{name: column_list(getattr(row, name)) for name in LIST_COLUMNS},
         "metadata": column_json(row.metadata, dict),
         "meta": stored_meta(row.meta),
         "store": rest.get("store", "episodic"),

@@ -216,26 +216,26 @@ def text_digest(text: object) -> str:
 
 
 def settle_tombstones(db: Db, tenant_id: str) -> set[int]:
-    """Strip the tenant's new tombstones of their words. Returns their nodes."""
-    nodes: set[int] = set()
-    sql = f"""
+    """Strip the tenant's oldest new tombstones of their words, as many as a batch has changes. Returns their nodes."""
+    sql = """
         SELECT tombstone_id, node, user_id, uuid, source_id, text, meta,
             (SELECT m.tenant_id FROM memories m WHERE m.memory_id = t.node) AS lives_in
-        FROM tombstones t WHERE tenant_id = :tenant_id AND digest IS NULL ORDER BY tombstone_id LIMIT {MAX_LIST}"""
-    while rows := db.all(sql, tenant_id=tenant_id):
-        survivors = [row.tombstone_id for row in rows if row.lives_in == tenant_id]
-        run_in(db, "DELETE FROM tombstones WHERE tombstone_id IN :keys", survivors)
-        stripped = []
-        for row in rows:
-            owner = Owner(row.node, row.user_id, row.uuid, row.source_id, stored_meta(row.meta), is_live=False)
-            edges = [{"target_id": link.target_ref, "relation": link.relation} for link in declared_links(owner)]
-            meta = dump_json({"context_edges": edges}) if edges else None
-            stripped.append((text_digest(row.text), meta, row.tombstone_id))
-        db.many("UPDATE tombstones SET text = NULL, digest = ?, meta = ? WHERE tombstone_id = ?", stripped)
-        replaced = [row.node for row in rows if row.lives_in is None]
-        run_in(db, "DELETE FROM revisions WHERE memory_id IN :keys", replaced)
-        nodes.update(row.node for row in rows)
-    return nodes
+        FROM tombstones t WHERE tenant_id = :tenant_id AND digest IS NULL ORDER BY tombstone_id LIMIT :limit"""
+    rows = db.all(sql, tenant_id=tenant_id, limit=MAX_LIST)
+    survivors = [row.tombstone_id for row in rows if row.lives_in == tenant_id]
+    run_in(db, "DELETE FROM tombstones WHERE tombstone_id IN :keys", survivors)
+    stripped = []
+    for row in rows:
+        owner = Owner(row.node, row.user_id, row.uuid, row.source_id, stored_meta(row.meta), is_live=False)
+        edges = [{"target_id": link.target_ref, "relation": link.relation} for link in declared_links(owner)]
+        meta = dump_json({"context_edges": edges}) if edges else None
+        stripped.append((text_digest(row.text), meta, row.tombstone_id))
+    db.many("UPDATE tombstones SET text = NULL, digest = ?, meta = ? WHERE tombstone_id = ?", stripped)
+    # SQLite's REPLACE ran no trigger to delete the history.
+    run_in(db, "DELETE FROM revisions WHERE memory_id IN :keys", [row.node for row in rows if row.lives_in is None])
+    if len(rows) == MAX_LIST and (waiting := db.first(sql, tenant_id=tenant_id, limit=1)):
+        queue_links(db, Scope(tenant_id, waiting.user_id), [])
+    return {row.node for row in rows}
 
 
 def queue_links(db: Db, user: Scope, nodes: Iterable[int]) -> None:

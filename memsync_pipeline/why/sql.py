@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from memsync_pipeline.errors import InvalidInput, NotFound
-from memsync_pipeline.model.fields import check_json, is_uuid
+from memsync_pipeline.model.fields import MAX_STORED_NESTING, check_json, is_uuid
 from memsync_pipeline.model.scope import Scope, check_id
 from memsync_pipeline.store import Db, Row
 from memsync_pipeline.store.sets import chunks
@@ -58,10 +58,17 @@ def column_json(text: object, kind: type[Item]) -> Item:
     """A JSON column as a list or dict; empty if it holds anything else, as it may after plain SQL."""
     try:
         value = json.loads(text) if isinstance(text, str) else None
-        check_json("column", value)
+        check_json("column", value, MAX_STORED_NESTING)
     except (ValueError, RecursionError):
         return kind()
     return value if isinstance(value, kind) else kind()
+
+
+def column_list(text: object) -> list[str]:
+    """A JSON list of texts. As in enrichment, anything else counts as one text."""
+    if not text or text in ("[]", "null"):
+        return []
+    return [str(item) for item in column_json(text, list)] or [column_text(text)]
 
 
 def column_text(value: object) -> str:

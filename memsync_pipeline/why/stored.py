@@ -10,7 +10,7 @@ from memsync_pipeline.model.meta import Meta, complete_meta, stored_meta, unavai
 from memsync_pipeline.model.records import MemoryRecord, PipelineFields, RawRecord
 from memsync_pipeline.model.times import from_stored, to_stored
 from memsync_pipeline.store import Row
-from memsync_pipeline.why.sql import column_json, column_text
+from memsync_pipeline.why.sql import column_json, column_list, column_text
 
 LIST_COLUMNS = ("entities", "key_points", "tags")
 
@@ -72,9 +72,9 @@ class StoredMemory:
             importance=row.importance,
             topic=row.topic,
             content_type=row.content_type,
-            entities=[str(item) for item in column_json(row.entities, list)],
-            key_points=[str(item) for item in column_json(row.key_points, list)],
-            tags=[str(item) for item in column_json(row.tags, list)],
+            entities=column_list(row.entities),
+            key_points=column_list(row.key_points),
+            tags=column_list(row.tags),
             metadata=column_json(row.metadata, dict),
             meta_json=row.meta,
             rest=rest,
@@ -109,7 +109,7 @@ class StoredMemory:
     def record(self) -> dict[str, Any]:
         """The memory as a Cerememory MemoryRecord. Our own fields are under `memsync`, where there are any."""
         created_at = self.created_at or self.rest.get("created_at") or self.stored_at
-        fields = {"last_accessed_at": created_at, "metadata": {}} | self.rest
+        fields: dict[str, Any] = {"last_accessed_at": created_at, "metadata": {}} | self.rest
         fields |= {"id": "00000000-0000-0000-0000-000000000000", "store": self.store, "content": self.content}
         fields |= {"created_at": created_at, "updated_at": self.updated_at or self.stored_at, "version": self.version}
         record = MemoryRecord.model_validate(fields).model_dump(mode="json")

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.ingest.erasures import LOCK, erased_rows
-from memsync_pipeline.model.fields import exact_time, is_uuid, validated
+from memsync_pipeline.model.fields import MAX_STORED_NESTING, exact_time, is_uuid, validated
 from memsync_pipeline.model.meta import DREAM_TRIGGER, LEGACY_RATIONALE, Meta, parse_meta, stored_meta
 from memsync_pipeline.model.records import Identity, MemoryRecord, RawRecord
 from memsync_pipeline.model.scope import DEFAULT_ID, Scope
@@ -141,9 +141,8 @@ def _with_written_ids(meta: Meta) -> Meta:
 
 
 def _incoming(line: Line, user_id: str | None, fallback_user: str, at: str) -> _Incoming:
-    record: MemoryRecord | RawRecord
-    record = validated(MemoryRecord, line.record) if line.kind == "memory_record" else validated(RawRecord, line.record)
-    record.content.check_size()
+    model: type[MemoryRecord | RawRecord] = MemoryRecord if line.kind == "memory_record" else RawRecord
+    record = validated(model, line.record, levels=MAX_STORED_NESTING)
     legacy = {"capture_status": "legacy", "rationale": LEGACY_RATIONALE}
     meta = _with_written_ids(parse_meta(legacy if record.meta is None else record.meta, archived=True))
     columns = memory_columns(record, meta) if isinstance(record, MemoryRecord) else entry_columns(record, meta, at)
@@ -170,7 +169,8 @@ def import_archive(
         "memories": defaultdict(list),
         "journal": defaultdict(list),
     }
-    at, number, seen = exact_time(now()), 1, set()
+    at, number = exact_time(now()), 1
+    seen: set[tuple[str, ...]] = set()
     try:
         fallback_user = validated(Identity, {"user_id": header.get(_HEADER_USER)}).user_id or DEFAULT_ID
         for line in lines:
@@ -191,8 +191,9 @@ def import_archive(
     with store.lock(LOCK), store.write() as db:
         hold(db, "links", scope.tenant_id)
         for user_id in users:
-            for table, records in incoming.items():
-                importer.write(db, table, Scope(scope.tenant_id, user_id), records[user_id])
+            importer.erased_uuids.clear()
+            for table in ("journal", "memories"):
+                importer.write(db, table, Scope(scope.tenant_id, user_id), incoming[table][user_id])
     return importer.result
 
 
@@ -216,6 +217,7 @@ class _Importer:
     resolution: ConflictResolution
     restore_erased: bool
     result: ImportResult = field(default_factory=ImportResult)
+    erased_uuids: set[str] = field(default_factory=set)
 
     def write(self, db: Db, table: str, user: Scope, records: list[_Incoming]) -> None:
         key = "memory_id" if table == "memories" else "entry_id"
@@ -230,7 +232,8 @@ class _Importer:
                 **user.key,
             )
         }
-        added, replaced, matched = [], [], set()
+        added, replaced = [], []
+        matched: set[int] = set()
         for record in records:
             rows = {
                 row[0]: row for name in ("uuid", "source_id") if (row := existing.get((name, record.columns[name])))
@@ -266,13 +269,15 @@ class _Importer:
             self.result.scopes.add(user)
 
     def _not_erased(self, db: Db, user: Scope, records: list[_Incoming]) -> list[_Incoming]:
-        def names(record: _Incoming) -> set[str]:
-            sources = dream_sources(record.columns.get("meta"))
-            return {record.columns["source_id"], record.columns["uuid"], *sources}
-
-        named = [(index, name) for index, record in enumerate(records) for name in names(record)]
+        """Leave out erased records, and dream summaries of erased entries; so the journal must come first."""
+        named = [
+            (index, name)
+            for index, record in enumerate(records)
+            for name in {record.columns["source_id"], record.columns["uuid"], *_dream_sources(record.columns["meta"])}
+        ]
         covered = erased_rows(db, [(*user, name) for _, name in named], restore=self.restore_erased)
-        erased = {named[position][0] for position in covered}
+        erased = {index for at, (index, name) in enumerate(named) if at in covered or name in self.erased_uuids}
+        self.erased_uuids.update(records[index].columns["uuid"] for index in erased)
         self.result.erased += len(erased)
         return [record for index, record in enumerate(records) if index not in erased]
 
@@ -285,7 +290,7 @@ class _Importer:
         return _order(record.updated_at) > _order(memory.updated_at or memory.stored_at)
 
 
-def dream_sources(meta_json: str | None) -> list[str]:
+def _dream_sources(meta_json: str | None) -> list[str]:
     """The UUIDs of the entries that a dream summary quotes; none for any other record."""
     meta = stored_meta(meta_json) if meta_json and DREAM_TRIGGER in meta_json else None
     return meta.get("source_record_ids", []) if meta and meta.get("trigger") == DREAM_TRIGGER else []
