@@ -98,6 +98,8 @@ class SnapshotContent(TypedDict):
     statements: list[Statements]
     memory_ids: list[int]
     memories: list[CitedMemory]
+    resolved_memory_ids: list[int]
+    """Sampled memories whose risk a later memory resolves or replaces."""
     confidence: float
     confidence_parts: dict[str, float]
     low_confidence: bool

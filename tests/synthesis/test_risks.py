@@ -20,6 +20,9 @@ def test_a_later_memory_resolves_its_own_risk_and_no_other(scenario):
     snapshot = scenario.snapshot()
 
     assert [scenario.cited(snapshot, risk) for risk in snapshot["risks"]] == [{contract}]
+    assert [m["source_id"] for m in snapshot["memories"] if m["memory_id"] in snapshot["resolved_memory_ids"]] == [
+        outage
+    ]
     assert "An earlier risk is resolved" in snapshot["themes"][0]["text"]
     assert {outage, fix} <= scenario.cited(snapshot, snapshot["themes"][0])
 

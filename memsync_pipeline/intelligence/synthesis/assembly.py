@@ -79,9 +79,10 @@ def assemble(
         statements=by_class,
         memory_ids=[] if anonymous else sorted(sampled | quotes.keys()),
         memories=[] if anonymous else [_cited(sample, key, quotes[key]) for key in sorted(quotes)],
+        resolved_memory_ids=[] if anonymous else _resolved(survey),
         confidence=score,
         confidence_parts=parts,
-        low_confidence=confidence.is_low(score, results.values()),
+        low_confidence=confidence.is_low(sample, score, results.values()),
         profiles=results,
         not_assessed=_not_assessed(evidence, points, unassessed),
     )
@@ -145,6 +146,11 @@ def _not_assessed(evidence: Evidence, points: _Points, unassessed: float) -> dic
         reason = f"{percent(unassessed)} of the memories are in a language that the built-in signals do not cover."
         reasons |= {"risks": reason, "skepticism_points": reason}
     return reasons
+
+
+def _resolved(survey: Survey) -> list[int]:
+    replaced_risks = (key for key, change in survey.facts.replaced.items() if change.old.risk_kind)
+    return sorted({*survey.worries.resolved, *replaced_risks})
 
 
 def _insight(sample: Sample, point: Point, reports: set[str]) -> Insight:

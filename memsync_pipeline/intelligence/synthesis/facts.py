@@ -213,12 +213,13 @@ class Facts:
         for position, new in enumerate(memories):
             text = new.text[:SCAN_LENGTH]
             hinted = "no longer" in text or "instead of" in text or ("ed " in text and " from " in text)
-            if not (hinted or "replaced" in text) or not (match := _DROPPED.search(text)):
+            if not (hinted or "replaced" in text) or _REQUEST.match(text) or not (match := _DROPPED.search(text)):
                 continue
             dropped = self._sample.read(match["old"], new).stems
             stems = self._sample.reading(new).stems
             for old in reversed(memories[:position] if dropped else ()):
-                if old.user_id != new.user_id or _DROPPED.search(old.text[:SCAN_LENGTH]):
+                # A long memory says more than the one fact, so it is not replaced with it.
+                if old.user_id != new.user_id or len(old.text) > QUOTE_LENGTH or _DROPPED.search(old.text):
                     continue
                 said = self._sample.reading(old).stems
                 if dropped <= said and len(said & stems) >= 0.5 * len(said) and old.created_at != new.created_at:

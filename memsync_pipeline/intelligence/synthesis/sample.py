@@ -37,6 +37,10 @@ class Sample:
     def total(self, measure: str, topic_id: int | None = ALL_TOPICS) -> Total:
         return NO_TOTAL if topic_id is None else self.evidence.totals.get((measure, topic_id), NO_TOTAL)
 
+    def is_mostly_boilerplate(self, topic_id: int | None = ALL_TOPICS) -> bool:
+        """Then the memories of that topic that were not flagged are probably more of the same."""
+        return self.total("boilerplate", topic_id).n * 2 >= max(1, self.total(MEMORIES, topic_id).n)
+
     def reading(self, memory: Memory) -> Reading:
         found = self._readings.get(memory.memory_id)
         if found is None:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 from memsync_pipeline.intelligence.synthesis.drafts import Point
@@ -61,20 +62,19 @@ def skepticism_points(survey: Survey, group: Group) -> list[Point]:
         for conflict in survey.facts.conflicts
         if "conflict" in wanted and conflict.newer.memory.content_type == group.content_type
     ]
-    current = [
-        memory
-        for memory in group.memories
-        if "boilerplate" not in memory.signals and memory.memory_id not in survey.facts.replaced
-    ]
+    current = survey.standing(group.memories)
     points += [_unsettled(survey, memory) for memory in current if memory.update_count >= UNSETTLED_AFTER]
 
     by_reason: dict[str, list[Mention]] = {}
     for memory, doubt in _strongest_doubts(current, group.profile):
         by_reason.setdefault(doubt["reason"], []).append(mention(survey.sample, memory, doubt))
     for reason, mentions in by_reason.items():
-        sets = sorted(gather(mentions, _same_doubt), key=lambda members: -max(member.strength for member in members))
+        sets = gather(mentions, partial(_same_doubt, reason))
+        sets.sort(
+            key=lambda members: (len({m.memory.user_id for m in members}), max(m.strength for m in members)),
+            reverse=True,
+        )
         # Each further point with the same reason tells the reader less.
-        sets.sort(key=lambda members: -len({member.memory.user_id for member in members}))
         shown = enumerate(sets[: REASONS[reason].limit])
         points += [_doubt(survey, reason, members, 0.85**position) for position, members in shown]
     return points
@@ -91,6 +91,8 @@ def _strongest_doubts(memories: list[Memory], profile: Profile) -> list[tuple[Me
             # One clause makes one point, whatever else is wrong with it.
             if doubt["reason"] not in profile.doubts or any(start < other[1] and other[0] < end for other in spans):
                 continue
+            if doubt["reason"] == "hedge" and profile.lead == "confidence_levels" and not _is_outlook(memory):
+                continue
             if doubt["reason"] == "projection":
                 if has_amount(memory.text[start:end]):
                     doubt = doubt | {"strength": min(1.0, doubt["strength"] + 0.1)}
@@ -101,6 +103,11 @@ def _strongest_doubts(memories: list[Memory], profile: Profile) -> list[tuple[Me
             spans.append(doubt["span"])
             found.append((memory, doubt))
     return sorted(found, key=lambda pair: -pair[1]["strength"] * REASONS[pair[1]["reason"]].weight)[:MAX_CANDIDATES]
+
+
+def _is_outlook(memory: Memory) -> bool:
+    """A report hedges all the time; it matters where the subject is a forecast or a figure."""
+    return "forward_looking" in memory.signals or has_amount(memory.text)
 
 
 def _further_doubts(memory: Memory, wanted: tuple[str, ...]) -> Iterator[dict[str, Any]]:
@@ -122,9 +129,15 @@ def _further_doubts(memory: Memory, wanted: tuple[str, ...]) -> Iterator[dict[st
             promises = False
 
 
-def _same_doubt(first: Mention, second: Mention) -> bool:
-    """Near-duplicates, or two users making the same kind of claim about one topic."""
+def _cue(mention: Mention) -> str:
+    return mention.memory.text[mention.cue[0] : mention.cue[1]]
+
+
+def _same_doubt(reason: str, first: Mention, second: Mention) -> bool:
+    """Near-duplicates, the same boast twice, or two users making the same kind of claim about one topic."""
     one, other = first.memory, second.memory
+    if REASONS[reason].names_its_cue and _cue(first).lower() == _cue(second).lower():
+        return True
     return says_the_same(first, second) or (one.user_id != other.user_id and one.topic_id == other.topic_id is not None)
 
 
@@ -139,8 +152,8 @@ def _doubt(survey: Survey, reason: str, mentions: list[Mention], novelty: float)
     if total.users > 1:
         text += f" {total.users:,} users make claims like it."
     elif total.n > 1:
-        text += f" It is said {times(total.n)}."
-    cue = lead.memory.text[lead.cue[0] : lead.cue[1]]
+        text += f" {total.n:,} memories make claims like it."
+    cue = _cue(lead)
     subject = None if names_its_cue and cue else subject_of(lead)
     about = subject.text if subject else f"“{clip(cue, 40)}”" if cue else ""
     topic = lead.memory.topic_id

@@ -18,16 +18,11 @@ _HEADLINE_WORDS = ("revenue", "sales", "earnings", "eps", "margin", "profit", "i
 
 def statements(survey: Survey, groups: list[Group]) -> list[Statements]:
     """The leading statements of each class, in the groups whose profile puts confidence levels first."""
-    memories = [
-        memory
-        for group in groups
-        if group.profile.lead == "confidence_levels"
-        for memory in group.memories
-        if "boilerplate" not in memory.signals and memory.memory_id not in survey.facts.replaced
-    ]
+    reports = (group for group in groups if group.profile.lead == "confidence_levels")
+    memories = survey.standing(memory for group in reports for memory in group.memories)
     found = []
     for name, (level, confidence) in LEVELS.items():
-        members = [memory for memory in memories if memory.analysis.get("statement") == name]
+        members = [memory for memory in memories if memory.analysis.get("statement") == name and _is_material(memory)]
         if members:
             first, *rest = sorted(members, key=_news_value, reverse=True)[:CITED_PER_CLASS]
             cited = [first, *(memory for memory in rest if name != "reported" or has_amount(memory.text))]
@@ -46,10 +41,17 @@ def statements(survey: Survey, groups: list[Group]) -> list[Statements]:
     return found
 
 
+def _is_material(memory: Memory) -> bool:
+    """Speech is full of "maybe" and "I think"; a statement counts if it bears on results or prospects."""
+    text = memory.text[:300].lower()
+    bears = memory.risk_kind or "forward_looking" in memory.signals or any(word in text for word in _HEADLINE_WORDS)
+    return "?" not in text and bool(bears or has_amount(text))
+
+
 def _news_value(memory: Memory) -> float:
     text = memory.text[:300].lower()
     has_figure = has_amount(text)
     headline = min(2, sum(word in text for word in _HEADLINE_WORDS))
-    # A risk has its own list, and a long sentence or a question quotes badly.
-    drawbacks = bool(memory.risk_kind) + (len(memory.text) > QUOTE_LENGTH) + 2 * ("?" in text)
+    # A risk has its own list, and a long sentence quotes badly.
+    drawbacks = bool(memory.risk_kind) + (len(memory.text) > QUOTE_LENGTH)
     return memory.importance + 0.4 * has_figure + 0.2 * headline - 0.3 * drawbacks

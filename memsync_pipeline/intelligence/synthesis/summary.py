@@ -68,9 +68,7 @@ class Summary:
         return self._quote(memory, point.quotes.get(memory.memory_id) or clip(memory.text))
 
     def _current_memories(self) -> list[Memory]:
-        replaced = self._survey.facts.replaced
-        usable = (m for m in self._main.memories if "boilerplate" not in m.signals and m.memory_id not in replaced)
-        return sorted(usable, key=in_time_order)
+        return sorted(self._survey.standing(self._main.memories), key=in_time_order)
 
     def _subjects(self) -> str:
         themes, size = self._points["theme"], self._size
@@ -92,7 +90,8 @@ class Summary:
         else:
             subject = f"{self._owner}'s memories{when} are" if self._owner else f"The memories{when} are"
         if not themes:
-            return f"{subject} {'too varied' if self._sample.citable else 'too slight'} to show a theme."
+            slight = self._sample.is_mostly_boilerplate()
+            return f"{subject} {'mostly pleasantries and notices' if slight else 'too varied to show a theme'}."
         first, second = ((theme.total or NO_TOTAL).n for theme in (themes[0], themes[min(1, len(themes) - 1)]))
         name = self._survey.titles.name(themes[0].topic_id or 0)
         if first == size.n:
@@ -204,6 +203,6 @@ class Summary:
                 return doubt.name
             if not doubt.quotes:
                 return doubt.text
-            if doubt.memory_ids[0] not in self.quotes and (always or doubt.confidence >= 0.6):
+            if doubt.memory_ids[0] not in self.quotes and doubt.confidence >= (0.45 if always else 0.6):
                 return f"One statement to read with care ({heading}): {self._quote_of(doubt)}."
         return ""

@@ -1,11 +1,13 @@
 """Everything that is worked out once for a whole sample, because it crosses content types."""
 
+from collections.abc import Iterable
+
 from memsync_pipeline.intelligence.synthesis.attention import find_focus
 from memsync_pipeline.intelligence.synthesis.facts import Facts
 from memsync_pipeline.intelligence.synthesis.sample import Sample
 from memsync_pipeline.intelligence.synthesis.titles import Titles
 from memsync_pipeline.intelligence.synthesis.worries import Worries
-from memsync_pipeline.model.evidence import Evidence
+from memsync_pipeline.model.evidence import Evidence, Memory
 
 
 class Survey:
@@ -15,3 +17,13 @@ class Survey:
         self.facts = Facts(self.sample)
         self.worries = Worries(self.sample, self.facts.replaced)
         self.focus = find_focus(self.sample, self.titles, self.facts)
+
+    def standing(self, memories: Iterable[Memory]) -> list[Memory]:
+        """Those that say something of substance and have not been replaced."""
+        return [
+            memory
+            for memory in memories
+            if "boilerplate" not in memory.signals
+            and memory.memory_id not in self.facts.replaced
+            and not self.sample.is_mostly_boilerplate(memory.topic_id)
+        ]

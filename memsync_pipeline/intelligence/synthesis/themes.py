@@ -25,8 +25,8 @@ def theme_topics(survey: Survey) -> list[int]:
     totals = {
         topic: total
         for topic, memories in sample.by_topic.items()
-        if (total := sample.total(MEMORIES, topic)).n > 2 * sample.total("boilerplate", topic).n
-        and total.users >= sample.min_users
+        if (total := sample.total(MEMORIES, topic)).users >= sample.min_users
+        and not sample.is_mostly_boilerplate(topic)
         and any(memory.memory_id not in replaced for memory in memories)
     }
     ranked = sorted(totals, key=lambda topic: (-totals[topic].users, -totals[topic].n, topic))

@@ -168,7 +168,7 @@ def _likeness(memories: list[Memory]) -> list[float]:
 
 
 def _is_loose(memories: list[Memory], holders: _Holders) -> bool:
-    recurs = any(len(uses) > 1 and uses[0][1].weight > 0.5 for uses in holders.values())
+    recurs = any(len(uses) > 1 and any(phrase.weight > 0.5 for _, phrase in uses) for uses in holders.values())
     return len(memories) > 1 and not recurs and max(_likeness(memories[:8])) < 0.15
 
 

@@ -6,7 +6,7 @@ from memsync_pipeline.intelligence.synthesis.drafts import Point
 from memsync_pipeline.intelligence.synthesis.survey import Survey
 from memsync_pipeline.intelligence.synthesis.wording import percent, period
 from memsync_pipeline.intelligence.trends import Trend, find_trends
-from memsync_pipeline.model.evidence import Memory
+from memsync_pipeline.model.evidence import MEMORIES, Memory
 from memsync_pipeline.model.snapshot import Window
 
 CITED_PER_TREND = 5
@@ -21,8 +21,7 @@ def trend_points(survey: Survey) -> list[Point]:
     return [
         _point(survey, trend)
         for trend in find_trends(sample.evidence)
-        if trend.topic_id in sample.by_topic
-        and sample.total("memories", trend.topic_id).n > 2 * sample.total("boilerplate", trend.topic_id).n
+        if trend.topic_id in sample.by_topic and not sample.is_mostly_boilerplate(trend.topic_id)
     ]
 
 
@@ -55,7 +54,7 @@ def _point(survey: Survey, trend: Trend) -> Point:
         confidence=trend.confidence,
         rationale="The topic's share changed between two windows by more than chance and bursts explain.",
         topic_id=trend.topic_id,
-        total=survey.sample.total("memories", trend.topic_id)._replace(
+        total=survey.sample.total(MEMORIES, trend.topic_id)._replace(
             users=survey.sample.total(trend.stream, trend.topic_id).users
         ),
         unquoted=(title, text),

@@ -59,7 +59,7 @@ def subject_of(mention: Mention, recurring: frozenset[str] = frozenset()) -> Sub
         distance = max(0, start - cue_end, cue_start - end)
         name, trouble = mid_sentence(phrase, memory), None
         if distance < 25 and (template := _template(text, start, end)):
-            trouble, score = template.format(name), score * 2
+            trouble, score = template.format(name).replace("loss of job", "job loss"), score * 2
         elif start < cue_end <= end and (" " in key or (start <= cue_start and phrase.weight > 0.9)):
             trouble, score = name, score * (1.6 if " " in key else 0.9)
         elif start - mention.span[0] < 20 and end <= cue_end and _AUXILIARY.match(text, end):

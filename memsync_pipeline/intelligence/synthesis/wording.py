@@ -9,6 +9,7 @@ from memsync_pipeline.model.evidence import Memory
 QUOTE_LENGTH = 200
 SHORT_CLAUSE = 35
 _DREAM_HEADING = re.compile(r"^Dream summary for session .*?: (?=\S)")
+_NO_SUBJECT = re.compile(r"(?:[a-z]+(?:ed|ing|ly)|is|are|was|were|has|have|had|not|an?|due|which|or)\b")
 _SENTENCE_SO_FAR = re.compile(r"(?:^|(?<=[.!?;|] )|(?<=\n))(?:[^.!?;|\n]|\.(?=\S))*\Z")
 _REST_OF_SENTENCE = re.compile(r"(?:[^.!?;|\n]|\.(?=\S)){0,100}(?=[.!?;|](?:\s|\Z)|\n|\Z)")
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
@@ -91,14 +92,15 @@ def clip(text: str, length: int = QUOTE_LENGTH, *, around: int = 0) -> str:
 
 
 def clause(memory: Memory, span: Sequence[int], cue: Sequence[int] = ()) -> str:
-    """The words of a span, with the rest of their sentence where they are too few to be understood alone."""
+    """The words of a span, with the rest of their sentence where they cannot be understood alone."""
     start, end = span
-    if end - start < SHORT_CLAUSE:
-        before, after = memory.text[max(0, start - 100) : start], _REST_OF_SENTENCE.match(memory.text, end)
-        opening = _SENTENCE_SO_FAR.search(before)
-        if opening and (opening.start() or start <= 100):
+    is_short = end - start < SHORT_CLAUSE
+    if start and (is_short or _NO_SUBJECT.match(memory.text, start)):
+        opening = _SENTENCE_SO_FAR.search(memory.text[max(0, start - 120) : start])
+        if opening and (opening.start() or start <= 120):
             start -= len(opening[0])
-        end = after.end() if after else end
+    if is_short and (rest := _REST_OF_SENTENCE.match(memory.text, end)):
+        end = rest.end()
     return clip(memory.text[start:end], around=cue[0] - start if cue else 0) or clip(memory.text)
 
 
