@@ -13,12 +13,15 @@ _VERSIONS_PER_TRANSACTION = 1000
 
 def apply_retention(store: Store) -> dict[str, int]:
     """Returns how many rows of each kind went. What the warehouse must drop too is left in the outbox."""
-    return {
+    dropped = {
         "snapshot_versions": _expire_versions(store),
+        "insight_changes": _expire_insight_changes(store),
         "rejected_rows": _expire_rejected_rows(store),
         "recall_queries": _expire_recall_queries(store),
         "topic_labels": _expire_topic_labels(store),
+        "model_answers": _expire_model_answers(store),
     }
+    return {f"{name}_dropped": count for name, count in dropped.items()}
 
 
 def apply_waiting_recalls(store: Store) -> int:
@@ -69,6 +72,17 @@ def _expire_versions(store: Store) -> int:
     return len(expired)
 
 
+def _expire_insight_changes(store: Store) -> int:
+    with store.read() as db:
+        cutoff = _days_ago(store.settings.insight_change_days)
+        expired = db.all("SELECT change_id, snapshot_id FROM insight_changes WHERE changed_at < :cutoff", cutoff=cutoff)
+    for some in chunks(expired):
+        with store.write() as db:
+            db.run("DELETE FROM insight_changes WHERE change_id IN :ids", ids=[row.change_id for row in some])
+            outbox.mark_unpublished(db, outbox.VERSION, {row.snapshot_id for row in some})
+    return len(expired)
+
+
 def _expire_rejected_rows(store: Store) -> int:
     with store.write() as db:
         cutoff = _days_ago(store.settings.log_days)
@@ -102,3 +116,11 @@ def _expire_topic_labels(store: Store) -> int:
         with store.lock("tenant", tenant_id), store.write() as db:
             dropped += drop_unused_labels(db, tenant_id)
     return dropped
+
+
+def _expire_model_answers(store: Store) -> int:
+    """While a model is set, each synthesis replaces its scope's answers. Without one nothing would."""
+    if store.settings.llm_model:
+        return 0
+    with store.write() as db:
+        return db.run("DELETE FROM model_cache").rowcount

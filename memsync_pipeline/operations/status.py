@@ -36,7 +36,7 @@ def backlog(store: Store) -> dict[str, Any]:
     published_at = datetime.fromtimestamp(int(publishes[-1].name.partition("-")[2]) / 1000, UTC) if publishes else None
     with store.read() as db:
         report = _dirty(db) | _failures(db) | _unpublished(db, published_at)
-        report["unfinished_erasures"] = db.value("SELECT count(*) FROM erasure_receipts WHERE finished_at IS NULL")
+        report["unfinished_erasures"] = db.value("SELECT count(*) FROM unfinished_erasures")
     sources = [
         {
             name: times.to_json(value) if isinstance(value, datetime) else value

@@ -1,16 +1,32 @@
 """Commands that monitor, compact, check, copy and erase."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.interfaces.cli.shared import EXIT_FAILED, AsJson, note, open_home, say, say_json
-from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.interfaces.cli.shared import (
+    EXIT_FAILED,
+    EXIT_USAGE,
+    AsJson,
+    Tenant,
+    note,
+    open_home,
+    say,
+    say_json,
+)
+from memsync_pipeline.model.scope import Scope, check_id
 from memsync_pipeline.operations.durations import describe_seconds, parse_seconds
 
+if TYPE_CHECKING:
+    from memsync_pipeline.settings import Settings
+    from memsync_pipeline.store import Store
+
 app = typer.Typer()
+
+_LISTED_DAMAGE = 50
 
 
 @app.command()
@@ -83,8 +99,124 @@ def compact(as_json: AsJson = False) -> None:
     from memsync_pipeline.operations.compaction import compact as compact_store
 
     with open_home() as store:
-        counts = compact_store(store)
+        counts = {"erasures_finished": _finish_erasures(store), **compact_store(store)}
     if as_json:
         say_json(counts)
     else:
-        say("\n".join(f"{name.replace('_', ' ').capitalize()}: {count:,}" for name, count in counts.items()))
+        say(_counts_text(counts))
+
+
+def _counts_text(counts: Mapping[str, int]) -> str:
+    return "\n".join(
+        f"{name.replace('_', ' ').capitalize().replace('Api', 'API')}: {n:,}" for name, n in counts.items()
+    )
+
+
+def _erase_previews(settings: "Settings") -> None:
+    if (settings.home / "dagster").exists():
+        from memsync_pipeline.assets.history import erase_previews
+
+        erase_previews(settings)
+
+
+def _finish_erasures(store: "Store") -> int:
+    from memsync_pipeline.operations.erasure import finish_erasures
+
+    return finish_erasures(store, _erase_previews)
+
+
+def _valid_ids(values: list[str] | None) -> list[str]:
+    try:
+        return [check_id("The id", value) for value in dict.fromkeys(values or ())]
+    except InvalidInput as error:
+        raise typer.BadParameter(str(error)) from None
+
+
+@app.command()
+def erase(
+    tenant: Tenant,
+    users: Annotated[
+        list[str] | None, typer.Option("--user", help="Only this user. Repeatable.", callback=_valid_ids)
+    ] = None,
+    ids: Annotated[
+        list[str] | None,
+        typer.Option("--id", help="Only the memory or journal entry of this id. Repeatable.", callback=_valid_ids),
+    ] = None,
+    confirm: Annotated[bool, typer.Option("--confirm", help="Needed, since this cannot be undone.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Remove every trace of a memory, a user or a tenant, and write a receipt.
+
+    Example: memsync erase --tenant acme --user ana --confirm
+    """
+    if ids and users and len(users) > 1:
+        raise typer.BadParameter("--id goes with at most one --user.")
+    from memsync_pipeline.operations import erasure
+
+    subjects = [erasure.Subject(tenant, user, name) for user in users or [None] for name in ids or [None]]
+    named = ", ".join(map(str, subjects))
+    if not confirm:
+        note(f"This erases {named} and the snapshot history that may quote it, for good. Add --confirm to go ahead.")
+        raise typer.Exit(EXIT_USAGE)
+    with open_home() as store:
+        receipt = erasure.erase(store, subjects, _erase_previews)
+    if as_json:
+        say_json(receipt)
+    else:
+        say(f"Erased {named}.\n{_counts_text(receipt['erased'])}\nWhat remains:")
+        say("\n".join(f"- {item}" for item in receipt["remains"]))
+        say(f"Receipt: {erasure.receipt_path(store, receipt)}")
+
+
+@app.command()
+def verify(
+    repair: Annotated[bool, typer.Option("--repair", help="Recount, rewrite and republish what is wrong.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Check the store, the running totals, the citations and the warehouse against each other.
+
+    Example: memsync verify --repair
+    """
+    from memsync_pipeline.operations import verification
+
+    with open_home() as store:
+        found = remaining = verification.verify(store, repair=repair)
+        if repair and found and found[0].check != "database":
+            _finish_erasures(store)
+            remaining = verification.verify(store)
+    repaired = [damage for damage in found if damage not in remaining]
+    if as_json:
+        say_json({"damage": [d._asdict() for d in remaining], "repaired": [d._asdict() for d in repaired]})
+    elif not found:
+        say("No damage found.")
+    else:
+        for label, listed in (("Repaired", repaired), ("Damaged", remaining)):
+            for damage in listed[:_LISTED_DAMAGE]:
+                say(f"{label} ({damage.check}): {damage.message}")
+            if len(listed) > _LISTED_DAMAGE:
+                say(f"And {len(listed) - _LISTED_DAMAGE:,} more, which --json lists.")
+    if remaining:
+        mendable = not repair and remaining[0].check != "database"
+        note("Run `memsync verify --repair`." if mendable else "This cannot be repaired here. Restore a backup.")
+        raise typer.Exit(EXIT_FAILED)
+
+
+@app.command()
+def backup(
+    folder: Annotated[Path, typer.Argument(help="A new folder, outside the home folder.")], as_json: AsJson = False
+) -> None:
+    """Make a consistent copy of the store, the settings and the receipts, while everything keeps running.
+
+    Example: memsync backup /backups/memsync-monday
+    """
+    from memsync_pipeline.operations.backup import POSTGRES_DUMP, back_up
+
+    with open_home() as store:
+        written = back_up(store, folder)
+    size = sum(path.stat().st_size for path in written.rglob("*") if path.is_file())
+    if as_json:
+        say_json({"folder": str(written), "bytes": size})
+    else:
+        say(f"Wrote {written} ({size / 1e6:,.1f} MB).")
+        first = "" if store.is_sqlite else f"load {POSTGRES_DUMP} into an empty database with pg_restore, "
+        note(f"To restore it, {first}copy the folder and set MEMSYNC_HOME to the copy.")

@@ -1,0 +1,130 @@
+"""Erase memories, users or a tenant: first the rows, in one transaction, and then their bytes in our files.
+
+The transaction also notes the erasure as unfinished, so that whoever comes next can repeat the second step.
+"""
+
+import json
+import logging
+import uuid
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from memsync_pipeline.errors import InvalidInput, MemsyncError, NotFound, StoreError
+from memsync_pipeline.ingest.digests import digest
+from memsync_pipeline.ingest.erasures import LOCK
+from memsync_pipeline.intelligence.refresh import refresh_scopes
+from memsync_pipeline.intelligence.synthesisers import open_synthesiser
+from memsync_pipeline.model import times
+from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.operations.erasure.rows import COUNTED, Subject, erase_rows, is_stored, was_erased
+from memsync_pipeline.operations.files import RECEIPTS_FOLDER, write_durably
+from memsync_pipeline.operations.scrubbing import scrub_store
+from memsync_pipeline.settings import Settings
+from memsync_pipeline.store import Store
+from memsync_pipeline.warehouse.publishing import republish
+
+__all__ = ["Subject", "erase", "finish_erasures", "receipt_path"]
+
+Receipt = dict[str, Any]
+ErasePreviews = Callable[[Settings], object]
+"""Clears Dagster's storage, which only a door may touch."""
+
+_log = logging.getLogger(__name__)
+
+
+def erase(store: Store, subjects: Sequence[Subject], erase_previews: ErasePreviews) -> Receipt:
+    """Erase subjects of one tenant. If one of them was never stored, nothing is erased."""
+    if len({subject.tenant_id for subject in subjects}) != 1:
+        raise InvalidInput("An erasure covers one tenant. Erase each separately.")
+    started = times.now()
+    counts: Counter[str] = Counter()
+    with store.lock(LOCK), store.lock("tenant", subjects[0].tenant_id), store.write() as db:
+        stored = [subject for subject in subjects if is_stored(db, subject)]
+        for subject in subjects:
+            if subject not in stored and not was_erased(db, subject):
+                raise NotFound(f"There is no {subject}, so nothing was erased. `memsync show` lists the scopes.")
+        for subject in stored:
+            counts.update(erase_rows(db, subject))
+        receipt: Receipt = {
+            "receipt_id": f"{started:%Y%m%dT%H%M%SZ}-{uuid.uuid4().hex[:8]}",
+            "subjects": [{"kind": _kind(subject), "digest": digest(tuple(subject)).hex()} for subject in subjects],
+            "erased": {name: counts[name] for name in COUNTED},
+            "remains": _remains(store, counts["equal_memories"]),
+            "started_at": times.to_json(started),
+        }
+        db.insert("unfinished_erasures", ("erasure_id", "receipt"), [(receipt["receipt_id"], json.dumps(receipt))])
+    finish_erasures(store, erase_previews)
+    # From the file, since another process may have been the one to finish it.
+    return dict(json.loads(receipt_path(store, receipt).read_bytes()))
+
+
+def finish_erasures(store: Store, erase_previews: ErasePreviews) -> int:
+    """Scrub the files for every unfinished erasure and write its receipt. Returns how many there were."""
+    with store.lock("erase"):
+        with store.read() as db:
+            receipts = [json.loads(text) for text in db.column("SELECT receipt FROM unfinished_erasures")]
+        if not receipts:
+            return 0
+        try:
+            _rewrite_snapshots(store)
+            republish(store)
+            scrub_store(store)
+            erase_previews(store.settings)
+            for receipt in receipts:
+                finished = receipt | {"finished_at": times.to_json(times.now())}
+                write_durably(receipt_path(store, receipt), json.dumps(finished, indent=2) + "\n")
+        except (StoreError, OSError) as error:
+            raise StoreError(
+                f"The rows are erased, but files may still hold their text. {str(error).rstrip('.')}. "
+                "`memsync compact` then finishes the erasure."
+            ) from None
+        with store.write() as db:
+            db.many("DELETE FROM unfinished_erasures WHERE erasure_id = ?", ((r["receipt_id"],) for r in receipts))
+    return len(receipts)
+
+
+def receipt_path(store: Store, receipt: Receipt) -> Path:
+    return store.settings.home / RECEIPTS_FOLDER / f"{receipt['receipt_id']}.json"
+
+
+def _rewrite_snapshots(store: Store) -> None:
+    """Scopes that cannot be rewritten now stay dirty, without a snapshot; that must not hold the erasure up."""
+    with store.read() as db:
+        rows = db.all(
+            """SELECT tenant_id, user_id FROM scopes s WHERE version > 0
+               AND NOT EXISTS (SELECT 1 FROM snapshots n WHERE n.scope_id = s.scope_id AND n.version = s.version)"""
+        )
+    try:
+        if rows:
+            refresh_scopes(store, [Scope.from_key(*row) for row in rows], open_synthesiser(store))
+    except StoreError:
+        raise
+    except MemsyncError as error:
+        _log.warning("The next refresh must write the snapshots that were erased. %s", error)
+
+
+def _kind(subject: Subject) -> str:
+    return subject.scope.kind if subject.source_id is None else "memory"
+
+
+def _remains(store: Store, equal_memories: int) -> list[str]:
+    remains = [
+        "Source files and source databases, and files in the inbox. Loading them again skips what was erased.",
+        "Backups, reports and exports that were made earlier.",
+        "Tenant and user ids, without text, in Dagster's run history, in its partition keys and in logs.",
+        "A digest of each erased id, by which loaders skip it.",
+        "Whatever surviving memories say themselves, including an erased id that their edges name.",
+    ]
+    if equal_memories:
+        remains.append(f"Memories with another id and the same text: {equal_memories:,}.")
+    if store.settings.dagster_previews:
+        remains.append("Previews in a Dagster instance outside the home folder, until its job `delete_previews` runs.")
+    if store.settings.llm_model:
+        remains.append("Whatever the language model's provider keeps of the text that it was sent.")
+    if not store.is_sqlite:
+        remains.append(
+            "PostgreSQL's write-ahead log, replicas, planner statistics and freed pages, until it overwrites them."
+        )
+    return remains

@@ -1,0 +1,35 @@
+"""How erasure reaches each table of the store. A test fails for a table that is in none of these groups."""
+
+STREAMS = ("events", "recalls")
+"""By tenant, user and source_id."""
+
+ACTIVITY = ("activity", "activity_days")
+"""By scope_id and source_id."""
+
+DERIVED = ("facts", "leaders", "daily_totals", "topic_totals", "feed_states")
+"""By scope_id. What an erased memory or user added to the surviving rows is subtracted."""
+
+OUTPUTS = ("samples", "syntheses", "insight_changes")
+"""By scope_id. These and the next two groups mix many memories, so all of the user's and of the tenant's go."""
+
+HISTORY = ("snapshots", "model_usage")
+
+NAMED_OUTPUTS = ("model_cache", "failures")
+"""By tenant and user."""
+
+TENANT_WIDE = ("topics", "topic_models")
+
+BOOKKEEPING = ("changes", "scopes")
+
+ERASED_BY_THEIR_MODULE = (
+    # why/erasure.py
+    *("memories", "journal", "revisions", "tombstones", "links", "link_queue", "standings"),
+    *("search_queue", "search_segments", "search_blocks"),
+    # ingest/erasures.py
+    *("loaded_memories", "loaded_activity", "rejected_rows"),
+    # serving/keys.py
+    "api_keys",
+)
+
+IMPERSONAL = ("erasures", "inbox_files", "memsync_version", "outbox", "source_cursors", "unfinished_erasures")
+"""Digests, row numbers and cursors."""

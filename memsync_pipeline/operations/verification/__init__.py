@@ -1,0 +1,96 @@
+"""Check the store, its running totals, the citations and the warehouse against each other.
+
+Work that is merely waiting, such as a logged change or an unpublished row, is not damage.
+"""
+
+from memsync_pipeline.errors import StoreError
+from memsync_pipeline.intelligence.enrichment import enrich
+from memsync_pipeline.intelligence.enrichment.recount import check_facts, forget_enrichment, recount
+from memsync_pipeline.intelligence.freshness import Selection
+from memsync_pipeline.intelligence.refresh import refresh, stored_users
+from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.operations.verification.damage import Damage
+from memsync_pipeline.operations.verification.snapshots import check_snapshots
+from memsync_pipeline.operations.verification.warehouse import check_warehouse
+from memsync_pipeline.store import Store
+from memsync_pipeline.store.scopes import users_by_tenant
+from memsync_pipeline.why.repair import check_index, check_links
+
+__all__ = ["Damage", "verify"]
+
+
+def verify(store: Store, *, repair: bool = False) -> list[Damage]:
+    """What is wrong. With `repair` it is also mended where the memories, events and recalls allow; verify again."""
+    if broken := _check_database(store):
+        return broken  # nothing read from it can be trusted, and writing could make it worse
+    found: list[Damage] = []
+    users = users_by_tenant(stored_users(store))
+    for tenant_id in _tenants(store):
+        scopes = [Scope(tenant_id, user_id) for user_id in users.get(tenant_id, ())]
+        found += _check_totals(store, tenant_id, scopes, repair)
+        found += _check_why_plane(store, tenant_id, repair)
+        found += check_snapshots(store, tenant_id, repair=repair)
+    if repair and found:
+        refresh(store, Selection())
+    found += check_warehouse(store, repair=repair)
+    with store.read() as db:
+        if count := db.value("SELECT count(*) FROM unfinished_erasures"):
+            found.append(Damage("erasures", f"Unfinished erasures, whose text may still be in files: {count:,}."))
+    return found
+
+
+def _check_database(store: Store) -> list[Damage]:
+    if not store.is_sqlite:
+        return []
+    try:
+        with store.read() as db:
+            first = db.value("PRAGMA integrity_check(1)")
+    except StoreError as error:
+        if "malformed" not in str(error):
+            raise
+        first = "it is malformed"
+    advice = "Restore a backup, or try the sqlite3 shell's `.recover`."
+    return (
+        []
+        if first == "ok"
+        else [Damage("database", f"The SQLite file is corrupt ({' '.join(first.split())}). {advice}")]
+    )
+
+
+def _tenants(store: Store) -> list[str]:
+    with store.read() as db:
+        return sorted(
+            db.column(" UNION ".join(f"SELECT tenant_id FROM {t}" for t in ("scopes", "memories", "journal")))
+        )
+
+
+def _check_totals(store: Store, tenant_id: str, users: list[Scope], repair: bool) -> list[Damage]:
+    found = [
+        Damage("facts", f"Memories of {mismatch.scope} differ from what enrichment knows, and no change is logged.")
+        for mismatch in check_facts(store, users, repair=repair)
+    ]
+    with store.read() as db:
+        without_topic = db.first(
+            """SELECT 1 FROM scopes s CROSS JOIN facts f WHERE s.tenant_id = :tenant AND f.scope_id = s.scope_id
+               AND NOT EXISTS (SELECT 1 FROM topics t WHERE t.topic_id = f.topic_id) LIMIT 1""",
+            tenant=tenant_id,
+        )
+    if without_topic:
+        found.append(Damage("facts", f"Memories of {Scope(tenant_id)} are in topics that do not exist."))
+        if repair:
+            forget_enrichment(store, tenant_id)
+    if found and repair:
+        enrich(store, [Scope(tenant_id)])
+    return found + [
+        Damage("totals", f"The table {mismatch.table} differs from a recount for {mismatch.scope}.")
+        for mismatch in recount(store, tenant_id, users, repair=repair)
+    ]
+
+
+def _check_why_plane(store: Store, tenant_id: str, repair: bool) -> list[Damage]:
+    found = []
+    if count := check_links(store, tenant_id, repair=repair):
+        found.append(Damage("links", f"Records of {Scope(tenant_id)} whose links or standing are wrong: {count:,}."))
+    if count := check_index(store, tenant_id, repair=repair):
+        found.append(Damage("search", f"Users of {Scope(tenant_id)} whose search index is wrong: {count:,}."))
+    return found
