@@ -1,12 +1,59 @@
 """Commands that run Dagster."""
 
+import shutil
 from typing import Annotated
 
 import typer
 
-from memsync_pipeline.interfaces.cli.shared import note, open_home
+from memsync_pipeline.errors import InvalidInput
+from memsync_pipeline.interfaces.cli.shared import note, open_home, say
 
 app = typer.Typer()
+
+
+@app.command()
+def demo(
+    mix: Annotated[
+        bool, typer.Option("--mix", help="Load the example even into a home that holds other data.")
+    ] = False,
+) -> None:
+    """Load a fictional example, materialize its assets with previews on, and print some snapshots.
+
+    Example: memsync demo
+    """
+    from memsync_pipeline import example
+    from memsync_pipeline.ingest.loading import ingest_file
+    from memsync_pipeline.ingest.options import IngestOptions
+    from memsync_pipeline.intelligence.freshness import all_scopes
+    from memsync_pipeline.intelligence.reading import read_snapshot
+    from memsync_pipeline.interfaces.snapshot_text import snapshot_text
+
+    with open_home() as store:
+        home = store.settings.home
+        if not mix and any(scope.tenant_id not in example.TENANTS for scope in all_scopes(store)):
+            raise InvalidInput(
+                f"{home} holds other data, and the example is fictional. Give it a home of its own with "
+                "`MEMSYNC_HOME=demo-home memsync demo`, or add it to this one with --mix."
+            )
+        note(f"Loading the fictional example from {example.FOLDER} into {home}")
+        for path in example.FILES:
+            result = ingest_file(store, path, IngestOptions())
+            note(f"  {path.name}: {', '.join(f'{count:,} {name}' for name, count in result.counts.items() if count)}")
+
+        from memsync_pipeline.assets.materializing import materialize_tenants
+        from memsync_pipeline.resources import StoreResource
+
+        # Previews are on for these runs only, so that real data loaded here later stays out of Dagster's log.
+        resource = StoreResource(home=str(home), previews=True)
+        materialize_tenants(resource, example.TENANTS, lambda what: note(f"Materializing {what}"))
+
+        width = min(shutil.get_terminal_size((110, 24)).columns, 110)
+        for heading, scope in example.TOUR.items():
+            say(f"\n{f'── {heading} '.ljust(width, '─')}\n")
+            say(snapshot_text(read_snapshot(store, scope).parsed(), width, per_kind=3))
+    say(f"\n{'── What to try next '.ljust(width, '─')}\n")
+    for command, purpose in example.NEXT_STEPS.items():
+        say(f"{command:<70} # {purpose}")
 
 
 @app.command()

@@ -1,0 +1,24 @@
+"""The example that `memsync demo` loads. Every company and event in it is invented, and a language model wrote it."""
+
+from pathlib import Path
+
+from memsync_pipeline.model.scope import Scope
+
+FOLDER = Path(__file__).parent
+FILES = (FOLDER / "memories.jsonl", FOLDER / "events.csv", FOLDER / "recalls.csv")
+TENANTS = ("quillfeather-freight", "tidewick-capital")
+
+TOUR = {
+    "A user who keeps coming back to one subject": Scope("quillfeather-freight", "migration-lead"),
+    "A pitch deck, read with skepticism": Scope("tidewick-capital", "deal-analyst"),
+    "A whole company": Scope("quillfeather-freight"),
+}
+
+NEXT_STEPS = {
+    "memsync ui": "the assets and these runs in Dagster",
+    "memsync show": "every user and tenant",
+    "memsync show --tenant quillfeather-freight --user architect": "decisions that rest on a deleted fact",
+    "memsync sql \"SELECT user_id, title FROM insights WHERE kind = 'risk'\"": "query the warehouse",
+    'memsync recall "integration suite" --tenant quillfeather-freight': "search, reasons included",
+    "MEMSYNC_HOME=mine memsync analyze FILE": "your own data, in a home of its own",
+}
