@@ -45,7 +45,7 @@ def erased_rows(db: Db, rows: Sequence[Sequence[Any]], *, restore: bool = False)
     ]
     by_digest = {digest(ids).hex(): ids for ids in {ids for candidates in covering for ids in candidates}}
     digests = list(by_digest)
-    erased = set()
+    erased: set[object] = set()
     for start in range(0, len(digests), MAX_LIST):
         part = digests[start : start + MAX_LIST]
         if restore:

@@ -44,6 +44,7 @@ def missing_memories(
     with closing(Spool[list[Key]](store.settings.home)) as missing:
         held: Counter[Scope] = Counter()
         lost: Counter[Scope] = Counter()
+        pending: list[Key] = []
         with store.read() as db:
             users = _named_users(checked, options) if coverage == "named users" else _users_of(db, source)
             for user in sorted(users):
@@ -53,8 +54,12 @@ def missing_memories(
                     gone = [key for key in keys if not checked.mentions(digest(key))]
                     held[scope] += len(keys)
                     lost[scope] += len(gone)
-                    if gone:
-                        missing.add(gone)
+                    pending += gone
+                    if len(pending) >= CHUNK_ROWS:
+                        missing.add(pending[:CHUNK_ROWS])
+                        pending = pending[CHUNK_ROWS:]
+        if pending:
+            missing.add(pending)
         emptied = [scope for scope in held if lost[scope] * 2 > held[scope]]
         if emptied and not options.confirm_deletes:
             others = f", and most of {counted(len(emptied) - 1, 'other scope')}" if emptied[1:] else ""
@@ -93,4 +98,6 @@ def _live_keys(db: Db, user: Scope, origin: str) -> Iterator[list[Key]]:
         limit=CHUNK_ROWS,
     ):
         yield [(user.tenant_id, user.key["user_id"], source_id) for source_id in ids]
+        if len(ids) < CHUNK_ROWS:
+            return
         after = ids[-1]

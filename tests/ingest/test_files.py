@@ -260,3 +260,10 @@ def test_a_file_is_never_held_whole(load, save, name, monkeypatch):
 
     assert result.skipped == 1_999
     assert peak < path.stat().st_size * 0.75
+
+
+@pytest.mark.parametrize("text", ["5 €", "a – b", "“Ação” — não é já", "été à Noël où ça"])
+def test_a_short_windows_text_is_not_mistaken_for_another_encoding(load, texts, text):
+    load(f"text\n{text}\n".encode("cp1252"), "a.csv")
+
+    assert texts() == [text]

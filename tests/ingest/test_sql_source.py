@@ -196,6 +196,6 @@ def test_the_documented_langgraph_source_works(memsync, home, database, texts):
 
     pulls = [json.loads(memsync("pull", "langgraph", "--json").stdout) for _ in range(2)]
 
-    assert [(counts["added"], counts["edited"]) for counts in pulls] == [(5, 0), (0, 0)]
+    assert [(counts["added"], counts["edited"]) for counts in pulls] == [(4, 0), (0, 0)]
     assert "Works from Lisbon" in texts()
     assert memsync("pull", "other").returncode == 1

@@ -12,7 +12,9 @@ from memsync_pipeline.ingest.source import MAX_ROW_BYTES
 
 HEAD_LENGTH = 2**18
 _SAMPLE_BYTES = 2**16
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_MOST_MESS = 1.0
+"""By charset-normalizer's measure, accent-heavy Western text stays below this, and misread Cyrillic is above."""
+_UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 
 
 class TextFile:
@@ -47,14 +49,14 @@ def _detect_encoding(name: str, file: IO[bytes]) -> str:
     file.seek(0)
     head = file.read(_SAMPLE_BYTES)
     if head.count(0) > len(head) // 8 or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        sample = head[:4096]
+        sample, candidates = head[:4096], _UNICODE
     else:
-        sample = _beyond_ascii(file)
+        sample, candidates = _beyond_ascii(file), ["cp1252"]
         readable = sample.decode(errors="replace")
         # A UTF-8 file with a few damaged bytes is still one: only their rows are at fault.
         if readable.count("\ufffd") * 2 <= sum(not character.isascii() for character in readable):
             return "utf-8"
-    best = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=0.5).best()
+    best = charset_normalizer.from_bytes(sample, cp_isolation=candidates, threshold=_MOST_MESS).best()
     if best is None:
         raise InvalidInput(
             f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8, or pass --encoding."
