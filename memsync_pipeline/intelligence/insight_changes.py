@@ -137,7 +137,7 @@ def _endings(db: Db, state: ScopeState, absent: dict[str, Announced], current: S
             topics=list({announced.topic_id for announced in absent.values() if announced.topic_id}),
         )
     }
-    resolved = set(current.get("resolved_memory_ids", ()))
+    resolved = set(current["resolved_memory_ids"])
     endings = {}
     for insight_id, announced in absent.items():
         kind, cited = announced.kind, announced.memory_ids

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import groupby
 from typing import Any, Literal
 
 from memsync_pipeline.intelligence.commit import commit
@@ -9,7 +11,9 @@ from memsync_pipeline.intelligence.enrichment import enrich
 from memsync_pipeline.intelligence.enrichment.recount import check_facts, recount
 from memsync_pipeline.intelligence.freshness import EVERYTHING, Selection, all_scopes, due_scopes
 from memsync_pipeline.intelligence.stages import Effort, gather_evidence, needing_synthesis, synthesise
+from memsync_pipeline.intelligence.synthesis.builtin import BuiltinSynthesiser
 from memsync_pipeline.intelligence.synthesisers import estimate, open_synthesiser
+from memsync_pipeline.intelligence.workers import run_tasks
 from memsync_pipeline.model.evidence import Evidence
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.synthesis import Synthesiser
@@ -21,6 +25,9 @@ from memsync_pipeline.store.sets import chunks
 from memsync_pipeline.why.repair import check_links
 
 SCOPES_PER_TRANSACTION = 100
+PARALLEL_SCOPES = 400
+PARALLEL_CHANGES = 10_000
+"""From these sizes on, worker processes save more time than they take to start."""
 
 OnProgress = Callable[[Literal["changes", "scopes"], int, int], None]
 """Called with what is being counted, how many more are done, and how many there are."""
@@ -54,8 +61,11 @@ def refresh(
         rebuild_totals(store, selection)
     scopes, failed = _enriched(store, selection, effort, back_off, on_progress)
     result = Refreshed(failed=failed)
-    for some in chunks(scopes, SCOPES_PER_TRANSACTION):
-        result.add(_write_snapshots(store, some, synthesiser, effort))
+    # A model's calls wait on the network and share one budget, so they stay in this process.
+    is_large = len(scopes) >= PARALLEL_SCOPES and type(synthesiser) is BuiltinSynthesiser
+    write = partial(_write_snapshots, synthesiser=synthesiser, effort=effort)
+    for some, written in run_tasks(store, write, list(chunks(scopes, SCOPES_PER_TRANSACTION)), worthwhile=is_large):
+        result.add(written)
         if on_progress:
             on_progress("scopes", len(some), len(scopes))
     result.add(publish(store, synthesiser))
@@ -69,12 +79,18 @@ def _enriched(
         return due_scopes(store, selection, back_off=back_off) if effort == "needed" else all_scopes(store, selection)
 
     scopes = selected()
-    if on_progress is None:
-        failed = enrich(store, scopes)
-    else:
-        with store.read() as db:
-            pending = db.value("SELECT count(*) FROM changes")
-        failed = enrich(store, scopes, lambda done: on_progress("changes", done, pending))
+    by_tenant = {tenant_id: list(own) for tenant_id, own in groupby(scopes, lambda scope: scope.tenant_id)}
+    with store.read() as db:
+        counts = db.all("SELECT tenant_id, count(*) FROM changes GROUP BY tenant_id ORDER BY 2 DESC, 1")
+    pending = {tenant_id: count for tenant_id, count in counts if tenant_id in by_tenant}
+    total, failed = sum(pending.values()), dict[Scope, str]()
+    # Largest first, so that the workers end together. One tenant's changes can only be applied in turn.
+    tasks = [by_tenant[tenant_id] for tenant_id in pending]
+    is_large = total - max(pending.values(), default=0) >= PARALLEL_CHANGES
+    for own, failures in run_tasks(store, enrich, tasks, worthwhile=is_large):
+        failed |= failures
+        if on_progress:
+            on_progress("changes", pending[own[0].tenant_id], total)
     # Enrichment can dirty other users, by regrouping topics or undermining their decisions.
     return [scope for scope in selection.among({*scopes, *selected()}) if scope not in failed], failed
 

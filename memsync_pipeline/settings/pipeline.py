@@ -14,6 +14,9 @@ class PipelineSettings(BaseModel):
     embedder: Literal["wordllama", "minilm"] = Field(
         default="wordllama", description="What groups memories into topics. After a change, run `memsync reenrich`."
     )
+    workers: int | None = Field(
+        default=None, ge=1, description="Processes for a large refresh. Unset: one for each core, up to four."
+    )
     top_k: int = Field(default=50, ge=1, le=1000, description="Most important memories in a sample.")
     per_topic: int = Field(default=3, ge=1, le=20, description="Most important memories of each topic in a sample.")
     max_topics: int = Field(default=50, ge=1, le=500, description="Largest topics that get places in a sample.")

@@ -12,7 +12,8 @@ from tests.pipeline.builders import RISK, column, day, everyday, memory
 def sampled(engine, scope, strategy):
     return column(
         engine,
-        "SELECT source_id FROM samples s JOIN memories USING (memory_id) WHERE scope = ? AND strategy = ? ORDER BY rank",
+        "SELECT source_id FROM samples s JOIN memories USING (memory_id) "
+        "WHERE scope = ? AND strategy = ? ORDER BY rank",
         scope,
         strategy,
     )

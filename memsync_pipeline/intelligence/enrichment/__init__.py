@@ -1,6 +1,6 @@
 """The first stage: drain the change log into facts, running totals and cursors."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from memsync_pipeline.errors import InvalidSettings, StoreError
 from memsync_pipeline.intelligence.enrichment.batch import Change, apply_changes
@@ -9,10 +9,8 @@ from memsync_pipeline.store import MAX_LIST, Store
 from memsync_pipeline.store.failures import backing_off, describe, record_failure
 from memsync_pipeline.store.scopes import users_by_tenant
 
-OnProgress = Callable[[int], None]
 
-
-def enrich(store: Store, scopes: Iterable[Scope], on_progress: OnProgress | None = None) -> dict[Scope, str]:
+def enrich(store: Store, scopes: Iterable[Scope]) -> dict[Scope, str]:
     """Apply the pending changes of these scopes. Returns the users whose changes failed, each with the reason."""
     failed: dict[Scope, str] = {}
     for tenant_id, users in users_by_tenant(scopes).items():
@@ -24,24 +22,24 @@ def enrich(store: Store, scopes: Iterable[Scope], on_progress: OnProgress | None
                 )
                 failing = backing_off(db) if linked else set()
             others = [user for user in linked if user != users[0] and Scope(tenant_id, user) not in failing]
-            failed |= _drain_each(store, tenant_id, [*others, *users], on_progress)
+            failed |= _drain_each(store, tenant_id, [*others, *users])
             continue
         try:
-            _drain(store, Scope(tenant_id), on_progress)
+            _drain(store, Scope(tenant_id))
         except (StoreError, InvalidSettings):
             raise
         except Exception:
             with store.read() as db:
                 waiting = db.column("SELECT DISTINCT user_id FROM changes WHERE tenant_id = :tenant", tenant=tenant_id)
-            failed |= _drain_each(store, tenant_id, waiting, on_progress)
+            failed |= _drain_each(store, tenant_id, waiting)
     return failed
 
 
-def _drain_each(store: Store, tenant_id: str, users: list[str], on_progress: OnProgress | None) -> dict[Scope, str]:
+def _drain_each(store: Store, tenant_id: str, users: list[str]) -> dict[Scope, str]:
     failed = {}
     for scope in (Scope(tenant_id, user) for user in users):
         try:
-            _drain(store, scope, on_progress)
+            _drain(store, scope)
         except (StoreError, InvalidSettings):
             raise
         except Exception as error:
@@ -51,7 +49,7 @@ def _drain_each(store: Store, tenant_id: str, users: list[str], on_progress: OnP
     return failed
 
 
-def _drain(store: Store, scope: Scope, on_progress: OnProgress | None) -> None:
+def _drain(store: Store, scope: Scope) -> None:
     # A short batch ends the work, or a steady writer could keep it going for ever.
     size = MAX_LIST
     while size == MAX_LIST and _pending(store, scope, limit=1):
@@ -60,8 +58,6 @@ def _drain(store: Store, scope: Scope, on_progress: OnProgress | None) -> None:
             if changes:
                 apply_changes(store, scope.tenant_id, changes)
         size = len(changes)
-        if on_progress:
-            on_progress(size)
 
 
 def _pending(store: Store, scope: Scope, limit: int) -> list[Change]:

@@ -92,6 +92,11 @@ def stable_hash(data: bytes) -> int:
     return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest(), signed=True)
 
 
+def text_hash(text: str) -> int:
+    """The same for texts that differ only in case and spacing."""
+    return stable_hash(" ".join(text.casefold().split()).encode())
+
+
 def wording_hash(text: str) -> int:
     return zlib.crc32(text.encode())
 
@@ -125,7 +130,7 @@ def make_fact(memory: StoredMemory, inferred: Inference, scope_id: int, tenant_s
         uuid=memory.uuid,
         content_hash=memory.content_hash(),
         wording_hash=wording_hash(memory.text),
-        text_hash=stable_hash(" ".join(memory.text.casefold().split()).encode()),
+        text_hash=text_hash(memory.text),
         created_at=times.to_stored(created_at) if created_at else "",
         importance=inferred.importance if memory.importance is None else memory.importance,
         topic_id=topic_id,

@@ -1,0 +1,98 @@
+"""The docs' examples run, and the generated pages are current."""
+
+import re
+import subprocess
+import sys
+
+import dagster as dg
+import pytest
+
+from tests.answers.story import load_story
+from tests.pipeline.builders import RISK, everyday, memory
+from tools.reference_docs import DOCS, pages
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)
+
+
+def test_the_generated_pages_are_current():
+    for path, text in pages().items():
+        assert path.read_text(encoding="utf-8") == text, f"{path.name} is out of date: run `make docs`"
+
+
+def test_every_link_in_the_docs_leads_to_a_file():
+    for page in [DOCS.parent / "README.md", *DOCS.glob("*.md")]:
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+
+def test_each_of_the_ten_questions_finds_its_answer(engine, store, home):
+    load_story(engine, store)
+    engine.ingest([memory("late", "Our only backup server is failing and we may lose the data.", user="u2")])
+    engine.refresh(user="u2")
+    expected = [
+        "supplier",
+        "cutover",
+        "billing",
+        "ship",
+        "true",
+        "risk-",
+        "appeared",
+        "market",
+        "2026-05-04",
+        "cutover",
+    ]
+
+    for query, word in zip(blocks("analysts.md", "sql"), expected, strict=True):
+        assert word in engine.sql(query).write_json().lower(), query
+
+    names = {}
+    exec(blocks("analysts.md", "python")[0].replace(".memsync", str(home)), names)
+    assert names["risks_per_tenant"]["tenant_id"].to_list() == ["acme"]
+
+
+def test_the_python_example_prints_a_summary(home, capsys):
+    exec(blocks("python.md", "python")[0], {})
+
+    assert "sync window" in capsys.readouterr().out
+
+
+def test_the_alert_sensor_fires_once_for_a_new_risk_and_not_for_a_first_load(engine):
+    sent = []
+    names = {"notify": sent.append}
+    exec(blocks("reports.md", "python")[0], names)
+
+    def tick(cursor):
+        evaluation = names["new_risks"].evaluate_tick(dg.build_sensor_context(cursor=cursor))
+        for request in evaluation.run_requests:
+            assert names["risk_alert"].execute_in_process(run_config=request.run_config).success
+        return evaluation.cursor or cursor
+
+    engine.ingest([*everyday(8), memory("old", "My knee injury is getting worse.")])
+    engine.refresh()
+    cursor = tick(None)
+    assert sent == []
+
+    engine.ingest([memory("new", RISK)])
+    engine.refresh()
+    tick(tick(cursor))
+
+    assert len(sent) == 1 and sent[0].startswith("New risk for u1")
+
+
+@pytest.mark.sqlite_only
+def test_only_the_doors_import_dagster_or_a_door():
+    check = """
+import importlib, pkgutil, sys, memsync_pipeline
+doors = tuple(f"memsync_pipeline.{name}" for name in ("assets", "resources", "interfaces", "definitions", "__main__"))
+for top in pkgutil.iter_modules(memsync_pipeline.__path__, "memsync_pipeline."):
+    if not top.name.startswith(doors):
+        for module in pkgutil.walk_packages(getattr(importlib.import_module(top.name), "__path__", []), top.name + "."):
+            if not module.name.endswith("migrations.env"):
+                importlib.import_module(module.name)
+print(*[name for name in sys.modules if name.startswith((*doors, "dagster"))])
+"""
+    assert (
+        subprocess.run([sys.executable, "-c", check], capture_output=True, text=True, check=True).stdout.split() == []
+    )

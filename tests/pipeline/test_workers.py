@@ -1,0 +1,26 @@
+"""A refresh that is spread over processes."""
+
+import pytest
+
+from memsync_pipeline import Engine
+from memsync_pipeline.intelligence import refresh
+from tests.pipeline.builders import RISK, content, everyday, memory
+
+
+@pytest.mark.e2e
+def test_worker_processes_write_the_same_snapshots_as_one_process(home, monkeypatch):
+    for name, size in (("PARALLEL_SCOPES", 1), ("PARALLEL_CHANGES", 1), ("SCOPES_PER_TRANSACTION", 2)):
+        monkeypatch.setattr(refresh, name, size)
+    with Engine(workers=2) as engine:
+        for tenant in "abc":
+            engine.ingest([*everyday(20, tenant=tenant), memory("risk", RISK, tenant=tenant, user="u2")])
+        with monkeypatch.context() as here:
+            # Any stage that ran in this process would now fail.
+            here.setattr(refresh, "synthesise", None)
+            here.setattr("memsync_pipeline.intelligence.enrichment.apply_changes", None)
+            assert engine.refresh().rewritten == 9
+        spread = [content(engine.snapshot(*scope)) for scope in engine.scopes()]
+
+    with Engine(workers=1) as engine:
+        engine.refresh(full=True)
+        assert [content(engine.snapshot(*scope)) for scope in engine.scopes()] == spread
