@@ -1,0 +1,98 @@
+"""Run `memsync` commands in real processes that are killed, or whose writes fail."""
+
+import io
+import multiprocessing
+import os
+import resource
+import signal
+import sys
+import threading
+from contextlib import redirect_stderr, redirect_stdout, suppress
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+# Each child is forked from a process that has done the imports and has started no threads.
+_PROCESSES = multiprocessing.get_context("forkserver")
+_PROCESSES.set_forkserver_preload(
+    [
+        *(f"memsync_pipeline.{name}" for name in ("interfaces.cli", "ingest.loading", "why.dream")),
+        *(f"memsync_pipeline.operations.{name}" for name in ("compaction", "erasure")),
+        *("memsync_pipeline.intelligence.synthesis.builtin", "pyarrow", "pytest"),
+    ]
+)
+_FILE_EVENTS = {"open", "os.mkdir", "os.remove", "os.rename", "os.rmdir", "sqlite3.connect"}
+
+
+class Kill(NamedTuple):
+    """SIGKILL `delay` seconds after the nth SQL statement or file operation, so that it can land inside one."""
+
+    counting: str
+    step: int
+    delay: float
+
+
+class Ending(NamedTuple):
+    status: int
+    stderr: str
+    steps: dict[str, int]
+
+
+def _child(commands, environment, pipe, kill, max_file_size, barrier):
+    from memsync_pipeline.interfaces.cli import main
+
+    os.environ.clear()
+    os.environ.update(environment)
+    steps = {"statements": 0, "files": 0}
+
+    def count(counting):
+        steps[counting] += 1
+        if kill and (counting, steps[counting]) == kill[:2]:
+            if not kill.delay:
+                os.kill(os.getpid(), signal.SIGKILL)
+            threading.Timer(kill.delay, os.kill, (os.getpid(), signal.SIGKILL)).start()
+
+    def on_audit(event, arguments):
+        if event in _FILE_EVENTS and environment["MEMSYNC_HOME"] in str(arguments[0]):
+            count("files")
+
+    sys.addaudithook(on_audit)
+    sa.event.listen(sa.Engine, "before_cursor_execute", lambda *_: count("statements"))
+    if max_file_size is not None:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (max_file_size, max_file_size))
+    if barrier:
+        barrier.wait()
+    for command in commands:
+        sys.argv = ["memsync", *map(str, command)]
+        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()) as stderr:
+            try:
+                main()
+            except SystemExit as ending:
+                pipe.send(Ending(ending.code or 0, stderr.getvalue(), steps))
+
+
+class Run:
+    """One process that runs these commands in turn."""
+
+    def __init__(self, commands, *, kill=None, max_file_size=None, barrier=None):
+        self._pipe, sending = _PROCESSES.Pipe(duplex=False)
+        arguments = commands, dict(os.environ), sending, kill, max_file_size, barrier
+        self._process = _PROCESSES.Process(target=_child, args=arguments, daemon=True)
+        self._process.start()
+        sending.close()
+
+    def endings(self):
+        """Waits, and returns one for each command that got as far as its exit status."""
+        endings = []
+        with suppress(EOFError):
+            while True:
+                endings.append(self._pipe.recv())
+        self._process.join()
+        assert self._process.exitcode in (0, -signal.SIGKILL), "a command ended in a traceback"
+        return endings
+
+
+def run_together(*command_lists):
+    barrier = _PROCESSES.Barrier(len(command_lists))
+    runs = [Run(commands, barrier=barrier) for commands in command_lists]
+    return [ending for run in runs for ending in run.endings()]
