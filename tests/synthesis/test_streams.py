@@ -102,6 +102,21 @@ def test_three_weeks_of_recalls_bring_the_plan_and_the_open_risk_into_the_summar
         assert words in summary
 
 
+def test_a_plan_and_a_risk_that_are_only_in_key_points_reach_the_summary(scenario):
+    text = "Discussed the migration cutover with the platform team."
+    points = ["Cutover planned for the week of March 15", "Risk: the sync window is too short"]
+    discussed = scenario.note(text, key_points=points, topic="Work")
+    scenario.note("Asked about the cutover again.", topic="Work")
+    for day in range(3, 24, 2):
+        scenario.recall(discussed, day)
+
+    snapshot = scenario.snapshot()
+
+    for words in ("cutover", "the week of March 15", "The open risk is the sync window"):
+        assert words in snapshot["summary"]
+    assert snapshot["memories"][0]["excerpt"] == text
+
+
 def test_recalls_that_stopped_long_ago_do_not_lead_the_summary(scenario):
     old = scenario.note("The cutover is planned for 15 March.")
     for day in range(1, 8):

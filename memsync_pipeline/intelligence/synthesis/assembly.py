@@ -189,6 +189,8 @@ def _moment(day: date | None) -> str | None:
 
 def _cited(sample: Sample, memory_id: int, quote: str) -> CitedMemory:
     memory = sample.by_id[memory_id]
+    if memory.key_points and quote.strip("…") not in " ".join(memory.text.split()):
+        quote = ""  # It is from a key point, and an excerpt is always from the text.
     return CitedMemory(
         memory_id=memory_id,
         source_id=memory.source_id,

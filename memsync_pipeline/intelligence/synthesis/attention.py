@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from memsync_pipeline.intelligence.synthesis.facts import DATE, SCAN_LENGTH, SENTENCE, Facts
 from memsync_pipeline.intelligence.synthesis.sample import Sample, in_time_order
-from memsync_pipeline.intelligence.synthesis.titles import Titles
+from memsync_pipeline.intelligence.synthesis.titles import Titles, spread
 from memsync_pipeline.intelligence.synthesis.wording import clip, definite
 from memsync_pipeline.model.evidence import ALL_TOPICS, RECALLS, Memory
 from memsync_pipeline.model.times import day_date, day_number
@@ -51,7 +51,7 @@ def find_plan(memories: list[Memory], facts: Facts) -> Plan | None:
     """The dated plan that was recalled, else the newest; never one that has been replaced."""
     plans = []
     for memory in memories:
-        text = memory.text[:SCAN_LENGTH]
+        text = "\n".join((memory.text[:SCAN_LENGTH], *memory.key_points[:10]))
         if memory.memory_id in facts.replaced or not _PLANS.search(text):
             continue
         for sentence in SENTENCE.findall(text):
@@ -99,9 +99,9 @@ def _subject(sample: Sample, titles: Titles, top: int, recalled: list[int]) -> t
     words = {key for memory in seeds for key in sample.reading(memory).phrases}
     others = [memory for topic in recalled if topic != top for memory in sample.by_topic[topic] if memory.recall_count]
     linked = [memory for memory in others if _shares_a_name(sample, memory, words)]
-    shared = titles.shared_phrase(seeds + linked)
+    shared = titles.shared_phrase(seeds + linked, spread(own))
     if shared is None:
-        return titles.name(top), [top], own
+        return titles.in_prose(top), [top], own
     key, name = shared
     # The phrase's rarest word finds the rest: "cutover" for "migration cutover".
     word = min(reversed(key.split()), key=titles.frequency) if linked or len(seeds) > 1 else key
@@ -113,11 +113,9 @@ def _subject(sample: Sample, titles: Titles, top: int, recalled: list[int]) -> t
     ]
     elsewhere += [memory for memory in linked if memory not in elsewhere and needed & sample.reading(memory).stems]
     topics = [top, *(t for t in recalled if any(memory.topic_id == t and memory.recall_count for memory in elsewhere))]
+    # A phrase that recurs is more exact than a writer's label such as "Work"; one that does not is a guess.
     label = sample.evidence.topic_labels.get(top)
-    if not label or len(topics) > 1 or not needed.isdisjoint(sample.read(label, own[0]).stems):
-        name = definite(name)
-    else:
-        name = f"{label} ({name})" if len(seeds + linked) > 1 and titles.frequency(key) > 1 else label
+    name = label if label and titles.frequency(key) < 2 else definite(name)
     return name, topics, own + elsewhere
 
 

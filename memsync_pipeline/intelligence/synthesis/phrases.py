@@ -91,6 +91,9 @@ def read(text: str, *, english: bool = True, skip: frozenset[str] = frozenset())
                 plain_noun = role == NOUN and before.role != BEFORE_VERB and after.role != DETERMINER
                 if not plain_noun and role > ADJECTIVE and english and _is_verb(word, before, after):
                     role = VERB
+                elif role == VERB and before.text in ("a", "the") and after.role == NOUN:
+                    role = ADJECTIVE  # "a read replica"
+                    word = Word(word.text, word.stem, role, word.weight)
         if role > VERB:
             if not run:
                 opener = before

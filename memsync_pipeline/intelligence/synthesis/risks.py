@@ -115,7 +115,9 @@ def _about_the_same(first: _Worry, second: _Worry) -> bool:
     if first.subject and second.subject:
         shorter, longer = sorted((set(first.subject.key.split()), set(second.subject.key.split())), key=len)
         same_voice = first.mentions[0].memory.user_id == second.mentions[0].memory.user_id
-        if (shorter == longer and (same_kind or same_voice)) or (shorter < longer and same_kind and same_voice):
+        if (shorter == longer and (same_kind or same_voice)) or (
+            shorter < longer and same_voice and (same_kind or len(shorter) > 1)
+        ):
             return True
     return any(
         says_the_same(one, other) or (same_kind and overlap(one.stems, other.stems) >= 0.4)
@@ -164,10 +166,12 @@ def _risk(survey: Survey, worry: _Worry) -> Point:
     general = f"{heading}: {area}" if area else heading
     subject = worry.subject if _speaks_for_all(worry) else None
     if subject is None or not (subject.is_sure or " " in subject.key or survey.titles.frequency(subject.key) > 1):
-        title, name = general, area if worry.total.users > 1 else ""
+        title, name = general, survey.titles.in_prose(topic) if topic and worry.total.users > 1 else ""
     else:
         title = capitalised(subject.trouble) if subject.trouble else f"{heading}: {subject.text}"
-        name = definite(subject.trouble or subject.text) if subject.is_sure else ""
+        is_feeling = (subject.trouble or "").startswith(("worry ", "stress "))
+        is_known = subject.is_sure or (" " in subject.key and survey.titles.frequency(subject.key) > 1)
+        name = definite(subject.text if is_feeling else subject.trouble or subject.text) if is_known else ""
     extent = _extent(survey, worry)
     return Point(
         "risk",

@@ -44,7 +44,9 @@ REASONS = {
 }
 
 _EXPECTS = re.compile(
-    r"\b(?:expect|anticipat|believ|project|forecast|estimat|guid|target|plan|aim|hope|should)", re.IGNORECASE
+    r"\b(?:expect|anticipat|believ|we project|projected|forecast|estimat|guidance|targeting"
+    r"|plans? to|aims? to|hope|should)",
+    re.IGNORECASE,
 )
 _SOURCE = re.compile(
     r"according to|source|report|survey|stud(?:y|ies)|audit|measured|benchmark|https?:|\[\d", re.IGNORECASE
@@ -121,7 +123,8 @@ def _further_doubts(memory: Memory, wanted: tuple[str, ...]) -> Iterator[dict[st
             for figure in FIGURE.finditer(memory.text, *sentence.span()):
                 if figure["scale"] or figure["percent"]:
                     cue = figure.start(), max(figure.end("scale"), figure.end("percent"))
-                    yield {"reason": "unsourced_figure", "span": sentence.span(), "cue": cue, "strength": 0.7}
+                    reason = "projection" if _EXPECTS.search(sentence[0]) else "unsourced_figure"
+                    yield {"reason": reason, "span": sentence.span(), "cue": cue, "strength": 0.7}
                     figures = False
                     break
         if promises and (promise := _PROMISE.search(memory.text, *sentence.span())):

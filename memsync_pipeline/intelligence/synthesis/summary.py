@@ -23,6 +23,9 @@ from memsync_pipeline.intelligence.synthesis.wording import (
 from memsync_pipeline.model.evidence import Memory
 from memsync_pipeline.model.snapshot import InsightKind, Statements
 
+ENOUGH_SAID = 650
+"""Characters after which a summary leaves its doubts to their own list."""
+
 _SAYS_WHAT_IT_IS = re.compile(
     r"\b(?<!This )(?:is|are) (?:an?|the|building|developing)\b|\b[Ww]e (?:\w+ ){0,2}(?:build|propose|creat|develop)"
 )
@@ -41,6 +44,9 @@ class Summary:
         self._told_risk: Point | None = None
         self.quotes: dict[int, str] = {}
         self.text = " ".join(filter(None, self._sentences(statements)))
+        is_pitch = self._main.profile.lead == "skepticism"
+        if is_pitch or len(self.text) < ENOUGH_SAID:
+            self.text = f"{self.text} {self._main_doubt(always=is_pitch)}".strip()
 
     def _sentences(self, statements: list[Statements]) -> Iterator[str]:
         lead, focus = self._main.profile.lead, self._survey.focus
@@ -57,7 +63,6 @@ class Summary:
             yield self._latest_change() or (self._plan() if lead == "plan" and not focus else "")
         yield self._trend()
         yield self._main_risk()
-        yield self._main_doubt(always=lead == "skepticism")
 
     def _quote(self, memory: Memory, words: str) -> str:
         self.quotes[memory.memory_id] = words
@@ -93,7 +98,7 @@ class Summary:
             slight = self._sample.is_mostly_boilerplate()
             return f"{subject} {'mostly pleasantries and notices' if slight else 'too varied to show a theme'}."
         first, second = ((theme.total or NO_TOTAL).n for theme in (themes[0], themes[min(1, len(themes) - 1)]))
-        name = self._survey.titles.name(themes[0].topic_id or 0)
+        name = self._survey.titles.in_prose(themes[0].topic_id or 0)
         if first == size.n:
             return f"{subject} {'all ' * (size.n > 1)}about {name}."
         if first >= 0.2 * size.n and (first > second or len(themes) == 1):
@@ -103,12 +108,12 @@ class Summary:
         return f"{subject} about {'many things, chiefly ' * (len(themes) > 4)}{names}."
 
     def _shared_subjects(self, themes: list[Point]) -> str:
-        name, users = self._survey.titles.name(themes[0].topic_id or 0), (themes[0].total or NO_TOTAL).users
+        name, users = self._survey.titles.in_prose(themes[0].topic_id or 0), (themes[0].total or NO_TOTAL).users
         who = f"{users:,} of them" if users < self._size.users else "all of them" if users > 2 else "both"
         text = f"the most widely shared subject is {name} ({who}){self._then(themes)}"
         largest = max(themes, key=lambda theme: (theme.total or NO_TOTAL).n)
         if largest not in themes[:3]:
-            text += f"; the one with most memories is {self._survey.titles.name(largest.topic_id or 0)}"
+            text += f"; the one with most memories is {self._survey.titles.in_prose(largest.topic_id or 0)}"
         return text
 
     def _then(self, themes: list[Point]) -> str:
@@ -118,7 +123,7 @@ class Summary:
     def _short_names(self, themes: list[Point]) -> list[str]:
         """Of the themes that have more than one memory, if any has."""
         themes = [theme for theme in themes if (theme.total or NO_TOTAL).n > 1] or themes
-        return list(dict.fromkeys(self._survey.titles.short_name(theme.topic_id or 0) for theme in themes))
+        return list(dict.fromkeys(self._survey.titles.in_prose(theme.topic_id or 0, short=True) for theme in themes))
 
     def _pitch(self) -> str:
         opening = self._current_memories()[:4]
@@ -202,7 +207,7 @@ class Summary:
             if doubt.name:
                 return doubt.name
             if not doubt.quotes:
-                return doubt.text
+                return f"One thing to doubt: {doubt.text}"
             if doubt.memory_ids[0] not in self.quotes and doubt.confidence >= (0.45 if always else 0.6):
                 return f"One statement to read with care ({heading}): {self._quote_of(doubt)}."
         return ""

@@ -156,7 +156,7 @@ def _given_values(members: list[Memory], quotes: dict[int, str]) -> list[str]:
 
 def _extent(sample: Sample, topic: int) -> str:
     total = sample.total(MEMORIES, topic)
-    text = f"{total.n:,} of {counted(sample.size.n, 'memory')}"
+    text = f"{total.n:,} of {counted(sample.size.n, 'memory')}" if sample.size.n > 1 else "The only memory"
     deleted = sample.total(DELETED).n
     if deleted >= NOTABLE_DELETIONS * sample.size.n and deleted:
         text += f" left after {counted(deleted, 'deletion')}"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from memsync_pipeline.intelligence.synthesis.phrases import Phrase, gerund, is_unspaced
-from memsync_pipeline.intelligence.synthesis.sample import Sample, overlap
+from memsync_pipeline.intelligence.synthesis.sample import READ_LENGTH, Sample, overlap
 from memsync_pipeline.intelligence.synthesis.wording import capitalised, clip
 from memsync_pipeline.model.evidence import MEMORIES, Memory
 
@@ -50,18 +50,25 @@ class Titles:
     def name(self, topic_id: int) -> str:
         return " and ".join(self._names.get(topic_id, (f"topic {topic_id}",)))
 
-    def short_name(self, topic_id: int) -> str:
-        """For a list of names, where one with "and" in it would confuse."""
-        return self._names.get(topic_id, (f"topic {topic_id}",))[0]
+    def in_prose(self, topic_id: int, *, short: bool = False) -> str:
+        """The name with "the" where its memories mostly use one. `short` suits a list, where "and" would confuse."""
+        parts = self._names.get(topic_id, (f"topic {topic_id}",))[: 1 if short else None]
+        texts = " ".join(
+            memory.text[:READ_LENGTH] for memory in spread(self._sample.by_topic.get(topic_id, []))
+        ).lower()
+        return " and ".join(
+            f"the {part}" if texts.count(f"the {part.lower()}") * 2 > texts.count(part.lower()) else part
+            for part in parts
+        )
 
     def title(self, topic_id: int) -> str:
         return self._sample.evidence.topic_labels.get(topic_id) or capitalised(self.name(topic_id))
 
-    def shared_phrase(self, memories: Sequence[Memory]) -> tuple[str, str] | None:
-        """The key and the wording of the best phrase that at least half of `memories` hold."""
-        holders = self._holders_of(memories)
-        common = {key: uses for key, uses in holders.items() if len(uses) * 2 >= len(memories)}
-        key = max(common, key=lambda key: self._score(key, common[key]), default=None)
+    def shared_phrase(self, memories: Sequence[Memory], peers: Sequence[Memory]) -> tuple[str, str] | None:
+        """The key and the wording of a phrase that half of `memories` hold; the more `peers` use it, the better."""
+        common = [key for key, uses in self._holders_of(memories).items() if len(uses) * 2 >= len(memories)]
+        holders = self._holders_of(list({memory.memory_id: memory for memory in (*memories, *peers)}.values()))
+        key = max(common, key=lambda key: self._score(key, holders[key]), default=None)
         return (key, _wording(holders[key], plural=False)) if key else None
 
     def frequency(self, key: str) -> int:

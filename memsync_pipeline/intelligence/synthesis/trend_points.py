@@ -64,7 +64,7 @@ def _point(survey: Survey, trend: Trend) -> Point:
             "previous_window": before,
             "current_window": now,
         },
-        name=name,
+        name=survey.titles.in_prose(trend.topic_id),
     )
 
 

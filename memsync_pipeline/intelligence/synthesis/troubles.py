@@ -9,7 +9,7 @@ from memsync_pipeline.intelligence.synthesis.worries import Mention
 # What a cue is called as a noun, where the thing in trouble follows it ("struggles with X") or precedes it ("X fell").
 _OBJECT_FOLLOWS = (
     (r"struggl\w* with", "struggle with {}"),
-    (r"(?:worr\w+|concern\w*|anxious|nervous) (?:about|over|that)", "worry about {}"),
+    (r"(?:worr\w+|concern\w*|anxious|nervous) (?:about|over)", "worry about {}"),
     (r"(?:stress\w*|overwhelmed) (?:about|by|over|due to|with)", "stress over {}"),
     (r"(?:depend\w*|rel(?:y|ies|iant)) (?:up)?on", "dependence on {}"),
     (r"(?:declines?|decreases?|drops?|falls?|reductions?) in", "decline in {}"),

@@ -1,14 +1,17 @@
 """Which risks in a sample are still open, and which memories voice the same one."""
 
 from collections.abc import Callable, Container, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from memsync_pipeline.intelligence.synthesis.phrases import Phrase, stems_of
 from memsync_pipeline.intelligence.synthesis.sample import READ_LENGTH, Sample, in_time_order, overlap
-from memsync_pipeline.model.evidence import Memory
+from memsync_pipeline.model.evidence import Memory, MemoryText
 
 PERSONAL_KINDS = frozenset(("health", "personal", "money", "work"))
 NEAR_DUPLICATE = 0.6
+KEY_POINTS_READ = 20
+"""Memories whose key points are searched for risks, which enrichment seeks in the text alone."""
 
 _OUTCOME_STEMS = stems_of("resolved fixed solved closed cleared recovered restored worried concerned")
 
@@ -32,7 +35,7 @@ class Worries:
         """The clause that ends each resolved risk, by the id of the risk's memory."""
         self._endings = [memory for memory in sample.citable if "resolves" in memory.analysis]
         self._read_endings: dict[int, Mention] = {}
-        for memory in sample.citable:
+        for memory in (*sample.citable, *_risks_in_key_points(sample)):
             if memory.risk_kind and memory.memory_id not in replaced:
                 risk = mention(sample, memory, memory.analysis.get("risk", {}))
                 if ending := self._ending_of(risk):
@@ -52,6 +55,23 @@ class Worries:
         return None
 
 
+def _risks_in_key_points(sample: Sample) -> list[Memory]:
+    """Stand-ins, whose text is their key points, for memories that name a risk only there."""
+    noted = [memory for memory in sample.citable if memory.key_points and not memory.risk_kind]
+    if not noted:
+        return []
+    from memsync_pipeline.intelligence.signals import infer  # Slow to import, and seldom needed here.
+
+    noted.sort(key=lambda memory: (memory.recall_count, memory.importance, memory.memory_id), reverse=True)
+    noted = noted[:KEY_POINTS_READ]
+    texts = [MemoryText(".\n".join(memory.key_points[:10]), content_type=memory.content_type) for memory in noted]
+    return [
+        replace(memory, text=text.text, risk_kind=found.risk_kind, analysis=found.analysis)
+        for memory, text, found in zip(noted, texts, infer(texts), strict=True)
+        if found.risk_kind
+    ]
+
+
 def _ends(ending: Mention, risk: Mention) -> bool:
     said, feared = ending.stems - _OUTCOME_STEMS, risk.stems - _OUTCOME_STEMS
     shared = len(said & feared)
@@ -69,7 +89,9 @@ def mention(sample: Sample, memory: Memory, found: dict[str, Any]) -> Mention:
     span = found.get("span") or (0, len(memory.text))
     cue = found.get("cue") or (span[0], span[0])
     words = memory.text[span[0] : span[1]]
-    is_whole = len(memory.text) - len(words) < 2 and len(words) <= READ_LENGTH
+    is_whole = (
+        memory is sample.by_id[memory.memory_id] and len(memory.text) - len(words) < 2 and len(words) <= READ_LENGTH
+    )
     reading = sample.reading(memory) if is_whole else sample.read(words[:400], memory)
     return Mention(memory, span, cue, found.get("strength", 0.5), reading.stems, reading.phrases)
 
