@@ -55,7 +55,7 @@ class SourceSettings(BaseModel):
     """Sources"""
 
     sources: dict[str, SqlSource] = Field({}, description="Live SQL sources, each a `[sources.NAME]` table.")
-    pull_cron: str = Field("*/15 * * * *", description="When Dagster pulls the sources, in UTC.")
+    pull_cron: str = Field("*/15 * * * *", description="When Dagster pulls the sources.")
     inbox: Path | None = Field(
         None, description="The folder whose files are loaded as they arrive. By default `inbox` in the home folder."
     )

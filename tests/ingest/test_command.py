@@ -66,3 +66,11 @@ def test_the_manual_lists_every_field_and_column_name():
             assert f"| `{name}` | {column.description} |" in page
     for field, names in OTHER_NAMES.items():
         assert f"| `{field}` | `{'`, `'.join(names)}` |" in page
+
+
+def test_the_flags_reach_the_loader(memsync, save, query):
+    path = save("id;date\nm1;03/04/2026 12:00\n", "a.csv")
+    flags = ["--kind", "recalls", "--tenant", "acme", "--date-order", "dmy", "--timezone", "Asia/Tokyo"]
+
+    assert memsync("ingest", path, *flags, "--format", "rows").returncode == 0
+    assert query("SELECT tenant_id, source_id, at FROM recalls") == [("acme", "m1", "2026-04-03T03:00:00.000000Z")]

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -70,13 +71,14 @@ RestoreErasedOption = Annotated[
 
 
 def ingest_options(map: list[str] | None = None, **flags: Any) -> "IngestOptions":
-    """The options that a command's flags give. Each flag has the name of its field."""
+    """The options that a command's flags give. Each has the name of its field; other flags are passed over."""
     from memsync_pipeline.ingest.options import IngestOptions
 
     pairs = [pair.partition("=") for pair in map or ()]
     if not all(field and column for field, _, column in pairs):
         raise typer.BadParameter("Write FIELD=COLUMN, such as text=note.", param_hint="--map")
-    return IngestOptions(map={field: column for field, _, column in pairs}, **flags)
+    given = {option.name: flags[option.name] for option in fields(IngestOptions) if option.name in flags}
+    return IngestOptions(map={field: column for field, _, column in pairs}, **given)
 
 
 @contextmanager
@@ -143,6 +145,7 @@ def _finish(batch: "Batch", as_json: bool) -> None:
 
 @app.command()
 def ingest(
+    context: typer.Context,
     files: Files,
     kind: KindOption = None,
     tenant: OptionalTenant = None,
@@ -168,22 +171,7 @@ def ingest(
     """
     from memsync_pipeline.ingest.options import Batch
 
-    options = ingest_options(
-        kind=kind,
-        tenant=tenant,
-        user=user,
-        map=map,
-        format=format,
-        date_order=date_order,
-        timezone=timezone,
-        importance_scale=importance_scale,
-        encoding=encoding,
-        sheet=sheet,
-        user_segment=user_segment,
-        complete=complete,
-        confirm_deletes=confirm_deletes,
-        restore_erased=restore_erased,
-    )
+    options = ingest_options(**context.params)
     if complete and len(files) > 1:
         raise typer.BadParameter("Give one file: each would delete the others' rows.", param_hint="--complete")
     batch = Batch()
