@@ -28,6 +28,7 @@ def read(text, content_type=None):
         ("We hope the outage will be fixed by Monday.", "outage"),
         ("We could not prevent the outage.", "outage"),
         ("We fixed the form and now the site is down.", "outage"),
+        ("Our main backer may pull out.", "dependency"),
         ("A former partner is suing us.", "legal"),
         ("Revenue fell 12% as demand softened.", "business"),
         ("Acme may not renew their contract.", "legal"),
@@ -60,6 +61,8 @@ def test_the_owners_trouble_is_a_material_risk_of_its_kind(text, kind):
         ("Existing tools are insecure and keep failing.", "pitch_deck"),
         ("We solve fraud for online shops.", "pitch_deck"),
         ("No problem, I'll drop by later.", None),
+        ("The report query fell from 4 s to 90 ms.", None),
+        ("Fixed a crash, where the job failed and left the lock stuck.", "technical"),
         ("We did not lose any customers.", None),
     ],
 )

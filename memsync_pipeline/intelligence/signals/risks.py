@@ -43,7 +43,7 @@ def read_risk(sentence: Sentence, content_type: str) -> tuple[Risk | None, Resol
             if _has_ended(sentence, mark):
                 ended.append(mark)
             elif _is_denied(sentence, mark):
-                if grade in ("grave", "trouble") or sentence.words[mark.start] == "risk":
+                if grade in ("grave", "trouble") or sentence.words[mark.start] in ("risk", "concern", "problem"):
                     ended.append(mark)
             else:
                 open_cues.append(_Cue(_weight(sentence, mark, weight, content_type), mark))
@@ -104,7 +104,8 @@ def _bad_movements(sentence: Sentence, content_type: str) -> Iterator[_Cue]:
         measure = _measure_of(sentence, move)
         sized = sentence.after("figure", move, 4) is not None
         if measure is None:
-            if move.label == "down" and (sized or (content_type == "quarterly_report" and _is_a_fall(sentence, move))):
+            # Only in a financial report is an unnamed thing that falls likely to be a good one.
+            if move.label == "down" and content_type == "quarterly_report" and (sized or _is_a_fall(sentence, move)):
                 yield _Cue(0.4 if after_good_news else 0.51, move._replace(label="any"))
         elif (move.label == "down") != (measure.label == "good"):
             after_good_news = True
@@ -158,6 +159,9 @@ def _has_happened(sentence: Sentence, mark: Mark) -> bool:
 
 
 def _has_ended(sentence: Sentence, cue: Mark) -> bool:
+    # A release note: "Fixed a crash, where the job failed and hung".
+    if any(mark.start == 0 for mark in sentence.all("ended")) and "turn" not in sentence.marks:
+        return True
     ending = sentence.before("ended", cue, 12)
     # In "fixed the form and the site is down", the fix does not reach past "and".
     if ending is None or "and" in sentence.words[ending.end : cue.start]:
