@@ -15,6 +15,7 @@ from memsync_pipeline.errors import (
 from memsync_pipeline.model.scope import Scope
 
 if TYPE_CHECKING:
+    from memsync_pipeline.assets.building import build_definitions
     from memsync_pipeline.engine import Engine, RefreshResult
     from memsync_pipeline.ingest.options import IngestResult
     from memsync_pipeline.intelligence.feed import InsightChange
@@ -35,6 +36,7 @@ __all__ = [
     "Scope",
     "Snapshot",
     "StoreError",
+    "build_definitions",
 ]
 
 # Imported on first use, so that each command pays only for what it needs.

@@ -10,6 +10,7 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 from pydantic_settings import TomlConfigSettingsSource as TomlSource
 
 from memsync_pipeline.errors import InvalidSettings
+from memsync_pipeline.settings.cluster import ClusterSettings
 from memsync_pipeline.settings.language_model import LanguageModelSettings
 from memsync_pipeline.settings.operations import OperationsSettings
 from memsync_pipeline.settings.orchestration import OrchestrationSettings
@@ -21,6 +22,7 @@ SETTINGS_FILE = "memsync.toml"
 
 
 class Settings(
+    ClusterSettings,
     OperationsSettings,
     ServingSettings,
     SourceSettings,

@@ -7,6 +7,7 @@ import typer
 
 from memsync_pipeline.errors import MemsyncError
 from memsync_pipeline.interfaces.cli import (
+    cluster,
     loading,
     operations,
     orchestration,
@@ -24,7 +25,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # its tracebacks print local variables, which hold memory text
 )
-for commands in (orchestration, loading, snapshots, reporting, records, serving, operations):
+for commands in (orchestration, loading, snapshots, reporting, records, serving, operations, cluster):
     app.add_typer(commands.app)
 
 

@@ -93,6 +93,7 @@ def report(tenant: OptionalTenant = None, user: OptionalUser = None, since: Sinc
 
 @app.command()
 def analyze(
+    context: typer.Context,
     file: Annotated[Path, typer.Argument(help="Anything that `memsync ingest` reads.")],
     tenant: OptionalTenant = None,
     user: OptionalUser = None,
@@ -118,19 +119,7 @@ def analyze(
     """
     start = _since(since)
     options = loading.ingest_options(
-        tenant=tenant,
-        user=user,
-        map=map,
-        format=format,
-        date_order=date_order,
-        timezone=timezone,
-        importance_scale=importance_scale,
-        encoding=encoding,
-        sheet=sheet,
-        user_segment=user_segment,
-        complete=complete,
-        confirm_deletes=confirm_deletes,
-        restore_erased=restore_erased,
+        **{name: value for name, value in context.params.items() if name not in ("file", "since", "out")}
     )
     from memsync_pipeline.intelligence.refresh import refresh
 

@@ -1,0 +1,1 @@
+"""Benchmarks: `make bench`. Run them on a machine that is doing nothing else."""

@@ -1,0 +1,45 @@
+"""Run the benchmarks with the default settings, and print a Markdown table for each."""
+
+import argparse
+import os
+import platform
+import tempfile
+from pathlib import Path
+
+from benchmarks import daemon, everyday, first_load, flat_cost
+from benchmarks.harness import Row
+
+PARTS = {
+    "load": ("First load", first_load.measure),
+    "everyday": ("Everyday work on the large corpus", everyday.measure),
+    "flat": ("Flat cost", flat_cost.measure),
+    "serving": ("HTTP", flat_cost.measure_serving),
+    "daemon": ("Through the daemon", daemon.measure),
+}
+
+
+def line(row: Row) -> str:
+    verdict = "" if row.met is None else f"{row.target}: {'met' if row.met else '**missed**'}"
+    return f"| {row.name} | {row.value:,} {row.unit} | {verdict} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", action="append", choices=PARTS, help="run this part; repeatable")
+    parser.add_argument("--folder", type=Path, help="keep the homes here, and reuse those that are not being timed")
+    parser.add_argument("--scale", type=float, default=1, help="shrink every size, such as 0.02 for a trial")
+    options = parser.parse_args()
+    for name in [name for name in os.environ if name.startswith("MEMSYNC_")]:
+        del os.environ[name]
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, scale {options.scale:g}")
+    with tempfile.TemporaryDirectory(prefix="memsync-bench-") as scratch:
+        folder = (options.folder or Path(scratch)).resolve()
+        folder.mkdir(parents=True, exist_ok=True)
+        for title, measure in (PARTS[name] for name in options.only or PARTS):
+            print(f"\n### {title}\n\n| Work | Measured | Target |\n|---|---|---|")
+            for row in measure(folder, options.scale):
+                print(line(row), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,83 @@
+"""What the real Dagster daemon adds to the same refresh by the CLI."""
+
+import random
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import dagster as dg
+
+from benchmarks import corpus
+from benchmarks.harness import Row, at_most, copied, environment, memsync, prepared
+from memsync_pipeline import Engine
+from memsync_pipeline.assets.instance import open_instance
+from memsync_pipeline.intelligence.freshness import Selection
+from memsync_pipeline.intelligence.refresh import refresh
+from memsync_pipeline.store import open_store
+from tests.orchestration.services import dagster_ui, wait_for
+
+
+def _build(home: Path, owners: list[corpus.Owner], per_user: int, *, users_left_dirty: bool) -> None:
+    """Refreshed once, then a new risk for every user."""
+    memsync(
+        home, "ingest", corpus.write_lines(home.with_suffix(".jsonl"), corpus.memories(len(owners) * per_user, owners))
+    )
+    memsync(home, "refresh")
+    rng = random.Random(0)
+    with Engine(home) as engine:
+        engine.ingest(
+            {"tenant_id": tenant, "user_id": user, "text": corpus.text(rng, (tenant, user), "risk")}
+            | {"created_at": corpus.moment(corpus.DAYS)}
+            for tenant, user in owners
+        )
+    if not users_left_dirty:
+        with open_store(home) as store:
+            refresh(store, Selection(kind="user"))
+
+
+def homes(folder: Path, scale: float) -> tuple[Path, Path]:
+    users, tenants = corpus.zipf_users(round(10_000 * scale), 20), round(1000 * scale)
+    small_tenants = corpus.zipf_users(3 * tenants, tenants)
+    return (
+        prepared(folder / f"dirty-users-{len(users)}", lambda home: _build(home, users, 5, users_left_dirty=True)),
+        prepared(folder / f"tenants-{tenants}", lambda home: _build(home, small_tenants, 7, users_left_dirty=False)),
+    )
+
+
+def _daemon_seconds(home: Path, job: str, **settings: str) -> float:
+    """From the start of the tick that launched the job to its log line that follows the publish."""
+    with dagster_ui(home.parent, **environment(home, **settings)), open_instance(home) as instance:
+
+        def published() -> tuple[str, float] | None:
+            time.sleep(2)
+            for run_id in instance.get_run_ids(dg.RunsFilter(job_name=job)):
+                for entry in instance.all_logs(run_id):
+                    if entry.user_message.startswith("Published:"):
+                        return run_id, entry.timestamp
+            return None
+
+        run_id, ended = wait_for(published, f"the run of {job}")
+        ticks = [
+            tick
+            for state in instance.all_instigator_state()
+            for tick in instance.get_ticks(state.instigator_origin_id, state.selector_id)
+        ]
+    return ended - next(tick.timestamp for tick in ticks if run_id in tick.run_ids)
+
+
+def measure(folder: Path, scale: float) -> Iterator[Row]:
+    users, tenants = homes(folder, scale)
+    label = f"{round(10_000 * scale):,} dirty users"
+    by_cli = memsync(copied(users, "by-cli"), "refresh").seconds
+    by_daemon = _daemon_seconds(copied(users, "by-daemon"), "refresh_dirty_users")
+    yield Row(f"{label}, by the CLI", round(by_cli, 1), "s")
+    yield at_most(f"{label}, from sensor tick to published: more than that", by_daemon - by_cli, "s", 20)
+
+    label = f"Recompute of {round(1000 * scale):,} small tenants"
+    by_cli = memsync(copied(tenants, "by-cli"), "refresh").seconds
+    home = copied(tenants, "by-daemon")
+    due = datetime.now(UTC) + timedelta(seconds=90)  # once the daemon is up
+    by_daemon = _daemon_seconds(home, "recompute_all_tenants", MEMSYNC_TENANT_CRON=f"{due.minute} {due.hour} * * *")
+    yield Row(f"{label}, by the CLI", round(by_cli, 1), "s")
+    yield at_most(f"{label}, from schedule tick to published: more than that", by_daemon - by_cli, "s", 60)

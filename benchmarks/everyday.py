@@ -1,0 +1,99 @@
+"""Day-to-day work on the large corpus: refreshes, queries, an idle sensor and `memsync show`."""
+
+import random
+import subprocess
+import time
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+
+import dagster as dg
+import duckdb
+
+from benchmarks import corpus
+from benchmarks.first_load import LARGE, loaded_home, owners
+from benchmarks.harness import MEMSYNC, Row, at_most, environment, median_ms, seconds
+from memsync_pipeline import Engine, Scope
+from memsync_pipeline.assets.building import build_definitions
+from memsync_pipeline.assets.instance import open_instance
+from memsync_pipeline.intelligence.freshness import Selection
+from memsync_pipeline.intelligence.refresh import refresh
+from memsync_pipeline.resources import StoreResource
+from memsync_pipeline.store import open_store
+
+REPEATS = 5
+THREE_SAMPLES = """
+    CREATE OR REPLACE TABLE drawn AS SELECT memory_id FROM everyone
+    QUALIFY row_number() OVER (PARTITION BY tenant_id, user_id ORDER BY importance DESC, memory_id DESC) <= 50
+         OR row_number() OVER (PARTITION BY tenant_id, user_id, topic_id ORDER BY importance DESC, memory_id DESC) <= 3
+         OR row_number() OVER (PARTITION BY tenant_id, user_id ORDER BY created_at DESC, memory_id DESC) <= 50"""
+TOP_RISKS = """
+    SELECT title, text, user_count FROM insights
+    WHERE tenant_id = 'tenant-1' AND scope = 'tenant' AND kind = 'risk' ORDER BY rank LIMIT 5"""
+
+
+def _row(owner: corpus.Owner, text: str, **given: float) -> dict[str, object]:
+    named = {"id": uuid.uuid4().hex, "tenant_id": owner[0], "user_id": owner[1]}
+    return {**named, "text": text, "created_at": corpus.moment(corpus.DAYS), **given}
+
+
+def _hundred_users(home: Path, users: list[corpus.Owner]) -> Iterator[Row]:
+    rng = random.Random()
+    with Engine(home) as engine, open_store(home) as store, duckdb.connect() as scanner:
+        everyone = engine.sql("SELECT tenant_id, user_id, memory_id, topic_id, importance, created_at FROM memories")
+        scanner.from_arrow(everyone.to_arrow()).create("everyone")
+        baseline = median_ms(seconds(lambda: scanner.execute(THREE_SAMPLES)) for _ in range(REPEATS))
+        yield Row("DuckDB window query that draws everyone's three samples, from memory", baseline, "ms")
+        for label, kind in (("an ordinary new memory", None), ("a new risk, so that all are rewritten", "risk")):
+            times = []
+            for _ in range(REPEATS + 1):
+                engine.ingest([_row(owner, corpus.text(rng, owner, kind)) for owner in rng.sample(users, 100)])
+                times.append(seconds(lambda: refresh(store, Selection(kind="user"))))
+            ours = median_ms(times[1:])
+            yield Row(
+                f"Refresh and publish 100 users, each with {label}", ours, "ms", "under that query", ours < baseline
+            )
+
+
+def _immaterial(home: Path, owner: corpus.Owner) -> Row:
+    with Engine(home) as engine:
+        before, times = engine.snapshot(*owner, force=True), []
+        for _ in range(REPEATS):
+            engine.ingest([_row(owner, f"Filed note {uuid.uuid4().hex[:8]} in the shared folder.", importance=0.1)])
+            times.append(seconds(lambda: engine.refresh(*owner)))
+        after = engine.snapshot(*owner)
+    unchanged = (before["version"], before["computed_at"]) == (after["version"], after["computed_at"])
+    return Row("Refresh and publish an immaterial change", median_ms(times), "ms", "no synthesis or version", unchanged)
+
+
+def _idle_tick_ms(home: Path) -> float:
+    repository = build_definitions((), resources={"store": StoreResource(home=str(home))}).get_repository_def()
+    sensor, cursor, times = repository.get_sensor_def("dirty_users"), None, []
+    with open_instance(home) as instance:
+        for _ in range(REPEATS * 2):
+            with dg.build_sensor_context(instance, cursor, repository_def=repository) as context:
+                started = time.perf_counter()
+                tick = sensor.evaluate_tick(context)
+                times.append(time.perf_counter() - started)
+            if tick.run_requests:
+                raise RuntimeError("The sensor was not idle.")
+            cursor = tick.cursor
+    return median_ms(times[1:])
+
+
+def _show(home: Path, scope: Scope) -> None:
+    command = [*MEMSYNC, "show", "--tenant", scope.tenant_id, "--user", scope.user_id or ""]
+    subprocess.run(command, env=environment(home), check=True, stdout=subprocess.DEVNULL)
+
+
+def measure(folder: Path, scale: float) -> Iterator[Row]:
+    size = round(LARGE * scale)
+    home, users = loaded_home(folder, size), owners(size)
+    yield from _hundred_users(home, users)
+    yield _immaterial(home, users[0])
+    yield at_most("An idle sensor tick", _idle_tick_ms(home), "ms", 50)
+    with duckdb.connect(home / "warehouse.duckdb", read_only=True) as analyst:
+        query_ms = median_ms(seconds(lambda: analyst.sql(TOP_RISKS).fetchall()) for _ in range(REPEATS))
+    yield at_most("An analyst's query for a tenant's top risks", query_ms, "ms", 200)
+    show_ms = median_ms(seconds(lambda: _show(home, Scope(*users[0]))) for _ in range(REPEATS * 2))
+    yield at_most("`memsync show` on a clean snapshot, start to exit", show_ms, "ms", 700)

@@ -1,0 +1,5 @@
+"""Commands for running on several machines."""
+
+import typer
+
+app = typer.Typer()
