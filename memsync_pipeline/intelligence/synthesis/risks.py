@@ -164,7 +164,8 @@ def _risk(survey: Survey, worry: _Worry) -> Point:
     heading = capitalised(f"{_KIND_NAMES.get(kind, kind)} risk")
     area = survey.titles.name(topic) if topic else ""
     general = f"{heading}: {area}" if area else heading
-    subject = worry.subject if _speaks_for_all(worry) else None
+    says_more = worry.subject and worry.subject.text != kind  # Not "Financial risk: money".
+    subject = worry.subject if says_more and _speaks_for_all(worry) else None
     if subject is None or not (subject.is_sure or " " in subject.key or survey.titles.frequency(subject.key) > 1):
         title, name = general, survey.titles.in_prose(topic) if topic and worry.total.users > 1 else ""
     else:

@@ -63,6 +63,7 @@ class Summary:
             yield self._latest_change() or (self._plan() if lead == "plan" and not focus else "")
         yield self._trend()
         yield self._main_risk()
+        yield self._decisions()
 
     def _quote(self, memory: Memory, words: str) -> str:
         self.quotes[memory.memory_id] = words
@@ -197,6 +198,14 @@ class Summary:
         if risk.quotes and total.first_day and total.last_day and total.first_day != total.last_day:
             text += f" It was raised {times(total.n)} {period(total.first_day, total.last_day)}."
         return text
+
+    def _decisions(self) -> str:
+        """The why plane's findings, where another risk has taken the lead."""
+        risks = self._points["risk"]
+        shaken = [risk for risk in risks if risk.details.get("category", "").endswith("_decision")]
+        if not shaken or shaken[0] is risks[0] or not self._may_quote:
+            return ""
+        return f"A recorded decision needs another look: {shaken[0].text}"
 
     def _main_doubt(self, *, always: bool) -> str:
         for doubt in self._points["skepticism"][:2]:

@@ -100,6 +100,10 @@ class Titles:
         if self._widely_used is not None:
             holders = {key: uses for key, uses in holders.items() if key in self._widely_used}
         scores = {key: self._score(key, uses) for key, uses in holders.items() if len(uses) > 1}
+        for key in scores:
+            # A customer or a place that a few of the memories name is an example, not the subject.
+            if len(holders[key]) * 2 < len(memories) and memories[0].assessed and _is_name(holders[key]):
+                scores[key] *= 0.5
         ranked = sorted(scores, key=lambda key: -scores[key])[:12]
         if ranked and scores[ranked[0]] >= 0.6:
             for key in ranked[:3]:
@@ -177,6 +181,10 @@ def _likeness(memories: list[Memory]) -> list[float]:
 def _is_loose(memories: list[Memory], holders: _Holders) -> bool:
     recurs = any(len(uses) > 1 and any(phrase.weight > 0.5 for _, phrase in uses) for uses in holders.values())
     return len(memories) > 1 and not recurs and max(_likeness(memories[:8])) < 0.15
+
+
+def _is_name(uses: list[tuple[Memory, Phrase]]) -> bool:
+    return all(phrase.text.istitle() for _, phrase in uses) and not all(phrase.opens_sentence for _, phrase in uses)
 
 
 def _plain(name: str) -> str:

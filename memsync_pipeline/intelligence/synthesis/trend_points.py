@@ -44,7 +44,7 @@ def _point(survey: Survey, trend: Trend) -> Point:
         earlier = f"{change} from {percent(before['share'])} ({before['count']:,} of {before['total']:,})"
     else:
         earlier = f"against none of {before['total']:,}"
-    text = f"{survey.titles.title(trend.topic_id)}: {share}, {earlier} in the period before, {_dates(before)}."
+    text = f"It makes up {share}, {earlier} in the period before, {_dates(before)}."
     return Point(
         "trend",
         (trend.topic_id, trend.stream),
