@@ -1,9 +1,9 @@
 """Field types that hold every server's requests to the same limits."""
 
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from memsync_pipeline.model.fields import Share, Storable
 from memsync_pipeline.model.meta import MetaMemory
@@ -23,15 +23,24 @@ MetaInput = Annotated[dict[str, Any], BeforeValidator(partial(check_object, "met
 
 
 class Request(BaseModel):
+    ignored: ClassVar[tuple[str, ...]] = ("project_id", "tenant_id", "user_id")
+    """Ownership comes from the key, so a body's own idea of it is dropped."""
+
     @model_validator(mode="before")
     @classmethod
     def _without_claims(cls, value: Any) -> Any:
-        """Ownership comes from the key, so a body's own idea of it is dropped."""
         if not isinstance(value, dict):
             return value
         if value.get("project_id") is not None:
             raise ProjectNamed
-        return {key: item for key, item in value.items() if key not in ("project_id", "tenant_id", "user_id")}
+        return {key: item for key, item in value.items() if key not in cls.ignored}
+
+
+class Deletion(Request):
+    """Ignores no key: whoever sent it may have meant it to spare something."""
+
+    model_config = ConfigDict(extra="forbid")
+    ignored = ("project_id",)
 
 
 class Steering(Request):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from memsync_pipeline.intelligence.enrichment.facts import stable_hash
+from memsync_pipeline.intelligence.enrichment.facts import text_hash
 from memsync_pipeline.intelligence.signals import infer
 from memsync_pipeline.model import times
 from memsync_pipeline.model.evidence import Inference, MemoryText
@@ -68,7 +68,7 @@ def _original(db: Db, scope: Scope, new: NewMemory) -> StoredMemory | None:
                ) recent WHERE op IN ('insert', 'update')
            ) ORDER BY memory_id LIMIT 100""",
         text=new.text,
-        text_hash=stable_hash(" ".join((new.text or "").casefold().split()).encode()),
+        text_hash=text_hash(new.text or ""),
         newest=_UNENRICHED_WINDOW,
         **scope.key,
     )

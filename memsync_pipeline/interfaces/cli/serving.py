@@ -47,11 +47,12 @@ def serve(
     from memsync_pipeline.operations.logs import configure_logging
     from memsync_pipeline.serving.keys import check_key
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with open_home() as store, suppress(KeyboardInterrupt):
         configure_logging(store.settings)
-        logging.getLogger("uvicorn.access").setLevel(logging.INFO)
+        if access_log:
+            logging.getLogger("uvicorn.access").setLevel(logging.INFO)
         with serving(store, host, port, grpc_port=grpc_port, keyless_tenant=tenant, access_log=access_log) as running:
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
             note(f"Serving {running.url} (OpenAPI page: {running.url}/docs)")
             if running.grpc_address:
                 note(f"Serving gRPC at {running.grpc_address}")

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, NotRequired, Self
 from pydantic import AliasChoices, ConfigDict, Field, StrictBool, model_validator
 from typing_extensions import TypedDict
 
-from memsync_pipeline.interfaces.request_fields import Label, Metadata, Request, Steering, Tags, Text
+from memsync_pipeline.interfaces.request_fields import Deletion, Label, Metadata, Request, Steering, Tags, Text
 from memsync_pipeline.model.fields import Share, Time, validated
 from memsync_pipeline.model.meta import DREAM_TRIGGER, Relation, complete_meta
 from memsync_pipeline.model.records import MemoryChange, NewMemory
@@ -94,7 +94,7 @@ class BatchEditRequest(_Closed):
         return self
 
 
-class DeleteFilters(_Closed):
+class DeleteFilters(Deletion):
     """A memory must pass all of these."""
 
     source: str | None = None
@@ -111,7 +111,7 @@ class DeleteFilters(_Closed):
         return self
 
 
-class DeleteRequest(_Closed):
+class DeleteRequest(Deletion):
     memory_ids: Annotated[list[MemoryId], Field(min_length=1, max_length=MAX_BATCH)] | None = None
     filters: DeleteFilters | None = None
     reason: str | None = Field(default=None, description="Not kept.")

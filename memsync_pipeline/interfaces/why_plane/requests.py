@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, WithJsonSchema
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.interfaces.request_fields import Label, Metadata, MetaInput, Request, Steering, Text
+from memsync_pipeline.interfaces.request_fields import Deletion, Label, Metadata, MetaInput, Request, Steering, Text
 from memsync_pipeline.model.content import Content
 from memsync_pipeline.model.fields import Reference, Share, Time, Uuid
 from memsync_pipeline.model.meta import Relation
@@ -151,10 +151,8 @@ class DreamRequest(Gated):
     promote_semantic: bool = True
 
 
-class ForgetRequest(Request):
+class ForgetRequest(Deletion):
     """Deletes the union of `record_ids`, `store` and `temporal_range`."""
-
-    model_config = ConfigDict(extra="forbid")
 
     header: Any = None
     confirm: StrictBool
