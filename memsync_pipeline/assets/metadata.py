@@ -1,11 +1,13 @@
 """What the UI shows of each stage's stored output. Without `previews` it holds no memory text."""
 
+from datetime import datetime
 from typing import Any
 
 import dagster as dg
 import orjson
 
 from memsync_pipeline.assets.previews import PREVIEW, snapshot_markdown, table
+from memsync_pipeline.model import times
 from memsync_pipeline.model.evidence import Strategy
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import INSIGHT_LISTS
@@ -66,6 +68,12 @@ def synthesis_metadata(store: Store, scope: Scope, *, previews: bool) -> Metadat
         header = [name.replace("_", " ") for name in columns]
         metadata[PREVIEW] = dg.MetadataValue.md(table(header, ([g[name] for name in columns] for g in groups)))
     return metadata
+
+
+def rewritten_since(store: Store, scope: Scope, moment: datetime) -> bool:
+    with store.read() as db:
+        query = f"SELECT 1 FROM snapshots o {_OF_SCOPE} AND o.version = s.version AND o.computed_at >= :moment"
+        return db.first(query, **scope.key, moment=times.to_stored(moment)) is not None
 
 
 def snapshot_metadata(store: Store, scope: Scope, *, rewritten: bool, previews: bool) -> Metadata:

@@ -1,11 +1,18 @@
 """The assets of a user or a tenant: three samples, the routed synthesis and the snapshot."""
 
 from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime
 
 import dagster as dg
 from pydantic import Field
 
-from memsync_pipeline.assets.metadata import Metadata, sample_metadata, snapshot_metadata, synthesis_metadata
+from memsync_pipeline.assets.metadata import (
+    Metadata,
+    rewritten_since,
+    sample_metadata,
+    snapshot_metadata,
+    synthesis_metadata,
+)
 from memsync_pipeline.assets.partitions import Kind, partition_key, partitions_name, scope_of
 from memsync_pipeline.assets.previews import allow_previews
 from memsync_pipeline.assets.wiring import Step, Wiring
@@ -124,6 +131,7 @@ def snapshot_definitions(wiring: Wiring, kind: Kind) -> dg.Definitions:
     @asset("snapshot", [f"{kind}_synthesis"], f"One row per {kind}: the current snapshot and its watermark.")
     def snapshot(context: dg.AssetExecutionContext) -> None:
         rewritten: set[Scope] = set()
+        started = datetime.fromtimestamp(context.instance.get_run_stats(context.run.run_id).start_time or 0, UTC)
 
         def commit(scopes: Sequence[Scope]) -> dict[Scope, str]:
             result = commit_snapshots(step.store, scopes, step.synthesiser)
@@ -131,7 +139,9 @@ def snapshot_definitions(wiring: Wiring, kind: Kind) -> dg.Definitions:
             return result.failed
 
         def metadata(scope: Scope, previews: bool) -> Metadata:
-            return snapshot_metadata(step.store, scope, rewritten=scope in rewritten, previews=previews)
+            # After a delete, an earlier step's publish has already rewritten the snapshot.
+            is_new = scope in rewritten or rewritten_since(step.store, scope, started)
+            return snapshot_metadata(step.store, scope, rewritten=is_new, previews=previews)
 
         with wiring.step(context) as step:
             _run_stage(step, context, kind, commit, metadata, last=True)

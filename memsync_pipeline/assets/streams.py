@@ -20,11 +20,12 @@ STREAMS = {
 
 
 def enrich_and_publish(step: Step) -> dict[str, int]:
-    batches: list[int] = []
-    failed = enrich(step.store, all_scopes(step.store, Selection(kind="tenant")), batches.append)
+    with step.store.read() as db:
+        changes = db.value("SELECT count(*) FROM changes")
+    failed = enrich(step.store, all_scopes(step.store, Selection(kind="tenant")))
     publish(step.store, step.synthesiser)
     log_failures(step, failed)
-    return {"changes": sum(batches), "failed_users": len(failed)}
+    return {"changes": changes, "failed_users": len(failed)}
 
 
 def stream_definitions(wiring: Wiring, feeds: Mapping[str, Sequence[dg.AssetKey]]) -> dg.Definitions:
