@@ -25,7 +25,8 @@ from memsync_pipeline.why.stored import StoredMemory
 
 Step = dict[str, Any]
 """`kind` is `insight`, `memory`, `entry`, `deleted`, `missing` or `private`. `because` holds the next steps, each with
-its `relation` to this one; `omitted` counts those that a limit left out, and `repeated` marks one shown elsewhere."""
+its `relation` to this one; `omitted` counts those that a limit left out; `repeated` marks one shown elsewhere;
+`edited_since` marks the one whose edit undermines this."""
 
 MAX_STEPS = 300
 _MAX_BRANCHES = 25
@@ -158,6 +159,9 @@ class _Tree:
         if link.field == LOST_SUPPORT:
             return None
         branch |= self._step(other, records[other])
+        row = read_standings(self.db, self.scope.tenant_id, [node]).get(node)
+        if row and (row.cause, row.root_node, row.steps) == ("edited", other, 1):
+            branch["edited_since"] = True
         # What this record supports or gives context to is a consequence, and its reasons are another story.
         is_reason = not is_forward or link.relation in SOURCE_RESTS_ON_TARGET
         if other in self.seen:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from memsync_pipeline.store import Db
 from memsync_pipeline.why.findings import findings
 from memsync_pipeline.why.links import relink, settle_tombstones, take_queued
-from memsync_pipeline.why.sql import hold, select_in
+from memsync_pipeline.why.sql import hold
 from memsync_pipeline.why.standing import restand
 
 __all__ = ["ChangedMemory", "absorb_links", "findings"]
@@ -30,8 +30,11 @@ def absorb_links(db: Db, tenant_id: str, changed: Sequence[ChangedMemory]) -> se
     hold(db, "links", tenant_id)
     plain = [memory for memory in changed if memory.added and memory.meta is None]
     nodes = {memory.memory_id for memory in changed if not memory.added or memory.meta is not None}
-    sql = "SELECT memory_id FROM memories WHERE memory_id IN :keys AND content_type = 'decision'"
-    nodes.update(row.memory_id for row in select_in(db, sql, [memory.memory_id for memory in plain]))
+    if plain_ids := {memory.memory_id for memory in plain}:
+        sql = """
+            SELECT memory_id FROM memories
+            WHERE tenant_id = :tenant_id AND content_type = 'decision' AND memory_id BETWEEN :first AND :last"""
+        nodes |= plain_ids.intersection(db.column(sql, tenant_id=tenant_id, first=min(plain_ids), last=max(plain_ids)))
     # A memory that came and went between two enrichments is not in `changed`, but it left a tombstone.
     nodes.update(settle_tombstones(db, tenant_id), take_queued(db, tenant_id))
     arrived = [name for memory in plain for name in (memory.uuid, memory.source_id)]

@@ -25,7 +25,7 @@ from memsync_pipeline.why.archive import (
     record_line,
     write_archive,
 )
-from memsync_pipeline.why.journal import announce_entries
+from memsync_pipeline.why.journal import announce_entries, load_entries
 from memsync_pipeline.why.links import bury_entries, queue_links
 from memsync_pipeline.why.memories import load_memories, memory_records
 from memsync_pipeline.why.sql import hold, in_scope, insert_row, run_in, select_in, update_row
@@ -86,17 +86,22 @@ def export_archive(
         entries = db.all(f"SELECT entry_id, user_id, source_id, uuid FROM journal WHERE {where}", **scope.key)
         named = [*(entries if include_raw_journal else ()), *memories]
         portable = _Portable(named)
-        for part in chunks(sorted(row.memory_id for row in memories), 1000):
-            loaded = [memory for _, memory in sorted(load_memories(db, scope, part).items())]
+        for part in chunks(_by_user(memories), 1000):
+            loaded = list(map(load_memories(db, scope, part).__getitem__, part))
             for memory, record in zip(loaded, memory_records(db, loaded), strict=True):
                 if stores is None or memory.store in stores:
                     memory_lines.append(record_line("memory_record", portable(memory.user_id, record), version=version))
-        for part in chunks(sorted(row.entry_id for row in entries) if include_raw_journal else [], 1000):
-            for row in db.all("SELECT * FROM journal WHERE entry_id IN :ids ORDER BY entry_id", ids=part):
-                record = portable(row.user_id, StoredEntry.of(row).record())
+        for part in chunks(_by_user(entries) if include_raw_journal else [], 1000):
+            for entry in map(load_entries(db, scope, part).__getitem__, part):
+                record = portable(entry.user_id, entry.record())
                 entry_lines.append(record_line("raw_journal_record", record, version=version))
     header = {_HEADER_USER: named[0].user_id} if len(portable.users) == 1 else {}
     return write_archive(memory_lines, entry_lines if include_raw_journal else None, header, key)
+
+
+def _by_user(rows: Sequence[Row]) -> list[int]:
+    """Their keys in the order that an import writes them, so that a copy exports to the same checksum."""
+    return [key for _, key in sorted((row.user_id, row[0]) for row in rows)]
 
 
 class _Portable:

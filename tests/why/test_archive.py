@@ -190,6 +190,16 @@ def test_an_export_names_every_target_by_uuid_and_keeps_undated_rows_undated(sto
     assert standings("copy") == {"new": "holds"}
 
 
+def test_a_tenants_copy_exports_to_the_same_checksum(store, put):
+    for number, user in enumerate(["bob", "ada", "bob", "ada"]):
+        put(f"m{number}", user=user, derived_from="m0")
+    first = export_archive(store, ADA.tenant)
+
+    import_archive(store, Scope("copy"), first.data)
+
+    assert export_archive(store, Scope("copy")).checksum == first.checksum
+
+
 def test_encryption_follows_the_published_recipe(store, put):
     put("a", "heron")
 

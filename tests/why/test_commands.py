@@ -24,7 +24,7 @@ def test_from_a_stored_reason_to_a_risk_and_back(memsync):
     assert memsync("update", "runners", "CI has nine runners", *owner).returncode == 0
     [risk] = as_json(memsync("show", *owner, "--json"))["risks"]
     tree = memsync("why", risk["id"]).stdout
-    assert "[undermined]" in tree and "CI has nine runners" in tree and "\x1b" not in tree
+    assert "[undermined]" in tree and "[edited since]: CI has nine runners" in tree and "\x1b" not in tree
 
     assert memsync("forget", "runners", *owner).returncode == 2
     assert as_json(memsync("inspect", "runners", *owner))["text"] == "CI has nine runners"

@@ -8,6 +8,7 @@ from memsync_pipeline.intelligence.refresh import refresh
 from memsync_pipeline.model.meta import RELATIONS
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.warehouse.querying import query
+from memsync_pipeline.why import links
 from memsync_pipeline.why.findings import MAX_RISKS
 from memsync_pipeline.why.journal import store_entry
 from memsync_pipeline.why.memories import forget_memories, store_memories, update_memory
@@ -112,6 +113,25 @@ def test_a_target_may_arrive_later_and_an_edge_may_name_its_source(put, sql, sta
     sql("INSERT INTO memories (tenant_id, user_id, source_id, text) VALUES ('acme', 'ada', 'new', 'Newer')")
 
     assert standings() == {"old": "superseded", "new": "holds"}
+
+
+def test_a_memory_typed_as_a_decision_is_one_without_meta(store, standings):
+    store_memories(store, ADA, [{"id": kind, "text": kind, "content_type": kind} for kind in ("decision", "technical")])
+
+    assert standings() == {"decision": "holds"}
+
+
+def test_no_deleted_text_is_left_behind_when_there_is_more_than_a_batch(put, sql, standings, monkeypatch):
+    monkeypatch.setattr(links, "MAX_LIST", 2)
+    for name in "abc":
+        put(name)
+    sql("DELETE FROM memories")
+
+    standings()
+    assert sql("SELECT count(*) FROM dirty_flags WHERE user_id = 'ada'") == [(1,)]
+    standings()
+
+    assert sql("SELECT count(*), count(text) FROM tombstones") == [(3, 0)]
 
 
 def test_a_cycle_recovers_when_its_fault_goes(store, put, standings):

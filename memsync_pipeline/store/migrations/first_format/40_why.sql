@@ -25,6 +25,7 @@ CREATE INDEX journal_to_dream ON journal (tenant_id, user_id, created_at) WHERE 
 
 -- An edge may name a memory of any user of its tenant.
 CREATE INDEX memories_by_source_id ON memories (tenant_id, source_id);
+CREATE INDEX memories_typed_decision ON memories (tenant_id, memory_id) WHERE content_type = 'decision';
 
 -- A live memory as it was before each update. Triggers write it.
 CREATE TABLE revisions (
