@@ -55,7 +55,12 @@ class Points:
     def similarity(self, other: "Points") -> Vectors:
         """Row by row, from -0.5 to 1."""
         similarity: Vectors = self.meaning @ other.meaning.T
-        similarity += (self.wording @ other.wording.T).toarray()
+        if len(self) >= 10 * len(other) + 500:
+            # Many memories against a few centroids: the product is dense, and several times faster taken as such.
+            columns = np.unique(other.wording.indices)
+            similarity += self.wording[:, columns] @ other.wording[:, columns].T.toarray(order="C")
+        else:
+            similarity += (self.wording @ other.wording.T).toarray()
         similarity *= 0.5
         return similarity
 
