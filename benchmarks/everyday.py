@@ -67,11 +67,12 @@ def _immaterial(home: Path, owner: corpus.Owner) -> Row:
 
 
 def _idle_tick_ms(home: Path) -> float:
-    repository = build_definitions((), resources={"store": StoreResource(home=str(home))}).get_repository_def()
+    resources = {"store": StoreResource(home=str(home))}
+    repository = build_definitions((), resources=resources).get_repository_def()
     sensor, cursor, times = repository.get_sensor_def("dirty_users"), None, []
     with open_instance(home) as instance:
         for _ in range(REPEATS * 2):
-            with dg.build_sensor_context(instance, cursor, repository_def=repository) as context:
+            with dg.build_sensor_context(instance, cursor, repository_def=repository, resources=resources) as context:
                 started = time.perf_counter()
                 tick = sensor.evaluate_tick(context)
                 times.append(time.perf_counter() - started)

@@ -63,7 +63,7 @@ def refresh(
     result = Refreshed(failed=failed)
     # A model's calls wait on the network and share one budget, so they stay in this process.
     is_large = len(scopes) >= PARALLEL_SCOPES and type(synthesiser) is BuiltinSynthesiser
-    write = partial(_write_snapshots, synthesiser=synthesiser, effort=effort)
+    write = partial(write_snapshots, synthesiser=synthesiser, effort=effort)
     for some, written in run_tasks(store, write, list(chunks(scopes, SCOPES_PER_TRANSACTION)), worthwhile=is_large):
         result.add(written)
         if on_progress:
@@ -101,11 +101,12 @@ def refresh_scopes(
     """Bring exactly these scopes up to date in the store. `publish` takes them to the warehouse."""
     result = Refreshed(failed=enrich(store, scopes))
     for some in chunks([scope for scope in scopes if scope not in result.failed], SCOPES_PER_TRANSACTION):
-        result.add(_write_snapshots(store, some, synthesiser, effort))
+        result.add(write_snapshots(store, some, synthesiser, effort))
     return result
 
 
-def _write_snapshots(store: Store, scopes: Sequence[Scope], synthesiser: Synthesiser, effort: Effort) -> Refreshed:
+def write_snapshots(store: Store, scopes: Sequence[Scope], synthesiser: Synthesiser, effort: Effort) -> Refreshed:
+    """The stages after enrichment."""
     failed = synthesise(store, scopes, synthesiser, effort).failed
     result = commit_snapshots(store, [scope for scope in scopes if scope not in failed], synthesiser)
     result.failed |= failed

@@ -84,11 +84,16 @@ def _publish(store: Store, layout: Layout, *, everything: bool) -> None:
         if not (entry_ids or everything):
             return
         layout.staging.mkdir(parents=True)
-        for source in SOURCES:
-            keys = set(db.column("SELECT row_key FROM outbox WHERE kind = :kind", kind=source.kind))
+        for kind in dict.fromkeys(source.kind for source in SOURCES):
+            sources = [source for source in SOURCES if source.kind == kind]
+            keys = set(db.column("SELECT row_key FROM outbox WHERE kind = :kind", kind=kind))
             if everything:
-                keys.update(db.column(source.all_keys))
-            _write_source(db, layout.staging, source, sorted(keys), number, even_if_empty=everything)
+                keys.update(*(db.column(source.all_keys) for source in sources))
+            if keys or everything:
+                listed = pl.DataFrame({KEY: sorted(keys)}, schema={KEY: pl.Int64})
+                _write_file(layout.staging / f"{keys_table(kind)}-0000.parquet", listed, number)
+                for source in sources:
+                    _write_source(db, layout.staging, source, sorted(keys), number, even_if_empty=everything)
     (layout.staging / MARKER).touch()
     _sync(layout.staging)
     layout.publishes.mkdir(exist_ok=True)
@@ -104,19 +109,21 @@ def _publish(store: Store, layout: Layout, *, everything: bool) -> None:
 def _write_source(db: Db, folder: Path, source: Source, keys: list[int], number: int, *, even_if_empty: bool) -> None:
     """A view needs at least one file of each table, which a publish of everything therefore always writes."""
     per_read = max(1, min(MAX_LIST, source.keys_per_file // 10))
-    for part, file_keys in enumerate(list(chunks(keys, source.keys_per_file)) or [[]] * even_if_empty):
+    for part, file_keys in enumerate(chunks(keys, source.keys_per_file) if keys else [[]]):
         frames = {table: [table_frame(schema, [])] for table, schema in source.tables.items()}
         for some in chunks(file_keys, per_read):
             for table, rows in source.read(db, some).items():
                 frames[table].append(table_frame(source.tables[table], rows))
-        frames[keys_table(source.kind)] = [pl.DataFrame({KEY: file_keys}, schema={KEY: pl.Int64})]
         for table, pieces in frames.items():
-            frame = pl.concat(pieces, rechunk=True).with_columns(pl.lit(number, pl.Int64).alias(PUBLISH))
+            frame = pl.concat(pieces, rechunk=True)
             if frame.height or (even_if_empty and part == 0):
-                path = folder / f"{table}-{part:04d}.parquet"
-                with path.open("wb") as file:
-                    frame.write_parquet(file)
-                _sync(path)
+                _write_file(folder / f"{table}-{part:04d}.parquet", frame, number)
+
+
+def _write_file(path: Path, frame: pl.DataFrame, number: int) -> None:
+    with path.open("wb") as file:
+        frame.with_columns(pl.lit(number, pl.Int64).alias(PUBLISH)).write_parquet(file)
+    _sync(path)
 
 
 @cache

@@ -78,7 +78,7 @@ def test_the_page_works_offline_on_a_phone_and_in_print_and_text_stays_text(mems
         assert page.locator("img, script").count() == 0
         expect(page.locator("#decisions")).to_contain_text(MARKUP)
         expect(page.locator("#decisions .node.absent")).to_have_text("A memory that has been deleted")
-        expect(page.locator("#trends svg rect.current").first).to_be_visible()
+        expect(page.locator("#trends svg rect.own").first).to_be_visible()
         first, second = (page.locator("#risks details").nth(n) for n in range(2))
         expect(first.locator(".evidence")).to_be_hidden()
         first.locator("summary").click()
