@@ -34,3 +34,7 @@ BEGIN
     RETURN NULL;
 END $$;
 CREATE TRIGGER memories_history AFTER UPDATE OR DELETE ON memories FOR EACH ROW EXECUTE FUNCTION keep_history();
+
+-- Every search reads these arrays, so spare it their decompression.
+ALTER TABLE search_segments ALTER COLUMN pieces SET STORAGE EXTERNAL;
+ALTER TABLE search_blocks ALTER COLUMN postings SET STORAGE EXTERNAL;
