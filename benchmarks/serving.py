@@ -39,7 +39,7 @@ class Row(NamedTuple):
 
 
 class _Client:
-    """The standard library's client on one connection: a heavier one would add its own time to both sides of a ratio."""
+    """The standard library's client on one connection: a heavier one would add its time to both sides of a ratio."""
 
     def __init__(self, connection: http.client.HTTPConnection, key: str) -> None:
         self._connection, self._key = connection, key

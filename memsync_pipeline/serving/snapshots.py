@@ -16,6 +16,8 @@ from memsync_pipeline.store import Store
 from memsync_pipeline.store.failures import describe
 
 RETRY_SECONDS = 30
+RECOMPUTES_AT_ONCE = 16
+"""Each holds a few of the database's connections."""
 
 _log = logging.getLogger(__name__)
 
@@ -37,6 +39,7 @@ class Snapshots:
         self.store = store
         self._lock = threading.Lock()
         self._latest: dict[Scope, _Flight] = {}
+        self._slots = threading.Semaphore(RECOMPUTES_AT_ONCE)
         self._due = False
         self._wake = threading.Event()
         self._closing = threading.Event()
@@ -52,7 +55,8 @@ class Snapshots:
         if flight is not earlier:
             if earlier is not None:
                 wait([earlier.result])
-            self._run(scope, flight)
+            with self._slots:
+                self._run(scope, flight)
         return flight.result.result()
 
     def _run(self, scope: Scope, flight: _Flight) -> None:

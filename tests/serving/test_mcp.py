@@ -41,6 +41,7 @@ async def test_an_agent_stores_a_decision_and_learns_why_it_no_longer_holds(stor
 
         (hit,) = (await tool(client, "recall", query="ledger", stores="episodic, semantic", limit=10**9))["memories"]
         assert (hit["record_id"], hit["text"]) == (decision["record_id"], "We migrate the ledger at night.")
+        assert (await tool(client, "recall", query="vendor"))["memories"][0]["emotion"] == "trust"
         assert "nightly export" in await tool(client, "why", id=decision["record_id"])
         assert "confirm" in await refusal(client, "forget", record_ids=fact["record_id"], confirm=False)
         assert await tool(client, "forget", record_ids=fact["record_id"], confirm=True) == {"records_deleted": 1}

@@ -57,7 +57,7 @@ def serve(
             if running.grpc_address:
                 note(f"Serving gRPC at {running.grpc_address}")
             if not check_key(store, None).required:
-                note(f"There are no keys, so any program on this machine can act for tenant {tenant!r}.")
+                note(f"There are no keys, so any program on this machine can act for tenant {tenant!r} (--tenant).")
             elif tenant != DEFAULT_ID:
                 note("--tenant has no effect: there are keys, and each decides its own tenant.")
             running.thread.join()

@@ -96,8 +96,9 @@ def _handler(store: Store, method: Any, keyless_tenant: str) -> Any:
             return fill(reply_type(), call(store, user, fields)).SerializeToString()
         except Exception as error:
             codes, message = failure_of(error)
-        context.abort(grpc.StatusCode[codes.grpc_status], message[:1000])
-        raise AssertionError("abort returns no more")
+            context.set_code(grpc.StatusCode[codes.grpc_status])
+            context.set_details(message[:600])  # clients drop a reply whose trailers are long
+            return b""
 
     return grpc.unary_unary_rpc_method_handler(handle)
 

@@ -146,8 +146,7 @@ def _delete_filter(filters: shapes.DeleteFilters) -> memories.MemoryFilter:
 
 def _query_filter(filters: shapes.QueryFilters) -> memories.MemoryFilter:
     in_period = memories.matching(start=filters.since, end=filters.until)
-    sources = [filters.source] if isinstance(filters.source, str) else filters.source or []
-    sources += filters.sources or []
+    sources = [source for source in (filters.source, *(filters.sources or ())) if source is not None]
 
     def passes(memory: StoredMemory) -> bool:
         return (

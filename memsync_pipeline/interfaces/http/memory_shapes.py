@@ -125,7 +125,7 @@ class DeleteRequest(Deletion):
 
 
 class QueryFilters(_Closed):
-    source: str | Tags | None = None
+    source: str | None = None
     sources: Tags | None = None
     tags: Tags | None = Field(default=None, description="It has any of them.")
     since: Time | None = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import BaseModel, ConfigDict, Field
@@ -123,6 +123,20 @@ def _readable(record: dict[str, Any]) -> dict[str, Any]:
     return record | {"text": requests.text_of(record["content"]), "content": record["content"] | {"blocks": blocks}}
 
 
+def _hit(recalled: dict[str, Any]) -> dict[str, Any]:
+    record = recalled["record"]
+    strongest = max(get_args(EmotionLabel), key=record["emotion"].get)
+    return {
+        "record_id": record["id"],
+        "text": requests.text_of(record["content"]),
+        **{name: recalled[name] for name in ("memory_id", "relevance_score", "matched_field", "excerpt")},
+        "store": record["store"],
+        "fidelity": record["fidelity"]["score"],
+        "emotion": strongest if record["emotion"][strongest] > 0 else None,
+        "created_at": record["created_at"],
+    }
+
+
 class Tools:
     def __init__(self, snapshots: Snapshots, caller: Caller) -> None:
         self._snapshots, self._store, self._caller, self._user = snapshots, snapshots.store, caller, caller.user()
@@ -193,13 +207,7 @@ class Tools:
         fields = {"cue": {"text": query}, "stores": _listed(stores), "reconsolidate": reconsolidate}
         request = validated(requests.RecallRequest, fields | {"limit": min(max(limit, 1), MAX_HITS)})
         found = calls.recall(self._store, self._user, request)
-        hits = [
-            {"record_id": hit["record"]["id"], "text": requests.text_of(hit["record"]["content"])}
-            | {name: hit["record"][name] for name in ("store", "created_at")}
-            | {name: hit[name] for name in ("memory_id", "relevance_score", "matched_field", "excerpt")}
-            for hit in found["memories"]
-        ]
-        return {"memories": hits, "total_candidates": found["total_candidates"]}
+        return {"memories": [_hit(one) for one in found["memories"]], "total_candidates": found["total_candidates"]}
 
     def recall_raw(
         self,

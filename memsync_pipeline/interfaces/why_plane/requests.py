@@ -22,6 +22,10 @@ from memsync_pipeline.model.records import (
 )
 from memsync_pipeline.serving.refusals import MAX_BATCH, MAX_GRAPH_DEPTH, MAX_GRAPH_NODES, MAX_HITS, check_text
 
+_EXAMPLE: dict[str, Any] = {
+    "content": {"blocks": [{"modality": "text", "format": "text/plain", "data": list(b"Ship on Friday")}]},
+    "meta": {"decision": "Ship on Friday", "alternatives": [{"option": "Monday", "reason": "A holiday"}]},
+}
 RAW_DEFAULTS = {"source": "conversation", "speaker": "user", "visibility": "normal", "secrecy_level": "public"}
 """What gRPC and MCP callers may leave out of a journal entry."""
 
@@ -72,6 +76,8 @@ class ClosedTimeRange(BaseModel):
 
 
 class StoreRequest(Steering):
+    model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})
+
     content: Content
     store: StoreName | None = None
     emotion: Emotion | None = None
