@@ -5,6 +5,7 @@ import subprocess
 import time
 import uuid
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import dagster as dg
@@ -20,6 +21,7 @@ from memsync_pipeline.intelligence.freshness import Selection
 from memsync_pipeline.intelligence.refresh import refresh
 from memsync_pipeline.resources import StoreResource
 from memsync_pipeline.store import open_store
+from memsync_pipeline.why.index import update_index
 
 REPEATS = 5
 THREE_SAMPLES = """
@@ -82,6 +84,22 @@ def _idle_tick_ms(home: Path) -> float:
     return median_ms(times[1:])
 
 
+def _search(home: Path, owner: corpus.Owner) -> Iterator[Row]:
+    """The index is built on demand, so it first holds this user alone, and then every tenant."""
+    rng = random.Random(0)
+    queries = [" ".join(corpus.text(rng, owner, "plain").split()[-6:]) for _ in range(50)]
+    with Engine(home) as engine, open_store(home) as store:
+        size = engine.sql("SELECT count(*) FROM memories WHERE user_id = ?", [owner[1]]).item()
+        for label, indexed in (("alone in the index", Scope(*owner)), ("beside every other tenant", None)):
+            yield Row(
+                "Index for search: " + ("the largest user" if indexed else "everyone else"),
+                round(seconds(partial(update_index, store, indexed)), 1),
+                "s",
+            )
+            times = [seconds(partial(engine.recall, query, *owner)) for query in queries]
+            yield at_most(f"Search one user's {size:,} memories, {label}", median_ms(times), "ms", 50)
+
+
 def _show(home: Path, scope: Scope) -> None:
     command = [*MEMSYNC, "show", "--tenant", scope.tenant_id, "--user", scope.user_id or ""]
     subprocess.run(command, env=environment(home), check=True, stdout=subprocess.DEVNULL)
@@ -98,3 +116,4 @@ def measure(folder: Path, scale: float) -> Iterator[Row]:
     yield at_most("An analyst's query for a tenant's top risks", query_ms, "ms", 200)
     show_ms = median_ms(seconds(lambda: _show(home, Scope(*users[0]))) for _ in range(REPEATS * 2))
     yield at_most("`memsync show` on a clean snapshot, start to exit", show_ms, "ms", 700)
+    yield from _search(home, users[0])

@@ -73,7 +73,7 @@ def _first(
     return _round_robin(db.all(query, **params, each=each), size, rank)
 
 
-def _best_per_topic(db: Db, state: ScopeState, settings: Settings) -> list[Row]:
+def _best_per_topic(db: Db, state: ScopeState, settings: Settings) -> Sequence[Row]:
     outer = _LARGEST_TOPICS
     if not state.user_id:
         outer = top_rows_sql(

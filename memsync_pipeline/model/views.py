@@ -103,7 +103,8 @@ class InsightChanges(InsightColumns):
 class Samples(ScopeColumns):
     """One row per scope, strategy and sampled memory."""
 
-    strategy: str = column("`importance`, `topic` or `recency`.", isin=list(STRATEGIES))
+    # pandera's models have a method named `strategy`.
+    strategy_: str = column("`importance`, `topic` or `recency`.", isin=list(STRATEGIES), alias="strategy")
     rank: int = column("The order in which the strategy chose it, from 1.", ge=1)
     memory_id: int = column("The sampled memory.", ge=1)
     importance: float = column("0 is trivia, 1 is vital.", ge=0, le=1)
