@@ -1,7 +1,25 @@
 """Settings for running on several machines."""
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, SecretStr, field_validator
 
 
 class ClusterSettings(BaseModel):
     """Several machines"""
+
+    celery_url: SecretStr | None = Field(
+        default=None,
+        description="A `redis://` URL, through which `memsync worker` processes share the sensor's runs. "
+        "Unset: one process does them.",
+    )
+    shard_users: int = Field(default=500, ge=1, description="Dirty users that a worker takes at a time.")
+    # The ceiling leaves a step time to start again before its run counts as silent.
+    worker_timeout_seconds: int = Field(
+        default=45, ge=5, le=90, description="A worker that is silent this long loses its shards to the others."
+    )
+
+    @field_validator("celery_url")
+    @classmethod
+    def _is_redis(cls, url: SecretStr | None) -> SecretStr | None:
+        if url is not None and not url.get_secret_value().startswith(("redis://", "rediss://")):
+            raise ValueError("write it like redis://:password@host:6379/0")
+        return url

@@ -37,12 +37,12 @@ def _call_slots(concurrency: int) -> threading.Semaphore:
 class Asker:
     """The calls of one run. Safe to share between threads."""
 
-    def __init__(self, settings: Settings, deadline: float) -> None:
+    def __init__(self, settings: Settings, deadline: float, budget: Budget) -> None:
         """`deadline` is on the monotonic clock, and may be infinite."""
         self._settings = settings
         self._deadline = deadline
         self._server = Server(settings)
-        self._budget = Budget(settings.llm_run_tokens)
+        self._budget = budget
         self._lock = threading.Lock()
         self._refusal: ModelError | None = None
         self._failures_in_a_row = 0

@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from memsync_pipeline.intelligence.llm.answers import Answer
+from memsync_pipeline.intelligence.llm.budget import Budget
 from memsync_pipeline.intelligence.llm.cache import keep_answers, read_answers
 from memsync_pipeline.intelligence.llm.points import to_points
 from memsync_pipeline.intelligence.llm.prompts import build_prompt, content_key, worth_showing
@@ -39,6 +40,7 @@ class ModelSynthesiser:
         self._asker: Asker | None = None
         self._lock = threading.Lock()
         self.concurrency = self._settings.llm_concurrency
+        self.budget = Budget(self._settings.llm_run_tokens)
 
     def synthesise(self, evidence: Evidence) -> Synthesis:
         usage = ModelUsage(calls=0, cached_groups=0, prompt_tokens=0, completion_tokens=0, dropped_insights=0)
@@ -114,5 +116,5 @@ class ModelSynthesiser:
 
         with self._lock:
             if self._asker is None:
-                self._asker = Asker(self._settings, self._deadline)
+                self._asker = Asker(self._settings, self._deadline, self.budget)
             return self._asker
