@@ -4,6 +4,10 @@ telemetry:
 nux:
   enabled: false
 
+# Keeps each step's events out of the terminal. The UI still shows them.
+python_logs:
+  python_log_level: INFO
+
 run_queue:
   dequeue_interval_seconds: 1
 

@@ -61,7 +61,7 @@ def fits_schemas(connection: duckdb.DuckDBPyConnection, rows_by_view: dict[str, 
                 schemas[view].validate(pl.DataFrame(batch), lazy=True)
             except SchemaErrors as errors:
                 faults |= {f"`{view}.{error.schema.name}` fails `{error.check}`" for error in errors.schema_errors}
-    return Verdict(not faults, "; ".join(sorted(faults)) or f"{count:,} rows fit their schema.")
+    return Verdict(not faults, "; ".join(sorted(faults)) or f"Every row fits its schema ({count:,} checked).")
 
 
 def _citations(published: Published) -> Verdict:

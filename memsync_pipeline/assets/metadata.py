@@ -83,7 +83,7 @@ def snapshot_metadata(store: Store, scope: Scope, *, rewritten: bool, previews: 
     if row is None:
         return {ROW_COUNT: 0, "outcome": "no memories"}
     content = orjson.loads(row.content)
-    metadata = {
+    metadata: Metadata = {
         "outcome": "rewritten" if rewritten else "advanced (cursors only)",
         "version": row.version,
         "watermark": row.watermark,

@@ -40,6 +40,6 @@ def snapshot_markdown(content: SnapshotContent) -> str:
     blocks = [plain(content["summary"])]
     for kind, name in INSIGHT_LISTS.items():
         if insights := content[name][:_INSIGHTS_SHOWN]:
-            items = (f"- **{plain(insight['title'])}**: {plain(insight['text'])}" for insight in insights)
+            items = (f"- **{plain(insight['title'])}** · {plain(insight['text'])}" for insight in insights)
             blocks += [f"### {_HEADINGS[kind]}", "\n".join(items)]
     return "\n\n".join(blocks)

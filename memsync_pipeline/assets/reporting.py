@@ -41,7 +41,7 @@ def report_refresh(wiring: Wiring, step: Step, context: dg.OpExecutionContext, r
         if scopes := [scope for scope in outcomes if scope.kind == kind]:
             checked += run_checks(wiring, step, checks_of(kind), kind, scopes)
     for check in checked:
-        context.log_event(_evaluation(check))
+        context.log_event(_evaluation(check))  # type: ignore[arg-type]  # it takes these too
 
 
 def _evaluation(result: dg.AssetCheckResult) -> dg.AssetCheckEvaluation:

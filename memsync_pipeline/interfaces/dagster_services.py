@@ -1,13 +1,15 @@
 """Run Dagster's web server and daemon until told to stop."""
 
+import json
 import os
+import re
 import signal
 import socket
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from dagster_shared.ipc import send_ipc_shutdown_message
@@ -17,12 +19,14 @@ from memsync_pipeline.errors import InvalidInput, MemsyncError
 from memsync_pipeline.settings import Settings
 
 _GRACE_SECONDS = 20
+_COLOURS = re.compile("\x1b\\[[0-9;]*m")
 
 
-def run_services(settings: Settings, host: str, port: int, on_ready: Callable[[], None]) -> None:
+def run_services(settings: Settings, host: str, port: int, tell: Callable[[str], None]) -> None:
     """Returns after Ctrl-C, SIGTERM or SIGHUP, with every process that it started ended."""
     home = settings.home
     _require_free(host, port)
+    tell(f"Starting Dagster for {home} ...")
     open_instance(home).dispose()  # or the services would race to create its tables
     folder = dagster_home(home)
     stopping = threading.Event()
@@ -30,7 +34,8 @@ def run_services(settings: Settings, host: str, port: int, on_ready: Callable[[]
         signal.signal(number, lambda *_: stopping.set())
     listening_end, telling_end = os.pipe()
     options = {"workspace": WORKSPACE, "host": host, "port": port, "log-level": "warning"}
-    if settings.log_format == "json":
+    as_json = settings.log_format == "json"
+    if as_json:
         options |= {"log-format": "json", "log-level": settings.log_level}
     services = subprocess.Popen(
         [sys.executable, "-m", "dagster", "dev", f"--shutdown-pipe={listening_end}"]
@@ -38,10 +43,13 @@ def run_services(settings: Settings, host: str, port: int, on_ready: Callable[[]
         cwd=folder,  # Dagster loads .env and modules from its working folder
         env={"PYTHONWARNINGS": "ignore", **os.environ, "MEMSYNC_HOME": str(home), "DAGSTER_HOME": str(folder)},
         stdin=subprocess.DEVNULL,
-        stdout=sys.stderr,
+        stdout=subprocess.PIPE if as_json else sys.stderr,
+        stderr=subprocess.STDOUT,
         pass_fds=[listening_end],
         start_new_session=True,
     )
+    if services.stdout:
+        threading.Thread(target=_relay_as_json, args=[services.stdout], daemon=True).start()
     # Its input ends when this process does, even by SIGKILL, which would otherwise leave the daemon running.
     watchdog = subprocess.Popen(
         ["sh", "-c", f"read _; kill -TERM -{services.pid}"], stdin=subprocess.PIPE, start_new_session=True
@@ -52,13 +60,22 @@ def run_services(settings: Settings, host: str, port: int, on_ready: Callable[[]
             if services.poll() is not None:
                 raise MemsyncError("Dagster stopped by itself. Its messages above say why.")
             if not ready and (ready := _answers(host, port)):
-                on_ready()
+                tell(f"Dagster is at http://{f'[{host}]' if ':' in host else host}:{port}. Ctrl-C stops it.")
             time.sleep(0.2)
+        with suppress(OSError):  # after SIGHUP there is no terminal
+            tell("Stopping Dagster ...")
     finally:
         _stop(services, telling_end)
         os.close(listening_end)
         watchdog.kill()
         watchdog.communicate()
+
+
+def _relay_as_json(lines: Iterable[bytes]) -> None:
+    """Dagster's log format covers its services, but not the runs that they launch."""
+    for raw in lines:
+        if line := _COLOURS.sub("", raw.decode(errors="replace")).strip():
+            print(line if line.startswith('{"') else json.dumps({"message": line}), file=sys.stderr)
 
 
 def _require_free(host: str, port: int) -> None:

@@ -51,11 +51,11 @@ def is_running(pid):
 
 
 @contextmanager
-def dagster_ui(folder, command=(*MEMSYNC, "ui"), **environment):
+def dagster_ui(folder, command=(*MEMSYNC, "ui"), stderr=None, **environment):
     """Yields the URL and the process, once the code is loaded."""
     port = free_port()
     url = f"http://127.0.0.1:{port}"
-    process = subprocess.Popen([*command, "--port", str(port)], cwd=folder, env=os.environ | environment)
+    process = subprocess.Popen([*command, "--port", str(port)], cwd=folder, stderr=stderr, env=os.environ | environment)
 
     def loaded():
         assert process.poll() is None, "Dagster stopped"

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import signal
@@ -38,7 +39,8 @@ def test_the_sensors_run_publishes_to_an_analyst_and_a_killed_run_is_taken_over(
 
     with (
         duckdb.connect(home / "warehouse.duckdb") as analyst,
-        dagster_ui(tmp_path, MEMSYNC_SENSOR_SECONDS="2") as (url, ui),
+        (tmp_path / "log").open("w") as log,
+        dagster_ui(tmp_path, stderr=log, MEMSYNC_SENSOR_SECONDS="2", MEMSYNC_LOG_FORMAT="json") as (url, ui),
         open_instance(home) as instance,
     ):
         assert statuses(url) == ["RUNNING"] * 7
@@ -59,6 +61,8 @@ def test_the_sensors_run_publishes_to_an_analyst_and_a_killed_run_is_taken_over(
 
     assert ui.returncode == 0 and not any(map(is_running, children))
     assert files_with("zanzibar", home / "dagster") == []
+    logged = str([json.loads(line) for line in (tmp_path / "log").read_text().splitlines()])
+    assert "Published: 1 rewritten" in logged and "zanzibar" not in logged
 
 
 @pytest.mark.e2e

@@ -1,5 +1,6 @@
 """Commands that run Dagster."""
 
+import logging
 import shutil
 from typing import Annotated
 
@@ -71,6 +72,4 @@ def ui(
     with open_home() as store:
         settings = store.settings
     build_definitions()  # a bad setting is reported here, not deep in Dagster's log
-    address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-    note(f"Starting Dagster for {settings.home} ...")
-    run_services(settings, host, port, lambda: note(f"Dagster is at {address}. Ctrl-C stops it."))
+    run_services(settings, host, port, logging.getLogger(__name__).info if settings.log_format == "json" else note)
