@@ -11,8 +11,9 @@ from memsync_pipeline.intelligence.refresh import refresh
 from memsync_pipeline.intelligence.synthesisers import open_synthesiser
 from memsync_pipeline.intelligence.topics import without_content
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.operations import scrubbing
+from memsync_pipeline.operations import erasure, scrubbing
 from memsync_pipeline.operations.erasure import Subject, erase, tables
+from memsync_pipeline.operations.erasure.rows import erase_rows
 from memsync_pipeline.operations.verification import verify
 from memsync_pipeline.serving.keys import check_key, create_key
 from memsync_pipeline.why.index import read_postings
@@ -26,6 +27,10 @@ TARGETS = {
     "user": ("--user", USER),
     "tenant": (),
 }
+
+
+def slow_case(*values):
+    return pytest.param(*values, marks=pytest.mark.e2e)
 
 
 def erase_now(store, *ids):
@@ -68,7 +73,7 @@ def test_an_erased_word_is_in_no_table_and_no_file_and_stays_out(target, store, 
     assert traces(store) == set()
 
 
-@pytest.mark.parametrize("user", ["quillon", None])
+@pytest.mark.parametrize("user", ["quillon", slow_case(None)])
 def test_the_id_of_an_erased_user_or_tenant_is_gone_too(user, store, engine):
     tenant = "acme" if user else "quillon"
     engine.ingest([*everyday(4, tenant=tenant, user="quillon"), *everyday(4, user="bo")])
@@ -111,7 +116,7 @@ def test_a_decision_that_rested_on_an_erased_memory_is_undermined(store, engine,
     assert (before, column(engine, standing)) == (["holds"], ["undermined"])
 
 
-@pytest.mark.parametrize("name", ["source_id", "uuid"])
+@pytest.mark.parametrize("name", [slow_case("source_id"), "uuid"])
 def test_a_memory_that_was_only_deleted_can_still_be_erased_from_the_history(name, store, engine):
     engine.ingest([memory("secret", f"{RISK} Blame {WORD}.", topic=WORD), *everyday(3)])
     engine.refresh()
@@ -154,8 +159,12 @@ def test_changes_that_were_still_waiting_are_neither_lost_nor_miscounted(store, 
     assert sorted(column(engine, "SELECT source_id FROM memories")) == ["m0", "m2", "m3", "new", "other"]
 
 
-@pytest.mark.parametrize("subject", [("u1", "secret"), ("u1",), ()], ids=TARGETS)
-def test_a_refresh_that_read_the_memory_before_the_erasure_stores_nothing_of_it(subject, store, engine):
+@pytest.mark.parametrize(
+    ("subject", "writes"),
+    [(("u1", "secret"), "after"), slow_case(("u1",), "after"), (("u1",), "during"), slow_case((), "after")],
+    ids=["memory", "user", "user, before the commit", "tenant"],
+)
+def test_a_refresh_that_read_before_the_erasure_stores_nothing_of_it(subject, writes, store, engine, monkeypatch):
     engine.ingest([memory("secret", f"{RISK} Blame {WORD}."), *everyday(3), *everyday(2, user="u2")])
     has_read, erased = threading.Event(), threading.Event()
 
@@ -167,6 +176,14 @@ def test_a_refresh_that_read_the_memory_before_the_erasure_stores_nothing_of_it(
             erased.wait()
             return open_synthesiser(store).synthesise(evidence)
 
+    def erase_and_linger(db, subject):
+        counts = erase_rows(db, subject)
+        erased.set()
+        slow.join(timeout=2)  # it should be stuck behind this transaction; if not, this lets it write
+        return counts
+
+    if writes == "during":
+        monkeypatch.setattr(erasure, "erase_rows", erase_and_linger)
     slow = threading.Thread(target=refresh, args=(store,), kwargs={"synthesiser": Slow()})
     slow.start()
     has_read.wait()
@@ -196,7 +213,7 @@ def test_erasure_clears_the_models_answers_and_does_not_need_the_model(stub, sto
 
 
 @pytest.mark.sqlite_only
-@pytest.mark.parametrize("finisher", [("compact",), ("verify", "--repair")], ids=["compact", "repair"])
+@pytest.mark.parametrize("finisher", [("compact",), slow_case(("verify", "--repair"))], ids=["compact", "repair"])
 def test_an_erasure_that_a_reader_holds_up_is_flagged_until_it_is_finished(
     finisher, store, engine, memsync, home, monkeypatch
 ):

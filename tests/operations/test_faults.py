@@ -64,7 +64,7 @@ class Workload:
             entry = {"session_id": f"s{self.sessions}", "topic_id": "calls", "created_at": day(1)}
             texts = (f"Call {n} of session {self.sessions}" for n in range(2))
             store_entries(self.store, Scope("acme", "u1"), [entry | {"text": text} for text in texts])
-        return [("dream-tick",)]
+        return [("dream-tick", "--tenant", "acme")]
 
     def erase(self):
         n = next(self.numbers)

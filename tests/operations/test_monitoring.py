@@ -104,6 +104,7 @@ def test_a_lag_without_a_known_unit_is_bad_usage(lag, memsync):
     assert memsync("status", "--check", f"--max-lag={lag}").returncode == 2
 
 
+@pytest.mark.e2e
 def test_status_loads_no_heavy_library(store):
     ran = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "memsync_pipeline", "status"], capture_output=True, text=True

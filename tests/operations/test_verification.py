@@ -91,11 +91,11 @@ DAMAGE = {
 }
 
 
-ONE_OF_EACH_PART = {"a user's total", "an unlogged edit", "a foreign citation", "a torn file"}
+QUICK = {"a user's total", "a torn file"}
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=() if name in ONE_OF_EACH_PART else pytest.mark.e2e) for name in DAMAGE]
+    "name", [pytest.param(name, marks=() if name in QUICK else pytest.mark.e2e) for name in DAMAGE]
 )
 def test_damage_is_caught_and_repaired(name, loaded, store, memsync):
     check, damage = DAMAGE[name]

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 _LISTED_DAMAGE = 50
+_ANY: tuple[str | None] = (None,)
 
 
 @app.command()
@@ -153,7 +154,7 @@ def erase(
         raise typer.BadParameter("--id goes with at most one --user.")
     from memsync_pipeline.operations import erasure
 
-    subjects = [erasure.Subject(tenant, user, name) for user in users or [None] for name in ids or [None]]
+    subjects = [erasure.Subject(tenant, user, name) for user in users or _ANY for name in ids or _ANY]
     named = ", ".join(map(str, subjects))
     if not confirm:
         note(f"This erases {named} and the snapshot history that may quote it, for good. Add --confirm to go ahead.")

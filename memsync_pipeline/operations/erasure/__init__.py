@@ -23,6 +23,7 @@ from memsync_pipeline.operations.files import RECEIPTS_FOLDER, write_durably
 from memsync_pipeline.operations.scrubbing import scrub_store
 from memsync_pipeline.settings import Settings
 from memsync_pipeline.store import Store
+from memsync_pipeline.store.database import STORE_FILE
 from memsync_pipeline.warehouse.publishing import republish
 
 __all__ = ["Subject", "erase", "finish_erasures", "receipt_path"]
@@ -115,7 +116,7 @@ def _remains(store: Store, equal_memories: int) -> list[str]:
         "Backups, reports and exports that were made earlier.",
         "Tenant and user ids, without text, in Dagster's run history, in its partition keys and in logs.",
         "A digest of each erased id, by which loaders skip it.",
-        "Whatever surviving memories say themselves, including an erased id that their edges name.",
+        "Whatever surviving records say themselves, including an erased id or excerpt in their meta.",
     ]
     if equal_memories:
         remains.append(f"Memories with another id and the same text: {equal_memories:,}.")
@@ -127,4 +128,6 @@ def _remains(store: Store, equal_memories: int) -> list[str]:
         remains.append(
             "PostgreSQL's write-ahead log, replicas, planner statistics and freed pages, until it overwrites them."
         )
+        if (store.settings.home / STORE_FILE).exists():
+            remains.append(f"Everything in the unused {STORE_FILE} of the home folder. Delete that file.")
     return remains

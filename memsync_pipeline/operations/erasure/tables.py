@@ -14,7 +14,7 @@ OUTPUTS = ("samples", "syntheses", "insight_changes")
 
 HISTORY = ("snapshots", "model_usage")
 
-NAMED_OUTPUTS = ("model_cache", "failures")
+NAMED_OUTPUTS = ("model_cache", "failures", "shard_scopes")
 """By tenant and user."""
 
 TENANT_WIDE = ("topics", "topic_models")
@@ -31,5 +31,14 @@ ERASED_BY_THEIR_MODULE = (
     "api_keys",
 )
 
-IMPERSONAL = ("erasures", "inbox_files", "memsync_version", "outbox", "source_cursors", "unfinished_erasures")
+IMPERSONAL = (
+    "erasures",
+    "inbox_files",
+    "memsync_version",
+    "outbox",
+    "shard_runs",
+    "shards",
+    "source_cursors",
+    "unfinished_erasures",
+)
 """Digests, row numbers and cursors."""
