@@ -8,6 +8,7 @@ from typing import TypeVar
 from memsync_pipeline.errors import RefreshFailed
 from memsync_pipeline.settings import Settings
 from memsync_pipeline.store import Store
+from memsync_pipeline.tuning import collect_garbage_seldom
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -29,7 +30,9 @@ def run_tasks(
     from loky import ProcessPoolExecutor
 
     # With a timeout, the workers of a killed parent leave too.
-    pool = ProcessPoolExecutor(min(workers, len(tasks)), timeout=_IDLE_SECONDS, env=_ONE_THREAD)
+    pool = ProcessPoolExecutor(
+        min(workers, len(tasks)), timeout=_IDLE_SECONDS, initializer=collect_garbage_seldom, env=_ONE_THREAD
+    )
     try:
         running = {pool.submit(_run, store.settings, work, task): task for task in tasks}
         for finished in as_completed(running):

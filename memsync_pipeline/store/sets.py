@@ -34,6 +34,11 @@ def rows_with_keys(
         )
 
 
+def also_listed_sql(db: Db, column: str, parameter: str) -> str:
+    """Repeats a list for a joined column. PostgreSQL does not carry it over, and scans a table without statistics."""
+    return "" if db.is_sqlite else f"AND {column} IN :{parameter}"
+
+
 def top_rows_sql(db: Db, *, outer: str, table: str, columns: Sequence[str], match: str, order: str, limit: str) -> str:
     """A query for the first rows of `table` per row of the query `outer`, which `match` calls `o`."""
     if db.is_sqlite:

@@ -17,6 +17,7 @@ from memsync_pipeline.interfaces.cli import (
     snapshots,
 )
 from memsync_pipeline.interfaces.cli.shared import EXIT_FAILED, note
+from memsync_pipeline.tuning import collect_garbage_seldom
 
 app = typer.Typer(
     name="memsync",
@@ -30,6 +31,7 @@ for commands in (orchestration, loading, snapshots, reporting, records, serving,
 
 
 def main() -> None:
+    collect_garbage_seldom()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8")
