@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from datetime import UTC, datetime
 from typing import Annotated, Any, TypeVar
 
@@ -93,9 +94,19 @@ def check_json(name: str, value: object, levels: int = MAX_NESTING) -> None:
         raise InvalidInput(f"{name} is not a finite number. Give a number or null.")
 
 
-def load_json(name: str, text: str | bytes) -> Any:
+def load_json(name: str, text: str | bytes, *, unique_keys: bool = False) -> Any:
+    """`unique_keys` refuses an object that repeats a key, of whose values JSON would keep only the last."""
+
+    def checked(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(fields := dict(pairs)) < len(pairs):
+            [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+            raise InvalidInput(f"{name} has the key {key[:100]!r} twice. Give it once.")
+        return fields
+
     try:
-        return json.loads(text)
+        return json.loads(text, object_pairs_hook=checked if unique_keys else None)
+    except InvalidInput:
+        raise
     except json.JSONDecodeError as error:
         raise InvalidInput(f"{name} is not JSON: {error.msg} at character {error.pos + 1}. Correct it.") from None
     except (ValueError, RecursionError):

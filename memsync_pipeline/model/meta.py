@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, Field, StrictBool, model_validator
@@ -116,7 +117,7 @@ def parse_meta(value: object, *, archived: bool = False) -> Meta:
     meta keeps the status that it came with.
     """
     if isinstance(value, str | bytes):
-        value = load_json("meta", value)
+        value = load_json("meta", value, unique_keys=True)
     model = validated(MetaMemory, value, "meta")
     if archived and model.schema_version == 0:
         raise InvalidInput("meta.schema_version is 0. Use 1 or more.")
@@ -140,15 +141,40 @@ def _is_legacy_placeholder(rationale: str) -> bool:
     return rationale == LEGACY_RATIONALE or hashlib.sha256(rationale.encode()).hexdigest() == _CEREMEMORY_LEGACY_SHA256
 
 
+def _column_meta(text: str) -> Meta:
+    value = load_json("meta", text)
+    return parse_meta(value, archived=isinstance(value, dict) and value.get("capture_status") == "legacy")
+
+
 def stored_meta(text: object) -> Meta | None:
     """Read a `meta` column. Plain SQL can write anything there; what is not valid meta counts as none."""
-    if not isinstance(text, str):
-        return None
     try:
-        value = load_json("meta", text)
-        return parse_meta(value, archived=isinstance(value, dict) and value.get("capture_status") == "legacy")
+        return _column_meta(text) if isinstance(text, str) else None
     except InvalidInput:
         return None
+
+
+def meta_problem(text: object) -> str | None:
+    """Why `stored_meta` ignores a column that is not NULL."""
+    if not isinstance(text, str):
+        return None if text is None else "meta is not text. Write it as JSON text."
+    try:
+        _column_meta(text)
+    except InvalidInput as error:
+        return str(error)
+    return None
+
+
+def unknown_keys(meta: Meta) -> list[str]:
+    """The paths of the keys that are kept but mean nothing to us, which is what a misspelt field becomes."""
+
+    def within(part: _Part, path: str) -> Iterator[str]:
+        yield from (f"{path}.{key}" for key in part.model_extra or () if key not in ("kind", "reason_dropped"))
+        for name in ("evidence", "alternatives", "context_edges"):
+            for index, item in enumerate(getattr(part, name) if name in type(part).model_fields else ()):
+                yield from within(item, f"{path}.{name}[{index}]")
+
+    return list(within(MetaMemory.model_validate(meta), "meta"))
 
 
 def has_reasons(meta: Meta | None) -> bool:
@@ -164,6 +190,15 @@ def complete_meta(meta: Meta) -> Meta:
 def captured_meta(value: object, operation: str, at: str) -> Meta:
     """Meta that came with a write, with the trigger and time filled in if the writer left them out."""
     return {"trigger": operation, "captured_at": at} | parse_meta(value)
+
+
+def same_meta(sent: object, column: str | None) -> bool:
+    """Whether a retried write carries the meta that is already there, but for what we filled in."""
+    meta, stored = parse_meta(sent), stored_meta(column)
+    if stored is None:
+        return False
+    filled = {"captured_at"} | ({"trigger"} if stored.get("trigger", "").startswith("encode.") else set())
+    return meta == {key: value for key, value in stored.items() if key in meta or key not in filled}
 
 
 def unavailable_meta(operation: str, at: str) -> Meta:

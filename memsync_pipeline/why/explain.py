@@ -5,7 +5,7 @@ from collections import deque
 from typing import Any
 
 from memsync_pipeline.errors import InvalidInput, NotFound
-from memsync_pipeline.model.meta import Meta, has_reasons
+from memsync_pipeline.model.meta import Meta, has_reasons, meta_problem
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import INSIGHT_LISTS
 from memsync_pipeline.store import Db, Store
@@ -19,14 +19,14 @@ from memsync_pipeline.why.links import (
     load_owners,
 )
 from memsync_pipeline.why.memories import MemoryName, memory_records
-from memsync_pipeline.why.sql import in_scope, rows_named
+from memsync_pipeline.why.sql import column_text, in_scope, rows_named
 from memsync_pipeline.why.standing import read_standings
 from memsync_pipeline.why.stored import StoredMemory
 
 Step = dict[str, Any]
 """`kind` is `insight`, `memory`, `entry`, `deleted`, `missing` or `private`. `because` holds the next steps, each with
 its `relation` to this one; `omitted` counts those that a limit left out; `repeated` marks one shown elsewhere;
-`edited_since` marks the one whose edit undermines this."""
+`edited_since` marks the one whose edit undermines this; `meta_error` says why a memory's meta is ignored."""
 
 MAX_STEPS = 300
 _MAX_BRANCHES = 25
@@ -41,7 +41,10 @@ _REVERSED = {
 
 
 def explain(store: Store, scope: Scope, name: MemoryName, *, depth: int = 6) -> Step:
-    """The tree for a memory, a journal entry, or an insight in a current snapshot of the scope or of its users."""
+    """The tree for a memory, a journal entry, or an insight in a current snapshot of the scope or of its users.
+
+    An insight's snapshot is recomputed and published first if it is dirty.
+    """
     if not 0 <= depth <= MAX_DEPTH:
         raise InvalidInput(f"depth is {depth}. Use 0 to {MAX_DEPTH}.")
     with store.read() as db:
@@ -49,6 +52,11 @@ def explain(store: Store, scope: Scope, name: MemoryName, *, depth: int = 6) -> 
         holder = None if is_record else insight_scope(db, str(name), scope)
     if holder is not None:
         return _explain_insight(store, holder, str(name), depth)
+    if not is_record and _INSIGHT_ID.fullmatch(str(name)):
+        raise NotFound(
+            f"There is no record or current insight {name!r} for {scope}. An insight ends when its snapshot drops it: "
+            "`memsync show --json` has today's ids."
+        )
     catch_up(store, scope)
     with store.read() as db:
         return _Tree(db, scope).grow([("", find_node(db, scope, name))], depth)[0]
@@ -68,6 +76,8 @@ def inspect_record(store: Store, scope: Scope, name: MemoryName, *, readable: bo
     for block in whole["content"]["blocks"]:
         block["size_bytes"] = len(block.pop("data"))
     ours = record.to_json() | whole.pop("memsync", {})
+    if problem := meta_problem(record.meta_json):
+        ours |= {"invalid_meta": column_text(record.meta_json), "meta_error": problem}
     return {key: value for key, value in ours.items() if key not in whole and key != "uuid"} | whole
 
 
@@ -88,13 +98,22 @@ def insight_scope(db: Db, insight_id: str, within: Scope | None = None) -> Scope
 def _explain_insight(store: Store, scope: Scope, insight_id: str, depth: int) -> Step:
     from memsync_pipeline.intelligence.reading import read_snapshot
 
-    snapshot = read_snapshot(store, scope).parsed()
+    stored = read_snapshot(store, scope)
+    if stored.recomputed:
+        from memsync_pipeline.intelligence.refresh import publish
+
+        publish(store)
+    snapshot = stored.parsed()
     for kind, name in INSIGHT_LISTS.items():
         for insight in snapshot[name]:
             if insight["id"] == insight_id:
                 cited = insight["memory_ids"][: _MAX_BRANCHES if depth else 0]
+                # A decision's risk cites its chain, which reads best as one branch under the decision.
+                first = cited[:1] if insight.get("category", "").endswith("_decision") else cited
                 with store.read() as db:
-                    because = _Tree(db, scope).grow([("derived_from", node) for node in cited], depth - 1)
+                    tree = _Tree(db, scope)
+                    because = tree.grow([("derived_from", node) for node in first], depth - 1)
+                    because += tree.grow([("derived_from", node) for node in cited if node not in tree.seen], depth - 1)
                 shown = {"kind": "insight", "id": insight_id, "insight_kind": kind, "title": insight["title"]}
                 omitted = len(insight["memory_ids"]) - len(cited)
                 return shown | {
@@ -187,6 +206,8 @@ class _Tree:
             row = read_standings(self.db, self.scope.tenant_id, [node]).get(node)
             standing = row.standing if row and (row.is_decision or row.cause) else None
             step |= {"kind": "memory", "memory_id": node, "standing": standing, "cause": row.cause if row else None}
+            if problem := meta_problem(record.meta_json):
+                step["meta_error"] = problem
         else:
             step |= {"kind": "entry", "session_id": record.session_id, "speaker": record.rest["speaker"]}
         return step | {"because": [], "omitted": 0}

@@ -1,5 +1,6 @@
 """Turn standings, assumptions and self-rated confidence into a snapshot's risks and skepticism points."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from textwrap import shorten
 
@@ -14,8 +15,11 @@ from memsync_pipeline.why.standing import LOW_CONFIDENCE, Fault, StandingRow, re
 from memsync_pipeline.why.stored import StoredMemory
 
 MAX_RISKS = 20
+"""The newest decisions at risk get an insight each. In a user's snapshot, older ones get one for each cause."""
+MAX_CAUSES = 80
+MAX_EXPLAINED = 500
+"""Beyond these bounds, which keep a refresh's cost flat, decisions share one insight that counts them all."""
 MAX_DOUBTS = 5
-"""The newest get an insight each; the others share one."""
 _MAX_SHARED_CITATIONS = 100
 _MAX_CHAIN = 5
 _QUOTE_CHARACTERS = 140
@@ -25,35 +29,49 @@ def findings(db: Db, scope: Scope, sampled_ids: Sequence[int]) -> Findings:
     """The risks and skepticism points that the scope's reasons and edges give."""
     if not db.first(f"SELECT 1 FROM standings WHERE {in_scope(scope)} LIMIT 1", **scope.key):
         return Findings()
-    risky, doubtful = (
-        _newest(db, scope, flag, most) for flag, most in (("is_risk", MAX_RISKS), ("is_doubt", MAX_DOUBTS))
-    )
-    rows = read_standings(db, scope.tenant_id, {*risky[:MAX_RISKS], *doubtful[:MAX_DOUBTS], *sampled_ids})
-    chains = {node: chain_of(db, scope.tenant_id, rows[node]) for node in risky[:MAX_RISKS]}
+    explained = MAX_RISKS if scope.user_id is None else MAX_EXPLAINED
+    risky = _newest(db, scope, "is_risk", explained + _MAX_SHARED_CITATIONS)
+    doubtful = _newest(db, scope, "is_doubt", MAX_DOUBTS + _MAX_SHARED_CITATIONS)
+    rows = read_standings(db, scope.tenant_id, {*risky, *doubtful[:MAX_DOUBTS], *sampled_ids})
+    groups = [[node] for node in risky[:MAX_RISKS]] + _by_cause(risky[MAX_RISKS:explained], rows)[:MAX_CAUSES]
+    chains = [_chain_of_group(db, scope.tenant_id, [rows[node] for node in group]) for group in groups]
     replaced = {node: rows[node].rival_node or 0 for node in sampled_ids if node in rows}
     replaced = {node: rival for node, rival in replaced.items() if rows[node].standing == "superseded"}
-    wanted = {*risky, *doubtful, *replaced.values(), *(node for chain in chains.values() for node in chain)}
-    wanted |= {rows[node].rival_node or 0 for node in chains}
+    wanted = {*risky, *doubtful, *replaced.values(), *(node for chain in chains for node in chain)}
+    wanted |= {rows[group[0]].rival_node or 0 for group in groups}
     memories = load_memories(db, scope, [node for node in wanted if node > 0])
 
     found = Findings(replaced_by={node: rival for node, rival in replaced.items() if rival in memories})
-    for node, chain in chains.items():
-        if node in memories and (fault := rows[node].fault):
-            found.risks.append(_risk(scope, memories[node], fault, chain, memories))
+    for group, chain in zip(groups, chains, strict=True):
+        decisions = [memories[node] for node in group if node in memories]
+        if decisions and (fault := rows[group[0]].fault):
+            describe = _risk if len(group) == 1 else _common_risk
+            found.risks.append(describe(scope, decisions, fault, chain, memories))
     found.risks.sort(key=lambda insight: -insight["confidence"])
     found.skepticism_points = [_doubt(scope, memories[n], rows[n]) for n in doubtful[:MAX_DOUBTS] if n in memories]
-    if others := [memories[node] for node in risky[MAX_RISKS:] if node in memories]:
-        wording = "contested or undermined decision"
-        found.risks.append(_shared(db, scope, "risk", "is_risk", MAX_RISKS, others, wording))
+    told = {node for group in groups for node in group}
+    if others := [memories[node] for node in risky if node in memories and node not in told]:
+        found.risks.append(_shared(db, scope, "risk", len(told), others))
     if others := [memories[node] for node in doubtful[MAX_DOUBTS:] if node in memories]:
-        wording = "unbacked or low-confidence record"
-        found.skepticism_points.append(_shared(db, scope, "skepticism", "is_doubt", MAX_DOUBTS, others, wording))
+        found.skepticism_points.append(_shared(db, scope, "skepticism", MAX_DOUBTS, others))
     return found
 
 
 def _newest(db: Db, scope: Scope, flag: str, most: int) -> list[int]:
     sql = f"SELECT memory_id FROM standings WHERE {in_scope(scope)} AND {flag} = 1 ORDER BY memory_id DESC LIMIT :limit"
-    return db.column(sql, limit=most + _MAX_SHARED_CITATIONS, **scope.key)
+    return db.column(sql, limit=most, **scope.key)
+
+
+def _by_cause(nodes: list[int], rows: dict[int, StandingRow]) -> list[list[int]]:
+    """Decisions that fell for one reason go together. The largest groups come first, then the newest."""
+    groups: defaultdict[object, list[int]] = defaultdict(list)
+    for node in nodes:
+        groups[rows[node].standing, rows[node].cause, rows[node].root_node].append(node)
+    return sorted(groups.values(), key=len, reverse=True)
+
+
+def _chain_of_group(db: Db, tenant_id: str, rows: list[StandingRow]) -> list[int]:
+    return chain_of(db, tenant_id, rows[0]) if len(rows) == 1 else [rows[0].root_node or 0]
 
 
 def chain_of(db: Db, tenant_id: str, row: StandingRow) -> list[int]:
@@ -81,30 +99,42 @@ def _quote(text: str) -> str:
     return f"“{_short(text)}”"
 
 
-def _risk(
-    scope: Scope, decision: StoredMemory, fault: Fault, chain: list[int], memories: dict[int, StoredMemory]
-) -> Insight:
-    def named(node: int) -> str:
-        if node in memories:
-            return _quote(memories[node].text)
-        # Entries may be secret, and other users' words are not this scope's to quote.
-        if node < 0:
-            return "a journal entry"
-        is_gone = scope.user_id is None or (fault.cause == "deleted" and node == fault.root_node)
-        return "a memory" if is_gone else "another user's memory"
+def _named(scope: Scope, node: int, fault: Fault, memories: dict[int, StoredMemory]) -> str:
+    if node in memories:
+        return _quote(memories[node].text)
+    # Entries may be secret, and other users' words are not this scope's to quote.
+    if node < 0:
+        return "a journal entry"
+    is_gone = scope.user_id is None or (fault.cause == "deleted" and node == fault.root_node)
+    return "a memory" if is_gone else "another user's memory"
 
-    fate = {"deleted": "has since been deleted", "edited": "has been edited since"}.get(
-        fault.cause, f"is {fault.cause} by {named(fault.rival_node)}"
-    )
+
+def _fate(scope: Scope, fault: Fault, memories: dict[int, StoredMemory]) -> str:
+    """The end of a sentence that has just named the fault's root."""
+    joint = "" if not fault.steps else ", which" if fault.root_node in memories else " that"
+    fate = {"deleted": "has since been deleted", "edited": "has been edited since"}.get(fault.cause)
+    return f"{joint} {fate or f'is {fault.cause} by {_named(scope, fault.rival_node, fault, memories)}'}."
+
+
+def _heading(decision: StoredMemory) -> str:
+    """What was decided, in the meta's words if they say enough to stand alone."""
+    decided = decision.meta.get("decision", "")
+    return _short(decided if len(decided.split()) > 1 else decision.text, 60)
+
+
+def _risk(
+    scope: Scope, decisions: list[StoredMemory], fault: Fault, chain: list[int], memories: dict[int, StoredMemory]
+) -> Insight:
+    [decision] = decisions
     text = _quote(decision.text)
     for number, node in enumerate(chain, 1):
         skipped = fault.steps - len(chain) if number == len(chain) else 0
         rests = f"rests, through {skipped} more, on" if skipped else "rests on"
-        text += f"{', which' if number > 1 else ''} {rests} {named(node)}"
-    joint = "" if not chain else ", which" if chain[-1] in memories else " that"
-    text += f"{joint} {fate}."
+        text += f"{', which' if number > 1 else ''} {rests} {_named(scope, node, fault, memories)}"
+    text += _fate(scope, fault, memories)
     cited = [decision, *(memories[node] for node in dict.fromkeys([*chain, fault.rival_node]) if node in memories)]
-    title = f"{fault.standing.capitalize()} decision: {_short(decision.text, 70)}"
+    title = f"{fault.standing.capitalize()} decision: {_heading(decision)}"
+    title += f" (basis {fault.cause})" if fault.steps else ""
     # The links are certain; how much they matter is less so with each step.
     confidence = max(0.6, 0.95 - 0.05 * max(fault.steps - 1, 0) - 0.1 * (fault.cause == "edited"))
     insight = _insight(scope, "risk", decision.memory_id, title, text, cited, confidence)
@@ -114,13 +144,27 @@ def _risk(
     return insight
 
 
+def _common_risk(
+    scope: Scope, decisions: list[StoredMemory], fault: Fault, chain: list[int], memories: dict[int, StoredMemory]
+) -> Insight:
+    title = f"{len(decisions):,} earlier decisions are undermined (basis {fault.cause})"
+    text = (
+        f"{_quote(decisions[0].text)} and {len(decisions) - 1:,} more rest, directly or through a chain, on "
+        f"{_named(scope, fault.root_node, fault, memories)}{_fate(scope, fault, memories)}"
+    )
+    cited = [*decisions, *(memories[node] for node in (*chain, fault.rival_node) if node in memories)]
+    insight = _insight(scope, "risk", f"{fault.cause} {fault.root_node}", title, text, cited, 0.6)
+    insight["category"] = "decisions_at_risk"
+    return insight
+
+
 def _doubt(scope: Scope, memory: StoredMemory, row: StandingRow) -> Insight:
     sentences = []
     assumptions = [assumption for assumption in memory.meta.get("assumptions", ()) if assumption.strip()]
     if row.unbacked:
         listed = " and ".join(map(_quote, assumptions[:3]))
         more = f" and {len(assumptions) - 3} more" if len(assumptions) > 3 else ""
-        sentences.append(f"{_quote(memory.text)} assumes {listed}{more}, and gives no evidence.")
+        sentences.append(f"{_quote(memory.text)} assumes {listed}{more}, with no evidence on record.")
     if row.confidence is not None and row.confidence < LOW_CONFIDENCE:
         subject = "it" if sentences else _quote(memory.text)
         sentences.append(f"The writer's own confidence in {subject} is only {row.confidence:g}.")
@@ -133,12 +177,12 @@ def _doubt(scope: Scope, memory: StoredMemory, row: StandingRow) -> Insight:
     return insight
 
 
-def _shared(
-    db: Db, scope: Scope, kind: InsightKind, flag: str, shown: int, cited: list[StoredMemory], noun: str
-) -> Insight:
+def _shared(db: Db, scope: Scope, kind: InsightKind, shown: int, cited: list[StoredMemory]) -> Insight:
+    flag = "is_risk" if kind == "risk" else "is_doubt"
+    noun = "contested or undermined decision" if kind == "risk" else "unbacked or low-confidence record"
     count = db.value(f"SELECT count(*) FROM standings WHERE {in_scope(scope)} AND {flag} = 1", **scope.key) - shown
     title = f"{count:,} more {noun}{'s' * (count > 1)}"
-    text = f"Besides the newest {shown}, {title}, such as {_quote(cited[0].text)}."
+    text = f"Besides the {shown:,} described, {title}, such as {_quote(cited[0].text)}."
     insight = _insight(scope, kind, "others", title, text, cited, 0.6)
     insight["memory_count"] = count
     insight["category"] = "decisions_at_risk" if kind == "risk" else "doubtful_reasons"

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.model.content import Content
 from memsync_pipeline.model.fields import check_json, exact_time, validated
-from memsync_pipeline.model.meta import captured_meta, stored_meta
+from memsync_pipeline.model.meta import captured_meta, same_meta, stored_meta
 from memsync_pipeline.model.records import Gate, Identity, NewEntry, RawRecord
 from memsync_pipeline.model.scope import Scope, check_storable
 from memsync_pipeline.model.times import now
@@ -46,25 +46,29 @@ class EntryResults(NamedTuple):
 
 
 def store_entries(store: Store, scope: Scope, entries: Sequence[NewEntry | Mapping[str, Any]]) -> list[StoredEntry]:
-    """Store all of these or none. Sending an `id` again with the same text gives the entry that is there."""
+    """Store all of these or none. Sending the same entry again under its `id` gives the entry that is there."""
     user = Scope(scope.tenant_id, writer_of(scope))
     prepared = []
     for index, entry in enumerate(entries):
         try:
-            prepared.append(_columns(validated(NewEntry, entry)) | user.key)
+            new = validated(NewEntry, entry)
+            prepared.append((new, _columns(new) | user.key))
         except InvalidInput as error:
             raise type(error)(f"records[{index}]: {error}" if len(entries) > 1 else str(error)) from None
     rows, added = [], []
     with store.write() as db:
         hold(db, "links", user.tenant_id)
-        for columns in prepared:
+        for new, columns in prepared:
             sql = f"SELECT * FROM journal WHERE {in_scope(user)} AND source_id = :source_id"
             row = db.first(sql, source_id=columns["source_id"], **user.key)
             if row is None:
                 row = insert_row(db, "journal", columns)
                 added.append(row)
-            elif any(getattr(row, name) != columns[name] for name in ("text", "visibility", "secrecy_level")):
-                raise InvalidInput(f"id {row.source_id!r} belongs to a different entry, and entries cannot be edited.")
+            elif differing := _differences(new, StoredEntry.of(row)):
+                raise InvalidInput(
+                    f"id {row.source_id!r} belongs to an entry that differs in {', '.join(differing)}, "
+                    "and entries cannot be edited. Use a new id."
+                )
             rows.append(row)
         announce_entries(db, user, added)
     return [StoredEntry.of(row) for row in rows]
@@ -82,6 +86,20 @@ def _columns(new: NewEntry) -> dict[str, Any]:
     content.check_size()
     record = RawRecord(id=new_uuid(), content=content, memsync=Identity(source_id=new.id), **given)
     return entry_columns(record, None if new.meta is None else captured_meta(new.meta, "encode.store_raw", at), at)
+
+
+def _differences(new: NewEntry, entry: StoredEntry) -> list[str]:
+    """The fields of `new` that would be lost if it were taken for a retry of `entry`."""
+    stored = entry.record()
+    sent = new.model_dump(exclude_none=True, exclude={"id", "text", "content", "metadata", "meta"})
+    same = {name: value == stored[name] for name, value in sent.items()}
+    same["content"] = (new.content or Content.of_text(new.text or "")) == entry.content
+    # The dream tick adds its own keys.
+    same["metadata"] = not new.metadata or (
+        isinstance(stored["metadata"], dict) and new.metadata.items() <= stored["metadata"].items()
+    )
+    same["meta"] = new.meta is None or same_meta(new.meta, entry.meta_json)
+    return [name for name, is_same in same.items() if not is_same]
 
 
 def announce_entries(db: Db, user: Scope, rows: Sequence[Row], *, rewritten: bool = False) -> None:

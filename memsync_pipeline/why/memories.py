@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
-from memsync_pipeline.errors import InvalidInput
+from memsync_pipeline.errors import InvalidInput, NotFound
 from memsync_pipeline.model.content import Content
 from memsync_pipeline.model.fields import check_json, dump_json, exact_time, validated
-from memsync_pipeline.model.meta import captured_meta, parse_meta, stored_meta
+from memsync_pipeline.model.meta import captured_meta, same_meta
 from memsync_pipeline.model.records import (
     Association,
     MemoryChange,
@@ -66,17 +66,27 @@ def store_memories(
 ) -> list[Written]:
     """Store all of these or none. `link_neighbours` gives each a sequential association with the next, both ways."""
     checked = [validated(NewMemory, memory, f"records[{index}]") for index, memory in enumerate(memories)]
-    uuids = [new_uuid() for _ in checked]
-    if link_neighbours:
-        checked = _with_neighbours(checked, uuids)
     written = []
     with store.write() as db:
+        uuids = _batch_uuids(db, scope, checked)
+        if link_neighbours:
+            checked = _with_neighbours(checked, uuids)
         for index, (new, uuid) in enumerate(zip(checked, uuids, strict=True)):
             try:
                 written.append(write_memory(db, scope, new, keep_existing=keep_existing, uuid=uuid))
             except InvalidInput as error:
                 raise type(error)(f"records[{index}].{error}") from None
     return written
+
+
+def _batch_uuids(db: Db, scope: Scope, memories: list[NewMemory]) -> list[str]:
+    """The UUID that each will have: a memory whose id is taken keeps the one it has."""
+    taken: dict[str, str] = {}
+    if names := {memory.id for memory in memories if memory.id is not None}:
+        hold(db, "records", scope.tenant_id, writer_of(scope))
+        sql = f"SELECT source_id, uuid FROM memories WHERE {in_scope(scope)} AND source_id IN :keys"
+        taken = {row.source_id: row.uuid for row in select_in(db, sql, names, **scope.key)}
+    return [new_uuid() if memory.id is None else taken.setdefault(memory.id, new_uuid()) for memory in memories]
 
 
 def _with_neighbours(memories: list[NewMemory], uuids: list[str]) -> list[NewMemory]:
@@ -125,8 +135,15 @@ def _check(change: MemoryChange) -> None:
         raise InvalidInput("text and content are both given. Give one.")
 
 
+def _memory_row(db: Db, scope: Scope, name: MemoryName) -> Row:
+    rows = rows_named(db, "memories", scope, name)
+    if not rows and rows_named(db, "journal", scope, name):
+        raise NotFound(f"{name!r} is a journal entry, not a memory. Entries never change; `memsync erase` removes one.")
+    return only_row(rows, scope, name, "memory")
+
+
 def find_memory(db: Db, scope: Scope, name: MemoryName) -> StoredMemory:
-    return StoredMemory.of(only_row(rows_named(db, "memories", scope, name), scope, name, "memory"))
+    return StoredMemory.of(_memory_row(db, scope, name))
 
 
 def get_memory(store: Store, scope: Scope, name: MemoryName) -> StoredMemory:
@@ -175,7 +192,7 @@ def change_memory(db: Db, scope: Scope, name: MemoryName, change: MemoryChange |
     """`update_memory` inside the caller's write transaction."""
     checked = validated(MemoryChange, change)
     _check(checked)
-    return _revise(db, only_row(rows_named(db, "memories", scope, name), scope, name, "memory"), checked)
+    return _revise(db, _memory_row(db, scope, name), checked)
 
 
 def _revise(db: Db, row: Row, change: MemoryChange) -> Written:
@@ -207,7 +224,7 @@ def _revise(db: Db, row: Row, change: MemoryChange) -> Written:
     if extra := {key: value for key, value in (change.extra or {}).items() if value != memory.extra.get(key)}:
         rest["memsync"] = {"extra": memory.extra | extra}
         changed += extra
-    if change.meta is not None and not _same_meta(change.meta, memory.meta_json):
+    if change.meta is not None and not same_meta(change.meta, memory.meta_json):
         columns["meta"] = dump_json(captured_meta(change.meta, "encode.update", at))
         changed.append("meta")
     if not changed:
@@ -223,15 +240,6 @@ def _reworded(content: Content, text: str) -> Content:
     reworded = Content.of_text(text)
     reworded.blocks += [block for block in content.blocks if block.modality not in ("text", "structured")]
     return reworded
-
-
-def _same_meta(sent: object, column: str | None) -> bool:
-    """Whether a retried write carries the meta that is already there, but for what we filled in."""
-    meta, stored = parse_meta(sent), stored_meta(column)
-    if stored is None:
-        return False
-    filled = {"captured_at"} | ({"trigger"} if stored.get("trigger", "").startswith("encode.") else set())
-    return meta == {key: value for key, value in stored.items() if key in meta or key not in filled}
 
 
 def forget_memories(

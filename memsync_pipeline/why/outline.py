@@ -35,6 +35,8 @@ def one_line(text: str, width: int = _LINE_CHARACTERS) -> str:
 def _branch(step: dict[str, Any]) -> _Branch:
     relation = f"{step['relation'].replace('_', ' ')}: " if "relation" in step else ""
     notes = [f"because: {step['rationale']}"] if step.get("rationale") else []
+    notes += [step["text"]] if step["kind"] == "insight" else []
+    notes += [f"its meta is ignored: {step['meta_error']}"] if "meta_error" in step else []
     notes += _reasons(step.get("meta") or {})
     children = [_Branch(one_line(note), []) for note in notes] + [_branch(child) for child in step["because"]]
     if step["omitted"]:

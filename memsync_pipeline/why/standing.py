@@ -3,7 +3,7 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from memsync_pipeline.model.meta import DREAM_TRIGGER, Meta, stored_meta
 from memsync_pipeline.store import Db, Row, outbox
@@ -122,10 +122,10 @@ def judge(db: Db, tenant_id: str, nodes: Collection[int]) -> dict[int, StandingR
             past.is_live(foundation) or past.restated_since_delete(dependent, foundation)
         ):
             continue
-        backed.add(dependent)
         if not past.is_live(foundation):
             candidates.append((Fault(1, foundation, "deleted", foundation, 0), dependent))
             continue
+        backed.add(dependent)
         dependents[foundation].add(dependent)
         if past.edited_under(dependent, foundation, link.owner_node):
             candidates.append((Fault(1, foundation, "edited", foundation, 0), dependent))
@@ -168,6 +168,11 @@ def _is_decision(memory: Row, meta: Meta) -> bool:
     return memory.content_type == "decision" or bool(meta.get("decision", "").strip() or meta.get("alternatives"))
 
 
+def _stands_alone(evidence: dict[str, Any]) -> bool:
+    names_record = "record_id" in evidence or "raw_record_id" in evidence
+    return any(evidence.get(key, "").strip() for key in ("excerpt", "uri", *(() if names_record else ("label",))))
+
+
 def _row(memory: Row, fault: Fault | None, *, is_backed: bool, is_chooser: bool) -> StandingRow | None:
     meta = stored_meta(memory.meta) or {}
     is_decision = is_chooser or _is_decision(memory, meta)
@@ -175,7 +180,9 @@ def _row(memory: Row, fault: Fault | None, *, is_backed: bool, is_chooser: bool)
         return None
     standing = fault.standing if fault else "holds"
     confidence = meta.get("confidence")
-    unbacked = any(map(str.strip, meta.get("assumptions", ()))) and not (is_backed or meta.get("evidence"))
+    # Evidence that only names a record is no better than that record, which `is_backed` covers.
+    is_cited = any(map(_stands_alone, meta.get("evidence", ())))
+    unbacked = any(map(str.strip, meta.get("assumptions", ()))) and not (is_backed or is_cited)
     doubtful = unbacked or (confidence is not None and confidence < LOW_CONFIDENCE)
     return StandingRow(
         memory.memory_id,

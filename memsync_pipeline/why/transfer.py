@@ -99,6 +99,13 @@ def export_archive(
     return write_archive(memory_lines, entry_lines if include_raw_journal else None, header, key)
 
 
+def standings_lost_in_export(store: Store, scope: Scope) -> int:
+    """How many decisions were undermined, at the last refresh, by an edit or a delete. An archive keeps neither."""
+    sql = f"SELECT count(*) FROM standings WHERE {in_scope(scope)} AND is_risk = 1 AND cause IN ('edited', 'deleted')"
+    with store.read() as db:
+        return int(db.value(sql, **scope.key))
+
+
 def _by_user(rows: Sequence[Row]) -> list[int]:
     """Their keys in the order that an import writes them, so that a copy exports to the same checksum."""
     return [key for _, key in sorted((row.user_id, row[0]) for row in rows)]
@@ -252,7 +259,7 @@ class _Importer:
             if not rows:
                 added.append(insert_row(db, table, record.columns | user.key))
             elif self._wins(table, record, row := next(iter(rows.values()))):
-                replaced.append(update_row(db, table, key, row, record.columns))
+                replaced.append(update_row(db, table, key, row, _keeping_equal_meta(record.columns, row)))
             else:
                 self.result.kept += 1
         if table == "journal":
@@ -293,6 +300,11 @@ class _Importer:
             return _order(record.updated_at) > _order(StoredEntry.of(row).rest["updated_at"])
         memory = StoredMemory.of(row)
         return _order(record.updated_at) > _order(memory.updated_at or memory.stored_at)
+
+
+def _keeping_equal_meta(columns: dict[str, Any], row: Row) -> dict[str, Any]:
+    """The same meta in another key order would count as restated, and clear a decision that an edit undermined."""
+    return columns | {"meta": row.meta} if stored_meta(row.meta) == stored_meta(columns["meta"]) else columns
 
 
 def _dream_sources(meta_json: str | None) -> list[str]:

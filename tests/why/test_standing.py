@@ -8,7 +8,7 @@ from memsync_pipeline.intelligence.refresh import refresh
 from memsync_pipeline.model.meta import RELATIONS
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.warehouse.querying import query
-from memsync_pipeline.why import links
+from memsync_pipeline.why import findings, links
 from memsync_pipeline.why.findings import MAX_RISKS
 from memsync_pipeline.why.journal import store_entry
 from memsync_pipeline.why.memories import forget_memories, store_memories, update_memory
@@ -193,6 +193,23 @@ def test_every_decision_at_risk_is_cited_although_the_sample_misses_it(store, pu
     assert {memory_id for risk in found(store, ADA) for memory_id in risk["memory_ids"]} == decisions
 
 
+def test_older_decisions_at_risk_are_told_by_cause_and_the_rest_are_counted(store, put, monkeypatch):
+    for name, bound in (("MAX_RISKS", 1), ("MAX_CAUSES", 2)):
+        monkeypatch.setattr(findings, name, bound)
+    fact, doubt = put("fact", "Rents are flat"), put("doubt", "Rents doubled", contradicts="fact")
+    resting = [put("a", decision="a", derived_from="fact"), put("b", decision="b", derived_from="a")]
+    for name in ("oldest", "older", "newest"):
+        put(name, name, decision=name)
+        put(f"against-{name}", contradicts=name)
+
+    newest, older, common, rest = found(store, ADA)
+
+    assert [newest["title"], older["title"]] == ["Contested decision: newest", "Contested decision: older"]
+    assert set(common["memory_ids"]) == {memory.memory_id for memory in (fact, doubt, *resting)}
+    assert common["text"].endswith("on “Rents are flat”, which is contradicted by “Rents doubled”.")
+    assert rest["title"] == "1 more contested or undermined decision"
+
+
 def test_unbacked_assumptions_and_low_confidence_are_skepticism_points(store, put):
     unbacked = put("a", assumptions=["Traffic stays flat"])
     unsure = put("b", confidence=0.2)
@@ -229,7 +246,7 @@ def test_the_views_follow_a_change_to_another_record(store, put, sql):
 @pytest.mark.parametrize("seed", range(6))
 def test_standings_equal_a_rebuild_and_do_not_depend_on_when_enrichment_ran(store, put, sql, standings, seed):
     choose = random.Random(seed)
-    names = [f"m{n}" for n in range(8)]
+    names, entries = [f"m{n}" for n in range(8)], {}
     for step in range(30):
         name, action = choose.choice(names), choose.choice(["write"] * 4 + ["edit", "delete", "entry"])
         user = "ada" if name < "m5" else "bob"
@@ -240,7 +257,7 @@ def test_standings_equal_a_rebuild_and_do_not_depend_on_when_enrichment_ran(stor
                 put(name, tenant=tenant, user=user, decision="Yes", edges=edges[: step % 3])
             elif action == "entry":
                 entry = {"id": f"e{step % 2}", "session_id": "s", "text": "Said", "meta": json.dumps({"edges": edges})}
-                store_entry(store, Scope(tenant, "ada"), entry)
+                store_entry(store, Scope(tenant, "ada"), entries.setdefault(entry["id"], entry))
             else:
                 sql(
                     f"DELETE FROM memories {where}"

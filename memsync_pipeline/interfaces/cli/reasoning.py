@@ -29,9 +29,11 @@ app = typer.Typer()
 Limit = Annotated[int, typer.Option(min=1, max=1000, help="The most results to give.")]
 Depth = Annotated[int, typer.Option(min=0, max=32, help="How many links to follow.")]
 _TEXT_WIDTH = 200
+_ANY_QUERY = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
+"""A query may begin with a dash."""
 
 
-@app.command()
+@app.command(context_settings=_ANY_QUERY)
 def recall(
     query: Annotated[str, typer.Argument(help="Any text; no character is an operator.", show_default=False)],
     tenant: Tenant = DEFAULT_ID,
@@ -46,12 +48,14 @@ def recall(
 
     Example: memsync recall "Why did we drop the full integration suite" --tenant acme
     """
+    from memsync_pipeline.why.journal import recall_entries
     from memsync_pipeline.why.outline import one_line
     from memsync_pipeline.why.search import search
 
     scope = Scope(tenant, user)
     with open_home() as store:
         results = search(store, scope, query, limit=limit)
+        in_journal = 0 if as_json or not query.strip() else recall_entries(store, scope, query, limit=1).candidates
     if as_json:
         say_json([hit.to_json() for hit in results.hits])
     for memory, score, field, excerpt in () if as_json else results.hits:
@@ -61,10 +65,12 @@ def recall(
         if field != "text":
             say(f"  > {excerpt}")
     if not results.hits:
-        note(f"No match among the {results.searched:,} memories of {scope}. `memsync recall-raw` searches the journal.")
+        note(f"No match among the {results.searched:,} memories of {scope}.")
+    if in_journal:
+        note(f"Journal entries that match: {in_journal:,}. `memsync recall-raw` shows them.")
 
 
-@app.command()
+@app.command(context_settings=_ANY_QUERY)
 def recall_raw(
     query: Annotated[str | None, typer.Argument(help="Without one, the oldest entries are listed.")] = None,
     tenant: Tenant = DEFAULT_ID,
@@ -95,7 +101,8 @@ def recall_raw(
         if field not in (None, "text"):
             say(f"  > {excerpt}")
     if not results.hits:
-        note(f"No entry of {scope} matches. Secret, sealed and scratch entries are left out unless you ask for them.")
+        missed = f"No entry of {scope} matches" + (f" {one_line(query, 60)!r}" if query else "")
+        note(f"{missed}. Secret, sealed and scratch entries are left out unless you ask for them.")
 
 
 @app.command("inspect")

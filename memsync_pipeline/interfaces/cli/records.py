@@ -46,8 +46,16 @@ def _given(**fields: Any) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def _report(written: "Written", as_json: bool) -> None:
+def _note_unknown_keys(meta_json: str | None) -> None:
+    from memsync_pipeline.model.meta import parse_meta, unknown_keys
+
+    if meta_json is not None and (paths := unknown_keys(parse_meta(meta_json))):
+        note(f"Kept, but neither searched nor followed: {', '.join(paths[:10])}. Check the spelling.")
+
+
+def _report(written: "Written", meta_json: str | None, as_json: bool) -> None:
     memory = written.memory
+    _note_unknown_keys(meta_json)
     if as_json:
         say_json({"record_id": memory.uuid, "status": written.status} | memory.to_json())
     else:
@@ -79,13 +87,13 @@ def store_command(
     from memsync_pipeline.why.memories import store_memory
 
     wording: dict[str, Any] = {"text": text}
-    if embedding is not None:
+    if embedding is not None and text.strip():
         block = {"modality": "text", "format": "text/plain", "data": text.encode(errors="surrogateescape")}
         wording = {"content": {"blocks": [block | {"embedding": listed(embedding.strip("[] "))}]}}
     fields = _given(id=own_id, meta=meta_json, store=store_name, importance=importance, created_at=created_at)
     fields |= _given(topic=topic, content_type=content_type, tags=listed(tags))
     with open_home() as store:
-        _report(store_memory(store, Scope(tenant, user), wording | fields), as_json)
+        _report(store_memory(store, Scope(tenant, user), wording | fields), meta_json, as_json)
 
 
 @app.command()
@@ -120,6 +128,7 @@ def store_raw(
     fields |= _given(visibility=visibility, secrecy_level=secrecy_level, meta=meta_json, created_at=created_at)
     with open_home() as store:
         entry = store_entry(store, Scope(tenant, user), fields)
+    _note_unknown_keys(meta_json)
     if as_json:
         say_json({"record_id": entry.uuid} | entry.to_json())
     else:
@@ -153,7 +162,7 @@ def update(
     if not change:
         raise typer.BadParameter("There is nothing to change. Give a text, --meta-json or another field.")
     with open_home() as store:
-        _report(update_memory(store, Scope(tenant, user), name, change), as_json)
+        _report(update_memory(store, Scope(tenant, user), name, change), meta_json, as_json)
 
 
 @app.command()

@@ -38,3 +38,16 @@ CREATE TRIGGER memories_history AFTER UPDATE OR DELETE ON memories FOR EACH ROW 
 -- Every search reads these arrays, so spare it their decompression.
 ALTER TABLE search_segments ALTER COLUMN pieces SET STORAGE EXTERNAL;
 ALTER TABLE search_blocks ALTER COLUMN postings SET STORAGE EXTERNAL;
+
+-- A memory without meta can still change another user's standing, if that user's edge was waiting for it.
+CREATE FUNCTION note_awaited() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO changes (tenant_id, user_id, op, row_id, linked)
+    SELECT DISTINCT a.tenant_id, a.user_id, 'check', 0, 1 FROM arrived a
+    WHERE a.meta IS NULL AND (
+        EXISTS (SELECT 1 FROM links l WHERE l.tenant_id = a.tenant_id AND l.target_ref IN (a.source_id, a.uuid))
+        OR EXISTS (SELECT 1 FROM links l WHERE l.tenant_id = a.tenant_id AND l.source_ref IN (a.source_id, a.uuid)));
+    RETURN NULL;
+END $$;
+CREATE TRIGGER memories_awaited AFTER INSERT ON memories REFERENCING NEW TABLE AS arrived
+FOR EACH STATEMENT EXECUTE FUNCTION note_awaited();

@@ -45,3 +45,12 @@ CREATE TRIGGER memories_replacing BEFORE INSERT ON memories BEGIN
     FROM memories
     WHERE tenant_id = new.tenant_id AND user_id = new.user_id AND source_id = new.source_id AND text <> new.text;
 END;
+
+-- A memory without meta can still change another user's standing, if that user's edge was waiting for it.
+CREATE TRIGGER memories_awaited AFTER INSERT ON memories
+WHEN new.meta IS NULL AND EXISTS (SELECT 1 FROM links WHERE tenant_id = new.tenant_id) AND (
+    EXISTS (SELECT 1 FROM links WHERE tenant_id = new.tenant_id AND target_ref IN (new.source_id, new.uuid))
+    OR EXISTS (SELECT 1 FROM links WHERE tenant_id = new.tenant_id AND source_ref IN (new.source_id, new.uuid)))
+BEGIN
+    INSERT INTO changes (tenant_id, user_id, op, row_id, linked) VALUES (new.tenant_id, new.user_id, 'check', 0, 1);
+END;

@@ -1,0 +1,137 @@
+"""What a writer sends is kept, refused or remarked on, and an answer that has changed is never served as clean."""
+
+import json
+
+import pytest
+
+from memsync_pipeline.errors import InvalidInput
+from memsync_pipeline.intelligence.reading import clean_snapshot, read_snapshot
+from memsync_pipeline.intelligence.refresh import refresh
+from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.warehouse.querying import query
+from memsync_pipeline.why.dream import dream_tick
+from memsync_pipeline.why.explain import explain, inspect_record
+from memsync_pipeline.why.journal import store_entry
+from memsync_pipeline.why.memories import forget_memories, store_memories, update_memory
+from memsync_pipeline.why.outline import outline
+from memsync_pipeline.why.transfer import export_archive, import_archive
+
+ADA = Scope("acme", "ada")
+AS_ADA = ("--tenant", "acme", "--user", "ada")
+ENTRY = {"id": "said", "session_id": "s", "text": "Hello", "metadata": {"a": 1}, "meta": {"intent": "Greet"}}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"meta": {"intent": "Leave"}},
+        {"session_id": "t"},
+        {"speaker": "tool"},
+        {"metadata": {"a": 2}},
+        {"topic_id": "x"},
+    ],
+)
+def test_an_entry_sent_again_is_a_retry_only_if_nothing_would_be_lost(store, change):
+    first = store_entry(store, ADA, ENTRY)
+    dream_tick(store)
+
+    assert store_entry(store, ADA, ENTRY).uuid == first.uuid
+    with pytest.raises(InvalidInput, match=f"differs in {next(iter(change))},"):
+        store_entry(store, ADA, ENTRY | change)
+
+
+def test_a_repeated_key_is_refused_and_a_misspelt_one_is_pointed_out(memsync):
+    repeated = memsync("store", "x", "--meta-json", '{"goals": ["a"], "goals": ["b"]}')
+    meta = {"edges": [{"target_id": "y", "type": "contradicts"}], "evidence": [{"kind": "raw_journal"}]}
+    misspelt = memsync("store", "x", "--meta-json", json.dumps(meta))
+
+    assert (repeated.returncode, misspelt.returncode) == (1, 0)
+    assert "'goals' twice" in repeated.stderr
+    assert "followed: meta.context_edges[0].type. " in misspelt.stderr
+
+
+def test_meta_that_plain_sql_got_wrong_is_explained(store, put, sql):
+    put("plan")
+    sql("UPDATE memories SET meta = :meta", meta='{"confidence": 80}')
+
+    assert inspect_record(store, ADA, "plan", readable=True)["invalid_meta"] == '{"confidence": 80}'
+    assert "ignored: meta.confidence should be" in outline(explain(store, ADA, "plan"))
+
+
+def test_a_retried_batch_keeps_its_neighbours(store):
+    batch = [{"id": name, "text": name} for name in "ab"]
+    store_memories(store, ADA, batch, link_neighbours=True)
+
+    first, second = store_memories(store, ADA, batch, link_neighbours=True)
+
+    assert (first.status, second.status) == ("unchanged", "unchanged")
+    assert [link["target_id"] for link in first.memory.associations] == [second.memory.uuid]
+
+
+def test_importing_ones_own_archive_does_not_clear_an_undermined_decision(store, put, standings, memsync, tmp_path):
+    put("fact")
+    put("choice", decision="Go", derived_from="fact")
+    update_memory(store, ADA, "fact", {"text": "Something else"})
+
+    import_archive(store, ADA, export_archive(store, ADA).data, strategy="replace")
+
+    assert standings() == {"choice": "undermined"}
+    assert "has undermined: 1." in memsync("export", *AS_ADA, "--output", tmp_path / "a.cma").stderr
+
+
+def test_another_users_plain_memory_dirties_the_scope_whose_edge_awaited_it(store, put):
+    put("plan", decision="Go", edges=[{"source_id": "report", "relation": "contradicts", "target_id": "plan"}])
+    refresh(store)
+    put("unrelated", user="bob")
+    assert clean_snapshot(store, ADA) is not None
+
+    put("report", user="bob")
+
+    assert [risk["category"] for risk in read_snapshot(store, ADA).parsed()["risks"]] == ["contested_decision"]
+
+
+def test_evidence_that_is_gone_or_empty_backs_no_assumption(store, put, sql, standings):
+    put("fact")
+    evidence = {"kept": {"excerpt": "It was so"}, "gone": {"record_id": "fact", "label": "Notes"}, "empty": {}}
+    for name, item in evidence.items():
+        put(name, assumptions=["Prices hold"], evidence=[item])
+
+    def unbacked():
+        standings()
+        return sql("SELECT source_id FROM standings JOIN memories USING (memory_id) WHERE unbacked = 1 ORDER BY 1")
+
+    assert unbacked() == [("empty",)]
+    forget_memories(store, ADA, ["fact"])
+    assert unbacked() == [("empty",), ("gone",)]
+
+
+def test_asking_why_of_an_insight_publishes_what_it_recomputed(store, put, memsync):
+    put("fact", "There are two runners")
+    put("choice", "Pull requests get smoke tests only", decision="Drop the suite", derived_from="fact")
+    put("doubt", "There are nine runners", contradicts="fact")
+    refresh(store)
+    [risk] = read_snapshot(store, ADA).parsed()["risks"]
+    tree = json.loads(memsync("why", risk["id"], "--json").stdout)
+    forget_memories(store, ADA, ["doubt"])
+
+    ended, unknown = memsync("why", risk["id"]), memsync("why", risk["id"])
+
+    assert risk["title"] == "Undermined decision: Drop the suite (basis contradicted)"
+    [choice] = tree["because"]
+    assert choice["because"][0]["because"][0]["source_id"] == "doubt"
+    assert "has ended" in ended.stderr
+    assert "current insight" in unknown.stderr
+    assert query(store, "SELECT standing FROM decisions").rows() == [("holds",)]
+
+
+def test_a_query_may_begin_with_a_dash_and_matches_in_the_journal_are_mentioned(store, put, memsync):
+    put("flag", "Never use the force flag")
+    store_entry(store, ADA, ENTRY | {"meta": {"rationale": "force"}})
+    store_entry(store, ADA, {"session_id": "s", "text": "force", "secrecy_level": "secret"})
+
+    for text in ("--force", "-the force", "- force -h"):
+        found = memsync("recall", text, *AS_ADA)
+        assert "Never use" in found.stdout
+        assert "Journal entries that match: 1." in found.stderr
+    assert "Hello" in memsync("recall-raw", "--force", *AS_ADA).stdout
+    assert "is a journal entry" in memsync("forget", "said", "--confirm", *AS_ADA).stderr
