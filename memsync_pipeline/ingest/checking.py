@@ -121,7 +121,8 @@ class CheckedRows:
             if self.parser.dates.order is None:
                 raise _AmbiguousFile(
                     f"{self.name}, line {line}: the date {date} may have the day or the month first, and no other "
-                    "date settles it. Nothing was loaded. Pass --date-order dmy or --date-order mdy."
+                    "date settles it. Nothing was loaded. Pass --date-order dmy or --date-order mdy. A year that "
+                    "comes first needs four digits."
                 ) from None
             return self.parser.parse(row)
 
@@ -177,13 +178,14 @@ class CheckedRows:
 
     def _refuse_missing_columns(self) -> None:
         parser = self.parser
-        absent = [field for field in (*parser.mapped, *_REQUIRED[self.kind]) if field not in parser.fields_found]
+        named = {field: column for field, column in parser.mapped.items() if column}
+        absent = [field for field in (*named, *_REQUIRED[self.kind]) if field not in parser.fields_found]
         if not parser.columns or not absent:
             return
         field = absent[0]
         error = InvalidInput(
-            f"{self.name} has no column {parser.mapped[field]!r}, which --map names. Correct the name."
-            if field in parser.mapped
+            f"{self.name} has no column {named[field]!r}, which --map names. Correct the name."
+            if field in named
             else f"{self.name} has no {field} column, which {self.kind} need. Name it with --map {field}=COLUMN, "
             "or pass another --kind."
         )
@@ -216,8 +218,10 @@ class _ScaleWatch:
         self._highest = max([self._highest, *(importance for importance in given if importance <= 100)])
 
     def refuse_another_scale(self, name: str, rows: int) -> None:
-        if self._above_one >= 2 and not self._fractions and self._given * 2 > rows:
-            scale = 10 if self._highest <= 10 else 100
+        mostly_above = self._above_one * 2 > self._given
+        all_whole = not self._fractions and self._given * 2 > rows
+        if self._above_one >= 2 and (mostly_above or all_whole):
+            scale = next(top for top in (5, 10, 100) if self._highest <= top)
             raise InvalidInput(
                 f"{name}: importance goes up to {self._highest:g}, but must be between 0 and 1. Nothing was loaded. "
                 f"Pass the top of the file's scale, such as --importance-scale {scale}."

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.ingest.options import Kind
 from memsync_pipeline.ingest.schemas import fields_of
+from memsync_pipeline.ingest.values import load_json
 
+TIME_FIELDS = ("created_at", "at")
 _TIMES = ("timestamp", "time", "datetime", "date", "ts")
 OTHER_NAMES: dict[str, tuple[str, ...]] = {
     "tenant_id": ("tenant", "org_id", "organization_id", "organisation_id", "workspace_id"),
@@ -76,8 +79,11 @@ def find_column(columns: Iterable[str], wanted: str) -> str | None:
 
 
 def value_at(value: Any, path: Iterable[str]) -> Any:
-    """Follow keys and list positions; None where the path leads nowhere."""
+    """Follow keys and list positions, also into a cell that holds JSON; None where the path leads nowhere."""
     for step in path:
+        if isinstance(value, str | bytes):
+            with suppress(InvalidInput):
+                value = load_json(value)
         if isinstance(value, Mapping):
             value = value.get(step)
         elif isinstance(value, list) and step.isdecimal() and int(step) < len(value):
@@ -93,12 +99,16 @@ class Layout(NamedTuple):
     fields: list[tuple[str, str, tuple[str, ...]]]
     """Each field with its column and the path within that column's value."""
     others: list[str]
+    day: str | None
+    """The column `date`, where the time field is read from `time`, which may hold the time of day alone."""
 
 
 def lay_out(kind: Kind, columns: tuple[str, ...], mapped: Mapping[str, str]) -> Layout:
     fields: list[tuple[str, str, tuple[str, ...]]] = []
     free = list(columns)
     for field, wanted in mapped.items():
+        if not wanted:
+            continue
         head, *path = wanted.split(".")
         if (column := find_column(columns, wanted)) is not None:
             fields.append((field, column, ()))
@@ -110,4 +120,7 @@ def lay_out(kind: Kind, columns: tuple[str, ...], mapped: Mapping[str, str]) -> 
         if field not in mapped and (column := next(filter(None, candidates), None)):
             fields.append((field, column, ()))
             free.remove(column)
-    return Layout(fields, [column for column in free if plain_name(column) not in VECTORS])
+    day = None
+    if any(field in TIME_FIELDS and field not in mapped and plain_name(name) == "time" for field, name, _ in fields):
+        day = find_column(free, "date")
+    return Layout(fields, [column for column in free if column != day and plain_name(column) not in VECTORS], day)

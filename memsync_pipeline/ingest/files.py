@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import shutil
 import sqlite3
 import tempfile
@@ -23,6 +24,7 @@ from memsync_pipeline.why.archive import MAX_ARCHIVE_BYTES, is_archive
 _ROWS_PER_REPORT = 2_000
 _ARCHIVE_HEAD = 2**16
 _SQLITE = b"SQLite format 3\x00"
+_MARKUP = re.compile(r"\s*<(!doctype|html|\?xml)\b", re.IGNORECASE)
 _UNSUPPORTED = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook. Save it as plain xlsx or CSV",
     b"%PDF-": "a PDF document. Export the memories as CSV or JSON",
@@ -42,11 +44,12 @@ def open_table(store: Store, path: Path, options: IngestOptions, progress: Progr
     """The file's rows, or the bytes of a CMA archive."""
     with ExitStack() as stack:
         raw = _open_seekable(store, path, stack)
+        size = raw.seek(0, os.SEEK_END)
         try:
             is_database = _begins(raw, _SQLITE) and path.is_file()
             table = Table(_database_rows(path), "SQLite") if is_database else _read(path, raw, options)
             if progress and isinstance(table, Table):
-                table.rows = _reporting(table.rows, raw, progress)
+                table.rows = _reporting(table.rows, raw, size, progress)
             yield table
         except (EOFError, zlib.error, gzip.BadGzipFile):
             raise InvalidInput(f"{path} is a gzip file that is damaged or cut off. Export it again.") from None
@@ -94,6 +97,8 @@ def _read(path: Path, file: IO[bytes], options: IngestOptions) -> Table | bytes:
     if suffix == ".cma" or (options.format is None and is_archive(head) and b"\n" in head.strip()):
         return head + file.read(MAX_ARCHIVE_BYTES)
     text = TextFile(name, file, options.encoding)
+    if _MARKUP.match(text.head):
+        raise InvalidInput(f"{name} is HTML or XML, such as the sign-in page of a failed download. Export CSV or JSON.")
     table = read_json(text) if is_json(text, suffix) else read_delimited(text, options)
     if text.encoding != "utf-8":
         table.format += f", {text.encoding}"
@@ -117,8 +122,7 @@ def _database_rows(path: Path) -> Iterator[Numbered]:
         raise InvalidInput(f"Cannot read the SQLite database {path}: {error}. Copy it again.") from None
 
 
-def _reporting(rows: Iterable[Numbered], file: IO[bytes], progress: Progress) -> Iterator[Numbered]:
-    size = os.fstat(file.fileno()).st_size
+def _reporting(rows: Iterable[Numbered], file: IO[bytes], size: int, progress: Progress) -> Iterator[Numbered]:
     for count, row in enumerate(rows):
         if count % _ROWS_PER_REPORT == 0:
             progress("reading", file.tell(), size)

@@ -1,25 +1,31 @@
 """Load memories, events and recalls. Files, Python rows, the inbox and live sources all take this path."""
 
+import math
 import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from datetime import timedelta
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.ingest.checking import CheckedRows
+from memsync_pipeline.ingest.columns import plain_name
+from memsync_pipeline.ingest.dates import DateReader
 from memsync_pipeline.ingest.erasures import LOCK, erased_rows
 from memsync_pipeline.ingest.files import open_table
 from memsync_pipeline.ingest.importers import cma, sources_of
-from memsync_pipeline.ingest.missing import Coverage, missing_memories
+from memsync_pipeline.ingest.missing import Coverage, missing_memories, retired_memories
 from memsync_pipeline.ingest.options import IngestOptions, IngestResult, Progress
 from memsync_pipeline.ingest.rejected import clear_rejected, file_key, keep_rejected
 from memsync_pipeline.ingest.source import Numbered, Source, Unreadable, counted
 from memsync_pipeline.ingest.writing import delete_missing, write_activity, write_memories
 from memsync_pipeline.model.scope import DEFAULT_ID, Scope, check_id
+from memsync_pipeline.model.times import now, to_stored
 from memsync_pipeline.store import Db, Store
 
 __all__ = ["IngestOptions", "IngestResult", "Progress", "ingest_file", "ingest_rows"]
@@ -72,7 +78,7 @@ class Load:
         for flag, value in (("tenant", options.tenant), ("user", options.user)):
             if value is not None:
                 check_id(flag, value)
-        if not options.importance_scale >= 1:
+        if not 1 <= options.importance_scale < math.inf:
             raise InvalidInput("--importance-scale is the top of the file's scale. Give 1 or more, such as 10.")
         self.store = store
         self.options = options
@@ -92,9 +98,9 @@ class Load:
             self.result.columns |= checked.parser.columns if source.columns is None else source.columns
             with missing_memories(self.store, checked, source, options, coverage) as missing:
                 counts = self._write_rows(checked, source)
-                for keys in missing:
+                for keys in chain(missing, retired_memories(checked, source)):
                     with self._transaction() as db:
-                        counts["deleted"] += delete_missing(db, keys)
+                        counts["deleted"] += delete_missing(db, keys, source.origin)
             counts += self._write_rejections(checked, whole)
             self._report(counts, checked, source)
 
@@ -109,7 +115,7 @@ class Load:
     def _write_rows(self, checked: CheckedRows, source: Source) -> Counter[str]:
         counts: Counter[str] = Counter()
         users: set[tuple[str, str]] = set()
-        done = 0
+        done, started_at = 0, to_stored(now())
         self._busy_since = time.monotonic()
         for chunk in checked.chunks:
             repeats = checked.keys.repeats(done, done + len(chunk))
@@ -117,6 +123,8 @@ class Load:
                 # Writing an id's earlier rows too would edit the memory back and forth at every reload.
                 earlier = {position for position, (occurrence, copies) in repeats.items() if occurrence < copies}
                 rows = [row for position, row in enumerate(chunk, done) if position not in earlier]
+                if earlier and not counts["repeated"]:
+                    source.notes.append(f"The id {chunk[min(earlier) - done][2]!r} is on more than one row.")
                 counts["repeated"] += len(earlier)
             else:
                 rows = [[*row, repeats.get(position, (1, 1))[0]] for position, row in enumerate(chunk, done)]
@@ -124,8 +132,10 @@ class Load:
                 if erased := erased_rows(db, rows, restore=self.options.restore_erased):
                     rows = [row for index, row in enumerate(rows) if index not in erased]
                     counts["erased"] += len(erased)
-                is_memories = checked.kind == "memories"
-                counts += write_memories(db, rows, source) if is_memories else write_activity(db, checked.kind, rows)
+                if checked.kind == "memories":
+                    counts += write_memories(db, rows, source, started_at)
+                else:
+                    counts += write_activity(db, checked.kind, rows)
             users.update((row[0], row[1]) for row in rows)
             done += len(chunk)
             if self._progress:
@@ -161,23 +171,34 @@ class Load:
         result.skipped += source.skipped + sum(counts[cause] for cause in _SKIPPED)
         notes = [*source.notes, *_owner_notes(checked, self.options, result.scopes)]
         notes += [f"Skipped {counted(counts[cause])} {why}" for cause, why in _SKIPPED.items() if counts[cause]]
-        if checked.parser.dates.order and not self.options.date_order:
-            first = "day" if checked.parser.dates.order == "dmy" else "month"
-            notes.append(f"Dates were read with the {first} first, as one of them shows.")
-        if (zoneless := checked.parser.dates.zoneless) and self.options.timezone == "UTC":
-            notes.append(f"Read {counted(zoneless, 'time')} without a zone as UTC. --timezone names another.")
-        if checked.kind == "recalls" and counts["added"]:
-            notes.append("Recalls mark no snapshot dirty. Run `memsync refresh --force` to see them now.")
+        notes += _date_notes(checked.parser.dates, self.options)
+        notes += [
+            f"The column {column!r} is only kept as metadata: rows that it marks were loaded as live memories."
+            for column, field in checked.parser.columns.items()
+            if field == "metadata" and plain_name(column) in _DELETE_MARKS
+        ]
         if not checked.keys.size and not checked.rejected and not source.skipped and source.origin == "rows":
             notes.append("There were no rows.")
         result.notes += [note for note in notes if note not in result.notes]
 
 
+_DELETE_MARKS = ("deleted", "isdeleted", "deletedat")
 _SKIPPED = {
     "repeated": "whose id, or without one whose whole content, comes again further down. The last row of each counts.",
     "deleted_earlier": "that a `deleted` event loaded earlier had already deleted.",
     "erased": "of erased tenants, users or memories. --restore-erased loads them again.",
 }
+
+
+def _date_notes(dates: DateReader, options: IngestOptions) -> Iterator[str]:
+    if dates.order and not options.date_order:
+        yield f"Dates were read with the {'day' if dates.order == 'dmy' else 'month'} first, as one of them shows."
+    if dates.zoneless and options.timezone == "UTC":
+        yield f"Read {counted(dates.zoneless, 'time')} without a zone as UTC. --timezone names another."
+    if dates.placeholders:
+        yield f"Read {counted(dates.placeholders, 'placeholder')} such as 0001-01-01 or 9999-12-31 as no date."
+    if dates.latest > to_stored(now() + timedelta(days=2)):
+        yield f"The latest date, {dates.latest[:10]}, is in the future, and its snapshots will be as of then. Check it."
 
 
 def _owner_notes(checked: CheckedRows, options: IngestOptions, scopes: set[Scope]) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """Memories that a complete dump no longer holds."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Literal
 
@@ -9,10 +9,12 @@ from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.ingest.checking import CHUNK_ROWS, CheckedRows
 from memsync_pipeline.ingest.digests import digest
 from memsync_pipeline.ingest.options import IngestOptions
+from memsync_pipeline.ingest.parsing import Ids
 from memsync_pipeline.ingest.source import Source, counted
 from memsync_pipeline.ingest.spool import Spool
 from memsync_pipeline.model.scope import DEFAULT_ID, Scope
 from memsync_pipeline.store import Db, Store
+from memsync_pipeline.store.sets import chunks
 
 Coverage = Literal["named users", "everyone"]
 """A dump is complete for the users that it names; a live source, for everyone that it ever delivered."""
@@ -68,6 +70,12 @@ def missing_memories(
                 f"{others}. Nothing was deleted. Check that it was not cut short, then pass --confirm-deletes."
             )
         yield missing
+
+
+def retired_memories(checked: CheckedRows, source: Source) -> Iterator[Sequence[Ids]]:
+    """Chunks of the keys that the dump itself marks as deleted or expired."""
+    keys = map(checked.parser.ids_of, source.retired)
+    return chunks([key for key in keys if None not in key and not checked.mentions(digest(key))], CHUNK_ROWS)
 
 
 def _named_users(checked: CheckedRows, options: IngestOptions) -> set[Scope]:

@@ -7,8 +7,8 @@ from typing import Any
 
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.ingest import values
-from memsync_pipeline.ingest.columns import Layout, checked_map, lay_out, value_at
-from memsync_pipeline.ingest.dates import DateReader, order_shown_by
+from memsync_pipeline.ingest.columns import TIME_FIELDS, Layout, checked_map, lay_out, value_at
+from memsync_pipeline.ingest.dates import DateReader, joined, order_shown_by
 from memsync_pipeline.ingest.options import DateOrder, IngestOptions, Kind
 from memsync_pipeline.ingest.schemas import fields_of
 from memsync_pipeline.model.meta import parse_meta
@@ -16,8 +16,8 @@ from memsync_pipeline.model.scope import DEFAULT_ID, check_id
 
 _MAX_LAYOUTS = 1_000
 _MAX_COLUMNS_REPORTED = 200
-_TIME_FIELDS = ("created_at", "at")
-_TAKEN_AS_WRITTEN = frozenset({"tenant_id", "user_id", "id", "source_id", "text", "query", "topic"})
+_ID_FIELDS = ("tenant_id", "user_id", "id", "source_id")
+_TAKEN_AS_WRITTEN = frozenset({*_ID_FIELDS, "text", "query", "topic"})
 Ids = tuple[str | None, str | None, str | None]
 
 
@@ -44,12 +44,12 @@ class RowParser:
         self._positions = {field: position for position, field in enumerate(fields_of(kind))}
         self._layouts: dict[tuple[str, ...], Layout] = {}
         self._parsers: dict[str, Callable[[Any], Any]] = {
-            **dict.fromkeys(("tenant_id", "user_id", "id", "source_id"), values.as_text),
+            **dict.fromkeys(_ID_FIELDS, values.as_id),
             **dict.fromkeys(("text", "query"), values.as_prose),
             **dict.fromkeys(("topic", "content_type"), values.as_label),
             **dict.fromkeys(("entities", "tags"), values.as_list),
-            **dict.fromkeys(_TIME_FIELDS, self.dates.read),
-            "importance": lambda value: values.as_number(value) / options.importance_scale,
+            **dict.fromkeys(TIME_FIELDS, self.dates.read),
+            "importance": lambda value: values.as_importance(value, options.importance_scale),
             "key_points": values.as_sentences,
             "metadata": values.as_object,
             "meta": _as_meta,
@@ -64,7 +64,9 @@ class RowParser:
         field = ""
         try:
             for field, column, path in layout.fields:
-                value = _inner_value(row[column], path) if path else row[column]
+                value = value_at(row[column], path) if path else row[column]
+                if layout.day and field in TIME_FIELDS:
+                    value = joined(row[layout.day], value)
                 if type(value) is str:
                     if not value or value.isspace() or (field not in _TAKEN_AS_WRITTEN and values.means_nothing(value)):
                         continue
@@ -98,16 +100,18 @@ class RowParser:
     def _ids(self, row: Mapping[str, Any], layout: Layout, found: list[str | None]) -> Ids:
         for field, column, path in layout.fields:
             position = self._positions[field]
-            if position < len(found) and not values.is_blank(value := _inner_value(row[column], path)):
+            if position < len(found) and not values.is_blank(value := value_at(row[column], path)):
                 found[position] = None
                 with suppress(InvalidInput):
-                    found[position] = check_id(field, values.as_text(value))
+                    found[position] = check_id(field, values.as_id(value))
         return found[0], found[1], found[2]
 
     def date_order_shown_by(self, row: Mapping[str, Any]) -> DateOrder | None:
-        for field, column, path in self._layout(row).fields:
-            if field in _TIME_FIELDS:
-                return order_shown_by(_inner_value(row[column], path))
+        layout = self._layout(row)
+        for field, column, path in layout.fields:
+            if field in TIME_FIELDS:
+                value = value_at(row[column], path)
+                return order_shown_by(joined(row[layout.day], value) if layout.day else value)
         return None
 
     def _layout(self, row: Mapping[str, Any]) -> Layout:
@@ -123,11 +127,6 @@ class RowParser:
                 kept = self.kind == "memories" and column in layout.others
                 self.columns.setdefault(str(column), "metadata" if kept else "ignored")
             self.columns.update({".".join((column, *path)): field for field, column, path in layout.fields})
+            if layout.day:
+                self.columns[layout.day] = next(field for field in TIME_FIELDS if field in self._positions)
         return layout
-
-
-def _inner_value(value: Any, path: tuple[str, ...]) -> Any:
-    if path and isinstance(value, str | bytes):
-        with suppress(InvalidInput):
-            value = values.load_json(value)
-    return value_at(value, path)

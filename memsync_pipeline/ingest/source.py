@@ -47,8 +47,12 @@ class Source:
     """Set by an importer, whose rows already have our field names."""
     keeps_first_time: bool = False
     """The source's `created_at` moves or is made up, so the first one loaded stays and a new one is no edit."""
+    amends: bool = False
+    """The rows update those of another file, which stay on record as loaded so that it can be loaded again."""
     notes: list[str] = field(default_factory=list)
     skipped: int = 0
+    retired: list[dict[str, Any]] = field(default_factory=list)
+    """The ids of skipped rows that their store marks as deleted or expired. A copy loaded earlier is deleted."""
 
 
 def counted(n: int, noun: str = "row", plural: str | None = None) -> str:

@@ -7,6 +7,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import date
 from decimal import Decimal
 from typing import Any
@@ -21,6 +22,9 @@ _LONGEST_LITERAL = 100_000
 _EXACT_FLOATS = 2**53
 _NO_VALUE = frozenset({"null", "none", "nan", "nat", "na", "n/a", "#n/a", "\\n", "-"})
 _DECIMAL = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.ASCII | re.IGNORECASE)
+_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
+_ARRAY_WITHOUT_COMMAS = re.compile(rf"\[(?:{_QUOTED.pattern})(?:\s+(?:{_QUOTED.pattern}))+\]")
+_ROUNDED_ID = re.compile(r"\d[.,]\d{1,5}E\+\d\d", re.ASCII)
 _EVENT_WORDS = {
     **dict.fromkeys(("add", "added", "create", "insert"), "created"),
     **dict.fromkeys(("update", "edit", "edited"), "updated"),
@@ -86,6 +90,13 @@ def as_text(value: object) -> str:
     return value
 
 
+def as_id(value: object) -> str:
+    text = as_text(value)
+    if "E+" in text and _ROUNDED_ID.fullmatch(text):
+        raise InvalidInput("was rounded by a spreadsheet, so different ids now look alike. Export the column as text.")
+    return text
+
+
 def _scalar_text(value: object) -> str:
     if isinstance(value, float):
         if abs(value) >= _EXACT_FLOATS:
@@ -115,17 +126,17 @@ def as_event_type(value: object) -> str:
     return _EVENT_WORDS.get(word, word)
 
 
-def as_number(value: object) -> float:
+def as_importance(value: object, scale: float) -> float:
+    """A percentage brings its own scale."""
     if isinstance(value, float):
-        return value
+        return value / scale
     if isinstance(value, str):
         digits = value.strip().removesuffix("%").rstrip()
         if _DECIMAL.fullmatch(digits):
-            number = Decimal(digits.replace(",", "."))
-            return float(number) / 100 if "%" in value else float(number)
+            return float(digits.replace(",", ".")) / (100 if "%" in value else scale)
     elif isinstance(value, int | Decimal) and not isinstance(value, bool):
-        return float(Decimal(value))
-    raise InvalidInput("is not a number. Write one between 0 and 1.")
+        return float(Decimal(value)) / scale
+    raise InvalidInput("is not a number. Write one between 0 and 1, or set the column aside with --map importance=")
 
 
 def _structure(text: str) -> Any:
@@ -143,6 +154,12 @@ def _structure(text: str) -> Any:
 
 def _split(text: str, separators: str) -> Any:
     if text.startswith("[") and text.endswith("]"):
+        if _ARRAY_WITHOUT_COMMAS.fullmatch(text):  # NumPy's, which Python would read as one joined string
+            return [_structure(item) for item in _QUOTED.findall(text)]
+        if not any(mark in text[1:-1] for mark in "'\"[{"):
+            with suppress(InvalidInput):
+                return _structure(text)
+            return text[1:-1].split(",")
         return _structure(text)
     if text.startswith("{") and text.endswith("}") and "\n" not in text:  # a PostgreSQL array
         return next(csv.reader([text[1:-1]], escapechar="\\"))

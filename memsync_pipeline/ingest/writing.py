@@ -31,25 +31,27 @@ def _staging_columns(kind: Kind, *extra: str) -> dict[str, str]:
     return {**dict.fromkeys(_KEY, "TEXT"), **content, **dict.fromkeys(extra, "BIGINT"), "position": "BIGINT"}
 
 
-def write_memories(db: Db, rows: Rows, source: Source) -> Counter[str]:
-    """Apply rows with distinct keys, and count them as added, edited, deleted, unchanged or deleted_earlier."""
+def write_memories(db: Db, rows: Rows, source: Source, started_at: str) -> Counter[str]:
+    """Apply rows with distinct keys, and count them as added, edited, deleted, unchanged or deleted_earlier.
+
+    Every chunk of a load is stored as of its start, by which the feed knows that a first load is still arriving.
+    """
     columns = _staging_columns("memories", "row_hash") | {"outcome": "TEXT", "memory_id": "BIGINT"}
     editable = [name for name in _CONTENT if name != "created_at" or not source.keeps_first_time]
     same = "IS" if db.is_sqlite else "IS NOT DISTINCT FROM"
+    loaded = "FALSE" if source.amends else f"{_same_key('l', 'incoming')} AND l.row_hash = incoming.row_hash"
+    on_record = "NOTHING" if source.amends else "UPDATE SET row_hash = excluded.row_hash, origin = excluded.origin"
     with db.staged("incoming", columns, ((*row, position, None, None) for position, row in enumerate(rows))):
         db.run(
             f"""DELETE FROM incoming WHERE EXISTS (
-                SELECT 1 FROM loaded_memories l
-                WHERE {_same_key("l", "incoming")} AND l.row_hash = incoming.row_hash AND l.origin = :origin)""",
+                SELECT 1 FROM loaded_memories l WHERE {loaded} AND l.origin = :origin)""",
             origin=source.origin,
         )
         db.run(
             f"""UPDATE incoming SET
                 memory_id = (SELECT m.memory_id FROM memories m WHERE {_same_key("m", "incoming")}),
                 outcome = CASE
-                    WHEN EXISTS (
-                        SELECT 1 FROM loaded_memories l
-                        WHERE {_same_key("l", "incoming")} AND l.row_hash = incoming.row_hash) THEN 'unchanged'
+                    WHEN EXISTS (SELECT 1 FROM loaded_memories l WHERE {loaded}) THEN 'unchanged'
                     WHEN EXISTS (
                         SELECT 1 FROM events e
                         WHERE {_same_key("e", "incoming")} AND e.origin = 'source' AND {_deletes("e", "incoming")}
@@ -64,7 +66,7 @@ def write_memories(db: Db, rows: Rows, source: Source) -> Counter[str]:
         counts = Counter({row.outcome: row.n for row in outcomes})
         counts["unchanged"] += len(rows) - counts.total()
         if counts["added"]:
-            _add_memories(db)
+            _add_memories(db, started_at)
         if counts["edited"]:
             _edit_memories(db, editable)
         if counts["deleted_earlier"]:
@@ -76,20 +78,21 @@ def write_memories(db: Db, rows: Rows, source: Source) -> Counter[str]:
         db.run(
             f"""INSERT INTO loaded_memories ({_KEY_LIST}, row_hash, origin)
             SELECT {_KEY_LIST}, row_hash, :origin FROM incoming WHERE TRUE
-            ON CONFLICT ({_KEY_LIST}) DO UPDATE SET row_hash = excluded.row_hash, origin = excluded.origin""",
+            ON CONFLICT ({_KEY_LIST}) DO {on_record}""",
             origin=source.origin,
         )
         _clear_corrected(db)
     return counts
 
 
-def _add_memories(db: Db) -> None:
+def _add_memories(db: Db, stored_at: str) -> None:
     columns = ", ".join((*_KEY, *_CONTENT))
     # On PostgreSQL an API write may take the id meanwhile. It then stands, as if it had come just after this one.
     conflict = "" if db.is_sqlite else "ON CONFLICT DO NOTHING"
     db.run(
-        f"INSERT INTO memories ({columns}) SELECT {columns} FROM incoming WHERE outcome = 'added' "
-        f"ORDER BY position {conflict}"
+        f"INSERT INTO memories ({columns}, stored_at) SELECT {columns}, :stored_at FROM incoming "
+        f"WHERE outcome = 'added' ORDER BY position {conflict}",
+        stored_at=stored_at,
     )
 
 
@@ -138,9 +141,14 @@ def _clear_corrected(db: Db) -> None:
         )
 
 
-def delete_missing(db: Db, keys: Rows) -> int:
+def delete_missing(db: Db, keys: Rows, origin: str) -> int:
     """Delete memories that their source no longer has, and forget their rows, so that they can return."""
     with db.staged("missing", dict.fromkeys(_KEY, "TEXT"), map(tuple, keys)):
+        db.run(
+            f"""DELETE FROM missing WHERE NOT EXISTS (
+                SELECT 1 FROM loaded_memories l WHERE {_same_key("l", "missing")} AND l.origin = :origin)""",
+            origin=origin,
+        )
         listed = f"({_KEY_LIST}) IN (SELECT {_KEY_LIST} FROM missing)"
         db.run(f"DELETE FROM loaded_memories WHERE {listed}")
         deleted = db.run(f"DELETE FROM memories WHERE {listed}").rowcount

@@ -3,13 +3,14 @@
 Leaving the sample is not ending, and coming back is not news, so the feed remembers what it has announced.
 """
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, TypeVar
 
 import orjson
 
 from memsync_pipeline.model import times
+from memsync_pipeline.model.evidence import ALL_TOPICS, MEMORIES
 from memsync_pipeline.model.snapshot import INSIGHT_LISTS, Insight, InsightKind, SnapshotContent
 from memsync_pipeline.store import Db, outbox
 from memsync_pipeline.store.scopes import ScopeState
@@ -22,9 +23,13 @@ THEME_GROWTH = 5
 REMEMBERED = 300
 WITHDRAWN = "A memory that it cited has been deleted."
 
+_FIRST_LOAD = "first load"
+"""Beside the insights of a feed state, while it lasts: when the load that the scope began with was started."""
 _FEED_LOCK = 0x6D656D66656564
 
 Key = TypeVar("Key")
+Totals = Mapping[tuple[int | None, str], int]
+"""By topic and measure."""
 
 
 @dataclass(slots=True)
@@ -37,6 +42,8 @@ class Announced:
     memory_count: int
     user_count: int
     ended: bool = False
+    announced_as: str | None = None
+    """The id of its last entry, if it has had a new one since."""
 
     @classmethod
     def of(cls, kind: InsightKind, insight: Insight) -> "Announced":
@@ -48,6 +55,17 @@ class Announced:
     def follows_the_sample(self) -> bool:
         """Trends come from the totals, and the why plane's findings, which have no topic, from the edges."""
         return self.kind != "trend" and self.topic_id is not None
+
+    @property
+    def measure(self) -> str:
+        return f"risk:{self.variant}" if self.kind == "risk" else MEMORIES
+
+    def has_moved(self, totals: Totals) -> bool:
+        """For a risk whose citations `min_users` withholds: its topic is gone, but risks of its kind are not."""
+        is_withheld = self.kind == "risk" and not self.memory_ids and not self.ended
+        return (
+            is_withheld and not totals.get((self.topic_id, MEMORIES)) and bool(totals.get((ALL_TOPICS, self.measure)))
+        )
 
     def differs(self, now: "Announced") -> bool:
         # Only growth counts: a count that the sample makes waver then changes once at most.
@@ -70,15 +88,20 @@ class _Entry(NamedTuple):
 def record_changes(db: Db, state: ScopeState, snapshot_id: int, current: SnapshotContent) -> None:
     """Called in the transaction that commits a new version; `state` is the scope's before it."""
     stored = db.value("SELECT insights FROM feed_states WHERE scope_id = :id", id=state.scope_id)
-    known = {key: Announced(**fields) for key, fields in orjson.loads(stored or "{}").items()}
+    remembered = orjson.loads(stored or "{}")
+    began_with = remembered.pop(_FIRST_LOAD, None)
+    load = _newest_load(db, state, snapshot_id) if began_with or not stored else None
+    first_load = not stored or (load is not None and load == began_with)
+    known = {key: Announced(**fields) for key, fields in remembered.items()}
     shown = {insight["id"]: (kind, insight) for kind, name in INSIGHT_LISTS.items() for insight in current[name]}
     if stored:
         _withdraw_deleted_words(db, state)
 
+    totals = _totals(db, state, [announced for key, announced in known.items() if key not in shown])
     entries = []
     for insight_id, (kind, insight) in shown.items():
         now = Announced.of(kind, insight)
-        earlier = known.pop(insight_id, None) or _under_another_id(known, shown, now)
+        earlier = known.pop(insight_id, None) or _under_another_id(known, shown, now, totals)
         if earlier is None or (earlier.ended and not _is_old_evidence(earlier, now)):
             entries.append(_Entry("appeared", insight_id, now, insight["title"], insight["text"]))
         elif not earlier.ended and earlier.differs(now):
@@ -88,28 +111,57 @@ def record_changes(db: Db, state: ScopeState, snapshot_id: int, current: Snapsho
         known[insight_id] = now
 
     absent = {key: announced for key, announced in known.items() if key not in shown and not announced.ended}
-    for insight_id, reason in _endings(db, state, absent, current).items():
-        known[insight_id].ended = True
-        entries.append(_Entry("ended", insight_id, known[insight_id], _last_title(db, state, insight_id), reason))
+    for insight_id, reason in _endings(db, absent, current, totals).items():
+        over = known[insight_id]
+        over.ended = True
+        title = _last_title(db, state, over.announced_as or insight_id)
+        entries.append(_Entry("ended", insight_id, over, title, reason))
 
+    remembered = dict(list(known.items())[-REMEMBERED:]) | {_FIRST_LOAD: load if first_load else None}
     db.many(
         "INSERT INTO feed_states (scope_id, insights) VALUES (?, ?) "
         "ON CONFLICT (scope_id) DO UPDATE SET insights = excluded.insights",
-        [(state.scope_id, orjson.dumps(dict(list(known.items())[-REMEMBERED:])).decode())],
+        [(state.scope_id, orjson.dumps(remembered).decode())],
     )
-    _append(db, state, snapshot_id, entries, first_load=stored is None)
+    _append(db, state, snapshot_id, entries, first_load=first_load)
 
 
-def _under_another_id(known: dict[str, Announced], shown: Container[str], now: Announced) -> Announced | None:
+def _newest_load(db: Db, state: ScopeState, snapshot_id: int) -> str | None:
+    """When this version's newest memory was stored, which all rows of one load share. None if it has no new one."""
+    stored_at: str | None = db.value(
+        """SELECT m.stored_at FROM snapshots s JOIN memories m ON m.memory_id = s.watermark
+           WHERE s.snapshot_id = :id AND s.watermark > :before""",
+        id=snapshot_id,
+        before=state.watermark,
+    )
+    return stored_at
+
+
+def _totals(db: Db, state: ScopeState, insights: Sequence[Announced]) -> Totals:
+    topics = {announced.topic_id for announced in insights if announced.topic_id}
+    if not topics:
+        return {}
+    rows = db.all(
+        "SELECT topic_id, measure, n FROM topic_totals WHERE scope_id = :id AND topic_id IN :topics",
+        id=state.scope_id,
+        topics=[ALL_TOPICS, *topics],
+    )
+    return {(row.topic_id, row.measure): row.n for row in rows}
+
+
+def _under_another_id(
+    known: dict[str, Announced], shown: Container[str], now: Announced, totals: Totals
+) -> Announced | None:
     """Regrouped topics or merged worries give an announced insight a new id; its memories give it away."""
     if now.follows_the_sample:
         for insight_id, earlier in known.items():
             shared = len(set(now.memory_ids).intersection(earlier.memory_ids))
             same = earlier.kind == now.kind and earlier.follows_the_sample and 2 * shared >= len(now.memory_ids) > 0
-            if same and insight_id not in shown:
-                return known.pop(insight_id)
+            same_risk = now.kind == "risk" and now.variant == earlier.variant and earlier.has_moved(totals)
+            if (same or (same_risk and not now.memory_ids)) and insight_id not in shown:
+                return replace(known.pop(insight_id), announced_as=earlier.announced_as or insight_id)
             if same and shared == len(now.memory_ids):
-                return earlier
+                return replace(earlier, announced_as=earlier.announced_as or insight_id)
     return None
 
 
@@ -118,7 +170,7 @@ def _is_old_evidence(earlier: Announced, now: Announced) -> bool:
     return now.follows_the_sample and bool(now.memory_ids) and max(now.memory_ids) <= max([0, *earlier.memory_ids])
 
 
-def _endings(db: Db, state: ScopeState, absent: dict[str, Announced], current: SnapshotContent) -> dict[str, str]:
+def _endings(db: Db, absent: dict[str, Announced], current: SnapshotContent, totals: Totals) -> dict[str, str]:
     """Those of the absent insights that are really over, each with the reason."""
     if not absent:
         return {}
@@ -129,27 +181,19 @@ def _endings(db: Db, state: ScopeState, absent: dict[str, Announced], current: S
             ids=list({memory_id for announced in absent.values() for memory_id in announced.memory_ids}),
         )
     }
-    totals = {
-        (row.topic_id, row.measure): row.n
-        for row in db.all(
-            "SELECT topic_id, measure, n FROM topic_totals WHERE scope_id = :id AND topic_id IN :topics",
-            id=state.scope_id,
-            topics=list({announced.topic_id for announced in absent.values() if announced.topic_id}),
-        )
-    }
     resolved = set(current["resolved_memory_ids"])
     endings = {}
     for insight_id, announced in absent.items():
         kind, cited = announced.kind, announced.memory_ids
         live = [key for key in cited if key in signals and (kind != "risk" or "risk" in signals[key])]
-        in_topic = totals.get((announced.topic_id, f"risk:{announced.variant}" if kind == "risk" else "memories"), 0)
+        in_topic = totals.get((announced.topic_id, announced.measure), 0)
         has_uncited = in_topic > 0 and (not cited or announced.memory_count > len(cited))
         if not announced.follows_the_sample:
             endings[insight_id] = "It is no longer a trend." if kind == "trend" else "It no longer applies."
         elif kind == "risk" and live and resolved.issuperset(live):
             endings[insight_id] = "A later memory resolves it."
-        elif not live and not has_uncited:
-            endings[insight_id] = "Its memories were deleted or reworded."
+        elif not live and not has_uncited and not announced.has_moved(totals):
+            endings[insight_id] = f"Its memories were deleted{' or' if cited else ', regrouped or'} reworded."
         elif kind == "theme" and not in_topic:
             endings[insight_id] = "Its memories have moved to other themes."
     return endings

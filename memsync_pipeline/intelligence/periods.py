@@ -17,8 +17,8 @@ _SCOPE_ID = "(SELECT scope_id FROM scopes WHERE tenant_id = :tenant_id AND user_
 
 class TopicChange(NamedTuple):
     title: str
-    count: int
-    previous_count: int
+    memories: int
+    previous_memories: int
     is_new: bool
 
 
@@ -79,5 +79,7 @@ def compare_period(db: Db, scope: Scope, start: date, end: date, measures: Colle
         end,
         Counter({row.measure: int(row.inside) for row in whole}),
         Counter({row.measure: int(row.previous) for row in whole}),
-        sorted(topics, key=lambda topic: (-abs(topic.count - topic.previous_count), -topic.count, topic.title)),
+        sorted(
+            topics, key=lambda topic: (-abs(topic.memories - topic.previous_memories), -topic.memories, topic.title)
+        ),
     )

@@ -2,7 +2,10 @@
 
 import json
 
+import pytest
+
 from memsync_pipeline import Engine
+from memsync_pipeline.ingest.loading import ingest_file
 from tests.pipeline.builders import RISK, column, day, everyday, forget, memory
 
 
@@ -75,3 +78,32 @@ def test_a_deleted_memorys_words_leave_the_feed_at_once(engine, store):
     engine.refresh()
     assert risk_news(engine) == ["appeared", "ended"]
     assert "supplier" not in engine.sql("FROM insight_changes").write_json().lower()
+
+
+def test_a_first_load_is_marked_until_its_last_batch_has_arrived(engine, store, tmp_path, monkeypatch):
+    monkeypatch.setattr("memsync_pipeline.ingest.checking.CHUNK_ROWS", 8)
+    path = tmp_path / "export.jsonl"
+    path.write_text("\n".join(map(json.dumps, [*everyday(20), memory("old", RISK)])))
+
+    ingest_file(store, path, progress=lambda stage, *_: stage == "loading" and engine.refresh())
+
+    risks = [change for change in engine.changes() if change["kind"] == "risk"]
+    assert risks and all(change["first_load"] and change["version"] > 1 for change in risks)
+
+    engine.ingest([memory("new", "The payment gateway outage is blocking all orders.", topic="payments")])
+    engine.refresh()
+    assert risk_news(engine) == ["appeared"]
+
+
+@pytest.mark.parametrize("min_users", [1, 2])
+def test_a_risk_that_moves_to_another_topic_is_no_news_and_still_ends_under_its_title(store, min_users):
+    with Engine(min_users=min_users) as engine:
+        for topic in ("supplier", "launch"):
+            engine.ingest([*everyday(8), *(memory("risk", RISK, user=user, topic=topic) for user in ("u1", "u2"))])
+            engine.refresh()
+        forget(store, "risk")
+        engine.refresh()
+
+        risks = [change for change in engine.changes() if (change["kind"], change["scope"]) == ("risk", "tenant")]
+        assert [change["change"] for change in risks] == ["appeared", "ended"]
+        assert risks[0]["title"] == risks[1]["title"]

@@ -38,6 +38,33 @@ def test_analyze_writes_a_page_for_each_tenant(memsync):
     }
 
 
+def test_analyze_takes_the_reading_flags(memsync):
+    Path("export.csv").write_text("Remark,when,importance\nGreen tea,03/04/2026 01:00,7\n")
+    flags = ["--map", "text=Remark", "--map", "created_at=when", "--date-order", "mdy", "--timezone", "Asia/Tokyo"]
+
+    result = memsync("analyze", "export.csv", *flags, "--importance-scale", 10)
+
+    assert "as of 3 Mar 2026" in Path(result.stdout.strip()).read_text()
+
+
+def test_analyze_shows_a_file_of_recalls_once_there_are_memories(memsync, engine):
+    Path("early.csv").write_text("source_id,at\n1,2026-02-01\n")
+    Path("late.csv").write_text("source_id,at\n1,2026-03-01\n")
+    scope = ["--tenant", "acme", "--user", "u1"]
+
+    early = memsync("analyze", "early.csv", *scope)
+    assert early.returncode == 1 and "no memories to report on" in early.stderr
+
+    engine.ingest([memory(1)])
+    engine.refresh()
+    assert "as of 1 Mar 2026" in Path(memsync("analyze", "late.csv", *scope).stdout.strip()).read_text()
+
+
+@pytest.mark.parametrize("out", ["report.pdf", "-"])
+def test_a_name_that_is_no_page_does_not_become_a_folder(memsync, out):
+    assert memsync("report", "--out", out).returncode == 2
+
+
 def test_since_counts_the_datas_last_days_on_a_first_import(memsync, engine):
     engine.ingest([memory(n, topic="plans", created_at=day(n)) for n in (0, 16, 17, 23, 24, 25, 30)])
 
@@ -45,6 +72,8 @@ def test_since_counts_the_datas_last_days_on_a_first_import(memsync, engine):
 
     assert "29 Jan 2026 to 4 Feb 2026" in page
     assert "<strong>3</strong> new memories" in page and "2 in the 7 days before" in page
+    later = Path(memsync("report", "--tenant", "acme", "--since", "2030-01-01").stdout.strip()).read_text()
+    assert "Nothing since 1 Jan 2030" in later
     assert memsync("report", "--tenant", "acme", "--since", "soon").returncode == 2
     assert memsync("report", "--tenant", "acme", "--since", "9999y").returncode == 0
     assert memsync("report", "--tenant", "nobody").returncode == 1

@@ -137,7 +137,7 @@ def test_a_time_is_read_alike_in_every_zone_of_the_machine(spelling, monkeypatch
 
 
 @pytest.mark.parametrize(
-    "spelling", ["April 3", "09:30", "2026", "2026-02-30T00:00:00Z", "3 Apr 2026 9:30 IST", 0, True]
+    "spelling", ["April 3", "09:30", "2026", "2026-02-30T00:00:00Z", "3 Apr 2026 9:30 IST", 7, "030426", True]
 )
 def test_a_time_that_would_need_a_guess_is_refused(spelling):
     with pytest.raises(InvalidInput):

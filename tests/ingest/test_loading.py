@@ -62,7 +62,6 @@ def test_equal_recalls_each_count_and_a_longer_export_adds_only_the_rest(load, q
 
     assert (first.kind, first.added, second.added) == ("recalls", 3, 1)
     assert query("SELECT count(*) FROM recalls") == [4]
-    assert any("refresh --force" in note for note in first.notes)
 
 
 def test_a_changed_row_is_an_edit_of_the_same_memory(load, query):

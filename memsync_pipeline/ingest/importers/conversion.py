@@ -1,7 +1,7 @@
 """What the importers share."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -13,6 +13,8 @@ from memsync_pipeline.ingest.options import IngestOptions
 from memsync_pipeline.ingest.source import Numbered, Source, Table, Unreadable, counted
 from memsync_pipeline.ingest.values import as_object, is_blank, means_nothing
 
+_MAX_COLUMNS_REPORTED = 200
+
 Row = Mapping[str, Any]
 Convert = Callable[[Row], Iterable[dict[str, Any]]]
 """Turns one of a store's rows into memories with our field names."""
@@ -21,13 +23,18 @@ Convert = Callable[[Row], Iterable[dict[str, Any]]]
 class Skip(Exception):
     """The row is valid but no live memory. The message continues "Skipped 3 rows"."""
 
+    def __init__(self, why: str, memory: Row) -> None:
+        super().__init__(why)
+        self.memory = memory
+
 
 def converted(
     table: Table, options: IngestOptions, convert: Convert, source: Source, caps: Iterable[int] = ()
 ) -> Source:
     """Give `source` the converted rows. `caps` are the sizes at which the store cuts a listing short by default."""
     mapped = checked_map("memories", options.map)
-    paths = {field: column.split(".") for field, column in mapped.items()}
+    paths = {field: column.split(".") for field, column in mapped.items() if column}
+    unset = {field: None for field in mapped if field not in paths}
     source.kind, source.notes = "memories", table.notes
 
     def rows() -> Iterator[Numbered]:
@@ -41,9 +48,11 @@ def converted(
             given = {field: value for field, path in paths.items() if (value := value_at(row, path)) is not None}
             found.update(given)
             try:
-                memories = [memory | given for memory in convert(row)]
+                memories = [memory | unset | given for memory in convert(row)]
             except Skip as why:
                 skipped[str(why)] += 1
+                retired = {**why.memory, **unset, **given}
+                source.retired.append({field: retired.get(field) for field in ("tenant_id", "user_id", "id")})
                 per_user[str(row.get("user_id"))] += 1
             except InvalidInput as error:
                 yield line, Unreadable(str(error), row)
@@ -51,10 +60,10 @@ def converted(
                 per_user.update(str(memory.get("user_id")) for memory in memories)
                 yield from ((line, memory) for memory in memories)
         kept = {column: field for column, field in (source.columns or {}).items() if field not in mapped}
-        source.columns = kept | {column: field for field, column in mapped.items()}
+        source.columns = kept | {mapped[field]: field for field in paths}
         source.skipped += skipped.total()
         source.notes += [f"Skipped {counted(n)} {why}" for why, n in skipped.items()]
-        source.notes += [f"No row has {mapped[field]}, which --map names." for field in mapped if field not in found]
+        source.notes += [f"No row has {mapped[field]}, which --map names." for field in paths if field not in found]
         if table.envelope.get("next"):
             _warn_of_more_pages(source, options)
         elif capped := {*per_user.values(), per_user.total()}.intersection(caps):
@@ -75,10 +84,12 @@ def _warn_of_more_pages(source: Source, options: IngestOptions) -> None:
     source.notes.append("The listing has a `next` page. Export the other pages too.")
 
 
-def plain_fields(row: Row, columns: dict[str, str]) -> dict[str, Any]:
-    """The fields that the row has under our names or common ones. `columns` learns which those were."""
+def plain_fields(row: Row, columns: dict[str, str], kept: Container[str]) -> dict[str, Any]:
+    """The fields that the row has under our names or common ones. `columns` learns what becomes of each key."""
     found = _field_columns(tuple(row))
-    columns.update(found)
+    if len(columns) < _MAX_COLUMNS_REPORTED and not row.keys() <= columns.keys():
+        for key in row:
+            columns.setdefault(key, found.get(key, "metadata" if key in kept else "ignored"))
     return {field: row[column] for column, field in found.items()}
 
 

@@ -50,15 +50,12 @@ def _as_item(numbered: Numbered) -> Numbered:
 
 
 def _memory(item: Row, segment: int) -> Iterator[dict[str, Any]]:
-    expiry = stored_time(item.get("expires_at"))
-    if expiry and expiry < to_stored(now()):
-        raise Skip("past their time to live.")
     namespace, value = item["namespace"], item["value"]
     user = namespace[segment - 1] if 0 < segment <= len(namespace) else None
     # A key is unique only within its namespace. In LangMem's default one it can stand alone.
     memory_id = item["key"] if namespace == ["memories", user] else f"{'.'.join(namespace)}/{item['key']}"
     text, rest = _text_of(value)
-    yield {
+    memory = {
         "tenant_id": item.get("tenant_id"),
         "user_id": user,
         "id": memory_id if len(memory_id) <= MAX_ID_LENGTH else digest(memory_id).hex(),
@@ -66,6 +63,10 @@ def _memory(item: Row, segment: int) -> Iterator[dict[str, Any]]:
         "created_at": item.get("created_at"),
         "metadata": rest | {"namespace": namespace},
     }
+    expiry = stored_time(item.get("expires_at"))
+    if expiry and expiry < to_stored(now()):
+        raise Skip("past their time to live.", memory)
+    yield memory
 
 
 def _text_of(value: Mapping[str, Any]) -> tuple[str | None, dict[str, Any]]:

@@ -34,12 +34,13 @@ def source(table: Table, options: IngestOptions) -> Source:
 
 
 def _memory(row: Row, columns: dict[str, str]) -> Iterator[dict[str, Any]]:
+    memory = plain_fields(row, columns, _KEPT)
     if is_true(row.get("synthesized")):
-        raise Skip("that Mem0 derived from other memories, and that are no evidence of their own.")
+        raise Skip("that Mem0 derived from other memories, and that are no evidence of their own.", memory)
     expiry = stored_time(row.get("expiration_date"))
     if expiry and expiry[:10] < now().date().isoformat():
-        raise Skip("past their expiration date.")
-    memory = plain_fields(row, columns) | {"metadata": metadata_of(row, _KEPT)}
+        raise Skip("past their expiration date.", memory)
+    memory["metadata"] = metadata_of(row, _KEPT)
     if "categories" in row and "tags" not in memory:
         memory["tags"], columns["categories"] = row["categories"], "tags"
     if not is_blank(newer := row.get("replaced_by")):

@@ -36,7 +36,7 @@ def sources(store: Store, name: str, table: Table, options: IngestOptions) -> It
     with closing(_History(store, options)) as history:
         history.read(table)
         label = f"Mem0 history, {table.format}"
-        yield Source(history.memories(), label, ORIGIN, "memories", _COLUMNS)
+        yield Source(history.memories(), label, ORIGIN, "memories", _COLUMNS, amends=True)
         events = Source((), label, ORIGIN, "events", _COLUMNS)
         events.rows = history.events(events)
         yield events

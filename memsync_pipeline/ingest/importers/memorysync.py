@@ -30,10 +30,12 @@ def source(table: Table, options: IngestOptions) -> Source:
 
 
 def _memory(row: Row, columns: dict[str, str]) -> Iterator[dict[str, Any]]:
-    if row.get("retention_status") in _DELETED:
-        raise Skip("that MemorySync has deleted.")
-    memory = plain_fields(row, columns) | {"metadata": metadata_of(row, _KEPT)}
+    memory = plain_fields(row, columns, _KEPT) | {"metadata": metadata_of(row, _KEPT)}
     # Its `user_id` is a number of its own, and its `add` call takes a content type only in the metadata.
     memory["user_id"] = row.get("end_user_id") or memory.get("user_id")
+    if row.get("end_user_id"):
+        columns.update({"end_user_id": "user_id"} | ({"user_id": "ignored"} if "user_id" in row else {}))
+    if row.get("retention_status") in _DELETED:
+        raise Skip("that MemorySync has deleted.", memory)
     memory["content_type"] = memory.get("content_type") or memory["metadata"].get("content_type")
     yield memory

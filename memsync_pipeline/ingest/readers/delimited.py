@@ -12,6 +12,7 @@ from memsync_pipeline.ingest.readers.text import TextFile
 from memsync_pipeline.ingest.source import MAX_ROW_BYTES, TOO_LONG, Table, Unreadable
 
 _SEPARATORS = {",": "CSV", ";": "CSV with semicolons", "\t": "CSV with tabs", "|": "CSV with bars"}
+_MOST_NOTES = 5
 _NO_SEPARATOR = "\x1f"
 _BAD_QUOTE = 'a quote is not closed, or has text after it. Write a quote inside a cell as "".'
 
@@ -30,18 +31,25 @@ def read_delimited(file: TextFile, options: IngestOptions) -> Table:
     header, names = headers[separator]
     # With one column, a comma is part of the text.
     records = _records(file.lines(), separator if len(names) > 1 else _NO_SEPARATOR)
-    rows_below = _marking_a_short_end(islice(records, header.row + 1, None), len(names))
-    return Table(named_rows(names, rows_below), _SEPARATORS[separator] if len(names) > 1 else "CSV")
+    notes: list[str] = []
+    rows_below = _watched(islice(records, header.row + 1, None), len(names), notes)
+    return Table(named_rows(names, rows_below), _SEPARATORS[separator] if len(names) > 1 else "CSV", notes=notes)
 
 
 class _Cells(list[str]):
     """The cells of a last line that has no line ending."""
 
 
-def _marking_a_short_end(
-    records: Iterator[tuple[int, Cells | Unreadable]], width: int
+class _RowsInACell(list[str]):
+    """The cells of a record whose lines each look like a whole row. Two stray quotes do that, and are valid CSV."""
+
+
+def _watched(
+    records: Iterator[tuple[int, Cells | Unreadable]], width: int, notes: list[str]
 ) -> Iterator[tuple[int, Cells | Unreadable]]:
     for line, cells in records:
+        if isinstance(cells, _RowsInACell) and len(notes) < _MOST_NOTES:
+            notes.append(f"A quoted cell on line {line} holds lines that look like rows. Check it for a stray quote.")
         if isinstance(cells, _Cells) and len(cells) < width and any(cells):
             yield line, Unreadable("the file ends in the middle of this row. Export it again.", cells, cut_off=True)
         else:
@@ -87,7 +95,9 @@ def _records(lines: Iterator[str], separator: str) -> Iterator[tuple[int, Cells 
         try:
             record = [_unwrapped(cell.strip()) for cell in next(reader)]
             used = len(feed.held)
-            if feed.held[-1][-1] not in "\r\n":
+            if used > 1 and _look_like_rows(feed.held, separator, len(record)):
+                record = _RowsInACell(record)
+            elif feed.held[-1][-1] not in "\r\n":
                 record = _Cells(record)
         except StopIteration:
             return
@@ -96,6 +106,11 @@ def _records(lines: Iterator[str], separator: str) -> Iterator[tuple[int, Cells 
         yield line, record
         line += used
         feed.release(used)
+
+
+def _look_like_rows(lines: list[str], separator: str, width: int) -> bool:
+    # One comma a line is ordinary prose.
+    return width > (2 if separator == "," else 1) and all(line.count(separator) == width - 1 for line in lines)
 
 
 def _recover(feed: _Feed, separator: str, *, too_long: bool) -> tuple[Cells | Unreadable, int]:

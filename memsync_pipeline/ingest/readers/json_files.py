@@ -4,10 +4,11 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.ingest.columns import has_field
+from memsync_pipeline.ingest.columns import find_column, has_field
 from memsync_pipeline.ingest.readers.json_scanner import FILLER, Scanner
 from memsync_pipeline.ingest.readers.text import TextFile
 from memsync_pipeline.ingest.source import MAX_ROW_BYTES, TOO_LONG, Numbered, Table, Unreadable
@@ -104,7 +105,13 @@ def _unwrapped(line: int, value: Any, envelope: dict[str, Any]) -> Iterator[Numb
 def _owned(row: Any, envelope: Mapping[str, Any]) -> Any:
     if not isinstance(row, dict):
         return row
-    return row | {key: envelope[key] for key in _OWNERS if key in envelope and not has_field(row, key)}
+    owners = _owner_keys(tuple(envelope))
+    return row | {field: envelope[key] for field, key in owners if not has_field(row, field)}
+
+
+@lru_cache(maxsize=16)
+def _owner_keys(keys: tuple[str, ...]) -> list[tuple[str, str]]:
+    return [(field, key) for field in _OWNERS if (key := find_column(keys, field))]
 
 
 def _document_rows(file: TextFile, envelope: dict[str, Any]) -> Iterator[Numbered]:

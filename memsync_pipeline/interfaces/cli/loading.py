@@ -75,7 +75,7 @@ def ingest_options(map: list[str] | None = None, **flags: Any) -> "IngestOptions
     from memsync_pipeline.ingest.options import IngestOptions
 
     pairs = [pair.partition("=") for pair in map or ()]
-    if not all(field and column for field, _, column in pairs):
+    if not all(field and equals for field, equals, _ in pairs):
         raise typer.BadParameter("Write FIELD=COLUMN, such as text=note.", param_hint="--map")
     given = {option.name: flags[option.name] for option in fields(IngestOptions) if option.name in flags}
     return IngestOptions(map={field: column for field, _, column in pairs}, **given)
@@ -106,7 +106,7 @@ def load_file(store: "Store", path: Path, options: "IngestOptions") -> "IngestRe
     note(f"Read {path} as {result.kind} ({result.format}).")
     if result.columns:
         readings = (column if column == field else f"{column} -> {field}" for column, field in result.columns.items())
-        note(f"  Columns: {', '.join(readings)}")
+        note(f"  Columns: {' '.join(', '.join(readings).split())}")
     _tell_notes(store, result)
     return result
 
@@ -139,6 +139,8 @@ def _finish(batch: "Batch", as_json: bool) -> None:
         say_json({**batch.counts, "files": [result.to_json() for result in batch.results], "errors": batch.errors})
     elif any(result.changed and result.kind != "recalls" for result in batch.results):
         note("Next: `memsync refresh` writes the snapshots.")
+    if not as_json and any(result.changed and result.kind == "recalls" for result in batch.results):
+        note("Recalls mark no snapshot dirty. Run `memsync refresh --force` to see them now.")
     if batch.errors or batch.counts["rejected"]:
         raise typer.Exit(EXIT_FAILED if batch.errors else EXIT_REJECTED)
 

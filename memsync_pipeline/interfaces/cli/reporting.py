@@ -25,11 +25,13 @@ from memsync_pipeline.model.scope import DEFAULT_ID, Scope
 from memsync_pipeline.model.snapshot import INSIGHT_LISTS
 
 if TYPE_CHECKING:
+    from memsync_pipeline.ingest.options import IngestResult
     from memsync_pipeline.store import Store
 
 app = typer.Typer()
 
 MOST_REPORTS = 20
+_PAGE_SUFFIXES = (".html", ".htm")
 _DAYS = {"d": 1, "w": 7, "m": 30, "y": 365}
 
 Since = Annotated[
@@ -44,7 +46,7 @@ Since = Annotated[
 def _since(text: str | None) -> date | timedelta | None:
     if text is None:
         return None
-    if match := re.fullmatch("([1-9][0-9]{0,3})([dwmy])", text):
+    if match := re.fullmatch("([1-9][0-9]{0,3})([dwmy])", text.lower()):
         return timedelta(days=int(match[1]) * _DAYS[match[2]])
     try:
         return date.fromisoformat(text)
@@ -69,15 +71,33 @@ def _write_report(store: "Store", scope: Scope, since: date | timedelta | None, 
     from memsync_pipeline.interfaces.report import render_report
 
     page = render_report(store, scope, since)
-    path = out if out and out.suffix.lower() in (".html", ".htm") else (out or Path()) / _file_name(scope)
+    path = out if out and out.suffix.lower() in _PAGE_SUFFIXES else (out or Path()) / _file_name(scope)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(page, encoding="utf-8")
     return path
 
 
+def _page_or_folder(out: Path | None) -> Path | None:
+    looks_like_a_file = out is not None and (out.is_file() or out.suffix[1:].isalpha() or str(out) == "-")
+    if out and looks_like_a_file and not out.is_dir() and out.suffix.lower() not in _PAGE_SUFFIXES:
+        raise typer.BadParameter("Give a name that ends in .html, or a folder. For a PDF, print the page.")
+    return out
+
+
 Out = Annotated[
-    Path | None, typer.Option("--out", help="An .html file, or a folder. Default: report-TENANT[.USER].html, here.")
+    Path | None,
+    typer.Option(
+        "--out", help="An .html file, or a folder. Default: report-TENANT[.USER].html, here.", callback=_page_or_folder
+    ),
 ]
+
+
+def _users_with_memories(store: "Store", loaded: "IngestResult") -> set[Scope]:
+    if loaded.kind == "memories":
+        return loaded.scopes
+    query = "SELECT 1 FROM memories WHERE tenant_id = :tenant_id AND user_id = :user_id LIMIT 1"
+    with store.read() as db:
+        return {user for user in loaded.scopes if db.first(query, **user.key)}
 
 
 @app.command()
@@ -118,24 +138,33 @@ def analyze(
     Example: memsync analyze export.csv
     """
     start = _since(since)
-    options = loading.ingest_options(
-        **{name: value for name, value in context.params.items() if name not in ("file", "since", "out")}
-    )
-    from memsync_pipeline.intelligence.refresh import refresh
+    options = loading.ingest_options(**context.params)
+    from memsync_pipeline.intelligence.refresh import publish, refresh, refresh_scopes
+    from memsync_pipeline.intelligence.synthesisers import open_synthesiser
 
     with open_home() as store:
         loaded = loading.load_file(store, file, options)
         note(f"  {loading.summary_line(loaded)}")
+        users = _users_with_memories(store, loaded)
         if not loaded.scopes:
-            raise InvalidInput(f"{file} gave no memory to report on. Check the file, or name its columns with --map.")
+            raise InvalidInput(f"{file} gave no memory to report on. The lines above say how it was read.")
+        if not users:
+            raise InvalidInput(
+                f"The {loaded.kind} of {file} are loaded, but their users have no memories to report on. "
+                "Analyze the file of memories next, with the same --tenant and --user."
+            )
         with progress_bars() as on_progress:
             failed = refresh(store, on_progress=on_progress).failed
-        scopes = list(loaded.scopes) if len(loaded.scopes) == 1 else sorted({scope.tenant for scope in loaded.scopes})
+        scopes = list(users) if len(users) == 1 else sorted({user.tenant for user in users})
+        if loaded.kind != "memories" and loaded.changed:
+            # Activity alone need not rewrite a snapshot, and the page must show the file that it was asked for.
+            failed |= refresh_scopes(store, scopes[:MOST_REPORTS], open_synthesiser(store), "force").failed
+            publish(store)
         for scope in scopes[:MOST_REPORTS]:
             # Several reports cannot share one file, so each gets its own name beside it.
-            place = out.parent if out and len(scopes) > 1 and out.suffix.lower() in (".html", ".htm") else out
+            place = out.parent if out and len(scopes) > 1 and out.suffix.lower() in _PAGE_SUFFIXES else out
             say(str(_write_report(store, scope, start, place)))
-    if len(loaded.scopes) > 1:
+    if len(users) > 1:
         shown = f"These are the first {MOST_REPORTS} of {len(scopes):,} tenants. " * (len(scopes) > MOST_REPORTS)
         note(f"{shown}For any one user or tenant: memsync report --tenant T [--user U]")
     if failed:

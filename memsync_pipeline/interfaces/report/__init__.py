@@ -65,7 +65,8 @@ def _changes(db: Db, scope: Scope, snapshot: Snapshot, since: date | timedelta) 
         return {"period": None}
     end = date.fromisoformat(snapshot["as_of"][:10])
     start = since if isinstance(since, date) else end - min(since - timedelta(days=1), end - date.min)
-    end = max(start, end)
+    if start > end:
+        return {"period": None, "start": start}
     warnings = [*snapshot["risks"], *snapshot["skepticism_points"]]
     recent = [insight for insight in warnings if (insight["last_seen"] or "") >= start.isoformat()]
     new = [insight for insight in recent if (insight["first_seen"] or "") >= start.isoformat()]
