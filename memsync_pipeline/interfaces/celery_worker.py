@@ -4,9 +4,11 @@ import logging
 import os
 import socket
 import time
+import warnings
 from collections.abc import Callable
 from typing import Any
 
+import dagster as dg
 import redis
 from celery import signals
 from celery.worker import state
@@ -27,6 +29,7 @@ def run_worker(settings: Settings, processes: int | None, on_ready: Callable[[st
     os.environ["MEMSYNC_HOME"] = str(settings.home)
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
+    warnings.filterwarnings("ignore", category=dg.BetaWarning)  # about Dagster's use of its own API
     app = make_app(WatchfulExecutor(settings).app_args())  # type: ignore[no-untyped-call]
     create_task(app)  # type: ignore[no-untyped-call]
     name = f"memsync-{os.getpid()}@{socket.gethostname()}"

@@ -20,6 +20,11 @@ class ClusterSettings(BaseModel):
     @field_validator("celery_url")
     @classmethod
     def _is_redis(cls, url: SecretStr | None) -> SecretStr | None:
-        if url is not None and not url.get_secret_value().startswith(("redis://", "rediss://")):
+        if url is None:
+            return None
+        text = url.get_secret_value()
+        if not text.startswith(("redis://", "rediss://")):
             raise ValueError("write it like redis://:password@host:6379/0")
+        if text.startswith("rediss://") and "ssl_cert_reqs=" not in text:
+            raise ValueError("add ?ssl_cert_reqs=required, without which Celery does not check the certificate")
         return url
