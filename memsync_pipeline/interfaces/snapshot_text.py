@@ -37,7 +37,7 @@ def _lines(snapshot: Snapshot, width: int, per_kind: int | None) -> Iterator[str
         yield ""
         yield _HEADINGS[kind]
         if reason := snapshot["not_assessed"].get(name):
-            yield wrapped(reason if "not assessed" in reason.lower() else f"Not assessed: {reason}", 2)
+            yield wrapped(reason if "not assessed" in reason.lower() else f"Not assessed. {reason}", 2)
         elif not insights:
             yield "  None."
         for insight in insights[:per_kind]:
