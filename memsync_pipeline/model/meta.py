@@ -23,6 +23,7 @@ CAPTURE_STATUSES: tuple[CaptureStatus, ...] = get_args(CaptureStatus)
 DREAM_TRIGGER = "lifecycle.dream_tick"
 UNAVAILABLE_RATIONALE = "No reason was given when this record was written."
 LEGACY_RATIONALE = "This record came from an archive that holds no reason for it."
+_OTHER_SPELLINGS = frozenset({"kind", "reason_dropped", "edges"})
 _CEREMEMORY_LEGACY_SHA256 = "daa1c12538593ecf5c20a1425af4e5d7a2adb8c6db53612064fb31d6323cd7ab"
 
 
@@ -37,7 +38,8 @@ class _Part(Open):
         if not isinstance(value, dict):
             return value
         # Columnar files write null for every field that a row lacks, lists included.
-        return cls.respell({key: item for key, item in value.items() if item is not None})
+        known = cls.model_fields.keys() | _OTHER_SPELLINGS
+        return cls.respell({key: item for key, item in value.items() if item is not None or key not in known})
 
     @classmethod
     def respell(cls, fields: dict[str, Any]) -> dict[str, Any]:
@@ -169,7 +171,7 @@ def unknown_keys(meta: Meta) -> list[str]:
     """The paths of the keys that are kept but mean nothing to us, which is what a misspelt field becomes."""
 
     def within(part: _Part, path: str) -> Iterator[str]:
-        yield from (f"{path}.{key}" for key in part.model_extra or () if key not in ("kind", "reason_dropped"))
+        yield from (f"{path}.{key}" for key in part.model_extra or () if key not in _OTHER_SPELLINGS)
         for name in ("evidence", "alternatives", "context_edges"):
             for index, item in enumerate(getattr(part, name) if name in type(part).model_fields else ()):
                 yield from within(item, f"{path}.{name}[{index}]")

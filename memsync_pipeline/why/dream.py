@@ -157,7 +157,8 @@ def summary_text(group: Group) -> str:
     session, withheld = group.entries[0].session_id, len(group.entries) - len(group.usable)
     texts = [_cut(text, _TEXT_BYTES) for text in map(_first_text, group.usable) if text][:_MAX_TEXTS]
     if not texts:
-        return f"Dream summary for session {session}: no text to quote in {len(group.entries)} raw records" + (
+        counted = f"{len(group.entries)} raw record{'s' * (len(group.entries) > 1)}"
+        return f"Dream summary for session {session}: no text to quote in {counted}" + (
             f" [Redacted raw records: {withheld}]" if withheld else "."
         )
     topic = f" / topic {group.hint}" if group.hint else ""

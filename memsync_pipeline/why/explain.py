@@ -144,7 +144,8 @@ class _Tree:
         while self.waiting:
             step, node, came_by, remaining = self.waiting.popleft()
             links = [link for link in self._links(node) if link != came_by]
-            shown = links[: max(0, min(_MAX_BRANCHES, MAX_STEPS - size))] if remaining > 0 else []
+            room = max(0, min(_MAX_BRANCHES, MAX_STEPS - size)) if remaining > 0 else 0
+            shown = self._most_telling(node, links, came_by, room)
             branches = (self._branch(node, link, remaining - 1) for link in shown)
             step["because"] = [branch for branch in branches if branch is not None]
             step["omitted"] = len(links) - len(shown)
@@ -161,6 +162,16 @@ class _Tree:
             elif link.target_node == node and link.relation in _REVERSED:
                 links += [link] * (is_own or link.relation != "context_of")
         return sorted(links, key=lambda link: (link.owner_node != node, abs(link.owner_node), link.position))
+
+    def _most_telling(self, node: int, links: list[Link], came_by: Link | None, room: int) -> list[Link]:
+        """As many as there is room for, always with the one that explains the standing."""
+        if came_by is not None and came_by.source_node == node:
+            # It is here for what it says of one record; what it says of the others is beside the point.
+            links = [link for link in links if (link.source_node, link.relation) != (node, came_by.relation)]
+        if 0 < room < len(links) and (row := read_standings(self.db, self.scope.tenant_id, [node]).get(node)):
+            culprit = row.via_node if row.steps else row.rival_node
+            links = sorted(links, key=lambda link: not culprit or culprit not in (link.source_node, link.target_node))
+        return links[:room]
 
     def _branch(self, node: int, link: Link, remaining: int) -> Step | None:
         is_forward = link.source_node == node

@@ -89,7 +89,7 @@ def chain_of(db: Db, tenant_id: str, row: StandingRow) -> list[int]:
 
 
 def _short(text: str, width: int = _QUOTE_CHARACTERS) -> str:
-    start = " ".join(text[: width * 4].split())
+    start = " ".join(text[: width * 4].replace("\x00", "\ufffd").split())
     cut = shorten(start, width, placeholder="…")
     # Unspaced scripts have no word to break at.
     return (cut if len(cut) >= min(len(start), width // 2) else start[: width - 1] + "…").rstrip(".")

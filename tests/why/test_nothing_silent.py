@@ -135,3 +135,32 @@ def test_a_query_may_begin_with_a_dash_and_matches_in_the_journal_are_mentioned(
         assert "Journal entries that match: 1." in found.stderr
     assert "Hello" in memsync("recall-raw", "--force", *AS_ADA).stdout
     assert "is a journal entry" in memsync("forget", "said", "--confirm", *AS_ADA).stderr
+
+
+def test_a_crowded_tree_still_shows_what_contests_the_record_and_not_what_else_that_contests(store, put):
+    put("plan", decision="Go", source_record_ids=[f"source-{number}" for number in range(40)])
+    put("other")
+    put("doubt", edges=[{"relation": "contradicts", "target_id": name} for name in ("plan", "other")])
+
+    rival = explain(store, ADA, "plan")["because"][0]
+
+    assert (rival["relation"], rival["source_id"]) == ("contradicted_by", "doubt")
+    assert (rival["because"], rival["omitted"]) == ([], 1)
+
+
+def test_an_unknown_key_survives_an_archive_even_if_it_is_null(store, put):
+    put("plan", reviewer=None, goals=None)
+    copy = Scope("copy", "ada")
+
+    import_archive(store, copy, export_archive(store, ADA).data)
+
+    meta = inspect_record(store, copy, "plan")["meta"]
+    assert (meta["reviewer"], meta["goals"]) == (None, [])
+
+
+def test_a_nul_in_meta_does_not_reach_an_insight(store, put):
+    put("plan", assumptions=["Rents\x00 are flat"])
+
+    [doubt] = read_snapshot(store, ADA).parsed()["skepticism_points"]
+
+    assert doubt["title"] == "Unbacked assumption: Rents\ufffd are flat"
