@@ -10,6 +10,13 @@ from memsync_pipeline.assets.wiring import Wiring, discreet
 from memsync_pipeline.intelligence.freshness import Selection, due_scopes
 
 
+def _note_enrichment(wiring: Wiring, instance: dg.DagsterInstance) -> None:
+    """After a refresh by the CLI or the API, the UI would otherwise warn that a snapshot's upstream is missing."""
+    key = wiring.key("enrichment")
+    if instance.get_latest_materialization_event(key) is None:
+        instance.report_runless_asset_event(dg.AssetMaterialization(key, description="Found enriched in the store."))
+
+
 def dirty_users_sensor(wiring: Wiring, job: dg.JobDefinition) -> dg.SensorDefinition:
     @dg.sensor(
         name=wiring.name("dirty_users"),
@@ -33,6 +40,8 @@ def dirty_users_sensor(wiring: Wiring, job: dg.JobDefinition) -> dg.SensorDefini
             due = due_scopes(store, Selection(kind="user"), back_off=True)
             if due or seen["scopes"] != earlier.get("scopes"):
                 sync_partitions(wiring, context.instance, store)
+        if seen["scopes"][0] and seen["scopes"] != earlier.get("scopes"):
+            _note_enrichment(wiring, context.instance)
         context.update_cursor(json.dumps(seen))
         if not (due or abandoned):
             return dg.SkipReason("No user is due.")

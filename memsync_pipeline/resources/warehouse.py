@@ -26,5 +26,6 @@ class WarehouseResource(DuckDBResource):
         layout = ensure_warehouse(store)
         with self.get_connection() as connection, closing(connection):
             connection.execute("SET TimeZone = 'UTC'; SET autoinstall_known_extensions = false")
+            connection.execute("SET enable_progress_bar = false")  # it would be drawn into the run's log
             create_views(connection, layout, [view for view in VIEWS if view.name in names])
             yield connection

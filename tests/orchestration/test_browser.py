@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from memsync_pipeline.assets.instance import open_instance
-from tests.orchestration.services import PATIENCE_SECONDS, dagster_ui, wait_for
+from tests.orchestration.services import dagster_ui, wait_for
 from tests.pipeline.builders import column, everyday, memory
 
 pytestmark = [pytest.mark.e2e, pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium on PATH")]
@@ -44,9 +44,11 @@ def test_a_user_and_a_tenant_are_materialized_from_the_browser_and_their_text_st
         sync_playwright() as playwright,
     ):
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.set_default_timeout(PATIENCE_SECONDS * 1000)
+        page.set_default_timeout(120_000)
         page.route(lambda address: not address.startswith(url), lambda route: route.abort())
-        wait_for(lambda: instance.get_dynamic_partitions("tenants"), "the sensor to register the partitions")
+        wait_for(
+            lambda: instance.get_latest_materialization_event(dg.AssetKey("enrichment")), "the sensor's first tick"
+        )
 
         for kind, key in partitions.items():
             materialize(page, url, kind, key)

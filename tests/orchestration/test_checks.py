@@ -20,6 +20,7 @@ def damage(home, table, *changes):
         pl.read_parquet(path).with_columns(*changes).write_parquet(path)
 
 
+@pytest.mark.e2e
 def test_each_schema_check_fails_on_bad_rows_without_showing_them(pipeline, engine, home):
     engine.ingest([*everyday(8), memory("choice", meta=META)])
     engine.refresh()

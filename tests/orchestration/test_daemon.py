@@ -53,7 +53,7 @@ def test_the_sensors_run_publishes_to_an_analyst_and_a_killed_run_is_taken_over(
         wait_for(lambda: dg.DagsterRunStatus.SUCCESS in runs(), "the next run")
 
         assert runs() == [dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.SUCCESS]
-        version, summary = analyst.sql("SELECT version, summary FROM user_snapshots").fetchone()
+        [(version, summary)] = analyst.sql("SELECT version, summary FROM user_snapshots").fetchall()
         assert version == 2 and "zanzibar" in summary
         assert instance.get_materialized_partitions(dg.AssetKey("user_snapshot")) == {"acme/u1"}
         assert not instance.telemetry_enabled

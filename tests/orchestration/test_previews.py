@@ -41,6 +41,7 @@ def test_no_text_reaches_dagster_by_default_even_when_errors_quote_it(stored_pip
     assert files_with("zanzibar", home / "dagster") == []
 
 
+@pytest.mark.e2e
 def test_erasing_removes_previews_from_dagsters_files_and_keeps_other_runs(
     stored_pipeline, engine, home, memsync, monkeypatch
 ):

@@ -115,6 +115,7 @@ def test_partitions_follow_the_store_whoever_refreshed_or_erased(pipeline, engin
     assert pipeline.instance.get_dynamic_partitions("users") == ["acme/b"]
 
 
+@pytest.mark.e2e
 def test_more_partitions_than_one_statement_holds_are_registered(pipeline, store):
     with store.write() as db:
         db.insert("memories", ("user_id", "text"), ((f"u{n}", "Hello") for n in range(33_000)))
