@@ -1,7 +1,8 @@
 """The second pass of a load: one chunk of valid rows into the store, with set-based statements."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from memsync_pipeline.ingest.options import Kind
@@ -31,6 +32,20 @@ def _staging_columns(kind: Kind, *extra: str) -> dict[str, str]:
     return {**dict.fromkeys(_KEY, "TEXT"), **content, **dict.fromkeys(extra, "BIGINT"), "position": "BIGINT"}
 
 
+@contextmanager
+def _staged(db: Db, columns: dict[str, str], rows: Rows) -> Iterator[None]:
+    if not db.is_sqlite or not rows:
+        with db.staged("incoming", columns, ((*row, position, None, None) for position, row in enumerate(rows))):
+            yield
+        return
+    # Python's sqlite3 is several times slower to bind None than a value, and most files leave most fields empty.
+    by_column = zip(columns, (*zip(*rows, strict=True), range(len(rows))), strict=False)
+    filled = {name: values for name, values in by_column if values.count(None) < len(rows)}
+    with db.staged("incoming", columns, ()):
+        db.insert("incoming", list(filled), zip(*filled.values(), strict=True))
+        yield
+
+
 def write_memories(db: Db, rows: Rows, source: Source, started_at: str) -> Counter[str]:
     """Apply rows with distinct keys, and count them as added, edited, deleted, unchanged or deleted_earlier.
 
@@ -41,7 +56,7 @@ def write_memories(db: Db, rows: Rows, source: Source, started_at: str) -> Count
     same = "IS" if db.is_sqlite else "IS NOT DISTINCT FROM"
     loaded = "FALSE" if source.amends else f"{_same_key('l', 'incoming')} AND l.row_hash = incoming.row_hash"
     on_record = "NOTHING" if source.amends else "UPDATE SET row_hash = excluded.row_hash, origin = excluded.origin"
-    with db.staged("incoming", columns, ((*row, position, None, None) for position, row in enumerate(rows))):
+    with _staged(db, columns, rows):
         db.run(
             f"""DELETE FROM incoming WHERE EXISTS (
                 SELECT 1 FROM loaded_memories l WHERE {loaded} AND l.origin = :origin)""",

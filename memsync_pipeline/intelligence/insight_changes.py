@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 import orjson
 
+from memsync_pipeline.intelligence.synthesis.merging import LIMITS
 from memsync_pipeline.model import times
 from memsync_pipeline.model.evidence import ALL_TOPICS, MEMORIES
 from memsync_pipeline.model.snapshot import INSIGHT_LISTS, Insight, InsightKind, SnapshotContent
@@ -111,7 +112,7 @@ def record_changes(db: Db, state: ScopeState, snapshot_id: int, current: Snapsho
         known[insight_id] = now
 
     absent = {key: announced for key, announced in known.items() if key not in shown and not announced.ended}
-    for insight_id, reason in _endings(db, absent, current, totals).items():
+    for insight_id, reason in _endings(db, state, absent, current, totals).items():
         over = known[insight_id]
         over.ended = True
         title = _last_title(db, state, over.announced_as or insight_id)
@@ -170,7 +171,9 @@ def _is_old_evidence(earlier: Announced, now: Announced) -> bool:
     return now.follows_the_sample and bool(now.memory_ids) and max(now.memory_ids) <= max([0, *earlier.memory_ids])
 
 
-def _endings(db: Db, absent: dict[str, Announced], current: SnapshotContent, totals: Totals) -> dict[str, str]:
+def _endings(
+    db: Db, state: ScopeState, absent: dict[str, Announced], current: SnapshotContent, totals: Totals
+) -> dict[str, str]:
     """Those of the absent insights that are really over, each with the reason."""
     if not absent:
         return {}
@@ -188,8 +191,13 @@ def _endings(db: Db, absent: dict[str, Announced], current: SnapshotContent, tot
         live = [key for key in cited if key in signals and (kind != "risk" or "risk" in signals[key])]
         in_topic = totals.get((announced.topic_id, announced.measure), 0)
         has_uncited = in_topic > 0 and (not cited or announced.memory_count > len(cited))
-        if not announced.follows_the_sample:
-            endings[insight_id] = "It is no longer a trend." if kind == "trend" else "It no longer applies."
+        if kind == "trend":
+            # From a full list, a stronger trend may have pushed it.
+            if len(current["trends"]) < LIMITS["trend"] or not in_topic:
+                endings[insight_id] = "It is no longer a trend."
+        elif not announced.follows_the_sample:
+            if not _is_still_found(db, state, announced):
+                endings[insight_id] = "It no longer applies."
         elif kind == "risk" and live and resolved.issuperset(live):
             endings[insight_id] = "A later memory resolves it."
         elif not live and not has_uncited and not announced.has_moved(totals):
@@ -197,6 +205,13 @@ def _endings(db: Db, absent: dict[str, Announced], current: SnapshotContent, tot
         elif kind == "theme" and not in_topic:
             endings[insight_id] = "Its memories have moved to other themes."
     return endings
+
+
+def _is_still_found(db: Db, state: ScopeState, finding: Announced) -> bool:
+    """A snapshot names only the newest of the decisions in doubt. Each finding cites its decision first."""
+    flag = "is_risk" if finding.kind == "risk" else "is_doubt"
+    query = f"SELECT 1 FROM standings WHERE tenant_id = :tenant AND memory_id = :id AND {flag} = 1"
+    return bool(finding.memory_ids and db.first(query, tenant=state.tenant_id, id=finding.memory_ids[0]))
 
 
 def _last_title(db: Db, state: ScopeState, insight_id: str) -> str:

@@ -6,6 +6,7 @@ import pytest
 
 from memsync_pipeline import Engine
 from memsync_pipeline.ingest.loading import ingest_file
+from memsync_pipeline.intelligence.synthesis.merging import LIMITS
 from tests.pipeline.builders import RISK, column, day, everyday, forget, memory
 
 
@@ -107,3 +108,27 @@ def test_a_risk_that_moves_to_another_topic_is_no_news_and_still_ends_under_its_
         risks = [change for change in engine.changes() if (change["kind"], change["scope"]) == ("risk", "tenant")]
         assert [change["change"] for change in risks] == ["appeared", "ended"]
         assert risks[0]["title"] == risks[1]["title"]
+
+
+def test_a_doubt_that_newer_ones_push_off_the_list_has_not_ended(engine, store):
+    for number in range(7):
+        engine.ingest([memory(number, f"We chose plan {number}.", meta={"decision": "Go", "confidence": 0.2})])
+        engine.refresh()
+    assert "ended" not in {change["change"] for change in engine.changes()}
+
+    forget(store, "0")
+    engine.refresh()
+    assert [c["kind"] for c in engine.changes() if (c["change"], c["scope"]) == ("ended", "user")] == ["skepticism"]
+
+
+def test_a_trend_that_stronger_ones_push_off_the_list_has_not_ended(engine, monkeypatch):
+    monkeypatch.setitem(LIMITS, "trend", 1)
+    engine.ingest(everyday(150))
+    shown = []
+    for topic, count in (("cutover", 30), ("audit", 150)):
+        rows = [memory(f"{topic}{n}", f"The {topic} step {n}", created_at=day(122 + n % 28)) for n in range(count)]
+        engine.ingest([row | {"topic": topic} for row in rows])
+        shown += [trend["id"] for trend in engine.snapshot("acme", "u1")["trends"]]
+
+    assert len(set(shown)) == 2
+    assert [change["change"] for change in engine.changes() if change["kind"] == "trend"] == ["appeared"] * 2
