@@ -5,10 +5,20 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from memsync_pipeline.errors import InvalidInput
+from memsync_pipeline.model.content import MIB, Content
 from memsync_pipeline.model.fields import Share, Storable
 from memsync_pipeline.model.meta import MetaMemory
 from memsync_pipeline.model.scope import MAX_ID_LENGTH
-from memsync_pipeline.serving.refusals import MAX_TEXT_CHARACTERS, ProjectNamed, check_object, check_text
+from memsync_pipeline.serving.refusals import (
+    MAX_BLOCKS,
+    MAX_TEXT_CHARACTERS,
+    ProjectNamed,
+    TooLarge,
+    check_count,
+    check_object,
+    check_text,
+)
 
 MAX_TAGS = 100
 
@@ -22,9 +32,30 @@ Metadata = Annotated[dict[str, Any], BeforeValidator(partial(check_object, "meta
 MetaInput = Annotated[dict[str, Any], BeforeValidator(partial(check_object, "meta"), json_schema_input_type=MetaMemory)]
 
 
+def _with_few_blocks(content: Any) -> Any:
+    if isinstance(content, dict) and isinstance(blocks := content.get("blocks"), list):
+        check_count("content.blocks", len(blocks), MAX_BLOCKS)
+    return content
+
+
+def _with_bounded_text(content: Content) -> Content:
+    check_text("content.summary", content.summary or "")
+    size = sum(len(block.data) for block in content.blocks if block.modality in ("text", "structured"))
+    if size > MIB:
+        raise TooLarge(f"content has {size:,} bytes of text. Split it into records of at most 1 MiB.")
+    return content
+
+
+ContentInput = Annotated[Content, BeforeValidator(_with_few_blocks), AfterValidator(_with_bounded_text)]
+
+
 class Request(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
     ignored: ClassVar[tuple[str, ...]] = ("project_id", "tenant_id", "user_id")
     """Ownership comes from the key, so a body's own idea of it is dropped."""
+    misplaced: ClassVar[tuple[str, ...]] = ()
+    """Keys that name a user in vain. Dropping them could pool everyone's records under the default user."""
 
     @model_validator(mode="before")
     @classmethod
@@ -33,13 +64,14 @@ class Request(BaseModel):
             return value
         if value.get("project_id") is not None:
             raise ProjectNamed
+        if any(value.get(key) is not None for key in cls.misplaced):
+            raise InvalidInput("The body names a user, which it cannot on this route. Use the X-End-User-ID header.")
         return {key: item for key, item in value.items() if key not in cls.ignored}
 
 
 class Deletion(Request):
     """Ignores no key: whoever sent it may have meant it to spare something."""
 
-    model_config = ConfigDict(extra="forbid")
     ignored = ("project_id",)
 
 

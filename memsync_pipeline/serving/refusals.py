@@ -7,6 +7,7 @@ from memsync_pipeline.model.fields import check_json, dump_json
 
 MAX_TEXT_CHARACTERS = 100_000
 MAX_OBJECT_BYTES = 256 * 1024
+MAX_BLOCKS = 100
 MAX_NESTING = 32
 MAX_BATCH = 1000
 MAX_HITS = 1000
@@ -50,6 +51,12 @@ def check_text(name: str, text: str) -> str:
     if len(text) > MAX_TEXT_CHARACTERS:
         raise TooLarge(f"{name} has {len(text):,} characters. Send at most {MAX_TEXT_CHARACTERS:,}.")
     return text
+
+
+def check_count(name: str, count: int, limit: int) -> None:
+    """For lists whose items take long to check: call it first."""
+    if count > limit:
+        raise InvalidInput(f"{name} has {count} items. Send at most {limit}.")
 
 
 def check_object(name: str, value: Any) -> Any:

@@ -95,11 +95,9 @@ class Snapshots:
         self._due = False
         try:
             from memsync_pipeline.intelligence.refresh import publish
-            from memsync_pipeline.operations.compaction import compact_if_due
 
             seconds = self.store.settings.read_deadline_seconds
             publish(self.store, open_synthesiser(self.store, deadline_seconds=seconds))
-            compact_if_due(self.store)
         except Exception as error:
             _log.warning("The warehouse is behind the store, because publishing failed: %s", describe(error))
             return False

@@ -94,7 +94,7 @@ def test_schemathesis_finds_no_server_error_and_no_reply_off_its_description(sto
             *(f"--header={name}: {value}" for name, value in headers.items()),
             "--checks=not_a_server_error,response_schema_conformance,status_code_conformance",
             *("--phases=coverage,fuzzing", "--max-examples=10", "--generation-deterministic", "--no-shrink"),
-            *("--suppress-health-check=all", "--request-timeout=120"),
+            *("--seed=1", "--suppress-health-check=all", "--request-timeout=120"),
         ],
         cwd=tmp_path,
         capture_output=True,

@@ -354,7 +354,7 @@ class Recalled(_message.Message):
     def __init__(self, record: _Optional[_Union[Record, _Mapping]] = ..., memory_id: _Optional[int] = ..., relevance_score: _Optional[float] = ..., matched_field: _Optional[str] = ..., excerpt: _Optional[str] = ...) -> None: ...
 
 class Record(_message.Message):
-    __slots__ = ("id", "text", "content", "meta", "store", "created_at", "updated_at", "version", "metadata_json", "associations", "emotion")
+    __slots__ = ("id", "text", "content", "meta", "store", "created_at", "updated_at", "version", "metadata_json", "associations", "emotion", "importance", "topic", "content_type", "tags")
     class EmotionEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -373,6 +373,10 @@ class Record(_message.Message):
     METADATA_JSON_FIELD_NUMBER: _ClassVar[int]
     ASSOCIATIONS_FIELD_NUMBER: _ClassVar[int]
     EMOTION_FIELD_NUMBER: _ClassVar[int]
+    IMPORTANCE_FIELD_NUMBER: _ClassVar[int]
+    TOPIC_FIELD_NUMBER: _ClassVar[int]
+    CONTENT_TYPE_FIELD_NUMBER: _ClassVar[int]
+    TAGS_FIELD_NUMBER: _ClassVar[int]
     id: str
     text: str
     content: Content
@@ -384,7 +388,11 @@ class Record(_message.Message):
     metadata_json: str
     associations: _containers.RepeatedCompositeFieldContainer[Association]
     emotion: _containers.ScalarMap[str, float]
-    def __init__(self, id: _Optional[str] = ..., text: _Optional[str] = ..., content: _Optional[_Union[Content, _Mapping]] = ..., meta: _Optional[_Union[MetaMemory, _Mapping]] = ..., store: _Optional[str] = ..., created_at: _Optional[str] = ..., updated_at: _Optional[str] = ..., version: _Optional[int] = ..., metadata_json: _Optional[str] = ..., associations: _Optional[_Iterable[_Union[Association, _Mapping]]] = ..., emotion: _Optional[_Mapping[str, float]] = ...) -> None: ...
+    importance: float
+    topic: str
+    content_type: str
+    tags: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, id: _Optional[str] = ..., text: _Optional[str] = ..., content: _Optional[_Union[Content, _Mapping]] = ..., meta: _Optional[_Union[MetaMemory, _Mapping]] = ..., store: _Optional[str] = ..., created_at: _Optional[str] = ..., updated_at: _Optional[str] = ..., version: _Optional[int] = ..., metadata_json: _Optional[str] = ..., associations: _Optional[_Iterable[_Union[Association, _Mapping]]] = ..., emotion: _Optional[_Mapping[str, float]] = ..., importance: _Optional[float] = ..., topic: _Optional[str] = ..., content_type: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class RawRequest(_message.Message):
     __slots__ = ("query", "session_id", "temporal", "limit", "include_private_scratch", "include_sealed", "secrecy_levels")

@@ -8,16 +8,23 @@ from google.protobuf.message import Message
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.interfaces.why_plane.requests import text_content, text_of
 from memsync_pipeline.model.fields import dump_json, load_json
+from memsync_pipeline.model.records import PipelineFields
+from memsync_pipeline.serving.refusals import MAX_BATCH, MAX_BLOCKS, check_count
 
 Reply = TypeVar("Reply", bound=Message)
 
 _EXTRA = "extra_json"
+_STEERING = PipelineFields.model_fields.keys()
+"""A record holds these under `memsync`. An archive may have brought other keys of the same names."""
+_LONGEST = {"records": MAX_BATCH, "associations": MAX_BATCH, "blocks": MAX_BLOCKS}
 
 
 def to_json(message: Message) -> dict[str, Any]:
     """The fields that are set."""
     fields: dict[str, Any] = {}
     for field, value in message.ListFields():
+        if field.name in _LONGEST:
+            check_count(field.name, len(value), _LONGEST[field.name])
         if field.name.endswith("_json"):
             parsed = load_json(field.name, value)
             if not isinstance(parsed, dict):
@@ -47,12 +54,13 @@ def fill(message: Reply, fields: Mapping[str, Any]) -> Reply:
     """Set what the message has fields for. The rest goes to `extra_json`, where there is one."""
     known = message.DESCRIPTOR.fields_by_name
     if "content" in fields and "text" in known:
-        fields = {**fields, "text": text_of(fields["content"])}
+        fields = {name: value for name, value in fields.items() if name not in _STEERING} | fields.get("memsync", {})
+        fields["text"] = text_of(fields["content"])
     extra = {}
     for name, value in fields.items():
         if f"{name}_json" in known and name != "extra":
             setattr(message, f"{name}_json", dump_json(value))
-        elif name not in known or name == _EXTRA:
+        elif name not in known or name.endswith("_json"):
             extra[name] = value
         elif value is not None:
             _set(message, known[name], value)

@@ -45,7 +45,7 @@ def _update(store: Store, user: Scope, fields: Fields) -> Reply:
 
 
 def _query(store: Store, user: Scope, fields: Fields) -> Reply:
-    cue = {name: fields.get(name) for name in ("text", "temporal")}
+    cue = {name: fields.pop(name, None) for name in ("text", "temporal")}
     return calls.recall(store, user, validated(requests.RecallRequest, fields | {"cue": cue}))
 
 

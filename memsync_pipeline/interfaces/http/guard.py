@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Coroutine
+from functools import partial
 from typing import Any, TypeVar
 
 import anyio.to_thread
@@ -16,7 +17,7 @@ from memsync_pipeline.interfaces.http.envelopes import error_response
 from memsync_pipeline.model.fields import load_json
 from memsync_pipeline.serving.access import Caller, identify, is_loopback, only_on_loopback, secret_in
 from memsync_pipeline.serving.keys import check_key
-from memsync_pipeline.serving.refusals import ProjectNamed, TooLarge, check_request
+from memsync_pipeline.serving.refusals import ProjectNamed, TooLarge, check_count, check_request
 from memsync_pipeline.store import Store
 from memsync_pipeline.why.sql import new_uuid
 
@@ -125,10 +126,18 @@ class _ReadRequest(Request):
 class GuardedRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
-        if self.body_field is None:
-            return handle
+        described = [one["name"] for one in (self.openapi_extra or {}).get("parameters", ())]
+        parameters = {*described, *(field.alias for field in self.dependant.query_params)}
+        longest = _longest_lists(self.body_field.field_info.annotation) if self.body_field else {}
 
         async def read_then_handle(original: Request) -> Response:
+            # Or `?dry_run=true` on a delete would delete.
+            if original.scope["query_string"] and (unknown := original.query_params.keys() - parameters):
+                raise InvalidInput(
+                    f"This route has no query parameter {min(unknown)[:100]!r}. /docs shows what goes in the body."
+                )
+            if self.body_field is None:
+                return await handle(original)
             settings = original.app.state.snapshots.store.settings
             request = _ReadRequest(original.scope, original.receive)
             is_import = self.path == IMPORT_PATH
@@ -138,9 +147,8 @@ class GuardedRoute(APIRoute):
                 if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
                     raise HTTPException(415, "The body must be JSON. Send the header Content-Type: application/json.")
                 is_quick = len(request.raw) < _QUICK_BODY_BYTES
-                request.parsed = (
-                    _parse(request.raw) if is_quick else await anyio.to_thread.run_sync(_parse, request.raw)
-                )
+                parse = partial(_parse, request.raw, longest)
+                request.parsed = parse() if is_quick else await anyio.to_thread.run_sync(parse)
             return await handle(request)
 
         return read_then_handle
@@ -160,7 +168,20 @@ async def _read(request: Request, limit: int) -> bytes:
     return bytes(body)
 
 
-def _parse(body: bytes) -> Any:
+def _longest_lists(model: Any) -> dict[str, int]:
+    fields = getattr(model, "model_fields", {})
+    return {
+        name: rule.max_length
+        for name, field in fields.items()
+        for rule in field.metadata
+        if hasattr(rule, "max_length")
+    }
+
+
+def _parse(body: bytes, longest: dict[str, int]) -> Any:
     value = load_json("The body", body)
+    for name, limit in longest.items():
+        if isinstance(value, dict) and isinstance(value.get(name), list):
+            check_count(name, len(value[name]), limit)
     check_request(value)
     return value

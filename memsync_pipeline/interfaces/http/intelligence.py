@@ -9,7 +9,7 @@ import anyio.to_thread
 import orjson
 from fastapi import APIRouter, Request, Response
 from fastapi.exceptions import RequestValidationError
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import Field, ValidationError
 
 from memsync_pipeline.intelligence.reading import StoredSnapshot, clean_snapshot
 from memsync_pipeline.interfaces import request_fields
@@ -22,8 +22,6 @@ router = APIRouter(route_class=GuardedRoute, tags=["Snapshots"])
 
 
 class SnapshotRequest(request_fields.Request):
-    model_config = ConfigDict(extra="forbid")
-
     scope: Literal["user", "tenant"] = "user"
     force: bool = Field(default=False, description="Recompute even if nothing has changed.")
     limit: int | None = Field(default=None, ge=1, description="At most this many insights in each list.")

@@ -24,13 +24,7 @@ Tier = Literal["hot", "warm", "cold"]
 _EXTRA_FIELDS = ("source", "event_type", "session_id")
 
 
-class _Closed(Request):
-    model_config = ConfigDict(extra="forbid")
-
-
 class _Editable(Steering):
-    model_config = ConfigDict(extra="forbid")
-
     source: Label | None = None
     event_type: Label | None = None
 
@@ -62,7 +56,7 @@ class AddRequest(AddItem):
     deduplicate: bool = True
 
 
-class BulkAddRequest(_Closed):
+class BulkAddRequest(Request):
     items: list[AddItem] = Field(min_length=1, max_length=MAX_BULK_ADD)
     deduplicate: bool = True
 
@@ -84,7 +78,7 @@ class BatchEditItem(EditRequest):
     memory_id: MemoryId
 
 
-class BatchEditRequest(_Closed):
+class BatchEditRequest(Request):
     items: list[BatchEditItem] = Field(min_length=1, max_length=MAX_BATCH_UPDATE)
 
     @model_validator(mode="after")
@@ -124,7 +118,7 @@ class DeleteRequest(Deletion):
         return self
 
 
-class QueryFilters(_Closed):
+class QueryFilters(Request):
     source: str | None = None
     sources: Tags | None = None
     tags: Tags | None = Field(default=None, description="It has any of them.")
@@ -134,7 +128,7 @@ class QueryFilters(_Closed):
     tier: Tier | None = Field(default=None, description="Every memory is `hot`.")
 
 
-class QueryRequest(_Closed):
+class QueryRequest(Request):
     query: Text
     k: int = Field(default=5, description=f"Brought within 1 to {MAX_K}.")
     filters: QueryFilters | None = None
@@ -142,12 +136,12 @@ class QueryRequest(_Closed):
     traversal_depth: int | None = Field(default=None, description="Has no effect.")
 
 
-class FeedbackRequest(_Closed):
+class FeedbackRequest(Request):
     signal: Signal
     comment: Annotated[str, Field(max_length=2000)] | None = None
 
 
-class RelationRequest(_Closed):
+class RelationRequest(Request):
     to_memory_id: MemoryId
     relationship_type: Literal[ClientRelation, Relation]
     confidence: Share | None = None

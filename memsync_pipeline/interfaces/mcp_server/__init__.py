@@ -4,9 +4,11 @@ import os
 import signal
 import threading
 from importlib.metadata import version
+from typing import Any
 
 from mcp.server.mcpserver import MCPServer
-from mcp.types import ToolAnnotations
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import Tool, ToolAnnotations
 
 from memsync_pipeline.interfaces.mcp_server.tools import Tools, reported
 from memsync_pipeline.model.scope import Scope
@@ -24,8 +26,27 @@ _ADDS = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world
 _DESTROYS = ToolAnnotations(read_only_hint=False, destructive_hint=True, idempotent_hint=True, open_world_hint=False)
 
 
+class _StrictServer(MCPServer):
+    """The SDK drops arguments that a tool does not have: reasons sent as `meta`, or `dry_run` on a delete."""
+
+    async def list_tools(self) -> list[Tool]:
+        return [
+            tool.model_copy(update={"input_schema": tool.input_schema | {"additionalProperties": False}})
+            for tool in await super().list_tools()
+        ]
+
+    async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
+        for tool in await self.list_tools():
+            known = tool.input_schema["properties"]
+            if tool.name == name and (unknown := arguments.keys() - known.keys()):
+                raise ToolError(
+                    f"Nothing was done: {name} has no parameter {min(unknown)[:100]!r}. Use: {', '.join(known)}."
+                )
+        return await super().call_tool(name, arguments, context)
+
+
 def build_server(snapshots: Snapshots, owner: Scope) -> MCPServer:
-    server = MCPServer("memsync", instructions=_INSTRUCTIONS, version=version("memsync-pipeline"), log_level=None)
+    server = _StrictServer("memsync", instructions=_INSTRUCTIONS, version=version("memsync-pipeline"), log_level=None)
     tools = Tools(snapshots, Caller(owner))
     for hints, methods in (
         (_ADDS, (tools.store, tools.batch_store, tools.store_raw, tools.batch_store_raw, tools.dream_tick)),

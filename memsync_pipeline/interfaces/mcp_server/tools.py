@@ -90,11 +90,12 @@ def _parsed(name: str, value: Any) -> Any:
 
 def _fields(content: str | None, meta_json: Any, emotion: str | None = None, **others: Any) -> dict[str, Any]:
     """A tool's parameters as a request's fields."""
-    return others | {
+    fields = others | {
         "content": None if content is None else requests.text_content(content),
         "meta": _parsed("meta_json", meta_json or None),
         "emotion": emotion and {emotion: 1.0, "intensity": 1.0},
     }
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 def _records(records_json: Any, shape: type[BaseModel]) -> dict[str, Any]:
@@ -202,10 +203,12 @@ class Tools:
         limit: int = 10,
         stores: Annotated[str | None, Field(description="Comma-separated, like episodic,semantic.")] = None,
         reconsolidate: Annotated[bool, Field(description="Whether the hits count as recalled.")] = True,
+        activation_depth: Annotated[int, Field(description="Has no effect.")] = 2,
     ) -> Any:
         """Search memories by their words and their reasons, best first. `inspect` and `why` tell more of a hit."""
         fields = {"cue": {"text": query}, "stores": _listed(stores), "reconsolidate": reconsolidate}
-        request = validated(requests.RecallRequest, fields | {"limit": min(max(limit, 1), MAX_HITS)})
+        fields |= {"limit": min(max(limit, 1), MAX_HITS), "activation_depth": activation_depth}
+        request = validated(requests.RecallRequest, fields)
         found = calls.recall(self._store, self._user, request)
         return {"memories": [_hit(one) for one in found["memories"]], "total_candidates": found["total_candidates"]}
 

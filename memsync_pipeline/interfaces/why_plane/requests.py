@@ -1,11 +1,20 @@
-"""Request bodies. As in Cerememory, keys that are not known are ignored, except where something is deleted."""
+"""Request bodies. Unlike in Cerememory, a key that is not known is refused, so that nothing sent is lost unseen."""
 
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, WithJsonSchema
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.interfaces.request_fields import Deletion, Label, Metadata, MetaInput, Request, Steering, Text
+from memsync_pipeline.interfaces.request_fields import (
+    ContentInput,
+    Deletion,
+    Label,
+    Metadata,
+    MetaInput,
+    Request,
+    Steering,
+    Text,
+)
 from memsync_pipeline.model.content import Content
 from memsync_pipeline.model.fields import Reference, Share, Time, Uuid
 from memsync_pipeline.model.meta import Relation
@@ -61,43 +70,52 @@ Depth = Annotated[int, Field(ge=0, le=MAX_GRAPH_DEPTH)]
 Stores = Annotated[list[StoreName], Field(max_length=100)]
 
 
+class _WhyRequest(Request):
+    ignored = (*Request.ignored, "header", "end_user_id")
+    misplaced = ("user_id", "end_user_id")
+
+
 class TimeRange(BaseModel):
     """Both ends are inclusive."""
+
+    model_config = ConfigDict(extra="forbid")
 
     start: Time | None = None
     end: Time | None = None
 
 
-class ClosedTimeRange(BaseModel):
+class ClosedTimeRange(TimeRange):
     """Both ends are inclusive."""
 
     start: Time
     end: Time
 
 
-class StoreRequest(Steering):
+class StoreRequest(_WhyRequest, Steering):
     model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})
 
-    content: Content
+    content: ContentInput
     store: StoreName | None = None
     emotion: Emotion | None = None
     context: Metadata | None = Field(default=None, description="Kept as `metadata._context`.")
     associations: Annotated[list[Association], Field(max_length=MAX_BATCH)] | None = None
 
 
-class BatchRequest(Request):
+class BatchRequest(_WhyRequest):
     records: list[StoreRequest] = Field(max_length=MAX_BATCH)
     infer_associations: bool = False
 
 
-class UpdateRequest(Steering):
+class UpdateRequest(_WhyRequest, Steering):
     """Each field that is given replaces the stored one."""
 
-    content: Content | None = None
+    ignored = (*_WhyRequest.ignored, "record_id")  # Cerememory demands it here too, and then uses the path's
+
+    content: ContentInput | None = None
     emotion: Emotion | None = None
 
 
-class StoreRawRequest(Request):
+class StoreRawRequest(_WhyRequest):
     session_id: SessionId
     turn_id: Label | None = None
     topic_id: Label | None = None
@@ -105,12 +123,12 @@ class StoreRawRequest(Request):
     speaker: Speaker
     visibility: Visibility
     secrecy_level: SecrecyLevel
-    content: Content
+    content: ContentInput
     metadata: Metadata | None = None
     meta: MetaInput | None = None
 
 
-class BatchRawRequest(Request):
+class BatchRawRequest(_WhyRequest):
     records: list[StoreRawRequest] = Field(max_length=MAX_BATCH)
 
 
@@ -121,16 +139,18 @@ class Cue(BaseModel):
     temporal: TimeRange | None = None
 
 
-class RecallRequest(Request):
+class RecallRequest(_WhyRequest):
     cue: Cue
     stores: Stores | None = None
     limit: Limit = 10
     min_fidelity: Share | None = None
     reconsolidate: bool = Field(default=True, description="Whether the hits are recorded as recalls.")
     activation_depth: Depth = Field(default=2, description="Has no effect.")
+    include_decayed: bool = Field(default=False, description="Has no effect.")
+    recall_mode: Literal["human", "perfect"] = Field(default="human", description="Has no effect.")
 
 
-class Gated(Request):
+class Gated(_WhyRequest):
     session_id: SessionId | None = None
     include_private_scratch: bool = False
     include_sealed: bool = False
@@ -143,7 +163,7 @@ class RecallRawRequest(Gated):
     limit: Limit = 10
 
 
-class GraphRequest(Request):
+class GraphRequest(_WhyRequest):
     center_id: Reference | None = None
     depth: Depth = 2
     edge_types: Annotated[list[Literal[AssociationType, Relation]], Field(max_length=100)] | None = None
@@ -168,7 +188,7 @@ class ForgetRequest(Deletion):
     cascade: bool = False
 
 
-class ExportRequest(Request):
+class ExportRequest(_WhyRequest):
     format: Literal["cma", "jsonl"] = "cma"
     stores: Stores | None = None
     include_raw_journal: bool = False
@@ -176,7 +196,7 @@ class ExportRequest(Request):
     encryption_key: Text | None = None
 
 
-class ImportRequest(Request):
+class ImportRequest(_WhyRequest):
     archive_id: str
     archive_data: ByteValues
     strategy: Literal["merge", "replace"] = "merge"
