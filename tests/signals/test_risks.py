@@ -78,6 +78,7 @@ def test_trouble_that_is_not_the_owners_or_not_present_is_no_risk(text, content_
         ("The site went down at noon. The outage is over now.", "outage"),
         ("I got the all-clear from the doctor.", "health"),
         ("Noor has recovered from her surgery.", "health"),
+        ("The biopsy came back clear.", "health"),
         ("We are no longer blocked on the vendor.", "dependency"),
         ("The lawsuit was dismissed.", "legal"),
         ("The sync window issue is resolved.", "outage"),

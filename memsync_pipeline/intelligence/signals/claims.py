@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 from memsync_pipeline.intelligence.signals.analysis import Doubt, DoubtReason, Statement
 from memsync_pipeline.intelligence.signals.sentences import Mark, Sentence
+from memsync_pipeline.intelligence.signals.wording import Features, Wording, sureness
 
 _SELLING_TYPES = ("pitch_deck", "quarterly_report")
-_MIN_PRAISE = {"pitch_deck": 0.66, "quarterly_report": 0.66}
+_PRAISE_LISTS = frozenset(["superlative", "hype", "praise", "faint_praise"])
 _FIRM_WORDS = ("will", "'ll", "shall", "projected", "projection", "projections")
 
 
@@ -18,23 +19,25 @@ class Claims(NamedTuple):
     doubts: list[Doubt]
 
 
+class ListedPraise(NamedTuple):
+    cue: Mark | None
+    reason: DoubtReason
+    features: Features
+
+
 NO_CLAIMS = Claims(False, False, False, None, [])
 
 
-def read_claims(sentence: Sentence, content_type: str) -> Claims:
+def read_claims(sentence: Sentence, content_type: str, wording: Wording) -> Claims:
     if sentence.is_question:
         return NO_CLAIMS
-    commercial = (
-        content_type in _SELLING_TYPES
-        or "offering" in sentence.marks
-        or ("superlative" in sentence.marks and ("our" in sentence.words or "us" in sentence.words))
-    )
+    commercial = is_commercial(sentence, content_type)
     forecast = _forecast(sentence)
     hedge = _hedge(sentence)
     has_figure = "figure" in sentence.marks
     doubts = []
 
-    praise = _praise(sentence, content_type) if commercial else None
+    praise = _praise(sentence, content_type, wording) if commercial else None
     if praise:
         doubts.append(praise)
     if forecast and commercial and not hedge and "source" not in sentence.marks:
@@ -53,6 +56,14 @@ def read_claims(sentence: Sentence, content_type: str) -> Claims:
     elif "reporting" in sentence.marks and (has_figure or "measure" in sentence.marks):
         statement = "reported"
     return Claims(bool(forecast), bool(praise), bool(hedge), statement, doubts)
+
+
+def is_commercial(sentence: Sentence, content_type: str) -> bool:
+    return (
+        content_type in _SELLING_TYPES
+        or "offering" in sentence.marks
+        or ("superlative" in sentence.marks and ("our" in sentence.words or "us" in sentence.words))
+    )
 
 
 def _forecast(sentence: Sentence) -> Mark | None:
@@ -87,8 +98,21 @@ def _hedge(sentence: Sentence) -> Mark | None:
     return sentence.marks["soft_hedge"][0] if sentence.count("soft_hedge") >= 2 else None
 
 
-def _praise(sentence: Sentence, content_type: str) -> Doubt | None:
+def _praise(sentence: Sentence, content_type: str, wording: Wording) -> Doubt | None:
     """Praise with nothing in the sentence that a reader could check."""
+    if "source" in sentence.marks or (not wording.praises and _PRAISE_LISTS.isdisjoint(sentence.marks)):
+        return None
+    rules = apply_praise_rules(sentence, content_type)
+    margin = wording.margin("promotional", rules.features)
+    if margin < 0:
+        return None
+    cue = rules.cue or wording.telling_word("promotional")
+    if sentence.negated(cue, 2):
+        return None
+    return _doubt(sentence, cue, rules.reason, 0.45 + 0.2 * sureness(margin) + 0.25 * rules.features["rule strength"])
+
+
+def apply_praise_rules(sentence: Sentence, content_type: str) -> ListedPraise:
     best: tuple[float, Mark, DoubtReason] | None = None
     score = 0.0
     grades: tuple[tuple[str, float, DoubtReason], ...] = (
@@ -105,8 +129,8 @@ def _praise(sentence: Sentence, content_type: str) -> Doubt | None:
             if not is_aside and not sentence.negated(mark, 2):
                 score += weight + (0.4 if sentence.before("intense", mark, 1) else 0)
                 best = best or (weight, mark, reason)
-    if best is None or "source" in sentence.marks:
-        return None
+    if best is None:
+        return ListedPraise(None, "praise", {"rule strength": 0.0})
     # Praise counts for more when it is of oneself, or of a result that has no figure beside it.
     of_oneself = sentence.first_person or content_type == "pitch_deck"
     score += 0.25 * of_oneself + 0.25 * bool(sentence.after("measure", best[1], 2))
@@ -116,9 +140,8 @@ def _praise(sentence: Sentence, content_type: str) -> Doubt | None:
         score -= 0.9 if content_type == "quarterly_report" else 0.25
     if not sentence.first_person and ("you" in sentence.words or "your" in sentence.words):
         score -= 0.4
-    if score < _MIN_PRAISE.get(content_type, 1.1):
-        return None
-    return _doubt(sentence, best[1], best[2], 0.3 + 0.65 * score / (score + 1.2))
+    score = max(score, 0)
+    return ListedPraise(best[1], best[2], {"rule strength": score / (score + 1.2)})
 
 
 def _doubt(sentence: Sentence, mark: Mark, reason: DoubtReason, strength: float) -> Doubt:

@@ -7,9 +7,13 @@ from typing import NamedTuple, cast
 from memsync_pipeline.intelligence.signals.analysis import Resolution, Risk, RiskKind
 from memsync_pipeline.intelligence.signals.ownership import is_someone_elses, ownership
 from memsync_pipeline.intelligence.signals.sentences import Mark, Sentence
+from memsync_pipeline.intelligence.signals.wording import Features, Wording, sureness
 
 MIN_STRENGTH = 0.5
 
+_MIN_OWNERSHIP = 0.5
+_TRUST_IN_RULES = 0.5
+"""Log-odds added to what the rules find: the model's examples dwell on the rules' mistakes, so it underrates them."""
 _GRADES = {"grave": 0.78, "trouble": 0.62, "worry": 0.52, "hint": 0.36}
 _WORTH_READING = frozenset([*_GRADES, "move", "needed", "over", "missing", "relief", "admission"])
 _BACKDROP = frozenset(["during", "through", "in", "on", "from", "amid", "when", "after", "with"])
@@ -29,15 +33,86 @@ class _Cue(NamedTuple):
     """Its label is the kind of risk, or 'any'."""
 
 
-def read_risk(sentence: Sentence, content_type: str) -> tuple[Risk | None, Resolution | None]:
-    if _WORTH_READING.isdisjoint(sentence.marks):
+class RuleReading(NamedTuple):
+    """What the rules make of a sentence, before the model weighs it."""
+
+    strength: float
+    cues: list[Mark]
+    """The open ones, strongest first."""
+    ended: list[Mark]
+    features: Features
+
+
+def read_risk(sentence: Sentence, content_type: str, wording: Wording) -> tuple[Risk | None, Resolution | None]:
+    unlisted = wording.names_trouble and content_type != "quarterly_report"
+    if not unlisted and _WORTH_READING.isdisjoint(sentence.marks):
         return None, None
+    rules = apply_risk_rules(sentence, content_type, wording)
+    resolution = _resolution(sentence, rules.ended)
+    if not (rules.cues or rules.features["open word"]):
+        return None, resolution
+    margin = _margin(content_type, wording, rules)
+    cue = _naming_cue(sentence, content_type, wording, rules) if margin >= 0 else None
+    if cue is None:
+        return None, resolution
+    span, cue_span = sentence.locate(cue)
+    kind = _kind(sentence, rules.cues or [cue], content_type) or _USUAL_KIND.get(content_type, "personal")
+    # The model knows how likely a risk is, and the rules how grave.
+    gravity = max(rules.strength - MIN_STRENGTH, 0)
+    strength = MIN_STRENGTH + 0.3 * sureness(margin) + 0.4 * gravity
+    return {"span": span, "cue": cue_span, "kind": kind, "strength": round(strength, 3)}, resolution
+
+
+def _margin(content_type: str, wording: Wording, rules: RuleReading) -> float:
+    margin = wording.margin("risk", rules.features)
+    if content_type == "quarterly_report":
+        # Here a risk lies in what moved which way, which only the rules can see. The model settles the close calls.
+        return 10 * (rules.strength - MIN_STRENGTH) + 0.4 * margin
+    return margin + _TRUST_IN_RULES * rules.features["rules agree"]
+
+
+def apply_risk_rules(sentence: Sentence, content_type: str, wording: Wording) -> RuleReading:
+    cues, ended = ([], []) if _WORTH_READING.isdisjoint(sentence.marks) else _find_cues(sentence, content_type)
+    cues = sorted((_Cue(cue.weight * _standing(sentence, cue.mark), cue.mark) for cue in cues), reverse=True)
+    strength = _strength(sentence, cues, content_type) if cues else 0.0
+    open_word = 0.0
+    if wording.names_trouble:
+        word = wording.telling_word("risk")
+        if _is_open(sentence, word):
+            standing = _standing(sentence, word) * ownership(sentence, word, content_type)
+            open_word = standing * wording.features["worst word"]
+    features = {
+        "rule strength": strength,
+        "rules agree": float(strength >= MIN_STRENGTH),
+        "open word": open_word,
+    }
+    return RuleReading(strength, [cue.mark for cue in cues], ended, features)
+
+
+def _naming_cue(sentence: Sentence, content_type: str, wording: Wording, rules: RuleReading) -> Mark | None:
+    """The words that name the trouble. The model is blind to word order, so here the rules may overrule it."""
+    if rules.strength >= MIN_STRENGTH:
+        return rules.cues[0]
+    word = wording.telling_word("risk")
+    if rules.ended or not _is_open(sentence, word):
+        return None
+    cue = word if rules.features["open word"] else rules.cues[0]
+    return cue if ownership(sentence, cue, content_type) >= _MIN_OWNERSHIP else None
+
+
+def _is_open(sentence: Sentence, word: Mark) -> bool:
+    in_idiom = any(idiom.start <= word.start < idiom.end for idiom in sentence.all("idiom"))
+    return not (in_idiom or _has_ended(sentence, word) or _is_denied(sentence, word))
+
+
+def _find_cues(sentence: Sentence, content_type: str) -> tuple[list[_Cue], list[Mark]]:
+    """The listed troubles that are open, and those that are over or denied."""
     open_cues = [*_bad_movements(sentence, content_type), *_missing_outcomes(sentence)]
     if content_type == "pitch_deck":
         open_cues += [_Cue(0.54, mark) for mark in sentence.all("admission")]
     ended = [mark for mark in sentence.all("relief") if _has_happened(sentence, mark)]
     for grade, weight in _GRADES.items():
-        for mark in sentence.all(grade):
+        for mark in sentence.marks.get(grade, ()):
             if mark.label in ("health", "personal") and not _is_about_a_person(sentence, content_type):
                 continue
             if _has_ended(sentence, mark):
@@ -47,7 +122,7 @@ def read_risk(sentence: Sentence, content_type: str) -> tuple[Risk | None, Resol
                     ended.append(mark)
             else:
                 open_cues.append(_Cue(_weight(sentence, mark, weight, content_type), mark))
-    return _strongest(sentence, open_cues, content_type), _resolution(sentence, ended)
+    return open_cues, ended
 
 
 def _weight(sentence: Sentence, cue: Mark, usual: float, content_type: str) -> float:
@@ -66,10 +141,7 @@ def _is_about_a_person(sentence: Sentence, content_type: str) -> bool:
     return "my" in sentence.words or not ("offering" in sentence.marks or "patients" in sentence.words)
 
 
-def _strongest(sentence: Sentence, cues: list[_Cue], content_type: str) -> Risk | None:
-    if not cues:
-        return None
-    cues = sorted((_Cue(cue.weight * _standing(sentence, cue.mark), cue.mark) for cue in cues), reverse=True)
+def _strength(sentence: Sentence, cues: list[_Cue], content_type: str) -> float:
     best = cues[0]
     # Each further cue closes part of the gap to certainty.
     doubt = 1 - best.weight
@@ -81,12 +153,7 @@ def _strongest(sentence: Sentence, cues: list[_Cue], content_type: str) -> Risk 
         doubt *= 0.92
     if sentence.first_person:
         doubt *= 0.94
-    strength = (1 - doubt) * ownership(sentence, best.mark, content_type)
-    if strength < MIN_STRENGTH:
-        return None
-    span, cue_span = sentence.locate(best.mark)
-    kind = _kind(sentence, [cue.mark for cue in cues], content_type) or _USUAL_KIND.get(content_type, "personal")
-    return {"span": span, "cue": cue_span, "kind": kind, "strength": round(strength, 3)}
+    return (1 - doubt) * ownership(sentence, best.mark, content_type)
 
 
 def _resolution(sentence: Sentence, ended: list[Mark]) -> Resolution | None:
@@ -161,6 +228,9 @@ def _has_happened(sentence: Sentence, mark: Mark) -> bool:
 def _has_ended(sentence: Sentence, cue: Mark) -> bool:
     # A release note: "Fixed a crash, where the job failed and hung".
     if any(mark.start == 0 for mark in sentence.all("ended")) and "turn" not in sentence.marks:
+        return True
+    # "The biopsy came back clear."
+    if (relief := sentence.after("relief", cue, 1)) and _has_happened(sentence, relief):
         return True
     ending = sentence.before("ended", cue, 12)
     # In "fixed the form and the site is down", the fix does not reach past "and".

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -30,7 +31,7 @@ class Mark(NamedTuple):
 class Sentence:
     """Lower-case `words` (commas and the like among them) and `marks`, the phrases found, by list."""
 
-    __slots__ = ("_offset", "_pieces", "first_person", "marks", "text", "words")
+    __slots__ = ("_offset", "_pieces", "first_person", "is_question", "marks", "text", "words")
 
     def __init__(self, text: str, offset: int) -> None:
         self.text = text
@@ -40,10 +41,7 @@ class Sentence:
         self.words = [_number(word) if word[0].isdigit() else word for word in self._pieces[1::2]]
         self.marks = _find_phrases(self.words)
         self.first_person = not FIRST_PERSON.isdisjoint(self.words)
-
-    @property
-    def is_question(self) -> bool:
-        return self.text.rstrip("\"”') \n").endswith("?") or "asking" in self.marks
+        self.is_question = text.rstrip("\"”') \n").endswith("?") or "asking" in self.marks
 
     def all(self, tag: str) -> Sequence[Mark]:
         return self.marks.get(tag, ())
@@ -56,13 +54,13 @@ class Sentence:
 
     def before(self, tag: str, mark: Mark, within: int) -> Mark | None:
         """The nearest `tag` phrase that ends fewer than `within` words before `mark`, in the same clause."""
-        for other in reversed(self.all(tag)):
+        for other in reversed(self.marks.get(tag, ())):
             if 0 <= mark.start - other.end < within and self._joined(other.end, mark.start):
                 return other
         return None
 
     def after(self, tag: str, mark: Mark, within: int) -> Mark | None:
-        for other in self.all(tag):
+        for other in self.marks.get(tag, ()):
             if 0 <= other.start - mark.end < within and self._joined(mark.end, other.start):
                 return other
         return None
@@ -139,6 +137,7 @@ def _number(word: str) -> str:
 def _find_phrases(words: list[str]) -> dict[str, list[Mark]]:
     tree = phrase_tree()
     marks: dict[str, list[Mark]] = {}
+    new_mark = partial(tuple.__new__, Mark)  # twice as fast as Mark(), in the hottest loop
     length = len(words)
     taken = 0
     for start, node in enumerate(map(tree.get, words)):
@@ -148,12 +147,12 @@ def _find_phrases(words: list[str]) -> dict[str, list[Mark]]:
         while node:
             at += 1
             for tag, label in node.setting_tags:
-                marks.setdefault(tag, []).append(Mark(start, at, label))
+                marks.setdefault(tag, []).append(new_mark((start, at, label)))
             if node.tags:
                 longest, end = node, at
             node = node.following.get(words[at]) if at < length else None
         if start >= taken:
             for tag, label in longest.tags:
-                marks.setdefault(tag, []).append(Mark(start, end, label))
+                marks.setdefault(tag, []).append(new_mark((start, end, label)))
                 taken = end
     return marks
