@@ -10,6 +10,7 @@ from tests.pipeline.builders import column, everyday, memory
 
 pytestmark = [pytest.mark.e2e, pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium on PATH")]
 
+LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 FINISHED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE]
 MARKUP = (
     "Zanzibar <b>tag</b> **bold** ![image](/x.png) | [link](/y) http://shop.invalid www.shop.invalid a@shop.invalid"
@@ -43,9 +44,8 @@ def test_a_user_and_a_tenant_are_materialized_from_the_browser_and_their_text_st
         open_instance(home) as instance,
         sync_playwright() as playwright,
     ):
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=[LOOPBACK_ONLY]).new_page()
         page.set_default_timeout(120_000)
-        page.route(lambda address: not address.startswith(url), lambda route: route.abort())
         wait_for(
             lambda: instance.get_latest_materialization_event(dg.AssetKey("enrichment")), "the sensor's first tick"
         )
