@@ -70,3 +70,31 @@ def test_a_replaced_fact_gives_way_to_the_current_one_and_both_are_cited(scenari
     assert set(both) <= scenario.cited(snapshot, theme)
     assert new in snapshot["summary"] and f"“{old}" not in snapshot["summary"]
     assert conflicts(snapshot) == []
+
+
+@pytest.mark.parametrize(
+    ("older", "newer", "replaces"),
+    [
+        ("My dentist is Okafor.", "My new dentist is Lindqvist.", True),
+        ("I work as a baker.", "I now work as a florist.", True),
+        ("We use Trello for planning.", "We switched to Linear for planning.", True),
+        ("My neighbour is Okafor.", "My neighbour is Lindqvist.", False),
+        ("We use Trello for planning.", "We use Slack for chat.", False),
+        ("The roof may be delayed by 10 days.", "The roof may be delayed by 20 days.", False),
+    ],
+)
+def test_only_a_new_value_for_the_same_thing_replaces_a_fact(scenario, older, newer, replaces):
+    scenario.notes(older, newer)
+
+    assert any("which replaces" in theme["text"] for theme in scenario.snapshot()["themes"]) == replaces
+
+
+def test_a_reports_segments_do_not_conflict(scenario):
+    scenario.notes(
+        "Freight was a cost of $2 million.",
+        "Freight was a cost of $3 million in retail.",
+        content_type="quarterly_report",
+        day=0,
+    )
+
+    assert "conflict" not in [point["category"] for point in scenario.snapshot()["skepticism_points"]]

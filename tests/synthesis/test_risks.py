@@ -1,3 +1,6 @@
+import pytest
+
+
 def test_a_risk_quotes_its_clause_with_the_date(scenario):
     scenario.note(
         "We went over the agenda and the seating for the offsite. The vendor contract is overdue and could delay "
@@ -68,3 +71,47 @@ def test_a_negated_risk_and_a_friends_trouble_are_not_risks(scenario):
     scenario.notes("There is no risk of delay on the mobile app.", "My friend Tom lost his job.")
 
     assert scenario.snapshot()["risks"] == []
+
+
+@pytest.mark.parametrize(
+    ("later", "is_open"),
+    [
+        ("Paid the rent in full.", False),
+        ("The rent has been paid.", False),
+        ("I have not paid the rent.", True),
+        ("Paid half of the rent.", True),
+        ("Paid the rent collector a compliment.", True),
+    ],
+)
+def test_a_risk_ends_when_the_very_thing_gets_done(scenario, later, is_open):
+    worry, _ = scenario.notes("I can't afford the rent this month.", later, topic="Flat")
+
+    snapshot = scenario.snapshot()
+
+    assert any(worry in scenario.cited(snapshot, risk) for risk in snapshot["risks"]) == is_open
+
+
+def test_a_risk_that_came_back_is_not_called_resolved(scenario):
+    scenario.notes(
+        "The payment gateway keeps crashing.",
+        "The payment gateway crashes are fixed.",
+        "The payment gateway is crashing again.",
+        topic="Payments",
+    )
+
+    snapshot = scenario.snapshot()
+
+    assert len(snapshot["risks"]) == 1
+    assert "resolved" not in snapshot["themes"][0]["text"]
+
+
+def test_the_trouble_that_a_release_cures_is_no_risk_but_a_known_issue_is(scenario):
+    _, known = scenario.notes(
+        "The importer crashed on empty files and lost data. It now skips them.",
+        "Known issue: the exporter crashes on very wide tables.",
+        content_type="changelog",
+    )
+
+    snapshot = scenario.snapshot()
+
+    assert [scenario.cited(snapshot, risk) for risk in snapshot["risks"]] == [{known}]

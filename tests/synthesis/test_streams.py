@@ -22,8 +22,8 @@ def insight_texts(snapshot):
         ({"entities": ["Northwind"]}, None, "Northwind"),
         ({"key_points": ["Pilot runs in Leeds"]}, None, "Pilot runs in Leeds"),
         ({"tags": ["roadmap"]}, None, "roadmap"),
-        ({}, "updated", "1 revision"),
-        ({}, "deduplicated", "1 repeat"),
+        ({}, "updated", "Revised once"),
+        ({}, "deduplicated", "Repeated once"),
         ({}, "recall", "Recalled once"),
     ],
 )
@@ -124,3 +124,11 @@ def test_recalls_that_stopped_long_ago_do_not_lead_the_summary(scenario):
     scenario.note(BACKGROUND[0], day=200)
 
     assert "coming back" not in scenario.snapshot()["summary"]
+
+
+def test_a_bare_date_that_is_recalled_for_weeks_is_the_plan(scenario):
+    note = scenario.note("Office move: 2025-05-06, 08:00.")
+    for day in (3, 10, 17, 24):
+        scenario.recall(note, day)
+
+    assert "The plan: “Office move: 2025-05-06" in scenario.snapshot()["summary"]

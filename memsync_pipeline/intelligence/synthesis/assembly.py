@@ -120,8 +120,9 @@ def _profile_result(sample: Sample, group: Group, points: _Points) -> ProfileRes
 
 def _caveats(groups: list[Group], results: dict[str, ProfileResult], unassessed: float, anonymous: bool) -> list[str]:
     if unassessed >= 0.1:
-        which = "the memories are" if unassessed > 0.9 else f"{percent(unassessed)} of the memories are"
-        return [f"Risks and doubts were not assessed where {which} in a language other than English."]
+        if unassessed > 0.9:
+            return ["Risks and doubts were not assessed, because the memories are not in English."]
+        return [f"Risks and doubts were not assessed in the {percent(unassessed)} of memories that are not in English."]
     main = results[groups[0].content_type]
     if not main["low_confidence"] or anonymous:
         return []
@@ -217,7 +218,7 @@ def _group(sample: Sample, draft: Draft, result: ProfileResult, points: _Points)
 
 def _topic_titles(survey: Survey, themes: list[Point]) -> list[tuple[int, str]]:
     sample = survey.sample
-    titles = {topic: survey.titles.title(topic) for topic in sample.by_topic}
+    titles = {topic: survey.titles.passing_title(topic) for topic in sample.by_topic}
     for memory in sample.evidence.memories:
         if memory.topic_id and memory.topic_id not in titles:
             titles[memory.topic_id] = sample.evidence.topic_labels.get(memory.topic_id, "Pleasantries and notices")

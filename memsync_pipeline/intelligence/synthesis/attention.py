@@ -22,6 +22,7 @@ _PLANS = re.compile(
     r"|expected|(?:moved|pushed|postponed|slipped) (?:back )?to|week of|go(?:es)?[- ]live|is on|starts|date is)\b",
     re.IGNORECASE,
 )
+_HAS_HAPPENED = re.compile(r"\b(?:was|were|had|did|went|met|took|ran|since|\w{2,}ed)\b")
 _LOOSE_DATE = re.compile(
     r"\bnext (?:week|month|quarter|year)\b|\bin (?:[A-Z][a-z]+(?:ary|ber)|March|April|May|June|July|August|Q[1-4])\b"
 )
@@ -52,12 +53,15 @@ def find_plan(memories: list[Memory], facts: Facts) -> Plan | None:
     plans = []
     for memory in memories:
         text = "\n".join((memory.text[:SCAN_LENGTH], *memory.key_points[:10]))
-        if memory.memory_id in facts.replaced or not _PLANS.search(text):
+        # In a memory that is recalled again and again, a bare date is the plan: "Cutover: 4 August".
+        is_consulted = memory.recall_count > 1 and not memory.risk_kind
+        if memory.memory_id in facts.replaced or not (is_consulted or _PLANS.search(text)):
             continue
         for sentence in SENTENCE.findall(text):
-            exact = DATE.search(sentence)
-            if (when := exact or _LOOSE_DATE.search(sentence)) and _PLANS.search(sentence):
-                rank = (bool(exact), not memory.risk_kind, memory.recall_count > 0, in_time_order(memory))
+            exact, plans_it = DATE.search(sentence), bool(_PLANS.search(sentence))
+            when = exact or _LOOSE_DATE.search(sentence)
+            if when and (plans_it or (is_consulted and exact and not _HAS_HAPPENED.search(sentence))):
+                rank = (bool(exact), not memory.risk_kind, plans_it, memory.recall_count > 0, in_time_order(memory))
                 plans.append((rank, Plan(memory, clip(sentence, around=when.start()))))
                 break
     return max(plans, key=lambda ranked: ranked[0])[1] if plans else None
@@ -109,14 +113,18 @@ def _subject(sample: Sample, titles: Titles, top: int, recalled: list[int]) -> t
     elsewhere = [
         memory
         for memory in sample.citable
-        if memory.topic_id != top and (word in sample.reading(memory).phrases or needed <= sample.reading(memory).stems)
+        if memory.topic_id != top and (_names(sample, memory, word) or needed <= sample.stems(memory))
     ]
-    elsewhere += [memory for memory in linked if memory not in elsewhere and needed & sample.reading(memory).stems]
+    elsewhere += [memory for memory in linked if memory not in elsewhere and needed & sample.stems(memory)]
     topics = [top, *(t for t in recalled if any(memory.topic_id == t and memory.recall_count for memory in elsewhere))]
     # A phrase that recurs is more exact than a writer's label such as "Work"; one that does not is a guess.
     label = sample.evidence.topic_labels.get(top)
     name = label if label and titles.frequency(key) < 2 else definite(name)
     return name, topics, own + elsewhere
+
+
+def _names(sample: Sample, memory: Memory, key: str) -> bool:
+    return f" {key} " in sample.sequence(memory) and key in sample.reading(memory).phrases
 
 
 def _shares_a_name(sample: Sample, memory: Memory, keys: set[str]) -> bool:

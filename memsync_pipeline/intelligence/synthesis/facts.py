@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from memsync_pipeline.intelligence.synthesis.phrases import stem_of, stems_of
-from memsync_pipeline.intelligence.synthesis.sample import Sample, in_time_order, overlap
+from memsync_pipeline.intelligence.synthesis.phrases import WORDS, stem_of, stems_of
+from memsync_pipeline.intelligence.synthesis.sample import Sample, in_time_order, is_report, overlap
 from memsync_pipeline.intelligence.synthesis.wording import MONTHS, QUOTE_LENGTH, clip
 from memsync_pipeline.model.evidence import Memory
 
@@ -32,13 +32,13 @@ _AMOUNT = re.compile(r"[$€£¥]\d|\d ?(?:%|percent|[kKMBx]\b|bn\b|[mb]illion|t
 _SCALES = {"k": 1e3, "th": 1e3, "m": 1e6, "mi": 1e6, "b": 1e9, "bn": 1e9, "bi": 1e9, "tr": 1e12}
 # Cheap tests that spare most sentences the full patterns.
 _MAY_HOLD_VALUE = re.compile(f"[0-9]|day|{'|'.join(MONTHS)}")
+_MAY_FILL_SLOT = re.compile(
+    r" (?:liv|work|use|(?:moved|relocated|switched) (?:to|from) |job at )|^(?:liv|work|use|mov)"
+)
 _MAY_HOLD_DATE = re.compile(rf"day|{'|'.join(MONTHS)}|\d(?:-\d|st|nd|rd|th)|Q\d")
 SENTENCE = re.compile(r"(?:[^.!?;|\n]++|\.(?=\S))++[.!?;]?")
-_STATES = re.compile(
-    r"\b(?:is|are|was|were|ha[sdv]e?|will|costs?|stands?|total(?:s|l?ed)|reached|grew|rose|fell|serves?"
-    r"|employs?|takes?|starts?|ends?|expires?|ships?|launch(?:es)?|planned|scheduled|set for|due|deadline|expects?"
-    r"|confirmed|agreed)\b"
-)
+_STATES, _GUESSES, _CHANGE_WORDS, _REPORTING = (WORDS[name] for name in ("states", "guesses", "changes", "reporting"))
+_NO_PUNCTUATION = str.maketrans(".,:;!()", "       ")
 _PAST = re.compile(r"\b(?:was|were|had|reached|grew|rose|fell|totall?ed)\b")
 _REQUEST = re.compile(
     r"\s*(?:what|when|where|who|how|why|is|are|was|do|does|did|can|could|will|would|please|tell|let|if"
@@ -46,8 +46,8 @@ _REQUEST = re.compile(
     re.IGNORECASE,
 )
 _CHANGE = re.compile(
-    r"\b(?:now|no longer|instead of|moved|relocated|pushed|slipped|postponed|rescheduled|delayed|changed|revised"
-    r"|updated?|correct(?:ed|ion)|switched|replaced|brought forward"
+    r"\b(?:now(?! that)|no longer|instead of|moved|relocated|pushed|slipped|postponed|rescheduled|delayed|changed"
+    r"|revised|updated?|correct(?:ed|ion)|switched|replaced|brought forward"
     r"|(?:raised|cut|lowered|reduced|increased|extended) (?:to|from))\b",
     re.IGNORECASE,
 )
@@ -64,8 +64,14 @@ _ATTRIBUTION = re.compile(
 _NAME = r"(?P<name>[A-Z][\w&-]+(?: [A-Z][\w&-]+)*)"
 _SLOTS = {
     "home": re.compile(rf"\b(?:lives? in|living in|(?:moved|relocated)(?: from [A-Z][\w ]+?)? to) {_NAME}"),
+    "trade": re.compile(r"\bworks? as an? (?P<name>[a-z]+(?: (?!at|in|for|and|now)[a-z]+)?)"),
+    "tool": re.compile(rf"\b(?:uses?|switched to|moved to) {_NAME} for (?P<purpose>\w+(?: \w+)?)(?=\.|$)"),
     "employer": re.compile(rf"\b(?:works? (?:at|for)|working (?:at|for)|(?:new job|started working) at) {_NAME}"),
 }
+_HOLDER = re.compile(
+    rf"(?P<role>(?:My|Our|The|[A-Z]\w+'s)(?: [a-z]+){{1,3}}) is (?P<now>now )?{_NAME}(?P<after> now)?\.?$"
+)
+_SINGLE = re.compile(r" (?:new|current|favou?rite|preferred) ")
 _QUALIFIER = re.compile(
     rf"\b(?:Q[1-4]|(?:first|second|third|fourth|last|next) (?:quarter|half|year|month|week)|{_MONTH}|\w*\d[\w.]*\b)"
 )
@@ -79,12 +85,12 @@ class Claim(NamedTuple):
     memory: Memory
     sentence: str
     unit: str
-    """ "date", "home", "employer", a currency, "%", or the thing counted."""
+    """ "date", a slot such as "home", a currency, "%", or the thing counted."""
     value: float | tuple[int | str | None, ...]
     shown: str
     subject: frozenset[str]
-    qualifiers: frozenset[str]
-    """Periods and numbers that say which thing is meant: revenue in Q1 is not revenue in Q2."""
+    rest: str
+    """The sentence without the value."""
     is_change: bool = False
     """Its words say that the value is new: "moved to", "is now"."""
 
@@ -115,6 +121,7 @@ class Facts:
         self._compare_claims([claim for memory in memories for claim in self._claims(memory)])
         self._find_dropped(memories)
         self._find_restated(memories)
+        self._find_successors(memories)
         self.conflicts = [
             conflict
             for conflict in self.conflicts
@@ -124,21 +131,27 @@ class Facts:
     def _claims(self, memory: Memory) -> list[Claim]:
         text = memory.text[:SCAN_LENGTH]
         claims = []
-        if "liv" in text or "work" in text or "ed to " in text or "ed from " in text or " job at " in text:
+        if _MAY_FILL_SLOT.search(text):
             for unit, pattern in _SLOTS.items():
                 if (match := pattern.search(text)) and not DATE.search(match[0]):
-                    who = frozenset((memory.user_id, *self._sample.read(text[: match.start()], memory).stems))
-                    claims.append(Claim(memory, clip(text), unit, (match["name"],), match["name"], who, frozenset()))
+                    about = f"{text[: match.start()]} {match.groupdict().get('purpose', '')}"
+                    who = frozenset((memory.user_id, *self._sample.stems_in(about, memory)))
+                    claims.append(Claim(memory, clip(text), unit, (match["name"],), match["name"], who, ""))
+                    break
         if _MAY_HOLD_VALUE.search(text):
             for sentence in SENTENCE.findall(text):
-                if len(sentence) > QUOTE_LENGTH or not _MAY_HOLD_VALUE.search(sentence):
+                if len(sentence) > QUOTE_LENGTH or sentence[-1] == "?" or not _MAY_HOLD_VALUE.search(sentence):
                     continue
-                asks = sentence.endswith("?") or _REQUEST.match(sentence)
-                if not asks and (_STATES.search(sentence) or _CHANGE.search(sentence)):
-                    claims += self._sentence_claims(memory, sentence.strip())
+                words = sentence.translate(_NO_PUNCTUATION).split()
+                if not words or not _GUESSES.isdisjoint(words) or words[0].lower() in ("worried", "maybe"):
+                    continue
+                hints = words[0].lower() in _CHANGE_WORDS or not _CHANGE_WORDS.isdisjoint(words)
+                change = _CHANGE.search(sentence) if hints else None
+                if (change or not _STATES.isdisjoint(words)) and not _REQUEST.match(sentence):
+                    claims += self._sentence_claims(memory, sentence.strip(), bool(change))
         return claims
 
-    def _sentence_claims(self, memory: Memory, sentence: str) -> list[Claim]:
+    def _sentence_claims(self, memory: Memory, sentence: str, tells_of_change: bool) -> list[Claim]:
         values: dict[str, list[tuple[re.Match[str], float | tuple[int | str | None, ...]]]] = {}
         undated = sentence
         for match in DATE.finditer(sentence) if _MAY_HOLD_DATE.search(sentence) else ():
@@ -152,18 +165,19 @@ class Facts:
             values.pop("date", None)  # Beside a figure, a date says when the figure held.
         claims = []
         for unit, found in values.items():
-            moved = len(found) == 2 and " from " in sentence[: found[0][0].start()] and _CHANGE.search(sentence)
+            moved = len(found) == 2 and tells_of_change and " from " in sentence[: found[0][0].start()]
             if len(found) > 1 and not moved:
                 continue
             match, value = found[-1]
             end = match.end() if unit == "date" or match["percent"] else max(match.end("number"), match.end("scale"))
             rest = f"{sentence[: found[0][0].start()]} , {sentence[end:]}"
-            subject = self._sample.read(_ATTRIBUTION.sub(",", rest), memory).stems - _INCIDENTAL
+            is_attributed = "ccording" in rest or not _REPORTING.isdisjoint(rest.split())
+            said = _ATTRIBUTION.sub(",", rest) if is_attributed else rest
+            subject = self._sample.stems_in(said, memory) - _INCIDENTAL
             if subject:
                 shown = sentence[match.start() : end]
-                qualifiers = frozenset(_QUALIFIER.findall(rest))
-                is_change = bool(_CHANGE.search(sentence, 0, end)) or " instead" in sentence
-                claims.append(Claim(memory, clip(sentence), unit, value, shown, subject, qualifiers, is_change))
+                is_change = (tells_of_change and bool(_CHANGE.search(sentence, 0, end))) or " instead" in sentence
+                claims.append(Claim(memory, sentence, unit, value, shown, subject, rest, is_change))
         return claims
 
     def _unit(self, match: re.Match[str], memory: Memory) -> str | None:
@@ -176,10 +190,11 @@ class Facts:
         return "number" if match.string[: match.start()].endswith((" is ", " now ", " was ", " of ", " to ")) else None
 
     def _compare_claims(self, claims: list[Claim]) -> None:
-        threads: dict[tuple[str, frozenset[str]], list[list[Claim]]] = {}
+        threads: dict[str, list[list[Claim]]] = {}
         for claim in claims:
-            candidates = threads.setdefault((claim.unit, claim.qualifiers), [])
-            thread = next((thread for thread in candidates if _same_thing(thread[-1], claim)), None)
+            candidates = threads.setdefault(claim.unit, [])
+            related = (thread for thread in candidates if not claim.subject.isdisjoint(thread[-1].subject))
+            thread = next((thread for thread in related if _same_thing(thread[-1], claim)), None)
             if thread is None:
                 candidates.append([claim])
             else:
@@ -203,7 +218,7 @@ class Facts:
             current = announced or newest
             for claim in differing:
                 if claim.memory is not current.memory:
-                    replacement = Replacement(claim.memory, current.memory, current.sentence)
+                    replacement = Replacement(claim.memory, current.memory, clip(current.sentence))
                     self.replaced.setdefault(claim.memory.memory_id, replacement)
         elif newest.unit != "date" or _could_clash(differing[-1], newest):
             self.conflicts.append(Conflict(differing[-1], newest))
@@ -215,13 +230,13 @@ class Facts:
             hinted = "no longer" in text or "instead of" in text or ("ed " in text and " from " in text)
             if not (hinted or "replaced" in text) or _REQUEST.match(text) or not (match := _DROPPED.search(text)):
                 continue
-            dropped = self._sample.read(match["old"], new).stems
-            stems = self._sample.reading(new).stems
+            dropped = self._sample.stems_in(match["old"], new)
+            stems = self._sample.stems(new)
             for old in reversed(memories[:position] if dropped else ()):
                 # A long memory says more than the one fact, so it is not replaced with it.
                 if old.user_id != new.user_id or len(old.text) > QUOTE_LENGTH or _DROPPED.search(old.text):
                     continue
-                said = self._sample.reading(old).stems
+                said = self._sample.stems(old)
                 if dropped <= said and len(said & stems) >= 0.5 * len(said) and old.created_at != new.created_at:
                     self.replaced.setdefault(old.memory_id, Replacement(old, new, clip(text, around=match.start())))
                     break
@@ -230,7 +245,7 @@ class Facts:
         """Replacements that repeat the old sentence's opening: "the owner is Ana", then "the owner is now Raj"."""
         for position, new in enumerate(memories):
             match = _RESTATED.match(new.text) if " now " in new.text[:80] else None
-            if match is None or (match["be"] and not self._sample.read(match["subject"], new).stems):
+            if match is None or (match["be"] and not self._sample.stems_in(match["subject"], new)):
                 continue
             opening = f"{match['subject']} {match['be'] or match['verb']} "
             for old in reversed(memories[:position]):
@@ -240,6 +255,18 @@ class Facts:
                     if "resolves" not in new.analysis and _is_alike(old.text[len(opening) :], new.text[match.end() :]):
                         self.replaced.setdefault(old.memory_id, Replacement(old, new, clip(new.text)))
                     break
+
+    def _find_successors(self, memories: list[Memory]) -> None:
+        """A role that one name holds at a time: "my manager is Alice", then "my new manager is Bob"."""
+        holders: dict[tuple[str, str], tuple[Memory, str]] = {}
+        for new in memories:
+            if len(new.text) < 100 and " is " in new.text and (match := _HOLDER.match(new.text)):
+                role = f"{match['role']} "
+                slot = new.user_id, role.replace(" new ", " ").replace(" current ", " ")
+                old, name = holders.get(slot, (new, match["name"]))
+                if name != match["name"] and (match["now"] or match["after"] or _SINGLE.search(role)):
+                    self.replaced.setdefault(old.memory_id, Replacement(old, new, clip(new.text)))
+                holders[slot] = new, match["name"]
 
 
 def _is_alike(old_value: str, new_value: str) -> bool:
@@ -270,6 +297,11 @@ def _differ(first: Claim, second: Claim) -> bool:
 
 
 def _same_thing(older: Claim, newer: Claim) -> bool:
+    # Periods and numbers say which thing is meant: revenue in Q1 is not revenue in Q2.
+    return _same_subject(older, newer) and set(_QUALIFIER.findall(older.rest)) == set(_QUALIFIER.findall(newer.rest))
+
+
+def _same_subject(older: Claim, newer: Claim) -> bool:
     if older.unit in _SLOTS:
         return older.subject == newer.subject
     if older.memory.user_id != newer.memory.user_id and not _is_common_ground(older.memory, newer.memory):
@@ -279,6 +311,8 @@ def _same_thing(older: Claim, newer: Claim) -> bool:
         return (
             shared > 0.6 * min(len(older.subject), len(newer.subject)) and overlap(older.subject, newer.subject) > 0.2
         )
+    if is_report(older.memory) and is_report(newer.memory):
+        return older.subject == newer.subject  # A report goes through its segments in nearly the same words.
     # Where each has a word that the other lacks, they may be about two things: "sales in Spain", "sales in France".
     nested = older.subject <= newer.subject or newer.subject <= older.subject
     return overlap(older.subject, newer.subject) >= (0.5 if nested else 0.75)

@@ -3,19 +3,21 @@
 import re
 import tomllib
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 import Stemmer
 
+from memsync_pipeline.intelligence.synthesis.memo import WordMemo
+
 MAX_PHRASE_WORDS = 3
 
 _LISTS = tomllib.loads(Path(__file__).with_name("words.toml").read_text(encoding="utf-8"))
-_WORDS = {name: frozenset(words.split()) for name, words in _LISTS.items()}
+WORDS = {name: frozenset(words.split()) for name, words in _LISTS.items()}
 _stem = Stemmer.Stemmer("english", 0).stemWord
-_STEMS = {name: frozenset(map(_stem, _WORDS[name])) for name in ("either", "light_verbs")}
+_STEMS = {name: frozenset(map(_stem, WORDS[name])) for name in ("either", "light_verbs", "numbered")}
 
 # \w leaves out combining marks, which Indic, Hebrew and Arabic words are full of.
 _LETTER = r"[\w\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff]"
@@ -34,6 +36,7 @@ _LINKS = frozenset(("de", "del", "di", "du", "da", "do"))
 _BEFORE_NON_NOUNS = frozenset(
     ("to", "is", "are", "was", "were", "be", "been", "feel", "feels", "feeling", "very", "so")
 )
+_AFTER_NOUNS = frozenset((".", "?", "!", "of", "is", "was", "has", "for", "with", "on", "at"))
 _SENTENCE_ENDS = frozenset(".!?:;")
 
 
@@ -41,7 +44,7 @@ _SENTENCE_ENDS = frozenset(".!?:;")
 STOP, DETERMINER, BEFORE_VERB, VERB, ADJECTIVE, EITHER, ACTIVITY, NOUN = range(8)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Word:
     text: str
     stem: str
@@ -61,8 +64,6 @@ class Phrase:
 class Reading(NamedTuple):
     phrases: dict[str, Phrase]
     """By their stems joined with spaces, in the order of the text."""
-    stems: frozenset[str]
-    """Of the words that carry meaning, verbs included."""
     actions: dict[str, str]
     """The verb that acts on a noun, by the noun's stem."""
 
@@ -70,14 +71,12 @@ class Reading(NamedTuple):
 def read(text: str, *, english: bool = True, skip: frozenset[str] = frozenset()) -> Reading:
     """The candidate names in `text` for what it is about. Words whose stem is in `skip` are left out."""
     phrases: dict[str, Phrase] = {}
-    stems: set[str] = set()
     if is_unspaced(text):
         phrases = _unspaced_phrases(text)
-        stems.update(key for key in phrases if len(key) <= 4)
         text = _NOT_LATIN_RUN.sub(",", text)
-    words = chain(*map(_english_words if english else _foreign_words, text.split()), (_END, _END))
+    words = chain(*map(_WORDS_OF[english], text.split()), (_END, _END))
     actions: dict[str, str] = {}
-    run: list[Word] = []
+    run: tuple[Word, ...] = ()
     before = opener = _END
     verb = ""
     for word, after in pairwise(words):
@@ -85,31 +84,50 @@ def read(text: str, *, english: bool = True, skip: frozenset[str] = frozenset())
         if role > BEFORE_VERB:
             if word.stem in skip:
                 word, role = _OWNER_OF if role == ADJECTIVE else _SUBJECT, STOP
-            else:
-                if word.weight != _VAGUE:
-                    stems.add(word.stem)
+            elif role > ADJECTIVE:
                 plain_noun = role == NOUN and before.role != BEFORE_VERB and after.role != DETERMINER
-                if not plain_noun and role > ADJECTIVE and english and _is_verb(word, before, after):
+                if not plain_noun and english and _is_verb(word, before, after):
                     role = VERB
-                elif role == VERB and before.text in ("a", "the") and after.role == NOUN:
-                    role = ADJECTIVE  # "a read replica"
-                    word = Word(word.text, word.stem, role, word.weight)
+            elif before.text in _ARTICLES:
+                word = _after_an_article(word, after)
+                role = word.role
         if role > VERB:
             if not run:
                 opener = before
-            run.append(word)
+            run += (word,)
+        elif run and word.text in _NUMERALS and before.stem in _STEMS["numbered"]:
+            run = (*run[:-1], Word(f"{before.text} {word.text}", before.stem, NOUN, 1.0))  # "tier one"
         else:
             if run:
-                _add_phrases(phrases, run, opener.text, english)
+                phrases |= _phrases_of(run, opener.text in _SENTENCE_ENDS, opener.text in _BEFORE_NON_NOUNS, english)
                 if verb:
                     actions[run[-1].stem] = verb
-                run, verb = [], ""
+                run, verb = (), ""
             if role == VERB:
                 verb = word.text if word.stem not in _STEMS["light_verbs"] else ""
-            elif verb and role != DETERMINER and word.text not in _WORDS["filler"]:
+            elif verb and role != DETERMINER and word.text not in WORDS["filler"]:
                 verb = ""
         before = word
-    return Reading(phrases, frozenset(stems), actions)
+    return Reading(phrases, actions)
+
+
+def stem_sequence(text: str, *, english: bool = True) -> str:
+    """The stem of every word that could be in a phrase or be its verb, each after a space. Far cheaper than `read`."""
+    if is_unspaced(text):
+        runs = "".join(f" {run}" for run in _unspaced_phrases(text))
+        return runs + stem_sequence(_NOT_LATIN_RUN.sub(",", text), english=english)
+    return "".join(map(_STEMS_OF[english], text.split()))
+
+
+def head_noun(text: str) -> str:
+    """The stem of the last word of the noun phrase that `text` opens with, or "" if it opens with none."""
+    head = ""
+    for word in chain(*map(_WORDS_OF[True], text.split())):
+        if word.role > VERB:
+            head = word.stem
+        elif head or not (word.role == DETERMINER or word.text in WORDS["filler"]):
+            break
+    return head
 
 
 def gerund(verb: str) -> str | None:
@@ -138,11 +156,16 @@ def could_be_name(word: str) -> bool:
         word.istitle()
         and word.isalpha()
         and _english_word(word).role in (NOUN, STOP)
-        and (word.lower() not in _WORDS["function"] and word.lower() not in _WORDS["filler"])
+        and (word.lower() not in WORDS["function"] and word.lower() not in WORDS["filler"])
     )
 
 
+VAGUE_STEMS = frozenset(_stem(word) for word in WORDS["vague"])
+"""Sharing one of these says nothing about two texts."""
+
 _VAGUE = 0.15
+_NUMERALS = WORDS["numerals"]
+_ARTICLES = frozenset(("a", "an", "the"))
 _END = Word(".", "", STOP, 0)
 _SUBJECT = Word("", "", BEFORE_VERB, 0)
 _OWNER_OF = Word("", "", DETERMINER, 0)
@@ -163,11 +186,28 @@ def _is_verb(word: Word, before: Word, after: Word) -> bool:
     return word.text[-1] == "s" and before.role == NOUN and after.role > VERB
 
 
-def _add_phrases(phrases: dict[str, Phrase], run: list[Word], opener: str, english: bool) -> None:
-    """Every phrase within a run of nouns and adjectives that follows the word `opener`."""
-    opens, last = opener in _SENTENCE_ENDS, len(run) - 1
+def _after_an_article(word: Word, after: Word) -> Word:
+    """What looked like a verb or an adjective: "a read replica", "the offer", "the canal"."""
+    if word.role == VERB and after.role == NOUN:
+        return _recast(word, ADJECTIVE, word.weight)
+    ends_phrase = after.role == STOP and after.text in _AFTER_NOUNS
+    if ends_phrase and not word.text.endswith(("ed", "'s", "’s")) and word.stem not in _STEMS["light_verbs"]:
+        return _recast(word, NOUN, 0.6)
+    return word
+
+
+@lru_cache(maxsize=5_000)
+def _recast(word: Word, role: int, weight: float) -> Word:
+    return Word(word.text, word.stem, role, weight)
+
+
+@lru_cache(maxsize=20_000)
+def _phrases_of(run: tuple[Word, ...], opens: bool, may_be_no_noun: bool, english: bool) -> dict[str, Phrase]:
+    """Every phrase within a run of nouns and adjectives. The result is shared, so it must not be changed."""
+    phrases: dict[str, Phrase] = {}
+    last = len(run) - 1
     # After "to" or "is" a lone word is as likely to be a verb or an adjective.
-    doubt = 0.5 if opener in _BEFORE_NON_NOUNS and run[0].text.islower() else 1.0
+    doubt = 0.5 if may_be_no_noun and run[0].text.islower() else 1.0
     for end, head in enumerate(run):
         text, key, role, best = head.text, head.stem, head.role, head.weight
         if role == ADJECTIVE:
@@ -186,27 +226,31 @@ def _add_phrases(phrases: dict[str, Phrase], run: list[Word], opener: str, engli
             key, text, best = f"{word.stem} {key}", f"{word.text} {text}", max(best, word.weight)
             if key not in phrases and (english or word.role != ADJECTIVE):
                 phrases[key] = Phrase(text, best * whole * (0.85 if start else doubt), opens and not start)
+    return phrases
 
 
-@lru_cache(maxsize=50_000)
-def _english_words(chunk: str) -> tuple[Word, ...]:
+def _words_of(english: bool, chunk: str) -> tuple[Word, ...]:
     """The words and punctuation of a text between two spaces."""
-    return tuple(map(_english_word, _TOKEN.findall(chunk)))
+    return tuple(map(_english_word if english else _foreign_word, _TOKEN.findall(chunk)))
 
 
-@lru_cache(maxsize=50_000)
-def _foreign_words(chunk: str) -> tuple[Word, ...]:
-    return tuple(map(_foreign_word, _TOKEN.findall(chunk)))
+def _stems_of(english: bool, chunk: str) -> str:
+    return "".join(f" {word.stem}" for word in _WORDS_OF[english](chunk) if word.role > BEFORE_VERB)
+
+
+# By whether the text is English.
+_WORDS_OF = {english: WordMemo(partial(_words_of, english)).__getitem__ for english in (True, False)}
+_STEMS_OF = {english: WordMemo(partial(_stems_of, english)).__getitem__ for english in (True, False)}
 
 
 @lru_cache(maxsize=10_000)
 def _english_word(text: str) -> Word:
     lower = text.lower().replace("’", "'")
-    if lower in _WORDS["determiners"] and text != "US":
+    if lower in WORDS["determiners"] and text != "US":
         return Word(lower, "", DETERMINER, 0)
-    if lower in _WORDS["before_verbs"]:
+    if lower in WORDS["before_verbs"]:
         return Word(lower, "", BEFORE_VERB, 0)
-    if lower in _WORDS["function"] or lower in _WORDS["filler"] or not _is_wordlike(text):
+    if lower in WORDS["function"] or lower in WORDS["filler"] or not _is_wordlike(text):
         return Word(lower, "", STOP, 0)
     stem = _stem(lower)
     if "'" in lower and not text[0].isupper():
@@ -226,10 +270,10 @@ def _is_wordlike(text: str) -> bool:
 
 def _role(lower: str, stem: str) -> tuple[int, float]:
     singular = lower.removesuffix("s")
-    vague = singular in _WORDS["vague"] or lower in _WORDS["vague"] or f"{lower[:-3]}y" in _WORDS["vague"]
-    if lower in _WORDS["nouns"]:
+    vague = singular in WORDS["vague"] or lower in WORDS["vague"] or f"{lower[:-3]}y" in WORDS["vague"]
+    if lower in WORDS["nouns"]:
         return NOUN, _VAGUE if vague else 1.0
-    if lower in _WORDS["adjectives"]:
+    if lower in WORDS["adjectives"]:
         return ADJECTIVE, 0.5
     if lower.endswith(("ly", "iest")):
         return STOP, 0
@@ -237,12 +281,12 @@ def _role(lower: str, stem: str) -> tuple[int, float]:
         return VERB, 0.5
     if lower.endswith("ing") and lower != "thing":
         root = lower[:-3]
-        if _WORDS["verbs"].isdisjoint((root, f"{root}e", root[:-1])):
+        if WORDS["verbs"].isdisjoint((root, f"{root}e", root[:-1])):
             return ACTIVITY, 0.4 if stem in _STEMS["either"] else 0.9
-        return (ACTIVITY, 0.8) if lower in _WORDS["activities"] else (VERB, 0.5)
-    if not _WORDS["verbs"].isdisjoint((lower, singular, lower.removesuffix("es"), f"{lower[:-3]}y")):
+        return (ACTIVITY, 0.8) if lower in WORDS["activities"] else (VERB, 0.5)
+    if not WORDS["verbs"].isdisjoint((lower, singular, lower.removesuffix("es"), f"{lower[:-3]}y")):
         return VERB, 0.5
-    if singular in _WORDS["either"] or lower.removesuffix("es") in _WORDS["either"]:
+    if singular in WORDS["either"] or lower.removesuffix("es") in WORDS["either"]:
         return EITHER, _VAGUE if vague else 0.6
     if lower.endswith(
         ("al", "ive", "ous", "ful", "able", "ible", "ic", "less", "ulent", "-free", "-based", "-like", "-wide")
@@ -257,7 +301,7 @@ def _foreign_word(text: str) -> Word:
     if lower in _LINKS:
         return Word(lower, lower, ADJECTIVE, _VAGUE)
     short = len(text) < 3 and text.isascii()
-    if short or lower in _WORDS["foreign"] or lower in _WORDS["function"] or not _is_wordlike(text):
+    if short or lower in WORDS["foreign"] or lower in WORDS["function"] or not _is_wordlike(text):
         return Word(lower, "", STOP, 0)
     # With no grammar to go by, longer and capitalised words are likelier to be nouns.
     return Word(text, lower.removesuffix("s"), NOUN, min(1.0, 0.5 + len(text) / 20 + 0.2 * text[0].isupper()))

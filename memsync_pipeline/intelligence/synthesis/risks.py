@@ -7,15 +7,17 @@ from dataclasses import dataclass
 from functools import partial
 
 from memsync_pipeline.intelligence.synthesis.drafts import Point
+from memsync_pipeline.intelligence.synthesis.facts import has_amount
 from memsync_pipeline.intelligence.synthesis.profiles import Profile
-from memsync_pipeline.intelligence.synthesis.sample import count_of, in_time_order, overlap, repeats
+from memsync_pipeline.intelligence.synthesis.sample import count_of, in_time_order, is_report, overlap, repeats
 from memsync_pipeline.intelligence.synthesis.survey import Survey
-from memsync_pipeline.intelligence.synthesis.troubles import Subject, subject_of
+from memsync_pipeline.intelligence.synthesis.troubles import Subject, subject_of, words_around_cue
 from memsync_pipeline.intelligence.synthesis.wording import (
     capitalised,
     clause,
     counted,
     definite,
+    is_particular,
     period,
     quoted,
     times,
@@ -25,6 +27,7 @@ from memsync_pipeline.model.evidence import Total
 
 CITED_PER_RISK = 4
 MAX_CANDIDATES = 20
+FAINT = 0.6
 FIRM = 0.65
 """A lone mention weaker than this is only a possible risk."""
 _KIND_NAMES = {"money": "financial", "outage": "reliability", "deadline": "schedule"}
@@ -48,7 +51,7 @@ def risks(survey: Survey) -> list[Point]:
 def worth_showing(points: list[Point], profile: Profile) -> list[Point]:
     """The firm risks, and the possible ones while the list is short."""
     # A report speaks of declines and costs as a matter of course, so a faint sign there means less.
-    room = max(profile.min_risks, 1 if profile.lead == "confidence_levels" else 6)
+    room = max(profile.min_risks, 1 if profile.lead == "confidence_levels" else 4)
     firm = [point for point in points if point.confidence >= _confidence(FIRM, 1)]
     return firm + [point for point in points if point.confidence < _confidence(FIRM, 1)][: max(0, room - len(firm))]
 
@@ -61,7 +64,7 @@ def _worries(survey: Survey) -> Iterator[_Worry]:
     """One worry per topic and kind, as the totals count them; several where the sample shows that they differ."""
     sample = survey.sample
     cells: dict[tuple[int | None, str | None], list[Mention]] = {}
-    for mention in survey.worries.open:
+    for mention in filter(_is_material, survey.worries.open):
         cells.setdefault((mention.memory.topic_id, mention.memory.risk_kind), []).append(mention)
     sampled = Counter((memory.topic_id, memory.risk_kind) for memory in sample.evidence.memories)
     for (topic, kind), mentions in cells.items():
@@ -76,11 +79,19 @@ def _worries(survey: Survey) -> Iterator[_Worry]:
         sets = [mentions]
         if len(mentions) > 1 and (not topic or len({mention.memory.user_id for mention in mentions}) == 1):
             # The topic's own name is in most of its memories, so sharing it proves nothing.
-            common = sample.read(survey.titles.name(topic), mentions[0].memory).stems if topic else frozenset()
+            common = sample.stems_in(survey.titles.name(topic), mentions[0].memory) if topic else frozenset()
             sets = gather(mentions, partial(_same_worry, common))
         for position, members in enumerate(sets):
             identity = (topic, kind) if topic and not position else (topic, kind, members[0].memory.memory_id)
             yield _Worry(identity, _gravest_first(members), count_of(mention.memory for mention in members))
+
+
+def _is_material(mention: Mention) -> bool:
+    """In a report a faint sign counts only with a figure behind it, or where it bears on the outlook."""
+    memory = mention.memory
+    if mention.strength >= FAINT or not is_report(memory):
+        return True
+    return has_amount(memory.text) or "forward_looking" in memory.signals or "hedged" in memory.signals
 
 
 def _same_worry(common: frozenset[str], first: Mention, second: Mention) -> bool:
@@ -115,7 +126,8 @@ def _about_the_same(first: _Worry, second: _Worry) -> bool:
     if first.subject and second.subject:
         shorter, longer = sorted((set(first.subject.key.split()), set(second.subject.key.split())), key=len)
         same_voice = first.mentions[0].memory.user_id == second.mentions[0].memory.user_id
-        if (shorter == longer and (same_kind or same_voice)) or (
+        same_topic = first.mentions[0].memory.topic_id == second.mentions[0].memory.topic_id
+        if (shorter == longer and (same_kind or same_voice or same_topic)) or (
             shorter < longer and same_voice and (same_kind or len(shorter) > 1)
         ):
             return True
@@ -149,7 +161,10 @@ def _strength(survey: Survey, worry: _Worry) -> float:
 
 def _risk(survey: Survey, worry: _Worry) -> Point:
     lead, *rest = worry.mentions
-    cited = [mention for mention in worry.mentions if mention.strength >= lead.strength - 0.2][:CITED_PER_RISK]
+    # A report speaks of declines and costs throughout, so beside a firm mention a faint one proves nothing.
+    least = min(FIRM, lead.strength - 0.05) if is_report(lead.memory) else lead.strength - 0.25
+    rest = [mention for mention in rest if mention.strength >= least or says_the_same(lead, mention)]
+    cited = [lead, *rest][:CITED_PER_RISK]
     text = f"{quoted(clause(lead.memory, lead.span, lead.cue), lead.memory)}."
     if others := [mention for mention in rest if not says_the_same(lead, mention)]:
         latest = max(others, key=lambda mention: in_time_order(mention.memory))
@@ -162,17 +177,8 @@ def _risk(survey: Survey, worry: _Worry) -> Point:
 
     kind, topic = lead.memory.risk_kind or "", lead.memory.topic_id
     heading = capitalised(f"{_KIND_NAMES.get(kind, kind)} risk")
-    area = survey.titles.name(topic) if topic else ""
-    general = f"{heading}: {area}" if area else heading
-    says_more = worry.subject and worry.subject.text != kind  # Not "Financial risk: money".
-    subject = worry.subject if says_more and _speaks_for_all(worry) else None
-    if subject is None or not (subject.is_sure or " " in subject.key or survey.titles.frequency(subject.key) > 1):
-        title, name = general, survey.titles.in_prose(topic) if topic and worry.total.users > 1 else ""
-    else:
-        title = capitalised(subject.trouble) if subject.trouble else f"{heading}: {subject.text}"
-        is_feeling = (subject.trouble or "").startswith(("worry ", "stress "))
-        is_known = subject.is_sure or (" " in subject.key and survey.titles.frequency(subject.key) > 1)
-        name = definite(subject.text if is_feeling else subject.trouble or subject.text) if is_known else ""
+    title, name = _named(survey, worry, heading)
+    general = f"{heading}: {survey.titles.name(topic)}" if topic and survey.sample.min_users > 1 else heading
     extent = _extent(survey, worry)
     return Point(
         "risk",
@@ -190,6 +196,31 @@ def _risk(survey: Survey, worry: _Worry) -> Point:
         details={"category": kind},
         name=name,
     )
+
+
+def _named(survey: Survey, worry: _Worry, heading: str) -> tuple[str, str]:
+    """A title, and a name for the summary where one can be trusted."""
+    lead, subject, titles = worry.mentions[0], worry.subject, survey.titles
+    # Not "Financial risk: money".
+    if subject and subject.text != lead.memory.risk_kind and _speaks_for_all(worry):
+        recurs = " " in subject.key and titles.frequency(subject.key) > 1
+        if subject.is_sure or recurs:
+            trouble = subject.trouble or ""
+            title = capitalised(trouble) if " " in trouble else f"{heading}: {trouble or subject.text}"
+            if trouble.startswith(("worry ", "stress ")) or trouble in ("", subject.text):
+                return title, _as_written(subject.text, lead.memory.text)
+            return title, definite(trouble)
+    topic = lead.memory.topic_id
+    if topic and (worry.total.n > 1 or lead.cue[0] == lead.cue[1] or topic in survey.sample.evidence.topic_labels):
+        return f"{heading}: {titles.name(topic)}", titles.in_prose(topic) if worry.total.users > 1 else ""
+    words = words_around_cue(lead)
+    return f"{heading}: “{words}”" if words else heading, ""
+
+
+def _as_written(name: str, text: str) -> str:
+    """With "the" only where the writer made it a particular one: "the rent", but "diabetes"."""
+    is_one = is_particular(name, text) or f" a {name}" in text or f" an {name}" in text
+    return definite(name) if is_one else name
 
 
 def _speaks_for_all(worry: _Worry) -> bool:

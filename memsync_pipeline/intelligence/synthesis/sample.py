@@ -6,7 +6,14 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import cached_property
 
-from memsync_pipeline.intelligence.synthesis.phrases import Reading, could_be_name, read, stem_of
+from memsync_pipeline.intelligence.synthesis.phrases import (
+    VAGUE_STEMS,
+    Reading,
+    could_be_name,
+    read,
+    stem_of,
+    stem_sequence,
+)
 from memsync_pipeline.intelligence.synthesis.wording import without_heading
 from memsync_pipeline.model.evidence import ALL_TOPICS, MEMORIES, Evidence, Memory, Total
 
@@ -16,6 +23,7 @@ READ_LENGTH = 200
 
 _UNDATED = datetime.min.replace(tzinfo=UTC)
 _OPENING_WORD = re.compile(r"(?:The )?(\w+)")
+_REPORT = re.compile("quarterly|earnings|annual|financial", re.IGNORECASE)
 _ROLE_NAMES = frozenset(("user", "assistant"))
 
 
@@ -32,6 +40,7 @@ class Sample:
             if memory.topic_id:
                 self.by_topic.setdefault(memory.topic_id, []).append(memory)
         self.size = self.total(MEMORIES)
+        self._sequences: dict[int, str] = {}
         self._readings: dict[int, Reading] = {}
 
     def total(self, measure: str, topic_id: int | None = ALL_TOPICS) -> Total:
@@ -44,10 +53,23 @@ class Sample:
     def reading(self, memory: Memory) -> Reading:
         found = self._readings.get(memory.memory_id)
         if found is None:
-            text = without_heading(memory.text)
-            opening = text if len(text) <= READ_LENGTH else text[:READ_LENGTH].rsplit(" ", 1)[0]
-            found = self._readings[memory.memory_id] = self.read(opening, memory)
+            found = self._readings[memory.memory_id] = self.read(_opening(memory), memory)
         return found
+
+    def sequence(self, memory: Memory) -> str:
+        """The stems of its opening in order, so that a phrase's key can be sought in it between two spaces."""
+        found = self._sequences.get(memory.memory_id)
+        if found is None:
+            found = self._sequences[memory.memory_id] = f"{stem_sequence(_opening(memory), english=memory.assessed)} "
+        return found
+
+    def stems(self, memory: Memory) -> frozenset[str]:
+        """Of the words of its opening that carry meaning, verbs included."""
+        return frozenset(self.sequence(memory).split()) - self._idle_stems
+
+    def stems_in(self, text: str, memory: Memory) -> frozenset[str]:
+        """Of the words that carry meaning in a part of `memory`."""
+        return frozenset(stem_sequence(without_heading(text), english=memory.assessed).split()) - self._idle_stems
 
     def read(self, text: str, memory: Memory) -> Reading:
         """Read a part of `memory`, leaving out the names of the scope's owners."""
@@ -57,19 +79,27 @@ class Sample:
     def owners(self) -> dict[str, str]:
         """Users' names, where their memories keep opening with one ("Sam plans to ...") across subjects."""
         sizes = Counter(memory.user_id for memory in self.citable)
-        opened: dict[tuple[str, str], list[Memory]] = {}
-        for memory in self.citable:
-            if match := _OPENING_WORD.match(memory.text):
-                opened.setdefault((memory.user_id, match[1]), []).append(memory)
         return {
             user_id: word
-            for (user_id, word), memories in opened.items()
+            for (user_id, word), memories in self._by_opening_word.items()
             if len(memories) >= max(3, sizes[user_id] * 0.5)
             and could_be_name(word)
             and word.lower() not in _ROLE_NAMES
             and all(memory.assessed and memory.text.startswith(word) for memory in memories)
             and (word.lower() in user_id.lower() or self._is_personal(memories))
         }
+
+    @cached_property
+    def _by_opening_word(self) -> dict[tuple[str, str], list[Memory]]:
+        opened: dict[tuple[str, str], list[Memory]] = {}
+        for memory in self.citable:
+            if match := _OPENING_WORD.match(memory.text):
+                opened.setdefault((memory.user_id, match[1]), []).append(memory)
+        return opened
+
+    @cached_property
+    def _idle_stems(self) -> frozenset[str]:
+        return VAGUE_STEMS | self._owner_stems
 
     @staticmethod
     def _is_personal(memories: list[Memory]) -> bool:
@@ -80,13 +110,13 @@ class Sample:
     def _owner_stems(self) -> frozenset[str]:
         names = set(self.owners.values())
         # In a chat, "Priya" is the user "priya.nair". Elsewhere an id such as "oracle" may name a real subject.
-        for memory in self.citable:
-            match = _OPENING_WORD.match(memory.text)
-            if match and (
-                match[1].lower() in _ROLE_NAMES
-                or (match[0].istitle() and memory.user_id.lower().startswith(match[0].lower()) and _is_chat(memory))
+        for (user_id, word), memories in self._by_opening_word.items():
+            if word.lower() in _ROLE_NAMES or (
+                user_id.lower().startswith(word.lower())
+                and word.istitle()
+                and any(_is_chat(memory) and memory.text.startswith(word) for memory in memories)
             ):
-                names.add(match[1])
+                names.add(word)
         return frozenset(map(stem_of, names | self._companions()))
 
     def _companions(self) -> set[str]:
@@ -106,8 +136,17 @@ class Sample:
         }
 
 
+def _opening(memory: Memory) -> str:
+    text = without_heading(memory.text)
+    return text if len(text) <= READ_LENGTH else text[:READ_LENGTH].rsplit(" ", 1)[0]
+
+
 def _is_chat(memory: Memory) -> bool:
     return memory.content_type in ("conversation", "meeting_notes")
+
+
+def is_report(memory: Memory) -> bool:
+    return _REPORT.search(memory.content_type) is not None
 
 
 def in_time_order(memory: Memory) -> tuple[datetime, int]:

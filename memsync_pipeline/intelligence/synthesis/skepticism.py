@@ -136,10 +136,14 @@ def _cue(mention: Mention) -> str:
     return mention.memory.text[mention.cue[0] : mention.cue[1]]
 
 
+def _boast(mention: Mention) -> str:
+    return _cue(mention).lower().removesuffix("ly")
+
+
 def _same_doubt(reason: str, first: Mention, second: Mention) -> bool:
     """Near-duplicates, the same boast twice, or two users making the same kind of claim about one topic."""
     one, other = first.memory, second.memory
-    if REASONS[reason].names_its_cue and _cue(first).lower() == _cue(second).lower():
+    if REASONS[reason].names_its_cue and _boast(first) == _boast(second):
         return True
     return says_the_same(first, second) or (one.user_id != other.user_id and one.topic_id == other.topic_id is not None)
 
@@ -172,7 +176,7 @@ def _doubt(survey: Survey, reason: str, mentions: list[Mention], novelty: float)
         total=total,
         strength=(lead.strength + 0.2 * lead.memory.importance) * weight * novelty,
         unquoted=(
-            f"{heading}: {survey.titles.name(topic)}" if topic else heading,
+            f"{heading}: {survey.titles.name(topic)}" if topic and survey.sample.min_users > 1 else heading,
             f"Each of {counted(total.users, 'user')} makes a statement that {why}.",
         ),
         quotes=quotes,
@@ -192,7 +196,7 @@ def _conflict(survey: Survey, conflict: Conflict) -> Point:
         }
     )
     about = "".join(f": {mid_sentence(phrases[key], newer.memory)}" for key, _ in weights.most_common(1))
-    clash = f"{quoted(older.sentence, older.memory)} and {quoted(newer.sentence, newer.memory)} disagree"
+    clash = f"{quoted(clip(older.sentence), older.memory)} and {quoted(clip(newer.sentence), newer.memory)} disagree"
     return Point(
         "skepticism",
         ("conflict", newer.unit, older.memory.memory_id),
@@ -204,7 +208,7 @@ def _conflict(survey: Survey, conflict: Conflict) -> Point:
         topic_id=newer.memory.topic_id,
         strength=1.5,
         unquoted=(heading, "Users give different values for the same thing."),
-        quotes={claim.memory.memory_id: claim.sentence for claim in conflict},
+        quotes={claim.memory.memory_id: clip(claim.sentence) for claim in conflict},
         details={"category": "conflict"},
         name=f"{clash}.",
     )

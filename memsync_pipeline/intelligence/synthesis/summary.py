@@ -102,29 +102,39 @@ class Summary:
         name = self._survey.titles.in_prose(themes[0].topic_id or 0)
         if first == size.n:
             return f"{subject} {'all ' * (size.n > 1)}about {name}."
-        if first >= 0.2 * size.n and (first > second or len(themes) == 1):
-            most = "mostly" if first * 2 > size.n else "most often"
-            return f"{subject} {most} about {name} ({first:,} of {counted(size.n, 'memory')}){self._then(themes)}."
+        share = f"({first:,} of {counted(size.n, 'memory')})"
+        if first * 2 > size.n:
+            return f"{subject} mostly about {name} {share}{self._then(themes)}."
+        if first >= max(2, 0.2 * size.n) and (first > second or len(themes) == 1):
+            whose = subject.rsplit(" ", 1)[0]
+            whose = whose if self._owner and whose.startswith(self._owner) else whose[0].lower() + whose[1:]
+            return f"The main subject of {whose} is {name} {share}{self._then(themes)}."
         names = listed(self._short_names(themes[:3]))
         return f"{subject} about {'many things, chiefly ' * (len(themes) > 4)}{names}."
 
     def _shared_subjects(self, themes: list[Point]) -> str:
-        name, users = self._survey.titles.in_prose(themes[0].topic_id or 0), (themes[0].total or NO_TOTAL).users
-        who = f"{users:,} of them" if users < self._size.users else "all of them" if users > 2 else "both"
-        text = f"the most widely shared subject is {name} ({who}){self._then(themes)}"
-        largest = max(themes, key=lambda theme: (theme.total or NO_TOTAL).n)
-        if largest not in themes[:3]:
-            text += f"; the one with most memories is {self._survey.titles.in_prose(largest.topic_id or 0)}"
-        return text
+        """A small or mixed topic gathers users by chance, so size and coherence count beside breadth."""
+        titles = self._survey.titles
+        shared = [(theme.topic_id or 0, theme.total) for theme in themes if theme.total and theme.total.users > 1]
+        shared.sort(key=lambda pair: -pair[1].users * pair[1].n ** 0.5 * (0.2 + titles.coherence(pair[0])))
+        names = {titles.in_prose(topic, short=len(shared) > 1): total.users for topic, total in reversed(shared[:3])}
+        told = [f"{name} ({counted(users, 'user')})" for name, users in sorted(names.items(), key=lambda n: -n[1])]
+        if set(names.values()) == {self._size.users}:
+            return f"everyone writes about {listed(list(names)[::-1])}"
+        return f"the main shared {'subjects are' if len(told) > 1 else 'subject is'} {listed(told)}"
 
     def _then(self, themes: list[Point]) -> str:
         rest = self._short_names(themes[:3])[1:]
-        return f", then {listed(rest)}" if rest else ""
+        return f", followed by {listed(rest)}" if rest else ""
 
     def _short_names(self, themes: list[Point]) -> list[str]:
         """Of the themes that have more than one memory, if any has."""
         themes = [theme for theme in themes if (theme.total or NO_TOTAL).n > 1] or themes
-        return list(dict.fromkeys(self._survey.titles.in_prose(theme.topic_id or 0, short=True) for theme in themes))
+        names: dict[str, str] = {}
+        for theme in themes:
+            name = self._survey.titles.in_prose(theme.topic_id or 0, short=True)
+            names.setdefault(name.removeprefix("the "), name)
+        return list(names.values())
 
     def _pitch(self) -> str:
         opening = self._current_memories()[:4]
@@ -156,7 +166,7 @@ class Summary:
         if new.memory_id in self.quotes:
             return ""
         self.quotes.setdefault(old.memory_id, clip(old.text))
-        return f"An earlier fact has been replaced: {self._quote(new, fact)}."
+        return f"An earlier fact no longer holds; the current one is {self._quote(new, fact)}."
 
     def _plan(self) -> str:
         plan = find_plan(self._current_memories()[-20:], self._survey.facts)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from itertools import chain, islice
 
 from memsync_pipeline.intelligence.synthesis.attention import find_plan
 from memsync_pipeline.intelligence.synthesis.drafts import Point
@@ -39,8 +40,9 @@ def theme_topics(survey: Survey) -> list[int]:
     ranked = recurring
     # In a tenant the widest topics may all be small, so the largest keep a few places.
     largest = sorted(ranked, key=lambda topic: -totals[topic].n)[:4]
-    solid = [topic for topic in ranked if topic not in survey.titles.loose or totals[topic].n >= 0.05 * sample.size.n]
-    chosen = list(dict.fromkeys(largest + solid))[:MAX_THEMES]
+    others = (topic for topic in ranked if topic not in largest)
+    solid = (topic for topic in others if totals[topic].n >= 0.05 * sample.size.n or not survey.titles.is_loose(topic))
+    chosen = largest + list(islice(solid, MAX_THEMES - len(largest)))
     changes = sorted(replaced.values(), key=lambda change: in_time_order(change.new), reverse=True)
     news = [survey.focus.topic_id if survey.focus else None, *(change.new.topic_id for change in changes)]
     news += [memory.topic_id for memory in sample.citable if memory.recall_count or memory.update_count]
@@ -75,7 +77,7 @@ def theme(survey: Survey, topic: int, profile: Profile) -> Point:
         survey.titles.title(topic),
         " ".join((*news, *given, extent, *activity)),
         list(dict.fromkeys((*quotes, *(memory.memory_id for memory in typical)))),
-        confidence=(0.6 if topic in survey.titles.loose else 0.95) * total.n / (total.n + 2),
+        confidence=(0.6 if survey.titles.is_loose(topic) else 0.95) * total.n / (total.n + 2),
         rationale="One of the scope's main topics, counted from running totals; its most typical memories are cited.",
         topic_id=topic,
         total=total,
@@ -89,13 +91,13 @@ def _most_typical(survey: Survey, members: list[Memory]) -> list[Memory]:
     """Memories whose words recur most in the topic and its title, preferring those that quote well."""
     sample = survey.sample
     members = spread(members)
-    stems = {memory.memory_id: sample.reading(memory).stems for memory in members}
-    shared = Counter(stem for found in stems.values() for stem in found)
-    named = sample.read(survey.titles.name(members[0].topic_id or 0), members[0]).stems
+    stems = {memory.memory_id: sample.stems(memory) for memory in members}
+    shared = Counter(chain.from_iterable(stems.values()))
+    named = sample.stems_in(survey.titles.name(members[0].topic_id or 0), members[0])
 
     def merit(memory: Memory) -> float:
         own = stems[memory.memory_id]
-        typical: float = sum(shared[stem] - 1 for stem in own) / (len(stems) * max(len(own), 4) ** 0.5)
+        typical: float = (sum(map(shared.__getitem__, own)) - len(own)) / (len(stems) * max(len(own), 4) ** 0.5)
         stands_alone = not memory.text.startswith(("And ", "But ", "So ", "It ", "This ", "That ", "These "))
         return (
             (typical + 0.5 * len(own & named) / max(len(named), 1) + 0.3 * memory.importance + 0.1 * stands_alone)
@@ -111,11 +113,10 @@ def _most_typical(survey: Survey, members: list[Memory]) -> list[Memory]:
 
 def _changes(survey: Survey, topic: int, quotes: dict[int, str]) -> Iterable[str]:
     replaced = survey.facts.replaced
+    own = [change for change in replaced.values() if change.new.topic_id == topic]
     current: dict[int, Replacement] = {}
-    for change in sorted(replaced.values(), key=lambda change: (in_time_order(change.new), in_time_order(change.old)))[
-        ::-1
-    ]:
-        if change.new.topic_id == topic and change.new.memory_id not in replaced:
+    for change in sorted(own, key=lambda change: (in_time_order(change.new), in_time_order(change.old)), reverse=True):
+        if change.new.memory_id not in replaced:
             current.setdefault(change.new.memory_id, change)
     for old, new, fact in list(current.values())[:2]:
         quotes[new.memory_id], quotes[old.memory_id] = fact, clip(old.text)
@@ -127,7 +128,7 @@ def _resolutions(survey: Survey, members: list[Memory], quotes: dict[int, str]) 
     if risks := [memory for memory in members if memory.memory_id in resolved]:
         risk = max(risks, key=in_time_order)
         ending = resolved[risk.memory_id]
-        if ending.memory.memory_id not in quotes:
+        if ending.memory.memory_id not in quotes and not survey.worries.is_back(risk):
             quotes[ending.memory.memory_id] = words = clause(ending.memory, ending.span)
             quotes.setdefault(risk.memory_id, clip(risk.text))
             yield f"An earlier risk is resolved: {quoted(words, ending.memory)}."
@@ -135,6 +136,8 @@ def _resolutions(survey: Survey, members: list[Memory], quotes: dict[int, str]) 
 
 def _given_values(members: list[Memory], quotes: dict[int, str]) -> list[str]:
     """What the writers themselves marked: key points, entities and tags."""
+    if not any(memory.key_points or memory.entities or memory.tags for memory in members):
+        return []
     sentences = []
     points = {
         clip(point, 120): memory
@@ -175,9 +178,9 @@ def _activity(sample: Sample, topic: int) -> list[str]:
         when = f" {period(recalls.first_day, recalls.last_day)}" if recalls.first_day and recalls.last_day else ""
         sentences.append(f"Recalled {times(count)}{when}.")
     events = {
-        "revision": max(sample.total(UPDATED, topic).n, sum(memory.update_count for memory in members)),
-        "repeat": max(sample.total(DEDUPLICATED, topic).n, sum(map(repeats, members))),
+        "revised": max(sample.total(UPDATED, topic).n, sum(memory.update_count for memory in members)),
+        "repeated": max(sample.total(DEDUPLICATED, topic).n, sum(map(repeats, members))),
     }
-    if seen := [counted(count, event) for event, count in events.items() if count]:
-        sentences.append(f"It has seen {listed(seen)}.")
+    if seen := [f"{event} {times(count)}" for event, count in events.items() if count]:
+        sentences.append(f"{listed(seen).capitalize()}.")
     return sentences

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from memsync_pipeline.intelligence.synthesis.phrases import Phrase, gerund, is_unspaced
+from memsync_pipeline.intelligence.synthesis.phrases import Phrase, gerund, is_unspaced, stem_sequence
 from memsync_pipeline.intelligence.synthesis.sample import READ_LENGTH, Sample, overlap
-from memsync_pipeline.intelligence.synthesis.wording import capitalised, clip
+from memsync_pipeline.intelligence.synthesis.wording import capitalised, clip, is_particular
 from memsync_pipeline.model.evidence import MEMORIES, Memory
 
 READ_PER_TOPIC = 14
+NAMED_FIRST = 8
+"""The largest topics get the first choice of names."""
 SHORT_TEXT = 70
 LENGTH_BONUS = (1.0, 1.7, 1.8)
 """By the number of spaces: a longer phrase says more, so it wins with fewer memories behind it."""
@@ -21,12 +23,11 @@ class Titles:
 
     def __init__(self, sample: Sample) -> None:
         self._sample = sample
-        members = {topic: spread(memories) for topic, memories in sample.by_topic.items()}
-        holders = {topic: self._holders_of(memories) for topic, memories in members.items()}
+        self._members = {topic: spread(memories) for topic, memories in sample.by_topic.items()}
+        self._holders: dict[int, _Holders] = {}
+        self._sequences = {topic: self._sequence_of(memories) for topic, memories in self._members.items()}
+        self._everything = "|".join(self._sequences.values())
         self._frequency: dict[str, int] = {}
-        for found in holders.values():
-            for key, uses in found.items():
-                self._frequency[key] = self._frequency.get(key, 0) + len(uses)
         self._widely_used: set[str] | None = None
         if sample.min_users > 1:
             everyone = self._holders_of(sample.citable)
@@ -35,34 +36,53 @@ class Titles:
             }
 
         labels = sample.evidence.topic_labels
-        self.loose = {topic for topic in members.keys() - labels.keys() if _is_loose(members[topic], holders[topic])}
-        """Topics whose sampled memories have next to no words in common."""
         self._names: dict[int, tuple[str, ...]] = {topic: (label,) for topic, label in labels.items()}
-        taken = {_plain(label) for label in labels.values()}
-        for topic in sorted(
-            members.keys() - labels.keys(), key=lambda topic: (-sample.total(MEMORIES, topic).n, topic)
-        ):
-            options = self._options(members[topic], holders[topic])
-            parts = next((parts for parts in options if _plain(" and ".join(parts)) not in taken), None)
-            self._names[topic] = parts or (self._last_resort(topic),)
-            taken.add(_plain(self.name(topic)))
+        self._taken = {_plain(label) for label in labels.values()}
+        for topic in sorted(self._members, key=lambda topic: (-sample.total(MEMORIES, topic).n, topic))[:NAMED_FIRST]:
+            self._parts(topic)
 
     def name(self, topic_id: int) -> str:
-        return " and ".join(self._names.get(topic_id, (f"topic {topic_id}",)))
+        return " and ".join(self._parts(topic_id))
+
+    def is_loose(self, topic_id: int) -> bool:
+        """Whether its sampled memories have next to no words in common."""
+        memories = self._members[topic_id]
+        if len(memories) == 1 or topic_id in self._sample.evidence.topic_labels:
+            return False
+        holders = self._topic_holders(topic_id).values()
+        recurs = any(len(uses) > 1 and any(phrase.weight > 0.5 for _, phrase in uses) for uses in holders)
+        return not recurs and max(_likeness(memories[:8])) < 0.15
+
+    def coherence(self, topic_id: int) -> float:
+        """The share of its sampled memories that hold a word of its name."""
+        memories = self._members.get(topic_id)
+        if not memories or topic_id in self._sample.evidence.topic_labels:
+            return 1.0
+        named = self._sample.stems_in(self._parts(topic_id)[0], memories[0])
+        return sum(not named.isdisjoint(self._sample.stems(memory)) for memory in memories) / len(memories)
 
     def in_prose(self, topic_id: int, *, short: bool = False) -> str:
         """The name with "the" where its memories mostly use one. `short` suits a list, where "and" would confuse."""
-        parts = self._names.get(topic_id, (f"topic {topic_id}",))[: 1 if short else None]
-        texts = " ".join(
-            memory.text[:READ_LENGTH] for memory in spread(self._sample.by_topic.get(topic_id, []))
-        ).lower()
-        return " and ".join(
-            f"the {part}" if texts.count(f"the {part.lower()}") * 2 > texts.count(part.lower()) else part
-            for part in parts
-        )
+        parts = self._parts(topic_id)[: 1 if short else None]
+        texts = " ".join(memory.text[:READ_LENGTH] for memory in self._members.get(topic_id, ()))
+        return " and ".join(f"the {part}" if is_particular(part, texts) else part for part in parts)
 
     def title(self, topic_id: int) -> str:
         return self._sample.evidence.topic_labels.get(topic_id) or capitalised(self.name(topic_id))
+
+    def passing_title(self, topic_id: int) -> str:
+        """For a topic that no insight names: unless it has a title already, the best phrase of one memory."""
+        if topic_id not in self._names and self._widely_used is None:
+            first, own = self._members[topic_id][0], self._sequences[topic_id]
+            best, best_score = "", 0.5
+            for key, phrase in self._sample.reading(first).phrases.items():
+                score = phrase.weight * own.count(f" {key} ") * LENGTH_BONUS[key.count(" ")]
+                if score > best_score and _plain(phrase.text) not in self._taken:
+                    best, best_score = mid_sentence(phrase, first), score
+            if best and not is_unspaced(best):
+                self._taken.add(_plain(best))
+                return capitalised(best)
+        return self.title(topic_id)
 
     def shared_phrase(self, memories: Sequence[Memory], peers: Sequence[Memory]) -> tuple[str, str] | None:
         """The key and the wording of a phrase that half of `memories` hold; the more `peers` use it, the better."""
@@ -72,14 +92,42 @@ class Titles:
         return (key, _wording(holders[key], plural=False)) if key else None
 
     def frequency(self, key: str) -> int:
-        return self._frequency.get(key, 0)
+        """How often the memories that titles are drawn from use a phrase's words, as a name or otherwise."""
+        count = self._frequency.get(key)
+        if count is None:
+            count = self._frequency[key] = self._everything.count(f" {key} ")
+        return count
+
+    def _parts(self, topic_id: int) -> tuple[str, ...]:
+        """Worked out on first use, because most topics of a sample are never shown."""
+        if topic_id not in self._names:
+            if topic_id not in self._members:
+                return (f"topic {topic_id}",)
+            options = self._options(self._members[topic_id], self._topic_holders(topic_id))
+            parts = next((parts for parts in options if _plain(" and ".join(parts)) not in self._taken), None)
+            self._names[topic_id] = parts or (self._last_resort(topic_id),)
+            self._taken.add(_plain(self.name(topic_id)))
+        return self._names[topic_id]
+
+    def _sequence_of(self, memories: list[Memory]) -> str:
+        parts = list(map(self._sample.sequence, memories))
+        for memory in memories:
+            if memory.tags or memory.entities:
+                names = (stem_sequence(name[:60], english=memory.assessed) for name in _given_names(memory))
+                parts += (f"{name} " for name in names if f"{name} " not in self._sample.sequence(memory))
+        return "|".join(parts)
+
+    def _topic_holders(self, topic_id: int) -> _Holders:
+        if topic_id not in self._holders:
+            self._holders[topic_id] = self._holders_of(self._members[topic_id])
+        return self._holders[topic_id]
 
     def _holders_of(self, memories: Sequence[Memory]) -> _Holders:
         holders: _Holders = {}
         for memory in memories:
             phrases = self._sample.reading(memory).phrases
             # A writer's own name for something counts as if the text had used it.
-            for name in memory.tags[:5] + memory.entities[:5]:
+            for name in _given_names(memory):
                 phrases = self._sample.read(name[:60], memory).phrases | phrases
             for key, phrase in phrases.items():
                 if key in holders:
@@ -89,7 +137,11 @@ class Titles:
         return holders
 
     def _score(self, key: str, uses: list[tuple[Memory, Phrase]], held: int = 0) -> float:
-        distinctive: float = min(1.0, (held or len(uses)) / self._frequency.get(key, 1)) ** 0.55
+        """`held` counts the phrase's uses in its own memories, where `uses` are only some of them."""
+        held = held or len(uses)
+        if held < self.frequency(key) and (own := self._sequences.get(uses[0][0].topic_id or 0)):
+            held = max(held, own.count(f" {key} "))
+        distinctive: float = min(1.0, held / (self.frequency(key) or 1)) ** 0.55
         weight = 0.0
         for _, phrase in uses:
             weight += phrase.weight
@@ -103,12 +155,12 @@ class Titles:
         for key in scores:
             # A customer or a place that a few of the memories name is an example, not the subject.
             if len(holders[key]) * 2 < len(memories) and memories[0].assessed and _is_name(holders[key]):
-                scores[key] *= 0.5
-        ranked = sorted(scores, key=lambda key: -scores[key])[:12]
+                scores[key] *= 0.5 if " " not in key else 0.3
+        ranked = sorted(scores, key=scores.__getitem__, reverse=True)[:12]
         if ranked and scores[ranked[0]] >= 0.6:
             for key in ranked[:3]:
                 yield from self._around(key, ranked, memories, holders)
-        elif self._widely_used is None and len(memories) > 1 and all(len(m.text) <= SHORT_TEXT for m in memories):
+        elif self._widely_used is None and len(memories) > 2 and all(len(m.text) <= SHORT_TEXT for m in memories):
             return  # Brief remarks with no noun in common: one of them says it best.
         if is_unspaced(memories[0].text[:SHORT_TEXT]):
             # A run of characters is only known to be a word if other memories have it too.
@@ -148,6 +200,8 @@ class Titles:
                 yield name, _wording(holders[partner])
         if " " not in key and self._widely_used is None and (verb := self._shared_verb(key, uses)):
             yield (f"{verb} {name}",)
+        if " " not in key and (fuller := _fuller(key, ranked, holders)):
+            yield (_wording(holders[fuller]),)
         yield (name,)
         if partners:
             yield name, _wording(holders[partners[0]])
@@ -168,8 +222,13 @@ class Titles:
 
 def spread(memories: list[Memory]) -> list[Memory]:
     """As many as are worth reading, from all through the list: the most important alone are mostly the troubles."""
-    count = min(len(memories), READ_PER_TOPIC)
-    return [memories[position * len(memories) // count] for position in range(count)]
+    if len(memories) <= READ_PER_TOPIC:
+        return memories
+    return [memories[position * len(memories) // READ_PER_TOPIC] for position in range(READ_PER_TOPIC)]
+
+
+def _given_names(memory: Memory) -> tuple[str, ...]:
+    return memory.tags[:5] + memory.entities[:5]
 
 
 def _likeness(memories: list[Memory]) -> list[float]:
@@ -178,9 +237,10 @@ def _likeness(memories: list[Memory]) -> list[float]:
     return [(sum(overlap(own, other) for other in words) - 1) / max(1, len(words) - 1) for own in words]
 
 
-def _is_loose(memories: list[Memory], holders: _Holders) -> bool:
-    recurs = any(len(uses) > 1 and any(phrase.weight > 0.5 for _, phrase in uses) for uses in holders.values())
-    return len(memories) > 1 and not recurs and max(_likeness(memories[:8])) < 0.15
+def _fuller(key: str, ranked: list[str], holders: _Holders) -> str | None:
+    """A phrase that ends in the word and makes up a good part of its uses: "bank account" for "account"."""
+    least = max(3, 0.4 * len(holders[key]))
+    return next((other for other in ranked if other.endswith(f" {key}") and len(holders[other]) >= least), None)
 
 
 def _is_name(uses: list[tuple[Memory, Phrase]]) -> bool:
@@ -201,7 +261,11 @@ def _wording(uses: list[tuple[Memory, Phrase]], *, plural: bool = True) -> str:
         return mid_sentence(uses[0][1], uses[0][0])
     forms = [phrase.text for _, phrase in uses if not phrase.opens_sentence]
     forms = forms or [mid_sentence(phrase, memory) for memory, phrase in uses]
-    return max(forms, key=lambda form: forms.count(form) * (4 if plural and form.endswith(("s", "ing")) else 1))
+    if len(set(forms)) == 1:
+        return forms[0]
+    # An -ing form that only ever modifies another word ("guiding light") is no heading.
+    endings = ("s", "ing") if any(use.text.endswith("ing") and use.weight > 0.5 for _, use in uses) else ("s",)
+    return max(forms, key=lambda form: forms.count(form) * (4 if plural and form.endswith(endings) else 1))
 
 
 def mid_sentence(phrase: Phrase, memory: Memory) -> str:

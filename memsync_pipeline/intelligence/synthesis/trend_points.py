@@ -12,7 +12,7 @@ from memsync_pipeline.model.snapshot import Window
 CITED_PER_TREND = 5
 _HEADINGS = {
     "memories": {"rising": "More on", "falling": "Less on", "new": "New subject:"},
-    "recalls": {"rising": "More recalls of", "falling": "Fewer recalls of", "new": "New recalls of"},
+    "recalls": {"rising": "Growing interest in", "falling": "Fading interest in", "new": "New interest in"},
 }
 
 
@@ -26,7 +26,7 @@ def trend_points(survey: Survey) -> list[Point]:
 
 
 def _point(survey: Survey, trend: Trend) -> Point:
-    name = survey.titles.name(trend.topic_id)
+    in_prose = survey.titles.in_prose(trend.topic_id)
     before, now = trend.previous, trend.current
     window = before if trend.direction == "falling" else now
 
@@ -37,6 +37,7 @@ def _point(survey: Survey, trend: Trend) -> Point:
 
     members = survey.sample.by_topic[trend.topic_id]
     cited = ([memory for memory in members if tells(memory)] or members)[:CITED_PER_TREND]
+    name = survey.titles.name(trend.topic_id) if (trend.stream, trend.direction) == ("memories", "new") else in_prose
     title = f"{_HEADINGS[trend.stream][trend.direction]} {name}"
     share = f"{percent(now['share'])} of {trend.stream} {_dates(now)} ({now['count']:,} of {now['total']:,})"
     if before["count"]:
@@ -64,7 +65,7 @@ def _point(survey: Survey, trend: Trend) -> Point:
             "previous_window": before,
             "current_window": now,
         },
-        name=survey.titles.in_prose(trend.topic_id),
+        name=in_prose,
     )
 
 

@@ -3,8 +3,12 @@
 import re
 from typing import NamedTuple
 
+from memsync_pipeline.intelligence.synthesis.phrases import stem_of
 from memsync_pipeline.intelligence.synthesis.titles import LENGTH_BONUS, mid_sentence
 from memsync_pipeline.intelligence.synthesis.worries import Mention
+
+MAX_BOOST = 3.2
+"""The most by which its place in the clause and its recurrence can multiply a phrase's score."""
 
 # What a cue is called as a noun, where the thing in trouble follows it ("struggles with X") or precedes it ("X fell").
 _OBJECT_FOLLOWS = (
@@ -30,6 +34,10 @@ _SMALL_WORDS = (
     r"(?: (?:the|an?|my|his|her|our|their|its|is|are|was|were|has|have|been|got|may|might|could|keeps?|\w+ly)\b)* "
 )
 _AUXILIARY = re.compile(r" (?:is|are|was|were|has|have|may|might|could|will|won't|remains?|keeps?)\b")
+_LEADING_WORDS = re.compile(r"(?<!\S)(?:[\w'’-]+ ){1,2}$")
+_TRAILING_WORDS = re.compile(r"(?: (?!(?:and|but|or|which|that|because|so)\b)[\w'’%$-]+(?:\.\d+\w*)?){1,4}")
+_NEGATIONS = ("no", "not", "never", "cannot", "can't", "won't", "didn't", "doesn't", "isn't")
+_ARTICLE = re.compile(r"\b(?:[Tt]he|an?) $")
 _STRAIN = re.compile("stress|overwhelm|burn(?:ed|t)? ?out", re.IGNORECASE)
 _FOLLOWS = re.compile(rf"\b(?:{'|'.join(f'({cue})' for cue, _ in _OBJECT_FOLLOWS)}){_SMALL_WORDS}$", re.IGNORECASE)
 _PRECEDES = re.compile(
@@ -54,12 +62,22 @@ def subject_of(mention: Mention, recurring: frozenset[str] = frozenset()) -> Sub
     best, best_score = None, 0.3
     for key, phrase in mention.phrases.items():
         score = phrase.weight * LENGTH_BONUS[min(key.count(" "), 2)]
+        if score * MAX_BOOST <= best_score:
+            continue
         start = text.find(phrase.text, mention.span[0])
         end = start + len(phrase.text)
         distance = max(0, start - cue_end, cue_start - end)
         name, trouble = mid_sentence(phrase, memory), None
-        if distance < 25 and (template := _template(text, start, end)):
-            trouble, score = template.format(name).replace("loss of job", "job loss"), score * 2
+        if (
+            distance < 25
+            and not (phrase.weight < 0.7 and text.startswith(" of ", end))
+            and (template := _template(text, start, end, memory.risk_kind))
+        ):
+            article = _ARTICLE.search(text, max(0, start - 5), start) if template.endswith("{}") else None
+            trouble, score = (
+                template.format(f"{article[0].lower()}{name}" if article else name).replace("loss of job", "job loss"),
+                score * 2,
+            )
         elif start < cue_end <= end and (" " in key or (start <= cue_start and phrase.weight > 0.9)):
             trouble, score = name, score * (1.6 if " " in key else 0.9)
         elif start - mention.span[0] < 20 and end <= cue_end and _AUXILIARY.match(text, end):
@@ -74,9 +92,24 @@ def subject_of(mention: Mention, recurring: frozenset[str] = frozenset()) -> Sub
     return best
 
 
-def _template(text: str, start: int, end: int) -> str | None:
+def words_around_cue(mention: Mention) -> str:
+    """The trouble in the writer's own few words, for a title where no phrase can be trusted to name it."""
+    text, (start, end) = mention.memory.text, mention.cue
+    before = _LEADING_WORDS.search(text[max(mention.span[0], start - 40) : start])
+    after = _TRAILING_WORDS.match(text, end, mention.span[1])
+    words = f"{before[0] if before else ''}{text[start:end]}{after[0] if after else ''}".split()
+    while len(words) > 1 and not stem_of(words[-1]) and words[-1] not in text[start:end].split():
+        words.pop()
+    while len(words) > 1 and not stem_of(words[0]) and words[0] not in (*_NEGATIONS, *text[start:end].split()):
+        words.pop(0)
+    return " ".join(words)
+
+
+def _template(text: str, start: int, end: int, kind: str | None) -> str | None:
     if before := _FOLLOWS.search(text, max(0, start - 40), start):
         return _OBJECT_FOLLOWS[(before.lastindex or 0) - 1][1]
     if not text.endswith((" in ", " of ", " for ", " from "), 0, start) and (after := _PRECEDES.match(text, end)):
-        return _SUBJECT_PRECEDES[(after.lastindex or 0) - 1][1]
+        template = _SUBJECT_PRECEDES[(after.lastindex or 0) - 1][1]
+        # Sales that drop decline; a connection that drops does not.
+        return None if template == "decline in {}" and kind not in ("money", "business") else template
     return None

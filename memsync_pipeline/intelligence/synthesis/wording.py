@@ -3,7 +3,9 @@
 import re
 from collections.abc import Sequence
 from datetime import date
+from itertools import pairwise
 
+from memsync_pipeline.intelligence.synthesis.phrases import head_noun
 from memsync_pipeline.model.evidence import Memory
 
 QUOTE_LENGTH = 200
@@ -12,6 +14,7 @@ _DREAM_HEADING = re.compile(r"^Dream summary for session .*?: (?=\S)")
 _NO_SUBJECT = re.compile(r"(?:[a-z]+(?:ed|ing|ly)|is|are|was|were|has|have|had|not|an?|due|which|or)\b")
 _SENTENCE_SO_FAR = re.compile(r"(?:^|(?<=[.!?;|] )|(?<=\n))(?:[^.!?;|\n]|\.(?=\S))*\Z")
 _REST_OF_SENTENCE = re.compile(r"(?:[^.!?;|\n]|\.(?=\S)){0,100}(?=[.!?;|](?:\s|\Z)|\n|\Z)")
+_DEFINITE = re.compile(r"\b(?:(?:the|my|our) (?:\w{4,} )?|his |her |their )$")
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _SMALL_NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 
@@ -67,6 +70,18 @@ def capitalised(text: str) -> str:
 def definite(name: str) -> str:
     """With "the", unless it is a proper name."""
     return f"the {name}" if name[0].islower() or name[:2].isupper() else name
+
+
+def is_particular(name: str, text: str) -> bool:
+    """Whether `text` mostly means a particular one: "the rent", "my left knee", but "diabetes"."""
+    pieces = text.lower().split(name.lower())
+    # In "my credit score" the determiner belongs to the word that follows.
+    particular = sum(_DEFINITE.search(lead[-30:]) is not None and not _goes_on(rest) for lead, rest in pairwise(pieces))
+    return particular * 2 > len(pieces) - 1
+
+
+def _goes_on(rest: str) -> bool:
+    return rest.startswith(" ") and bool(head_noun(" ".join(rest[:30].split()[:1])))
 
 
 def without_heading(text: str) -> str:

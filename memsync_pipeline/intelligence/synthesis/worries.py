@@ -1,10 +1,12 @@
 """Which risks in a sample are still open, and which memories voice the same one."""
 
+import re
 from collections.abc import Callable, Container, Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
-from memsync_pipeline.intelligence.synthesis.phrases import Phrase, stems_of
+from memsync_pipeline.intelligence.synthesis.phrases import Phrase, head_noun, stem_of, stems_of
 from memsync_pipeline.intelligence.synthesis.sample import READ_LENGTH, Sample, in_time_order, overlap
 from memsync_pipeline.model.evidence import Memory, MemoryText
 
@@ -15,16 +17,44 @@ KEY_POINTS_READ = 20
 
 _OUTCOME_STEMS = stems_of("resolved fixed solved closed cleared recovered restored worried concerned")
 
+# Everyday words for a thing that got done, with the kinds of risk that they can end.
+_SETTLES = {
+    "paid": ("money", "deadline"),
+    "repaid": ("money",),
+    "renewed": ("deadline", "dependency", "security", "legal", "outage"),
+    **dict.fromkeys(("approved", "signed", "granted"), ("dependency", "deadline", "legal")),
+    **dict.fromkeys(("delivered", "arrived", "submitted", "finished", "completed"), ("dependency", "deadline")),
+}
+_SETTLED = re.compile(
+    rf"(?:(?P<subject>\w+) (?:was |were |has been |have been |got )?)?\b(?P<verb>{'|'.join(_SETTLES)})\b"
+)
+_UNSETTLED = re.compile(r"n't\b|\b(?:not|no|never|nobody|if|once|until|when|be|half|part\w*|some|only|but|hopes?)\b|\?")
 
-class Mention(NamedTuple):
+_PROPOSES = re.compile(r"\b(?:[Tt]his (?:\w+ ){1,2}(?:proposes|introduces|adds|fixes|solves)|[Ww]e propose)\b")
+_STILL_OPEN = re.compile(r"\b(?:risk[sy]?|known (?:issue|bug|limitation)s?|unresolved|worr\w+)\b", re.IGNORECASE)
+_OWN_TROUBLE = re.compile(r"\b(?:still|not yet|blocked|we|our|my)\b", re.IGNORECASE)
+_RELEASE_NOTES = re.compile(r"change.?log|release.?notes?", re.IGNORECASE)
+_DESIGNS = re.compile(r"decision|technical|design|rfc|adr", re.IGNORECASE)
+LONG_DESIGN = 400
+"""Characters from which a technical memory or a decision is a document rather than a note."""
+
+
+@dataclass(eq=False)
+class Mention:
     """A clause that voices a risk, a doubt or a resolution."""
 
+    sample: Sample
     memory: Memory
     span: Sequence[int]
     cue: Sequence[int]
     strength: float
     stems: frozenset[str]
-    phrases: dict[str, Phrase]
+
+    @cached_property
+    def phrases(self) -> dict[str, Phrase]:
+        if words := _part(self.sample, self.memory, self.span):
+            return self.sample.read(words, self.memory).phrases
+        return self.sample.reading(self.memory).phrases
 
 
 class Worries:
@@ -34,14 +64,27 @@ class Worries:
         self.resolved: dict[int, Mention] = {}
         """The clause that ends each resolved risk, by the id of the risk's memory."""
         self._endings = [memory for memory in sample.citable if "resolves" in memory.analysis]
+        self._settlements = [found for memory in sample.citable if (found := _settlement(memory))]
         self._read_endings: dict[int, Mention] = {}
         for memory in (*sample.citable, *_risks_in_key_points(sample)):
-            if memory.risk_kind and memory.memory_id not in replaced:
+            if (
+                memory.risk_kind
+                and memory.memory_id not in replaced
+                and not _is_motive(memory)
+                and not _is_relief(memory)
+            ):
                 risk = mention(sample, memory, memory.analysis.get("risk", {}))
-                if ending := self._ending_of(risk):
+                if ending := self._ending_of(risk) or self._settlement_of(risk):
                     self.resolved[memory.memory_id] = ending
                 else:
                     self.open.append(risk)
+
+    def is_back(self, resolved: Memory) -> bool:
+        """Whether a resolved risk has been raised again since."""
+        ending = self.resolved[resolved.memory_id]
+        return any(
+            in_time_order(risk.memory) > in_time_order(ending.memory) and _ends(ending, risk) for risk in self.open
+        )
 
     def _ending_of(self, risk: Mention) -> Mention | None:
         raised = in_time_order(risk.memory)
@@ -53,6 +96,49 @@ class Worries:
                 if _ends(self._read_endings[memory.memory_id], risk):
                     return self._read_endings[memory.memory_id]
         return None
+
+    def _settlement_of(self, risk: Mention) -> Mention | None:
+        """A later memory that the very thing was done: "paid the rent" after "cannot afford the rent"."""
+        for memory, thing, kinds in self._settlements:
+            if (
+                thing in risk.stems
+                and risk.memory.risk_kind in kinds
+                and (memory.user_id, memory.topic_id) == (risk.memory.user_id, risk.memory.topic_id)
+                and in_time_order(memory) > in_time_order(risk.memory)
+            ):
+                return mention(self._sample, memory, {})
+        return None
+
+
+def _settlement(memory: Memory) -> tuple[Memory, str, tuple[str, ...]] | None:
+    """The memory, the stem of what it says was done, and the kinds of risk that this can end."""
+    if len(memory.text) > READ_LENGTH or memory.risk_kind or not memory.assessed:
+        return None
+    text = memory.text.lower()
+    if _SETTLES.keys().isdisjoint(text.rstrip(".!").split()) or _UNSETTLED.search(text):
+        return None
+    match = _SETTLED.search(text)
+    thing = match and (head_noun(text[match.end() :]) or stem_of(match["subject"] or ""))
+    return (memory, thing, _SETTLES[match["verb"]]) if match and thing else None
+
+
+def _is_relief(memory: Memory) -> bool:
+    """The clause that names the trouble also ends it: "the biopsy came back clear"."""
+    return "resolves" in memory.analysis and memory.analysis["resolves"]["span"] == memory.analysis.get("risk", {}).get(
+        "span"
+    )
+
+
+def _is_motive(memory: Memory) -> bool:
+    """Release notes and designs describe trouble to explain its cure, unless they say that it is theirs or remains."""
+    is_design = _DESIGNS.search(memory.content_type) and (
+        len(memory.text) > LONG_DESIGN or _PROPOSES.search(memory.text)
+    )
+    if not (is_design or _RELEASE_NOTES.search(memory.content_type)):
+        return False
+    start, end = memory.analysis.get("risk", {}).get("span") or (0, len(memory.text))
+    words = memory.text[max(0, start - 20) : end]
+    return not (_STILL_OPEN.search(words) or (is_design and _OWN_TROUBLE.search(words)))
 
 
 def _risks_in_key_points(sample: Sample) -> list[Memory]:
@@ -75,7 +161,7 @@ def _risks_in_key_points(sample: Sample) -> list[Memory]:
 def _ends(ending: Mention, risk: Mention) -> bool:
     said, feared = ending.stems - _OUTCOME_STEMS, risk.stems - _OUTCOME_STEMS
     shared = len(said & feared)
-    same_kind: bool = ending.memory.analysis["resolves"].get("kind") == risk.memory.risk_kind
+    same_kind: bool = ending.memory.analysis.get("resolves", {}).get("kind") == risk.memory.risk_kind
     same_topic = ending.memory.topic_id == risk.memory.topic_id
     if shared >= 2:
         return shared >= (0.4 if same_topic or same_kind else 0.6) * min(len(said), len(feared))
@@ -88,12 +174,16 @@ def mention(sample: Sample, memory: Memory, found: dict[str, Any]) -> Mention:
     """From one of the clauses in a memory's `analysis`; the whole text stands in for a missing one."""
     span = found.get("span") or (0, len(memory.text))
     cue = found.get("cue") or (span[0], span[0])
+    words = _part(sample, memory, span)
+    stems = sample.stems_in(words, memory) if words else sample.stems(memory)
+    return Mention(sample, memory, span, cue, found.get("strength", 0.5), stems)
+
+
+def _part(sample: Sample, memory: Memory, span: Sequence[int]) -> str:
+    """The words of a span, or "" where they are the whole of a memory, which the sample reads only once."""
     words = memory.text[span[0] : span[1]]
-    is_whole = (
-        memory is sample.by_id[memory.memory_id] and len(memory.text) - len(words) < 2 and len(words) <= READ_LENGTH
-    )
-    reading = sample.reading(memory) if is_whole else sample.read(words[:400], memory)
-    return Mention(memory, span, cue, found.get("strength", 0.5), reading.stems, reading.phrases)
+    is_whole = len(memory.text) - len(words) < 2 and len(words) <= READ_LENGTH
+    return "" if is_whole and memory is sample.by_id[memory.memory_id] else words[:400]
 
 
 def gather(mentions: Sequence[Mention], belong_together: Callable[[Mention, Mention], bool]) -> list[list[Mention]]:
