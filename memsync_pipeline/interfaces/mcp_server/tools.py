@@ -206,7 +206,7 @@ class Tools:
         activation_depth: Annotated[int, Field(description="Has no effect.")] = 2,
     ) -> Any:
         """Search memories by their words and their reasons, best first. `inspect` and `why` tell more of a hit."""
-        fields = {"cue": {"text": query}, "stores": _listed(stores), "reconsolidate": reconsolidate}
+        fields: dict[str, Any] = {"cue": {"text": query}, "stores": _listed(stores), "reconsolidate": reconsolidate}
         fields |= {"limit": min(max(limit, 1), MAX_HITS), "activation_depth": activation_depth}
         request = validated(requests.RecallRequest, fields)
         found = calls.recall(self._store, self._user, request)
