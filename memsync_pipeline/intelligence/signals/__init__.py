@@ -18,7 +18,7 @@ from memsync_pipeline.model.evidence import SIGNALS, Inference, MemoryText
 
 _MIN_SUBSTANCE = 0.3
 """A memory is boilerplate when less than this share of its words is in sentences that say something."""
-_READ_TOGETHER = 16
+_READ_TOGETHER = 64
 
 
 def infer(memories: Sequence[MemoryText]) -> list[Inference]:

@@ -44,7 +44,7 @@ class Lexicon(dict[str, WordScores]):
 
     def prepare(self, words: Iterable[str]) -> None:
         """Embedding new words together is much faster than meeting them one by one."""
-        if new := list(set(words).difference(self)):
+        if new := [word for word in set(words) if word not in self]:
             self._add(new)
 
     def _add(self, words: Sequence[str]) -> list[WordScores]:
