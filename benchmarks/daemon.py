@@ -71,13 +71,13 @@ def measure(folder: Path, scale: float) -> Iterator[Row]:
     label = f"{round(10_000 * scale):,} dirty users"
     by_cli = memsync(copied(users, "by-cli"), "refresh").seconds
     by_daemon = _daemon_seconds(copied(users, "by-daemon"), "refresh_dirty_users")
-    yield Row(f"{label}, by the CLI", round(by_cli, 1), "s")
+    yield Row(f"{label}, by the CLI, which also does their 20 tenants", round(by_cli, 1), "s")
     yield at_most(f"{label}, from sensor tick to published: more than that", by_daemon - by_cli, "s", 20)
 
     label = f"Recompute of {round(1000 * scale):,} small tenants"
     by_cli = memsync(copied(tenants, "by-cli"), "refresh").seconds
     home = copied(tenants, "by-daemon")
-    due = datetime.now(UTC) + timedelta(seconds=90)  # once the daemon is up
+    due = datetime.now(UTC) + timedelta(seconds=100)  # less its seconds; the daemon must be up by then
     by_daemon = _daemon_seconds(home, "recompute_all_tenants", MEMSYNC_TENANT_CRON=f"{due.minute} {due.hour} * * *")
     yield Row(f"{label}, by the CLI", round(by_cli, 1), "s")
     yield at_most(f"{label}, from schedule tick to published: more than that", by_daemon - by_cli, "s", 60)

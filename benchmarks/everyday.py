@@ -40,7 +40,7 @@ def _row(owner: corpus.Owner, text: str, **given: float) -> dict[str, object]:
 
 
 def _hundred_users(home: Path, users: list[corpus.Owner]) -> Iterator[Row]:
-    rng = random.Random()
+    rng = random.Random(0)
     with Engine(home) as engine, open_store(home) as store, duckdb.connect() as scanner:
         everyone = engine.sql("SELECT tenant_id, user_id, memory_id, topic_id, importance, created_at FROM memories")
         scanner.from_arrow(everyone.to_arrow()).create("everyone")

@@ -1,6 +1,7 @@
 """What one recompute costs as a scope's history grows."""
 
 import random
+import time
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -62,7 +63,11 @@ def homes(folder: Path, scale: float) -> dict[str, Path]:
 
 def _recompute_seconds(store: Store, scope: Scope, writer: corpus.Owner, rng: random.Random) -> float:
     rows = [
-        {"id": uuid.uuid4().hex, "text": corpus.text(rng, writer, "risk"), "created_at": corpus.moment(corpus.DAYS)}
+        {
+            "id": uuid.uuid4().hex,
+            "text": f"{corpus.text(rng, writer, 'risk')} Case {time.time_ns() % 10**6}.",
+            "created_at": corpus.moment(corpus.DAYS),
+        }
         for _ in range(10)
     ]
     before = read_snapshot(store, scope).version
@@ -84,13 +89,13 @@ def measure(folder: Path, scale: float) -> Iterator[Row]:
         ("a user with {:,} recalls", "recalls", Scope(*HEAVY), HEAVY, 1, 2),
     ]
     for label, kind, scope, writer, divisor, limit in cases:
-        rng = random.Random()
+        rng = random.Random(label)
         with ExitStack() as stack:
             stores = [stack.enter_context(open_store(built[f"{kind}-{size}"])) for size in (small, large)]
             # In turns, so that whatever else the machine does falls on both alike. The first turn warms the caches.
             turns = [[_recompute_seconds(store, scope, writer, rng) for store in stores] for _ in range(REPEATS + 1)]
         few, many = map(median_ms, zip(*turns[1:], strict=True))
-        yield Row(f"Recompute after 10 material writes: {label.format(small // divisor)}", few, "ms")
+        yield Row(f"Recompute in the store after 10 material writes: {label.format(small // divisor)}", few, "ms")
         yield Row(f"The same: {label.format(large // divisor)}", many, "ms")
         yield at_most("The larger over the smaller", many / few, "times", limit)
 

@@ -7,8 +7,8 @@ from memsync_pipeline.assets.reporting import report_refresh
 from memsync_pipeline.assets.snapshots import EFFORT_HELP
 from memsync_pipeline.assets.wiring import Wiring, discreet
 from memsync_pipeline.errors import NotFound, RefreshFailed
-from memsync_pipeline.intelligence.freshness import Selection, all_scopes
-from memsync_pipeline.intelligence.refresh import Refreshed, refresh
+from memsync_pipeline.intelligence.freshness import Selection, all_scopes, users_with_unread_recalls
+from memsync_pipeline.intelligence.refresh import Refreshed, publish, refresh, refresh_scopes
 from memsync_pipeline.intelligence.stages import Effort
 
 
@@ -30,6 +30,10 @@ def recompute_definitions(wiring: Wiring) -> dg.Definitions:
     def recompute_tenants(context: dg.OpExecutionContext) -> None:
         with wiring.step(context) as step:
             result = refresh(step.store, Selection(kind="tenant"), effort="recompute", synthesiser=step.synthesiser)
+            # A recall dirties nothing, so nobody else would come to a user who only reads.
+            if readers := users_with_unread_recalls(step.store):
+                result.add(refresh_scopes(step.store, readers, step.synthesiser))
+                result.add(publish(step.store, step.synthesiser))
             report_refresh(wiring, step, context, result)
         _fail_if_any_failed(result)
 

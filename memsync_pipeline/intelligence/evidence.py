@@ -22,7 +22,7 @@ from memsync_pipeline.model.evidence import (
 )
 from memsync_pipeline.store import Db
 from memsync_pipeline.store.scopes import ScopeState
-from memsync_pipeline.store.sets import also_listed_sql
+from memsync_pipeline.store.sets import also_listed_sql, as_text_sql
 from memsync_pipeline.why.hooks import findings
 
 LAST_RECALLED = 30
@@ -84,8 +84,9 @@ def _busiest(db: Db, state: ScopeState) -> list[int]:
 def _memories(db: Db, state: ScopeState, memory_ids: Collection[int]) -> list[Memory]:
     rows = db.all(
         f"""SELECT f.scope_id, f.tenant_scope_id, m.tenant_id, f.wording_hash,
-                  f.memory_id, f.source_id, m.user_id, m.text, f.created_at, f.importance, f.topic_id, f.content_type,
-                  f.signals, f.risk_kind, f.assessed, f.analysis, m.entities, m.key_points, m.tags, f.copies,
+                  f.memory_id, f.source_id, m.user_id, {as_text_sql("m.text")}, f.created_at, f.importance, f.topic_id,
+                  f.content_type, f.signals, f.risk_kind, f.assessed, f.analysis,
+                  {as_text_sql("m.entities", "m.key_points", "m.tags")}, f.copies,
                   a.recall_count, a.last_recalled_at, a.update_count, a.duplicate_count
            FROM facts f JOIN memories m ON m.memory_id = f.memory_id {also_listed_sql(db, "m.memory_id", "ids")}
            LEFT JOIN activity a ON a.scope_id = f.scope_id AND a.source_id = f.source_id

@@ -72,6 +72,16 @@ def due_scopes(store: Store, selection: Selection = EVERYTHING, *, back_off: boo
     return selection.among(due - failing if back_off else due | failing)
 
 
+def users_with_unread_recalls(store: Store) -> list[Scope]:
+    """Clean users whose recalls enrichment has applied and their snapshot has yet to read."""
+    with store.read() as db:
+        rows = db.all(
+            """SELECT tenant_id, user_id FROM scopes
+               WHERE user_id <> '' AND version > 0 AND dirty_since IS NULL AND change_cursor > snapshot_cursor"""
+        )
+    return EVERYTHING.among({Scope(*row) for row in rows})
+
+
 def is_material(db: Db, state: ScopeState, settings: Settings, current_fingerprint: str) -> bool:
     """Whether the changes since the content was written could alter it. Skipped changes add up."""
     if state.fingerprint != current_fingerprint or state.material_cursor > state.content_cursor:

@@ -1,6 +1,7 @@
 """A query's result as JSON, CSV, Parquet or a table."""
 
 import csv
+import json
 import math
 from datetime import date, datetime
 from decimal import Decimal
@@ -9,7 +10,6 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import duckdb
-import orjson
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -45,7 +45,7 @@ def plain(value: Any) -> Any:
 def _cell(value: Any) -> str:
     value = plain(value)
     if isinstance(value, bool | list | dict):
-        return orjson.dumps(value).decode()
+        return json.dumps(value, ensure_ascii=False)
     return "" if value is None else str(value)
 
 

@@ -34,6 +34,11 @@ def rows_with_keys(
         )
 
 
+def as_text_sql(*columns: str) -> str:
+    """For columns that plain SQL writes: SQLite keeps bytes as bytes, even in a text column."""
+    return ", ".join(f"CAST({column} AS TEXT) AS {column.rpartition('.')[2]}" for column in columns)
+
+
 def also_listed_sql(db: Db, column: str, parameter: str) -> str:
     """Repeats a list for a joined column. PostgreSQL does not carry it over, and scans a table without statistics."""
     return "" if db.is_sqlite else f"AND {column} IN :{parameter}"

@@ -27,7 +27,10 @@ VISIBLE_AFTER_MS = 20
 
 def publish_outbox(store: Store) -> None:
     with _publishing(store) as layout:
-        if not layout.has_current_files():
+        with store.read() as db:
+            last = db.value("SELECT folder FROM last_publish")
+        # Without that folder, another home on the same database has emptied the outbox into its own warehouse.
+        if not (layout.has_current_files() and last and (layout.publishes / last).exists()):
             _publish_everything(store, layout)
         else:
             _publish(store, layout, everything=False)
@@ -98,10 +101,12 @@ def _publish(store: Store, layout: Layout, *, everything: bool) -> None:
     _sync(layout.staging)
     layout.publishes.mkdir(exist_ok=True)
     visible_at = time.time_ns() // 1_000_000 + VISIBLE_AFTER_MS
-    layout.staging.rename(layout.publishes / f"{number:010d}-{visible_at}")
+    folder = layout.staging.rename(layout.publishes / f"{number:010d}-{visible_at}")
     _sync(layout.publishes)
-    for some in chunks(entry_ids, 50_000):
+    for some in chunks(entry_ids, 50_000) if entry_ids else [[]]:
         with store.write() as db:
+            db.run("DELETE FROM last_publish")
+            db.insert("last_publish", ["folder"], [(folder.name,)])
             db.many("DELETE FROM outbox WHERE entry_id = ?", ((entry_id,) for entry_id in some))
     time.sleep(max(0.0, min(visible_at / 1000 - time.time(), VISIBLE_AFTER_MS / 1000)))
 

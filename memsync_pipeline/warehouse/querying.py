@@ -8,6 +8,7 @@ import duckdb
 import polars as pl
 
 from memsync_pipeline.errors import InvalidInput, StoreError
+from memsync_pipeline.model.scope import check_storable
 from memsync_pipeline.store import Store
 from memsync_pipeline.warehouse.catalog import VIEWS
 from memsync_pipeline.warehouse.layout import Layout
@@ -16,6 +17,7 @@ from memsync_pipeline.warehouse.views import create_views
 
 OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 _READING = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN, duckdb.StatementType.CALL)
+_PIVOT = re.compile(r"^\W*(?:pivot|(?:select|from|with)\b[^;]*\bpivot)\b[^;]*;?\s*$", re.IGNORECASE)
 _READS_CATALOG = re.compile(r"show|information_schema|duckdb_|pg_|sqlite_|pragma|query", re.IGNORECASE)
 _FILE_FAULT = re.compile("warehouse was compacted|[/\\\\]publishes[/\\\\]")
 
@@ -26,6 +28,7 @@ def run_query(
     store: Store, sql: str, consume: Callable[[duckdb.DuckDBPyRelation], Result], params: Sequence[Any] = ()
 ) -> Result:
     """`consume` is called again if a compaction removes the files under it."""
+    check_storable("The query", sql)
     layout = ensure_warehouse(store)
     try:
         try:
@@ -51,7 +54,8 @@ def _run(
     with duckdb.connect(config={**OFFLINE}) as connection:
         connection.execute("SET TimeZone = 'UTC'; SET python_enable_replacements = false")
         statements = connection.extract_statements(sql)
-        if len(statements) != 1 or statements[0].type not in _READING:
+        # DuckDB expands a PIVOT into several statements.
+        if not _PIVOT.search(sql) and (len(statements) != 1 or statements[0].type not in _READING):
             raise InvalidInput("The warehouse is read-only. Give one query, such as `SELECT * FROM insights`.")
         # Making a view reads its files' footers, so make only those that the query can reach.
         views = [view for view in VIEWS if view.name in sql.lower() or _READS_CATALOG.search(sql)]

@@ -11,7 +11,7 @@ from memsync_pipeline.model import views as schemas
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import INSIGHT_LISTS
 from memsync_pipeline.store import Db, Row, outbox
-from memsync_pipeline.store.sets import also_listed_sql
+from memsync_pipeline.store.sets import also_listed_sql, as_text_sql
 from memsync_pipeline.warehouse.tables import KEY, Rows, Source, View
 
 Tables = dict[str, list[dict[str, Any]]]
@@ -106,7 +106,7 @@ def _json_or_text(stored: str | None) -> str | None:
 def _read_memories(db: Db, memory_ids: list[int]) -> Rows:
     result = db.run(
         f"""SELECT s.tenant_id, s.user_id, f.memory_id, f.source_id, f.uuid, f.topic_id, t.label AS topic,
-                  f.content_type, f.importance, f.signals, f.risk_kind, f.copies, m.tags, m.metadata,
+                  f.content_type, f.importance, f.signals, f.risk_kind, f.copies, {as_text_sql("m.tags", "m.metadata")},
                   nullif(f.created_at, '') AS created_at
            FROM facts f JOIN scopes s ON s.scope_id = f.scope_id JOIN topics t ON t.topic_id = f.topic_id
            LEFT JOIN memories m ON m.memory_id = f.memory_id AND m.tenant_id = s.tenant_id AND m.user_id = s.user_id

@@ -76,3 +76,14 @@ def test_the_synthesiser_resource_calls_the_model_with_its_own_key(stub, engine,
     assert {request.headers["authorization"] for request in stub.requests} == {"Bearer not-a-real-key"}
     assert column(engine, "SELECT synthesiser FROM user_snapshots") == ["llm:stub"]
     assert reported(result, "user_synthesis")["acme/u1"]["prompt_tokens"] == 700 * len(stub.requests)
+
+
+def test_the_daily_job_brings_in_the_recalls_of_a_user_who_only_reads(pipeline, engine):
+    engine.ingest(everyday(8))
+    engine.refresh()
+    recalls = [{"source_id": "m1", "at": f"2026-02-{day:02}"} for day in range(1, 23)]
+    engine.ingest(recalls, kind="recalls", tenant="acme", user="u1")
+
+    assert pipeline.run("recompute_all_tenants").success
+
+    assert "three weeks" in engine.sql("SELECT summary FROM user_snapshots").item()

@@ -3,6 +3,7 @@
 import json
 
 from memsync_pipeline import RefreshResult
+from memsync_pipeline.intelligence.enrichment import batch
 from memsync_pipeline.warehouse.catalog import VIEWS
 from tests.pipeline.builders import RISK, column, everyday, forget, insights, memory
 
@@ -34,6 +35,17 @@ def test_a_read_honours_a_delete_at_once(engine, store):
     forget(store, "secret")
 
     assert "zanzibar" not in json.dumps([engine.snapshot("acme"), engine.snapshot("acme", "u1")]).lower()
+
+
+def test_a_failing_users_delete_still_leaves_the_tenants_snapshot(engine, store, monkeypatch):
+    engine.ingest([*everyday(12), memory("secret", SECRET)])
+    engine.refresh()
+    engine.ingest([memory("unreadable")])
+    monkeypatch.setattr(batch, "infer", lambda memories: [1 / 0 for _ in memories])
+
+    forget(store, "secret")
+
+    assert "zanzibar" not in json.dumps(engine.snapshot("acme")).lower()
 
 
 def test_a_user_whose_last_memory_is_deleted_has_an_empty_snapshot(engine, store):

@@ -65,3 +65,14 @@ def test_values_that_ingest_would_refuse_do_not_stop_a_refresh(engine, bare):
 
     assert "supplier" in json.dumps(engine.snapshot("default", "default")["risks"])
     assert column(engine, "SELECT count(metadata ->> 'segment') FROM memories") == [0]
+
+
+def test_bytes_and_text_that_is_not_utf8_do_not_stop_a_refresh(engine, bare):
+    bare.execute("INSERT INTO memories (text) VALUES (CAST(? AS TEXT))", ["Met at the café".encode("latin-1")])
+    bare.execute("INSERT INTO memories (text, tags, metadata) VALUES (?, ?, ?)", [RISK.encode(), b'["a"]', b'{"n":1}'])
+
+    assert engine.refresh().failed == 0
+
+    snapshot = engine.snapshot("default", "default")
+    assert snapshot["memory_count"] == 2 and snapshot["risks"]
+    assert column(engine, "SELECT metadata FROM memories WHERE tags = ['a']") == ['{"n":1}']

@@ -99,6 +99,26 @@ def test_a_lost_warehouse_is_published_again_from_the_store(engine, home):
     assert column(engine, "SELECT memory_count FROM user_snapshots") == [8]
 
 
+@pytest.mark.services
+def test_a_second_home_on_the_same_database_does_not_take_this_ones_publishes(engine, tmp_path, postgres_url):
+    engine.ingest(everyday(8))
+    engine.refresh()
+    with Engine(tmp_path / "stray") as stray:
+        stray.ingest([memory("new", RISK)])
+        stray.refresh()
+
+    engine.refresh()
+
+    assert column(engine, "SELECT memory_count FROM user_snapshots") == [9]
+
+
+def test_a_pivot_is_a_query(engine):
+    engine.ingest(everyday(8))
+    engine.refresh()
+
+    assert engine.sql("PIVOT insights ON kind USING count(*) GROUP BY tenant_id").rows() == [("acme", 8)]
+
+
 @pytest.mark.parametrize(
     ("query", "message"),
     [("FROM snapshots", "user_snapshots"), ("DROP VIEW insights", "read-only"), ("SELEC 1", "syntax error")],

@@ -46,25 +46,27 @@ def _drain_each(store: Store, tenant_id: str, users: list[str]) -> dict[Scope, s
             failed[scope] = f"Enrichment failed: {describe(error)}"
             with store.write() as db:
                 record_failure(db, scope, failed[scope])
+            # Whatever row is in the way, the tenant's snapshot must stop citing what this user has deleted.
+            _drain(store, scope, "AND op = 'delete'")
     return failed
 
 
-def _drain(store: Store, scope: Scope) -> None:
+def _drain(store: Store, scope: Scope, only: str = "") -> None:
     # A short batch ends the work, or a steady writer could keep it going for ever.
     size = MAX_LIST
-    while size == MAX_LIST and _pending(store, scope, limit=1):
+    while size == MAX_LIST and _pending(store, scope, only, limit=1):
         with store.lock("tenant", scope.tenant_id):
-            changes = _pending(store, scope, limit=MAX_LIST)
+            changes = _pending(store, scope, only, limit=MAX_LIST)
             if changes:
                 apply_changes(store, scope.tenant_id, changes)
         size = len(changes)
 
 
-def _pending(store: Store, scope: Scope, limit: int) -> list[Change]:
+def _pending(store: Store, scope: Scope, only: str, limit: int) -> list[Change]:
     of_user = "AND user_id = :user_id" if scope.user_id else ""
     with store.read() as db:
         rows = db.all(
-            f"SELECT {', '.join(Change._fields)} FROM changes WHERE tenant_id = :tenant_id {of_user} "
+            f"SELECT {', '.join(Change._fields)} FROM changes WHERE tenant_id = :tenant_id {of_user} {only} "
             "ORDER BY change_id LIMIT :limit",
             **scope.key,
             limit=limit,

@@ -11,7 +11,7 @@ from memsync_pipeline.model import times
 from memsync_pipeline.model.evidence import Inference, MemoryText
 from memsync_pipeline.model.scope import MAX_ID_LENGTH
 from memsync_pipeline.store import Db
-from memsync_pipeline.store.sets import rows_with_keys
+from memsync_pipeline.store.sets import as_text_sql, rows_with_keys
 
 FactKey = tuple[int, int]
 """`memory_id` and `scope_id`: plain SQL can move a memory to another user, who is enriched separately."""
@@ -52,6 +52,11 @@ class StoredMemory(NamedTuple):
             text_list(self.key_points),
             text_list(self.tags),
         )
+
+
+MEMORY_COLUMNS = ", ".join(
+    name if name in ("memory_id", "importance") else as_text_sql(name) for name in StoredMemory._fields
+)
 
 
 class Fact(NamedTuple):
@@ -146,8 +151,7 @@ def make_fact(memory: StoredMemory, inferred: Inference, scope_id: int, tenant_s
 
 def read_memories(db: Db, tenant_id: str, memory_ids: list[int]) -> list[StoredMemory]:
     # Filtered here: in the query, SQLite would walk the tenant's index rather than look the ids up.
-    columns = ", ".join(StoredMemory._fields)
-    rows = db.all(f"SELECT tenant_id, {columns} FROM memories WHERE memory_id IN :ids", ids=memory_ids)
+    rows = db.all(f"SELECT tenant_id, {MEMORY_COLUMNS} FROM memories WHERE memory_id IN :ids", ids=memory_ids)
     return [StoredMemory(*row[1:]) for row in rows if row[0] == tenant_id]
 
 

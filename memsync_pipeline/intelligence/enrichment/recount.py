@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from memsync_pipeline.intelligence.enrichment import activity as streams
 from memsync_pipeline.intelligence.enrichment.duplicates import counted_copy
-from memsync_pipeline.intelligence.enrichment.facts import Fact, StoredMemory
+from memsync_pipeline.intelligence.enrichment.facts import MEMORY_COLUMNS, Fact, StoredMemory
 from memsync_pipeline.intelligence.enrichment.leaders import update_newest
 from memsync_pipeline.intelligence.enrichment.totals import Counts, count_facts, undated
 from memsync_pipeline.model.evidence import ALL_TOPICS
@@ -58,7 +58,7 @@ def _stale_memory_ids(db: Db, scope: Scope) -> list[int]:
         )
     }
     stale = set()
-    for row in db.run(f"SELECT {', '.join(StoredMemory._fields)} FROM memories WHERE {_OF_USER}", **scope.key):
+    for row in db.run(f"SELECT {MEMORY_COLUMNS} FROM memories WHERE {_OF_USER}", **scope.key):
         memory = StoredMemory(*row)
         content_hash, importance, content_type = known.pop(memory.memory_id, (None, None, None))
         if (

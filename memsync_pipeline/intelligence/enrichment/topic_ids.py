@@ -7,7 +7,7 @@ from memsync_pipeline.errors import InvalidSettings
 from memsync_pipeline.intelligence.enrichment.facts import Fact, FactKey, StoredMemory
 from memsync_pipeline.intelligence.topics import TopicText, assign_topics
 from memsync_pipeline.store import Db, Store
-from memsync_pipeline.store.sets import chunks
+from memsync_pipeline.store.sets import as_text_sql, chunks
 
 
 class Placement(NamedTuple):
@@ -41,7 +41,7 @@ def place_in_topics(
     def stored(limit: int) -> Sequence[TopicText]:
         with store.read() as db:
             rows = db.all(
-                """SELECT f.memory_id, f.scope_id, m.user_id, m.text, t.cluster_number
+                f"""SELECT f.memory_id, f.scope_id, m.user_id, {as_text_sql("m.text")}, t.cluster_number
                    FROM facts f CROSS JOIN memories m CROSS JOIN topics t
                    WHERE f.tenant_scope_id = :scope AND f.clustered = 1 AND m.memory_id = f.memory_id
                      AND m.tenant_id = :tenant AND t.topic_id = f.topic_id

@@ -38,6 +38,12 @@ END $$;
 CREATE TRIGGER memories_changed AFTER INSERT OR UPDATE OR DELETE ON memories
 FOR EACH ROW EXECUTE FUNCTION log_memory_change();
 
+CREATE FUNCTION refuse_truncate() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE EXCEPTION 'TRUNCATE would leave snapshots citing the removed memories. Use DELETE, or memsync erase.';
+END $$;
+CREATE TRIGGER memories_truncated BEFORE TRUNCATE ON memories EXECUTE FUNCTION refuse_truncate();
+
 CREATE FUNCTION log_event() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO changes (tenant_id, user_id, op, row_id) VALUES (new.tenant_id, new.user_id, 'event', new.event_id);

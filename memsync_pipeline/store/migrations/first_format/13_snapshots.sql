@@ -60,6 +60,9 @@ CREATE TABLE outbox (
     row_key BIGINT NOT NULL
 );
 
+-- One row: the folder of the publish that last emptied the outbox. A warehouse without it has missed something.
+CREATE TABLE last_publish (folder TEXT NOT NULL);
+
 -- A scope is dirty from the trigger that logs a change until a snapshot that has read the change commits.
 CREATE VIEW dirty_flags AS
 SELECT tenant_id, user_id, min(since) AS dirty_since FROM (
