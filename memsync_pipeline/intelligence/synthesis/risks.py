@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import partial
 
 from memsync_pipeline.intelligence.synthesis.drafts import Point
-from memsync_pipeline.intelligence.synthesis.facts import has_amount
 from memsync_pipeline.intelligence.synthesis.profiles import Profile
 from memsync_pipeline.intelligence.synthesis.sample import count_of, in_time_order, is_report, overlap, repeats
 from memsync_pipeline.intelligence.synthesis.survey import Survey
@@ -27,7 +26,6 @@ from memsync_pipeline.model.evidence import Total
 
 CITED_PER_RISK = 4
 MAX_CANDIDATES = 20
-FAINT = 0.6
 FIRM = 0.65
 """A lone mention weaker than this is only a possible risk."""
 _KIND_NAMES = {"money": "financial", "outage": "reliability", "deadline": "schedule"}
@@ -64,7 +62,7 @@ def _worries(survey: Survey) -> Iterator[_Worry]:
     """One worry per topic and kind, as the totals count them; several where the sample shows that they differ."""
     sample = survey.sample
     cells: dict[tuple[int | None, str | None], list[Mention]] = {}
-    for mention in filter(_is_material, survey.worries.open):
+    for mention in survey.worries.open:
         cells.setdefault((mention.memory.topic_id, mention.memory.risk_kind), []).append(mention)
     sampled = Counter((memory.topic_id, memory.risk_kind) for memory in sample.evidence.memories)
     for (topic, kind), mentions in cells.items():
@@ -84,14 +82,6 @@ def _worries(survey: Survey) -> Iterator[_Worry]:
         for position, members in enumerate(sets):
             identity = (topic, kind) if topic and not position else (topic, kind, members[0].memory.memory_id)
             yield _Worry(identity, _gravest_first(members), count_of(mention.memory for mention in members))
-
-
-def _is_material(mention: Mention) -> bool:
-    """In a report a faint sign counts only with a figure behind it, or where it bears on the outlook."""
-    memory = mention.memory
-    if mention.strength >= FAINT or not is_report(memory):
-        return True
-    return has_amount(memory.text) or "forward_looking" in memory.signals or "hedged" in memory.signals
 
 
 def _same_worry(common: frozenset[str], first: Mention, second: Mention) -> bool:
