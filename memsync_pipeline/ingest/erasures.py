@@ -18,6 +18,11 @@ def record_erasure(db: Db, tenant_id: str, user_id: str | None = None, source_id
     )
 
 
+def line_key(raw: str) -> tuple[str, str, str]:
+    """Stands for the ids of a broken line. No tenant has the empty id."""
+    return "", "", raw
+
+
 def erase_loading_traces(db: Db, tenant_id: str, user_id: str | None = None, source_id: str | None = None) -> int:
     """Delete the ledger entries and rejected rows of a tenant, user or memory, and return how many there were."""
     ids = {"tenant_id": tenant_id, "user_id": user_id, "source_id": source_id}
@@ -28,6 +33,10 @@ def erase_loading_traces(db: Db, tenant_id: str, user_id: str | None = None, sou
     maybe_owned += " AND (tenant_id IS NOT NULL OR raw <> '')"
     if source_id is not None:
         maybe_owned += " AND (source_id IS NOT NULL OR replace(raw, :source_id, '') <> raw)"
+    # The next load cannot tell its owner either, so a line that mentions the erased id is remembered itself.
+    for raw in db.column(f"SELECT raw FROM rejected_rows WHERE {maybe_owned} AND NOT coalesce({owned}, FALSE)", **ids):
+        if (source_id or user_id or tenant_id) in raw:
+            record_erasure(db, *line_key(raw))
     conditions = {"loaded_memories": owned, "loaded_activity": owned, "rejected_rows": maybe_owned}
     return sum(db.run(f"DELETE FROM {table} WHERE {where}", **ids).rowcount for table, where in conditions.items())
 

@@ -16,7 +16,7 @@ from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.ingest.checking import CheckedRows
 from memsync_pipeline.ingest.columns import plain_name
 from memsync_pipeline.ingest.dates import DateReader
-from memsync_pipeline.ingest.erasures import LOCK, erased_rows
+from memsync_pipeline.ingest.erasures import LOCK, erased_rows, line_key
 from memsync_pipeline.ingest.files import open_table
 from memsync_pipeline.ingest.importers import cma, sources_of
 from memsync_pipeline.ingest.missing import Coverage, missing_memories, retired_memories
@@ -156,6 +156,8 @@ class Load:
                 owners = [(row.tenant_id or tenant, row.user_id or user, row.source_id) for row in rejections]
                 with self._transaction() as db:
                     erased = set() if self.options.restore_erased else erased_rows(db, owners)
+                    lines = [line_key(row.raw) for row in rejections]
+                    erased |= erased_rows(db, lines, restore=self.options.restore_erased)
                     kept = [rejection for index, rejection in enumerate(rejections) if index not in erased]
                     keep_rejected(db, self.result.file, checked.kind, kept, may_repeat=not whole)
                 counts.update(rejected=len(kept), erased=len(erased))

@@ -154,3 +154,14 @@ def test_an_archive_loaded_again_does_not_bring_back_what_was_deleted_since(load
 
     assert (again.changed, again.unchanged) == (0, 2)
     assert query("SELECT user_id, source_id FROM memories WHERE tenant_id = 'new'") == [("ana", "b")]
+
+
+def test_an_erased_users_broken_line_is_not_kept_again(load, memsync, query):
+    dump = '{"text": "Tea", "user_id": "ana"}\n{"text": "Bo", "user_id": "bo\n{"text": "Secret", "user_id": "ana\n'
+    load(dump, tenant="acme")
+    assert memsync("erase", "--tenant", "acme", "--user", "ana", "--confirm").returncode == 0
+
+    load(dump, tenant="acme")
+
+    assert query("SELECT line FROM rejected_rows") == [2]
+    assert load(dump, tenant="acme", restore_erased=True).rejected == 2
