@@ -11,6 +11,7 @@ from pathlib import Path
 from memsync_pipeline.errors import InvalidInput, StoreError
 from memsync_pipeline.intelligence.synthesis.profiles import PROFILES_FILE
 from memsync_pipeline.operations.files import RECEIPTS_FOLDER, sync
+from memsync_pipeline.operations.status import is_blank
 from memsync_pipeline.settings import SETTINGS_FILE
 from memsync_pipeline.store import Store
 from memsync_pipeline.store.database import BUSY_SECONDS, STORE_FILE
@@ -28,6 +29,8 @@ def back_up(store: Store, destination: Path) -> Path:
         raise InvalidInput(f"{destination} is in the home folder, where no erased text may stay. Name another place.")
     if destination.exists() and not (destination.is_dir() and not any(destination.iterdir())):
         raise InvalidInput(f"{destination} exists already. Name a new or empty folder.")
+    if is_blank(store):
+        raise InvalidInput(f"The store of {home} is empty, so no backup was made. Check MEMSYNC_HOME.")
     destination.parent.mkdir(parents=True, exist_ok=True)
     draft = Path(tempfile.mkdtemp(prefix=f"{destination.name}.partial-", dir=destination.parent))
     try:

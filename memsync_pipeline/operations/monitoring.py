@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.operations.durations import describe_seconds
-from memsync_pipeline.operations.status import backlog
+from memsync_pipeline.operations.status import STORE_LOST, backlog
 from memsync_pipeline.settings import Settings
 from memsync_pipeline.store import Store
 
@@ -29,15 +29,21 @@ class Problem(NamedTuple):
     message: str
 
 
-def problems(store: Store, max_lag_seconds: float | None = None) -> list[Problem]:
-    return problems_in(backlog(store), store.settings, max_lag_seconds)
+def problems(store: Store) -> list[Problem]:
+    return problems_in(backlog(store), store.settings)
 
 
-def problems_in(report: Mapping[str, Any], settings: Settings, max_lag_seconds: float | None = None) -> list[Problem]:
-    """Judge a `status` or `backlog`. `max_lag_seconds` takes the place of the setting `max_lag_minutes`."""
-    limit = settings.max_lag_minutes * 60 if max_lag_seconds is None else max_lag_seconds
-    found = [*_lags(report, limit, max(limit, settings.max_tenant_lag_hours * 3600))]
-    found += [*_failures(report), *_sources(report)]
+def problems_in(
+    report: Mapping[str, Any], settings: Settings, max_lag: float | None = None, max_tenant_lag: float | None = None
+) -> list[Problem]:
+    """Judge a `status` or `backlog`. Limits, in seconds, replace the settings; `max_lag` alone replaces both."""
+    if max_tenant_lag is None:
+        max_tenant_lag = settings.max_tenant_lag_hours * 3600 if max_lag is None else max_lag
+    if max_lag is None:
+        max_lag = settings.max_lag_minutes * 60
+    found = [*_lags(report, max_lag, max_tenant_lag), *_failures(report), *_sources(report)]
+    if report["store_lost"]:
+        found.append(Problem("publishing", f"{STORE_LOST} Restore a backup."))
     if count := report["unfinished_erasures"]:
         found.append(Problem("erasures", f"Unfinished erasures: {count:,}. `memsync compact` finishes them."))
     return found
@@ -51,10 +57,12 @@ def _lags(report: Mapping[str, Any], limit: float, tenant_limit: float) -> Itera
     ]
     for check, subject, seconds, allowed in lags:
         if seconds > allowed:
+            advice = "Check that Dagster's daemon is running, or run `memsync refresh`."
+            if check == "tenant_lag":
+                advice += " Tenants wait for `tenant_cron`; --max-tenant-lag gives them a limit of their own."
             yield Problem(
                 check,
-                f"{subject} for {describe_seconds(seconds)}, and the limit is {describe_seconds(allowed)}. "
-                "Check that Dagster's daemon is running, or run `memsync refresh`.",
+                f"{subject} for {describe_seconds(seconds)}, and the limit is {describe_seconds(allowed)}. {advice}",
             )
 
 

@@ -84,8 +84,11 @@ def _expire_insight_changes(store: Store) -> int:
 
 
 def _expire_rejected_rows(store: Store) -> int:
+    """They were never loaded and may be the only copy, so they stay unless the settings say otherwise."""
+    if store.settings.rejected_days is None:
+        return 0
     with store.write() as db:
-        cutoff = _days_ago(store.settings.log_days)
+        cutoff = _days_ago(store.settings.rejected_days)
         return db.run("DELETE FROM rejected_rows WHERE rejected_at < :cutoff", cutoff=cutoff).rowcount
 
 

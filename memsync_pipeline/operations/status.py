@@ -10,6 +10,7 @@ from memsync_pipeline.store import Db, Store, outbox
 from memsync_pipeline.warehouse.layout import Layout
 
 LISTED_FAILURES = 20
+STORE_LOST = "The store is empty and did not publish this warehouse, so it was lost or replaced."
 
 _KNOWN_SCOPES = "SELECT tenant_id, user_id FROM scopes UNION SELECT tenant_id, user_id FROM dirty_flags"
 
@@ -30,6 +31,21 @@ def status(store: Store) -> dict[str, Any]:
     return counts | backlog(store)
 
 
+def is_blank(store: Store) -> bool:
+    """Nothing was ever put in it. Any command makes such a store in a mistyped home, or in place of a lost one."""
+    tables = ("memories", "events", "recalls", "journal", "scopes", "rejected_rows", "erasures", "api_keys")
+    with store.read() as db:
+        return not any(db.first(f"SELECT 1 FROM {table} LIMIT 1") for table in tables)
+
+
+def is_lost(store: Store) -> bool:
+    """The store is blank, yet the warehouse beside it was published from another."""
+    if not (Layout(store.settings.home).folders() and is_blank(store)):
+        return False
+    with store.lock("publish"), store.read() as db:  # a first publish notes itself last
+        return db.first("SELECT 1 FROM last_publish") is None
+
+
 def backlog(store: Store) -> dict[str, Any]:
     """The part of the status that monitoring judges, which counts no large table."""
     publishes = Layout(store.settings.home).folders()
@@ -44,7 +60,7 @@ def backlog(store: Store) -> dict[str, Any]:
         }
         for state in source_states(store)
     ]
-    return report | {"publishes": len(publishes), "sources": sources}
+    return report | {"publishes": len(publishes), "sources": sources, "store_lost": is_lost(store)}
 
 
 def _age(moment: datetime | None) -> float:

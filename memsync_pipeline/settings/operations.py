@@ -25,8 +25,9 @@ class OperationsSettings(BaseModel):
     insight_change_days: float = Field(
         default=90, ge=0, le=_CENTURY, description="How long a row of `insight_changes` is kept."
     )
-    log_days: float = Field(
-        default=30, ge=0, le=_CENTURY, description="How long rejected rows and Dagster's finished runs are kept."
+    log_days: float = Field(default=30, ge=0, le=_CENTURY, description="How long Dagster's finished runs are kept.")
+    rejected_days: float | None = Field(
+        default=None, ge=0, le=_CENTURY, description="How long rejected rows are kept. Unset, they do not expire."
     )
     max_publishes: int = Field(
         default=16, ge=2, description="The warehouse merges its newer files once it holds more publishes than this."

@@ -64,3 +64,11 @@ def test_a_backup_overwrites_nothing_and_stays_out_of_the_home_folder(store, mem
     assert (used.returncode, inside.returncode) == (1, 1)
     assert "exists already" in used.stderr and "in the home folder" in inside.stderr
     assert [path.name for path in (tmp_path / "used").iterdir()] == ["notes.txt"]
+
+
+def test_a_mistyped_home_makes_no_backup_and_is_pointed_out(memsync, tmp_path):
+    memsync("sql", "SELECT 1")  # publishes the empty store
+    results = memsync("backup", tmp_path / "copy"), memsync("status", "--check"), memsync("verify")
+
+    assert ([result.returncode for result in results], (tmp_path / "copy").exists()) == ([1, 0, 0], False)
+    assert all("is empty" in result.stderr for result in results)

@@ -26,6 +26,7 @@ def files(home):
     return sorted(home.glob("warehouse/**/*.parquet"))
 
 
+@pytest.mark.e2e
 def test_compaction_changes_no_view_and_does_nothing_the_second_time(store, engine, home):
     add_versions(engine, range(4))
     forget(store, "r0")
@@ -43,6 +44,7 @@ def test_compaction_changes_no_view_and_does_nothing_the_second_time(store, engi
     assert files(home) == compacted
 
 
+@pytest.mark.e2e
 def test_retention_keeps_a_version_for_its_days_after_it_was_replaced(store, engine, memsync, monkeypatch):
     add_versions(engine, range(4))
     long_ago = times.to_stored(times.now() - timedelta(days=91))
@@ -66,7 +68,7 @@ def test_nothing_of_a_deleted_memory_outlasts_retention(store, engine, memsync, 
     engine.refresh()
     current = engine.snapshot("acme", "u1")
     assert tables_with(store, WORD) >= {"snapshots", "topics", "recalls", "rejected_rows"}
-    for setting in ("HISTORY_DAYS", "INSIGHT_CHANGE_DAYS", "LOG_DAYS"):
+    for setting in ("HISTORY_DAYS", "INSIGHT_CHANGE_DAYS", "REJECTED_DAYS"):
         monkeypatch.setenv(f"MEMSYNC_{setting}", "0")
 
     counts = json.loads(memsync("compact", "--json").stdout)
@@ -76,6 +78,13 @@ def test_nothing_of_a_deleted_memory_outlasts_retention(store, engine, memsync, 
     assert (column(engine, VERSIONS), verify(store)) == ([current["version"]], [])
     engine.refresh(full=True)
     assert content(engine.snapshot("acme", "u1")) == content(current)
+
+
+def test_rejected_rows_do_not_expire_unasked(store, engine):
+    engine.ingest([memory("bad", importance=9)])
+    write(store, "UPDATE rejected_rows SET rejected_at = :then", then=day(-4000))
+
+    assert (compact(store)["rejected_rows_dropped"], engine.status()["rejected_rows"]) == (0, 1)
 
 
 def test_the_recalls_of_an_idle_user_leave_the_change_log_and_dirty_nothing(store, engine):
@@ -88,6 +97,7 @@ def test_the_recalls_of_an_idle_user_leave_the_change_log_and_dirty_nothing(stor
     assert (report["pending_changes"], report["dirty_users"], report["recalls"]) == (0, 0, len(hits))
 
 
+@pytest.mark.e2e
 def test_merging_the_newer_publishes_leaves_the_large_one_and_shows_nobody_an_older_state(store, home):
     with Engine(max_publishes=3) as engine:
         # Metadata that does not compress makes the first publish much larger than those that follow.
@@ -115,9 +125,10 @@ def test_merging_the_newer_publishes_leaves_the_large_one_and_shows_nobody_an_ol
 
 
 @pytest.mark.e2e
-def test_a_thousand_refreshes_never_leave_twice_the_files_of_ten(store, engine, home):
+def test_many_refreshes_never_leave_twice_the_files_of_ten(store, engine, home):
+    """Enough for ten merges or more. benchmarks/compaction.py goes on to 1,000."""
     counts = []
-    for n in range(1000):
+    for n in range(200):
         text = f"{RISK} Case {n}."
         write(
             store,
@@ -129,5 +140,5 @@ def test_a_thousand_refreshes_never_leave_twice_the_files_of_ten(store, engine, 
         counts.append(len(files(home)))
 
     assert max(counts) <= 2 * counts[9]
-    assert column(engine, "SELECT count(*) FROM memories") == [1000]
+    assert column(engine, "SELECT count(*) FROM memories") == [200]
     assert (engine.status()["pending_changes"], verify(store)) == (0, [])

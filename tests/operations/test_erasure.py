@@ -44,7 +44,7 @@ def test_every_table_is_erased_or_holds_nothing_personal(store):
     assert sorted(table_names(store)) == sorted(name for names in groups for name in names)
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", ["memory", "user", slow_case("tenant")])
 def test_an_erased_word_is_in_no_table_and_no_file_and_stays_out(target, store, memsync, home, tmp_path):
     sources = plant(store, tmp_path)
     other_tenant = read_snapshot(store, Scope("acme-corp", USER))
@@ -66,6 +66,7 @@ def test_an_erased_word_is_in_no_table_and_no_file_and_stays_out(target, store, 
             assert bytes(model) == without_content(bytes(model))
     receipt = json.loads(erased.stdout)
     assert receipt == json.loads((home / "receipts" / f"{receipt['receipt_id']}.json").read_text())
+    assert any("delete_previews" in item for item in receipt["remains"])
     assert receipt["erased"]["memories"] == {"memory": 3, "user": 9, "tenant": 16}[target]
 
     assert not any(result.changed for result in load(store, sources))
@@ -73,7 +74,8 @@ def test_an_erased_word_is_in_no_table_and_no_file_and_stays_out(target, store, 
     assert traces(store) == set()
 
 
-@pytest.mark.parametrize("user", ["quillon", slow_case(None)])
+@pytest.mark.parametrize("user", ["quillon", None])
+@pytest.mark.e2e
 def test_the_id_of_an_erased_user_or_tenant_is_gone_too(user, store, engine):
     tenant = "acme" if user else "quillon"
     engine.ingest([*everyday(4, tenant=tenant, user="quillon"), *everyday(4, user="bo")])
@@ -90,6 +92,7 @@ def test_the_id_of_an_erased_user_or_tenant_is_gone_too(user, store, engine):
     assert verify(store) == []
 
 
+@pytest.mark.e2e
 def test_what_survives_reads_as_if_the_erased_had_never_been_counted(store, engine, tmp_path):
     plant(store, tmp_path)
     before = engine.snapshot(TENANT)
@@ -104,6 +107,7 @@ def test_what_survives_reads_as_if_the_erased_had_never_been_counted(store, engi
     assert content(engine.snapshot(TENANT)) == content(after)
 
 
+@pytest.mark.e2e
 def test_a_decision_that_rested_on_an_erased_memory_is_undermined(store, engine, tmp_path):
     load(store, dumps(tmp_path)[:1])
     engine.refresh()
@@ -116,7 +120,8 @@ def test_a_decision_that_rested_on_an_erased_memory_is_undermined(store, engine,
     assert (before, column(engine, standing)) == (["holds"], ["undermined"])
 
 
-@pytest.mark.parametrize("name", [slow_case("source_id"), "uuid"])
+@pytest.mark.parametrize("name", ["source_id", "uuid"])
+@pytest.mark.e2e
 def test_a_memory_that_was_only_deleted_can_still_be_erased_from_the_history(name, store, engine):
     engine.ingest([memory("secret", f"{RISK} Blame {WORD}.", topic=WORD), *everyday(3)])
     engine.refresh()
@@ -131,6 +136,7 @@ def test_a_memory_that_was_only_deleted_can_still_be_erased_from_the_history(nam
     assert verify(store) == []
 
 
+@pytest.mark.e2e
 def test_the_receipt_says_when_another_memory_has_the_same_text(store, engine):
     engine.ingest([memory("first", RISK), memory("again", RISK), *everyday(2)])
     engine.refresh()
@@ -142,6 +148,7 @@ def test_the_receipt_says_when_another_memory_has_the_same_text(store, engine):
     assert verify(store) == []
 
 
+@pytest.mark.e2e
 def test_changes_that_were_still_waiting_are_neither_lost_nor_miscounted(store, engine):
     engine.ingest(everyday(4))
     engine.refresh()
@@ -161,7 +168,7 @@ def test_changes_that_were_still_waiting_are_neither_lost_nor_miscounted(store, 
 
 @pytest.mark.parametrize(
     ("subject", "writes"),
-    [(("u1", "secret"), "after"), slow_case(("u1",), "after"), (("u1",), "during"), slow_case((), "after")],
+    [(("u1", "secret"), "after"), slow_case(("u1",), "after"), slow_case(("u1",), "during"), slow_case((), "after")],
     ids=["memory", "user", "user, before the commit", "tenant"],
 )
 def test_a_refresh_that_read_before_the_erasure_stores_nothing_of_it(subject, writes, store, engine, monkeypatch):
@@ -197,6 +204,7 @@ def test_a_refresh_that_read_before_the_erasure_stores_nothing_of_it(subject, wr
     assert verify(store) == []
 
 
+@pytest.mark.e2e
 def test_erasure_clears_the_models_answers_and_does_not_need_the_model(stub, store, engine, memsync):  # noqa: F811
     stub.usual = lambda call: call.say(call.answer(themes=[call.insight(text=f"Blame {WORD}.")]))
     engine.ingest([memory("secret", f"{RISK} Blame {WORD}."), *everyday(3)])
@@ -213,7 +221,8 @@ def test_erasure_clears_the_models_answers_and_does_not_need_the_model(stub, sto
 
 
 @pytest.mark.sqlite_only
-@pytest.mark.parametrize("finisher", [("compact",), slow_case(("verify", "--repair"))], ids=["compact", "repair"])
+@pytest.mark.parametrize("finisher", [("compact",), ("verify", "--repair")], ids=["compact", "repair"])
+@pytest.mark.e2e
 def test_an_erasure_that_a_reader_holds_up_is_flagged_until_it_is_finished(
     finisher, store, engine, memsync, home, monkeypatch
 ):
@@ -271,6 +280,23 @@ def test_a_slip_erases_nothing(arguments, status, message, engine, memsync):
     assert message in result.stderr
 
 
+def test_an_id_without_its_user_touches_no_other_users_memory(engine, memsync, home):
+    engine.ingest([memory("shared"), memory("shared", user="u2"), memory("own"), memory("own", importance=9)])
+    (home / "inbox").mkdir(exist_ok=True)
+    (home / "inbox" / "old.jsonl").touch()
+
+    ambiguous = memsync("erase", "--tenant", TENANT, "--id", "own", "--id", "shared", "--confirm")
+    assert (ambiguous.returncode, engine.status()["memories"]) == (1, 3)
+    assert "2 users have a memory 'shared'" in ambiguous.stderr
+
+    erased, again = (memsync("erase", "--tenant", TENANT, "--id", "own", "--confirm") for _ in range(2))
+    assert (erased.returncode, again.returncode) == (0, 0)
+    assert "Rejected rows: 1" in erased.stdout and "The inbox is not empty" in erased.stdout
+    reloaded = engine.ingest([memory("own"), memory("own", user="u2")])
+    assert (reloaded.skipped, reloaded.scopes) == (1, {Scope(TENANT, "u2")})
+
+
+@pytest.mark.e2e
 def test_erasing_again_succeeds_and_keeps_the_new_history(store, engine, memsync):
     engine.ingest([*everyday(2, user="../O'Brien%"), *everyday(2, user="u2")])
     engine.refresh()
@@ -283,6 +309,7 @@ def test_erasing_again_succeeds_and_keeps_the_new_history(store, engine, memsync
     assert engine.scopes() == [Scope(TENANT, "u2"), Scope(TENANT)]
 
 
+@pytest.mark.e2e
 def test_a_tenant_goes_on_learning_topics_after_an_erasure(store, engine):
     engine.ingest(everyday(24, labelled=False))
     engine.refresh()

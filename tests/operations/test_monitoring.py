@@ -43,14 +43,16 @@ def test_status_counts_what_is_stored_dirty_and_rejected(engine, memsync):
     assert "Dirty users        2" in memsync("status").stdout
 
 
-def test_an_old_dirty_user_fails_the_check_but_a_tenant_waits_for_its_daily_run(store, engine, memsync, failing_checks):
+def test_an_old_dirty_flag_fails_the_check_and_tenants_can_have_their_own_limit(store, engine, memsync, failing_checks):
     engine.ingest(everyday(2))
     write(store, "UPDATE changes SET logged_at = :then", then=ago(hours=2))
 
-    assert (failing_checks("--max-lag", "1h"), failing_checks("--max-lag", "2h30m")) == (["user_lag"], [])
+    assert failing_checks("--max-lag", "1h") == ["user_lag", "tenant_lag"]
+    assert (failing_checks(), failing_checks("--max-lag", "2h30m")) == (["user_lag"], [])
     assert memsync("status").returncode == 0
     engine.refresh("acme", "u1")
-    assert failing_checks("--max-lag", "1h") == []
+    assert failing_checks("--max-lag", "1h") == ["tenant_lag"]
+    assert failing_checks("--max-lag", "1h", "--max-tenant-lag", "26h") == failing_checks() == []
     write(store, "UPDATE scopes SET dirty_since = :then WHERE user_id = ''", then=ago(hours=27))
     assert failing_checks() == ["tenant_lag"]
 

@@ -60,6 +60,9 @@ DAMAGE = {
     "recall counts": ("totals", sql("UPDATE activity SET recall_count = 9")),
     "a lost fact": ("facts", sql("DELETE FROM facts WHERE source_id = 'm1'")),
     "lost topics": ("facts", sql("DELETE FROM topics WHERE label = 'garden'")),
+    "a torn analysis": ("facts", sql("UPDATE facts SET analysis = '{' WHERE source_id = 'risk'")),
+    "a torn topic model": ("facts", sql("UPDATE topic_models SET model = substr(model, 1, 20)")),
+    "a torn sample": ("snapshots", sql("UPDATE samples SET picks = '['")),
     "an unlogged edit": (
         "facts",
         sql("UPDATE memories SET text = 'Other' WHERE source_id = 'm2'", "DELETE FROM changes"),
@@ -87,11 +90,12 @@ DAMAGE = {
         ),
     ),
     "no files": ("warehouse", in_file("warehouse/publishes", shutil.rmtree)),
+    "no folder": ("warehouse", in_file("warehouse", shutil.rmtree)),
     "torn views": ("warehouse", in_file("warehouse.duckdb", lambda path: path.write_bytes(b"not a database"))),
 }
 
 
-QUICK = {"a user's total", "a torn file"}
+QUICK = {"a user's total"}
 
 
 @pytest.mark.parametrize(
@@ -115,6 +119,7 @@ def test_damage_is_caught_and_repaired(name, loaded, store, memsync):
     assert content(loaded.snapshot("acme", "u1")) == content(repaired)
 
 
+@pytest.mark.e2e
 def test_work_that_is_only_waiting_is_not_damage(loaded, store):
     assert verify(store) == []
     user = Scope("acme", "u1")
@@ -136,6 +141,31 @@ def test_a_home_that_was_never_refreshed_is_not_damaged(engine, memsync):
     engine.ingest(everyday(2))
 
     assert memsync("verify").stdout == "No damage found.\n"
+
+
+def test_a_dropped_trigger_is_damage_before_any_write_is_missed(store):
+    assert verify(store) == []
+    write(store, "DROP TRIGGER recalls_inserted" + ("" if store.is_sqlite else " ON recalls"))
+
+    [damage] = verify(store)
+
+    assert damage.check == "database" and "recalls_inserted" in damage.message
+
+
+@pytest.mark.sqlite_only
+def test_a_lost_store_is_not_published_over_the_warehouse(engine, memsync, home):
+    engine.ingest(everyday(2))
+    engine.refresh()
+    engine.close()
+    for path in home.glob("store.sqlite*"):
+        path.unlink()
+    published = sorted(home.rglob("*.parquet"))
+
+    result = memsync("verify", "--repair")
+
+    assert (result.returncode, sorted(home.rglob("*.parquet"))) == (1, published)
+    assert "lost or replaced" in result.stdout and "Restore a backup" in result.stderr
+    assert memsync("status", "--check").returncode == 1
 
 
 @pytest.mark.sqlite_only

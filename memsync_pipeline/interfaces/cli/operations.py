@@ -34,24 +34,26 @@ _ANY: tuple[str | None] = (None,)
 def status(
     check: Annotated[bool, typer.Option("--check", help="Exit with status 1 if anything needs attention.")] = False,
     max_lag: Annotated[
-        str | None, typer.Option("--max-lag", help="How long a user may stay dirty, such as 15m or 1h.")
+        str | None, typer.Option("--max-lag", help="How long a user or a tenant may stay dirty, such as 15m or 1h.")
+    ] = None,
+    max_tenant_lag: Annotated[
+        str | None, typer.Option("--max-tenant-lag", help="Another limit for tenants, which wait for their schedule.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Print counts, dirty scopes, lag, failures, rejected rows and the state of each source.
 
-    Example: memsync status --check --max-lag 1h
+    Example: memsync status --check --max-lag 1h --max-tenant-lag 26h
     """
-    try:
-        max_lag_seconds = None if max_lag is None else parse_seconds(max_lag)
-    except InvalidInput as error:
-        raise typer.BadParameter(str(error), param_hint="--max-lag") from None
+    limits = _seconds(max_lag, "--max-lag"), _seconds(max_tenant_lag, "--max-tenant-lag")
     from memsync_pipeline.operations.monitoring import problems_in
     from memsync_pipeline.operations.status import status as read_status
 
     with open_home() as store:
         report = read_status(store)
-    problems = problems_in(report, store.settings, max_lag_seconds)
+        if check:
+            _warn_if_blank(store)
+    problems = problems_in(report, store.settings, *limits)
     if as_json:
         say_json(report | {"problems": [problem._asdict() for problem in problems]})
     else:
@@ -62,6 +64,20 @@ def status(
     if check and problems:
         note(f"The check failed: {', '.join(dict.fromkeys(problem.check for problem in problems))}.")
         raise typer.Exit(EXIT_FAILED)
+
+
+def _seconds(length: str | None, flag: str) -> float | None:
+    try:
+        return None if length is None else parse_seconds(length)
+    except InvalidInput as error:
+        raise typer.BadParameter(str(error), param_hint=flag) from None
+
+
+def _warn_if_blank(store: "Store") -> None:
+    from memsync_pipeline.operations.status import is_blank
+
+    if is_blank(store):
+        note(f"The store of {store.settings.home} is empty. If it should not be, check MEMSYNC_HOME.")
 
 
 def _status_lines(report: Mapping[str, Any]) -> list[str]:
@@ -181,6 +197,7 @@ def verify(
     from memsync_pipeline.operations import verification
 
     with open_home() as store:
+        _warn_if_blank(store)
         found = remaining = verification.verify(store, repair=repair)
         if repair and found and found[0].check != "database":
             _finish_erasures(store)

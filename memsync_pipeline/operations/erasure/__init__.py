@@ -18,7 +18,7 @@ from memsync_pipeline.intelligence.refresh import refresh_scopes
 from memsync_pipeline.intelligence.synthesisers import open_synthesiser
 from memsync_pipeline.model import times
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.operations.erasure.rows import COUNTED, Subject, erase_rows, is_stored, was_erased
+from memsync_pipeline.operations.erasure.rows import COUNTED, Subject, erase_rows, is_stored, owners_of, was_erased
 from memsync_pipeline.operations.files import RECEIPTS_FOLDER, write_durably
 from memsync_pipeline.operations.scrubbing import scrub_store
 from memsync_pipeline.settings import Settings
@@ -36,7 +36,7 @@ _log = logging.getLogger(__name__)
 
 
 def erase(store: Store, subjects: Sequence[Subject], erase_previews: ErasePreviews) -> Receipt:
-    """Erase subjects of one tenant. If one of them was never stored, nothing is erased."""
+    """Erase subjects of one tenant. If one of them was never stored or is ambiguous, nothing is erased."""
     if len({subject.tenant_id for subject in subjects}) != 1:
         raise InvalidInput("An erasure covers one tenant. Erase each separately.")
     started = times.now()
@@ -45,7 +45,13 @@ def erase(store: Store, subjects: Sequence[Subject], erase_previews: ErasePrevie
         stored = [subject for subject in subjects if is_stored(db, subject)]
         for subject in subjects:
             if subject not in stored and not was_erased(db, subject):
-                raise NotFound(f"There is no {subject}, so nothing was erased. `memsync show` lists the scopes.")
+                listing = "`memsync show` lists the scopes" if subject.source_id is None else "Name its own id or UUID"
+                raise NotFound(f"There is no {subject}, so nothing was erased. {listing}.")
+            if len(owners := owners_of(db, subject)) > 1:
+                raise InvalidInput(
+                    f"{len(owners):,} users have a {subject}, such as {owners[0]!r} and {owners[1]!r}, "
+                    "so nothing was erased. Say whose with --user."
+                )
         for subject in stored:
             counts.update(erase_rows(db, subject))
         receipt: Receipt = {
@@ -112,16 +118,18 @@ def _kind(subject: Subject) -> str:
 
 def _remains(store: Store, equal_memories: int) -> list[str]:
     remains = [
-        "Source files and source databases, and files in the inbox. Loading them again skips what was erased.",
+        "Source files and source databases. Loading them again skips what was erased.",
         "Backups, reports and exports that were made earlier.",
         "Tenant and user ids, without text, in Dagster's run history, in its partition keys and in logs.",
+        # Whatever the settings say now: a resource can turn previews on, and they may have been on earlier.
+        "Any previews in a Dagster instance outside the home folder, until its job `delete_previews` runs.",
         "A digest of each erased id, by which loaders skip it.",
         "Whatever surviving records say themselves, including an erased id or excerpt in their meta.",
     ]
+    if store.settings.inbox_folder.is_dir() and any(store.settings.inbox_folder.iterdir()):
+        remains.append("The inbox is not empty, and its files are not edited. Delete those that held the erased rows.")
     if equal_memories:
         remains.append(f"Memories with another id and the same text: {equal_memories:,}.")
-    if store.settings.dagster_previews:
-        remains.append("Previews in a Dagster instance outside the home folder, until its job `delete_previews` runs.")
     if store.settings.llm_model:
         remains.append("Whatever the language model's provider keeps of the text that it was sent.")
     if not store.is_sqlite:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from memsync_pipeline.ingest.erasures import erase_loading_traces, erased_rows, record_erasure
+from memsync_pipeline.ingest.rejected import count_rejected
 from memsync_pipeline.intelligence.topics import without_content
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.operations.erasure import tables
@@ -19,14 +20,14 @@ from memsync_pipeline.store.scopes import ScopeState, lock_states, material_chan
 from memsync_pipeline.why.erasure import erase_records
 from memsync_pipeline.why.links import queue_links
 
-COUNTED = ("memories", "journal_entries", "events", "recalls", "snapshot_versions", "api_keys")
+COUNTED = ("memories", "journal_entries", "events", "recalls", "rejected_rows", "snapshot_versions", "api_keys")
 
 _LOOKED_UP_BY_UUID = ("memories", "journal", "tombstones")
 _LOOKED_UP_BY_SOURCE_ID = (*_LOOKED_UP_BY_UUID, *tables.STREAMS, "loaded_memories", "rejected_rows")
 
 
 class Subject(NamedTuple):
-    """A tenant, a user, or a record by its source_id or UUID: of that user, or of whichever users have it."""
+    """A tenant, a user, or a record by its source_id or UUID: of that user, or of the one user who has it."""
 
     tenant_id: str
     user_id: str | None = None
@@ -54,7 +55,17 @@ def is_stored(db: Db, subject: Subject) -> bool:
 
 
 def was_erased(db: Db, subject: Subject) -> bool:
-    return bool(erased_rows(db, [subject]))
+    return bool(erased_rows(db, [subject, _remembered(subject)]))
+
+
+def _remembered(subject: Subject) -> Subject:
+    """An id named without its user is noted under the empty user, or loaders would skip it for everyone else too."""
+    return subject._replace(user_id="") if subject.source_id is not None and subject.user_id is None else subject
+
+
+def owners_of(db: Db, subject: Subject) -> list[str]:
+    """The users who have a record of the subject's id. Ids are unique only per user."""
+    return [] if subject.source_id is None else sorted(_source_ids(db, subject))
 
 
 def _source_ids(db: Db, subject: Subject) -> dict[str, set[str]]:
@@ -74,9 +85,11 @@ def erase_rows(db: Db, subject: Subject) -> Counter[str]:
     if not db.is_sqlite:
         # A writer of the cache locks its rows and then the memories; taking them in that order avoids a deadlock.
         db.run("LOCK TABLE model_cache IN SHARE ROW EXCLUSIVE MODE")
+    rejected_before = count_rejected(db)
     counts = _erase_scope(db, subject.scope) if subject.source_id is None else _erase_record(db, subject)
-    record_erasure(db, *subject)
+    record_erasure(db, *_remembered(subject))
     erase_loading_traces(db, *subject)
+    counts["rejected_rows"] = max(0, rejected_before - count_rejected(db))
     if subject != Subject(subject.tenant_id):
         _forget_topics(db, subject.tenant_id)
     return counts

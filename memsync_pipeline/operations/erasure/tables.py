@@ -34,6 +34,7 @@ ERASED_BY_THEIR_MODULE = (
 IMPERSONAL = (
     "erasures",
     "inbox_files",
+    "last_publish",
     "memsync_version",
     "outbox",
     "shard_runs",

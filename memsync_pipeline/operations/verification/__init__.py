@@ -3,13 +3,14 @@
 Work that is merely waiting, such as a logged change or an unpublished row, is not damage.
 """
 
-from memsync_pipeline.errors import StoreError
 from memsync_pipeline.intelligence.enrichment import enrich
 from memsync_pipeline.intelligence.enrichment.recount import check_facts, forget_enrichment, recount
 from memsync_pipeline.intelligence.freshness import Selection
 from memsync_pipeline.intelligence.refresh import refresh, stored_users
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.operations.verification.damage import Damage
+from memsync_pipeline.operations.verification.database import check_database
+from memsync_pipeline.operations.verification.enrichment import enrichment_fault
 from memsync_pipeline.operations.verification.snapshots import check_snapshots
 from memsync_pipeline.operations.verification.warehouse import check_warehouse
 from memsync_pipeline.store import Store
@@ -21,7 +22,7 @@ __all__ = ["Damage", "verify"]
 
 def verify(store: Store, *, repair: bool = False) -> list[Damage]:
     """What is wrong. With `repair` it is also mended where the memories, events and recalls allow; verify again."""
-    if broken := _check_database(store):
+    if broken := check_database(store):
         return broken  # nothing read from it can be trusted, and writing could make it worse
     found: list[Damage] = []
     users = users_by_tenant(stored_users(store))
@@ -39,24 +40,6 @@ def verify(store: Store, *, repair: bool = False) -> list[Damage]:
     return found
 
 
-def _check_database(store: Store) -> list[Damage]:
-    if not store.is_sqlite:
-        return []
-    try:
-        with store.read() as db:
-            first = db.value("PRAGMA integrity_check(1)")
-    except StoreError as error:
-        if "malformed" not in str(error):
-            raise
-        first = "it is malformed"
-    advice = "Restore a backup, or try the sqlite3 shell's `.recover`."
-    return (
-        []
-        if first == "ok"
-        else [Damage("database", f"The SQLite file is corrupt ({' '.join(first.split())}). {advice}")]
-    )
-
-
 def _tenants(store: Store) -> list[str]:
     with store.read() as db:
         return sorted(
@@ -70,13 +53,9 @@ def _check_totals(store: Store, tenant_id: str, users: list[Scope], repair: bool
         for mismatch in check_facts(store, users, repair=repair)
     ]
     with store.read() as db:
-        without_topic = db.first(
-            """SELECT 1 FROM scopes s CROSS JOIN facts f WHERE s.tenant_id = :tenant AND f.scope_id = s.scope_id
-               AND NOT EXISTS (SELECT 1 FROM topics t WHERE t.topic_id = f.topic_id) LIMIT 1""",
-            tenant=tenant_id,
-        )
-    if without_topic:
-        found.append(Damage("facts", f"Memories of {Scope(tenant_id)} are in topics that do not exist."))
+        fault = enrichment_fault(db, tenant_id)
+    if fault:
+        found.append(Damage("facts", f"Memories of {Scope(tenant_id)} {fault}."))
         if repair:
             forget_enrichment(store, tenant_id)
     if found and repair:

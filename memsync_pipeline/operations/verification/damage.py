@@ -1,6 +1,8 @@
-"""One thing that verification found wrong."""
+"""What the checks share."""
 
 from typing import Literal, NamedTuple
+
+import orjson
 
 Check = Literal["database", "erasures", "facts", "totals", "snapshots", "citations", "links", "search", "warehouse"]
 
@@ -9,3 +11,11 @@ class Damage(NamedTuple):
     check: Check
     message: str
     """It names scopes, tables and files, and quotes no memory."""
+
+
+def is_json(text: str) -> bool:
+    try:
+        orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return False
+    return True

@@ -8,7 +8,7 @@ import orjson
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import INSIGHT_LISTS
 from memsync_pipeline.operations.retention import drop_versions
-from memsync_pipeline.operations.verification.damage import Damage
+from memsync_pipeline.operations.verification.damage import Damage, is_json
 from memsync_pipeline.store import Db, Row, Store
 from memsync_pipeline.store.scopes import lock_scopes, material_change, move_cursors, scope_ids
 
@@ -19,8 +19,14 @@ def check_snapshots(store: Store, tenant_id: str, *, repair: bool) -> list[Damag
     """A repair drops the damaged versions and dirties their scopes, for the next refresh to write again."""
     found: list[Damage] = []
     damaged: dict[int, list[int]] = {}
+    torn: list[tuple[int]] = []
     with store.read() as db:
         for scope in db.all("SELECT * FROM scopes WHERE tenant_id = :tenant ORDER BY user_id", tenant=tenant_id):
+            if not _stages_are_readable(db, scope):
+                name = Scope.from_key(scope.tenant_id, scope.user_id)
+                found.append(Damage("snapshots", f"The stored sample or synthesis of {name} cannot be read."))
+                damaged[scope.scope_id] = []
+                torn.append((scope.scope_id,))
             for damage, snapshot_id in _check_scope(db, scope):
                 found.append(damage)
                 damaged.setdefault(scope.scope_id, []).extend([snapshot_id] if snapshot_id else [])
@@ -29,8 +35,16 @@ def check_snapshots(store: Store, tenant_id: str, *, repair: bool) -> list[Damag
             tenant_scope_id = scope_ids(db, tenant_id, [""]).get("", 0)
             lock_scopes(db, {tenant_scope_id, *damaged})
             drop_versions(db, [snapshot_id for ids in damaged.values() for snapshot_id in ids])
+            for table in ("samples", "syntheses"):
+                db.many(f"DELETE FROM {table} WHERE scope_id = ?", torn)
             move_cursors(db, tenant_scope_id, {scope_id: material_change() for scope_id in damaged})
     return found
+
+
+def _stages_are_readable(db: Db, scope: Row) -> bool:
+    picks = db.column("SELECT picks FROM samples WHERE scope_id = :id", id=scope.scope_id)
+    synthesis = db.first("SELECT content_groups, topic_titles FROM syntheses WHERE scope_id = :id", id=scope.scope_id)
+    return all(map(is_json, (*picks, *(synthesis or ()))))
 
 
 def _check_scope(db: Db, scope: Row) -> Iterator[tuple[Damage, int | None]]:

@@ -23,16 +23,23 @@ Checksums = dict[int, int]
 def check_warehouse(store: Store, *, repair: bool) -> list[Damage]:
     layout = Layout(store.settings.home)
     with store.lock("publish"):
-        if layout.stored_stamp().get("format") != FORMAT:
-            return []  # never published by this release, which the next publish or query does
-        with store.read() as db, duckdb.connect(config={**OFFLINE}) as connection:
-            found = [damage for source in SOURCES for damage in _check_source(db, connection, layout, source)]
-        if not _has_every_view(layout):
-            found.append(Damage("warehouse", f"{layout.database} is damaged or lacks views."))
+        found = _compare(store, layout)
     if found and repair:
         republish(store)
         with store.lock("publish"):
             write_database(layout)
+    return found
+
+
+def _compare(store: Store, layout: Layout) -> list[Damage]:
+    if layout.database.exists() and not layout.folders():
+        return [Damage("warehouse", f"The views of {layout.database} have no files left in {layout.publishes}.")]
+    if layout.stored_stamp().get("format") != FORMAT:
+        return []  # never published by this release, which the next publish or query does
+    with store.read() as db, duckdb.connect(config={**OFFLINE}) as connection:
+        found = [damage for source in SOURCES for damage in _check_source(db, connection, layout, source)]
+    if not _has_every_view(layout):
+        found.append(Damage("warehouse", f"{layout.database} is damaged or lacks views."))
     return found
 
 
