@@ -6,7 +6,7 @@ from pathlib import Path
 
 import dagster as dg
 
-from memsync_pipeline.assets.history import delete_old_runs, delete_previews
+from memsync_pipeline.assets.history import delete_old_runs, delete_previews, erase_previews
 from memsync_pipeline.assets.instance import DAGSTER_FOLDER
 from memsync_pipeline.assets.wiring import Step, Wiring, discreet
 from memsync_pipeline.model import times
@@ -17,11 +17,22 @@ _REPEATED_JOBS = (
 )
 
 
+def _is_our_instance(step: Step) -> bool:
+    instance = step.context.instance
+    return not instance.is_ephemeral and Path(instance.root_directory) == step.store.settings.home / DAGSTER_FOLDER
+
+
+def _delete_all_previews(step: Step) -> int:
+    """The home folder may hold an instance of its own, beside the one that this runs in."""
+    settings = step.store.settings
+    has_another = not _is_our_instance(step) and (settings.home / DAGSTER_FOLDER).exists()
+    return delete_previews(step.context.instance) + (erase_previews(settings) if has_another else 0)
+
+
 def _delete_old_runs(wiring: Wiring, step: Step) -> int:
     """In someone else's instance, only the runs that our sensors and schedules launch."""
     settings, instance = step.store.settings, step.context.instance
-    is_ours = not instance.is_ephemeral and Path(instance.root_directory) == settings.home / DAGSTER_FOLDER
-    jobs = [None] if is_ours else [wiring.name(job) for job in _REPEATED_JOBS]
+    jobs = [None] if _is_our_instance(step) else [wiring.name(job) for job in _REPEATED_JOBS]
     return delete_old_runs(instance, jobs, before=times.now() - timedelta(days=settings.log_days))
 
 
@@ -33,7 +44,7 @@ def maintenance_definitions(wiring: Wiring, checks: Sequence[dg.AssetChecksDefin
         from memsync_pipeline.operations.erasure import finish_erasures
 
         with wiring.step(context) as step:
-            finish_erasures(step.store, lambda _: delete_previews(context.instance))
+            finish_erasures(step.store, lambda _: _delete_all_previews(step))
             context.add_asset_metadata(compact(step.store) | {"dagster_runs": _delete_old_runs(wiring, step)})
 
     @wiring.asset("search_index", group="upkeep", deps=["memories"], kinds={"python"})

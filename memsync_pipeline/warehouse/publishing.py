@@ -29,6 +29,9 @@ def publish_outbox(store: Store) -> None:
     with _publishing(store) as layout:
         with store.read() as db:
             last = db.value("SELECT folder FROM last_publish")
+            is_new = last is None and not db.first("SELECT 1 FROM scopes LIMIT 1")
+        if is_new and layout.has_current_files():
+            return  # the store may have been lost, and the warehouse be all that is left
         # Without that folder, another home on the same database has emptied the outbox into its own warehouse.
         if not (layout.has_current_files() and last and (layout.publishes / last).exists()):
             _publish_everything(store, layout)
