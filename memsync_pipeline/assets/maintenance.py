@@ -24,9 +24,8 @@ def _is_our_instance(step: Step) -> bool:
 
 def _delete_all_previews(step: Step) -> int:
     """The home folder may hold an instance of its own, beside the one that this runs in."""
-    settings = step.store.settings
-    has_another = not _is_our_instance(step) and (settings.home / DAGSTER_FOLDER).exists()
-    return delete_previews(step.context.instance) + (erase_previews(settings) if has_another else 0)
+    elsewhere = 0 if _is_our_instance(step) else erase_previews(step.store.settings)
+    return elsewhere + delete_previews(step.context.instance)
 
 
 def _delete_old_runs(wiring: Wiring, step: Step) -> int:

@@ -29,7 +29,11 @@ def materialize(page, url, kind, key):
 def open_preview(page, url, asset, key):
     page.goto(f"{url}/assets/{asset}?view=partitions")
     page.get_by_text(key, exact=True).first.click()
-    page.get_by_text("[Show Markdown]").first.click()
+    row = page.get_by_role("row").filter(has_text="memory_preview").first
+    # Dagster shows a short preview in place, and a long one in a dialog.
+    if "[Show Markdown]" not in row.inner_text():
+        return row
+    row.get_by_text("[Show Markdown]").click()
     return page.get_by_role("dialog")
 
 
@@ -59,5 +63,6 @@ def test_a_user_and_a_tenant_are_materialized_from_the_browser_and_their_text_st
             assert column(engine, f"SELECT computed_at FROM {kind}_snapshots")[0] > before
             expect(open_preview(page, url, f"{kind}_snapshot", key)).to_contain_text("Themes")
             cell = open_preview(page, url, f"{kind}_most_recent", key).get_by_role("cell").filter(has_text="Zanzibar")
+            cell = cell.last  # the innermost
             assert cell.inner_text().replace("\u2060", "") == MARKUP
             assert cell.locator("*").count() == 0
