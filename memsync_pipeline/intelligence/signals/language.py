@@ -22,8 +22,32 @@ _FOREIGN = frozenset(
     di che non per sono della gli è ho nel alla grazie ciao não uma os em um foi meu minha com você obrigado ao na da
     het een ik niet van zijn voor dat wij heb och att det är jag inte på som har og ikke jeg er til av
     nie się jest że jak czy oraz jsem není ve bir bu için ile çok değil ja ei että olen oli hän az egy nem hogy
-    yang dan tidak saya ini itu untuk dengan akan și este sunt cu và của là không tôi ang ng mga kwa ya""".split()  # noqa: SIM905
+    yang dan tidak saya ini itu untuk dengan akan și este sunt cu và của là không tôi ang ng mga kwa ya
+    mir mich dich uns sie ihr mein meine meinen meinem meiner sein seine ihre unser unsere kein keine keinen einem
+    einer haben hatte waren wurde werden kann muss soll möchte macht geht gibt kommt wohnt arbeitet schon wieder
+    noch kaum sehr viel heute morgen gestern immer nur aber oder wenn weil dass zum zur vom beim aus über zwei drei
+    gern gerne jetzt mehr montag dienstag mittwoch donnerstag freitag samstag sonntag fils fille mère père perdu mes
+    ses ils elles suis sommes avons avez ont était fait aime habite travaille veut peut très trop beaucoup encore
+    toujours demain aujourd hui depuis chez mais deux trois rien jamais notre votre leur cet ces moi à été estoy
+    estamos están tiene tienen tenemos puedo puede quiero quiere gusta gustan vive trabaja trabajo mucho mucha hoy
+    ayer mañana ahora siempre nunca nada también porque cuando desde hasta mis sus nuestro nuestra este esta esto
+    fue soy unos hij zij jij wij mijn onze geen hebben heeft moet wil wordt woont werkt houdt gaat niets naar ook
+    nog maar weer veel vandaag gisteren altijd heel erg twee bij uit deze zeer kapot baas ziek madre padre figlio
+    figlia mio miei sua suo nostro nostra siamo abbiamo hanno posso può devo voglio piace abita lavora lavoro molto
+    troppo oggi ieri domani sempre ancora anche perché questo questa dei delle degli nella sul sulla dal più già
+    stato stata""".split()  # noqa: SIM905
 )
+# Foreign words that are English words or names too, and so count for half.
+_AMBIGUOUS = frozenset(
+    """die hat war mag bin den mit van per non con au mon ma sa ton mal pour dos sin ha mia sta fa ben op te
+    kan y e o""".split()  # noqa: SIM905
+)
+_FOREIGN |= _AMBIGUOUS
+_FOREIGN_SPELLING = re.compile(
+    r"ß|ij[dfgklnpst]|..(?:[^aeiou]ungen|[tzgh]ung|keit|heit|lich|isch|zione|ción|mente|iamo|amos|iendo|eux)$"
+    r"|^(?:ge|ver)(?:sch|st)\w+en$"
+)
+_GERMAN_OPENING = re.compile(r"(?:Die|Der|Das) [A-ZÄÖÜ]\w+ [a-zäöü]")
 _NAME = re.compile(r"(?<=\w )[A-ZÀ-Þ]\w+|\b[A-Z]{2,}\b")
 _LAST_LATIN_LETTER = "\u024f"
 
@@ -45,7 +69,14 @@ def is_english(text: str, words: Sequence[str]) -> bool:
     shared = sum(map(_SHARED.__contains__, spelled))
     # Names keep their spelling in any language.
     names = {name.lower() for name in _NAME.findall(text)}
-    against = sum(word in _FOREIGN or 0.6 * (not word.isascii()) for word in spelled if word not in names)
+    against = sum(_foreignness(word) for word in spelled if word not in names)
+    against += 0.5 * bool(_GERMAN_OPENING.match(text))
     if against > english + 0.5 * known + 0.3 * shared and against >= min(1.2, 0.3 * len(spelled)):
         return False
     return bool(english or known or shared) or len(spelled) < 8 or "_" in text
+
+
+def _foreignness(word: str) -> float:
+    if word in _FOREIGN:
+        return 0.5 if word in _AMBIGUOUS else 1.0
+    return 1.0 if _FOREIGN_SPELLING.search(word) else 0.6 * (not word.isascii())

@@ -18,7 +18,9 @@ WORD_SETS = {
     "@month": "january/february/march/april/may/june/july/august/september/october/november/december",
     "@offerings": "solutions/tools/systems/platforms/approaches/methods/products/services/providers/options/projects",
 }
-_SETTING_LISTS = frozenset(["type", "sure_type", "domain", "offering", "weight", "routine", "admission"])
+_SETTING_LISTS = frozenset(["type", "sure_type", "domain", "offering", "weight", "routine", "admission"]) | frozenset(
+    ["equipment", "fault", "awaited", "stock", "dwindling", "timed", "gauge", "trade"]
+)
 _VOWELS = "aeiou"
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple, cast
 
 from memsync_pipeline.intelligence.signals.analysis import Resolution, Risk, RiskKind
 from memsync_pipeline.intelligence.signals.ownership import is_someone_elses, ownership
+from memsync_pipeline.intelligence.signals.patterns import PATTERN_LISTS, find_patterns, is_a_subject, slowdown
 from memsync_pipeline.intelligence.signals.sentences import Mark, Sentence
 from memsync_pipeline.intelligence.signals.wording import Features, Wording, sureness
 
@@ -14,8 +15,9 @@ MIN_STRENGTH = 0.5
 _MIN_OWNERSHIP = 0.5
 _TRUST_IN_RULES = 0.5
 """Log-odds added to what the rules find: the model's examples dwell on the rules' mistakes, so it underrates them."""
-_GRADES = {"grave": 0.78, "trouble": 0.62, "worry": 0.52, "hint": 0.36}
-_WORTH_READING = frozenset([*_GRADES, "move", "needed", "over", "missing", "relief", "admission"])
+_GRADES = {"grave": 0.78, "trouble": 0.62, "worry": 0.52, "hint": 0.36, "plain": 0.62}
+_WORTH_READING = frozenset([*_GRADES, "move", "needed", "over", "missing", "relief", "admission", *PATTERN_LISTS])
+_PEOPLE = frozenset(["i", "we", "he", "she", "user"])
 _BACKDROP = frozenset(["during", "through", "in", "on", "from", "amid", "when", "after", "with"])
 _USUAL_KIND: dict[str, RiskKind] = {
     "quarterly_report": "business",
@@ -41,6 +43,8 @@ class RuleReading(NamedTuple):
     """The open ones, strongest first."""
     ended: list[Mark]
     features: Features
+    is_plain: bool
+    """The wording leaves no doubt, so the model is not asked to confirm it."""
 
 
 def read_risk(sentence: Sentence, content_type: str, wording: Wording) -> tuple[Risk | None, Resolution | None]:
@@ -52,6 +56,8 @@ def read_risk(sentence: Sentence, content_type: str, wording: Wording) -> tuple[
     if not (rules.cues or rules.features["open word"]):
         return None, resolution
     margin = _margin(content_type, wording, rules)
+    if rules.is_plain:
+        margin = max(margin, 0)
     cue = _naming_cue(sentence, content_type, wording, rules) if margin >= 0 else None
     if cue is None:
         return None, resolution
@@ -73,6 +79,16 @@ def _margin(content_type: str, wording: Wording, rules: RuleReading) -> float:
 
 def apply_risk_rules(sentence: Sentence, content_type: str, wording: Wording) -> RuleReading:
     cues, ended = ([], []) if _WORTH_READING.isdisjoint(sentence.marks) else _find_cues(sentence, content_type)
+    plain = list(sentence.all("plain"))
+    for mark in find_patterns(sentence) if content_type != "quarterly_report" else ():
+        if _has_ended(sentence, mark) or _is_denied(sentence, mark):
+            ended.append(mark)
+        else:
+            plain.append(mark)
+            # One trouble counts once, however many rules find it.
+            cues = [cue for cue in cues if cue.weight > _GRADES["plain"] or not _overlap(cue.mark, mark)]
+            if not any(_overlap(cue.mark, mark) for cue in cues):
+                cues.append(_Cue(_GRADES["plain"], mark))
     cues = sorted((_Cue(cue.weight * _standing(sentence, cue.mark), cue.mark) for cue in cues), reverse=True)
     strength = _strength(sentence, cues, content_type) if cues else 0.0
     open_word = 0.0
@@ -86,7 +102,12 @@ def apply_risk_rules(sentence: Sentence, content_type: str, wording: Wording) ->
         "rules agree": float(strength >= MIN_STRENGTH),
         "open word": open_word,
     }
-    return RuleReading(strength, [cue.mark for cue in cues], ended, features)
+    is_plain = strength >= MIN_STRENGTH and any(cue.mark in plain for cue in cues)
+    return RuleReading(strength, [cue.mark for cue in cues], ended, features, is_plain)
+
+
+def _overlap(one: Mark, other: Mark) -> bool:
+    return one.start < other.end and other.start < one.end
 
 
 def _naming_cue(sentence: Sentence, content_type: str, wording: Wording, rules: RuleReading) -> Mark | None:
@@ -102,7 +123,17 @@ def _naming_cue(sentence: Sentence, content_type: str, wording: Wording, rules: 
 
 def _is_open(sentence: Sentence, word: Mark) -> bool:
     in_idiom = any(idiom.start <= word.start < idiom.end for idiom in sentence.all("idiom"))
-    return not (in_idiom or _has_ended(sentence, word) or _is_denied(sentence, word))
+    harmless = in_idiom or is_a_subject(sentence, word) or _is_shrinking(sentence, word)
+    return not (harmless or _has_ended(sentence, word) or _is_denied(sentence, word))
+
+
+def _is_shrinking(sentence: Sentence, cue: Mark) -> bool:
+    """Less of a trouble is good news: "crashes fell by 80%"."""
+    move = sentence.after("move", cue, 1)
+    is_counted = sentence.words[cue.end - 1].endswith(
+        ("crashes", "outages", "failures", "timeouts", "delays", "errors")
+    )
+    return is_counted and move is not None and move.label == "down"
 
 
 def _find_cues(sentence: Sentence, content_type: str) -> tuple[list[_Cue], list[Mark]]:
@@ -114,6 +145,8 @@ def _find_cues(sentence: Sentence, content_type: str) -> tuple[list[_Cue], list[
     for grade, weight in _GRADES.items():
         for mark in sentence.marks.get(grade, ()):
             if mark.label in ("health", "personal") and not _is_about_a_person(sentence, content_type):
+                continue
+            if is_a_subject(sentence, mark) or _is_shrinking(sentence, mark):
                 continue
             if _has_ended(sentence, mark):
                 ended.append(mark)
@@ -168,6 +201,8 @@ def _bad_movements(sentence: Sentence, content_type: str) -> Iterator[_Cue]:
     for move in sentence.all("move"):
         if sentence.negated(move, 3):
             continue
+        if move.label == "down" and content_type != "quarterly_report" and _got_faster(sentence, move):
+            continue
         measure = _measure_of(sentence, move)
         sized = sentence.after("figure", move, 4) is not None
         if measure is None:
@@ -181,6 +216,12 @@ def _bad_movements(sentence: Sentence, content_type: str) -> Iterator[_Cue]:
             weight = (0.7 + 0.08 * sized if move.label == "down" else 0.5) * (0.7 if after_good_news else 1)
             start, end = min(move.start, measure.start), max(move.end, measure.end)
             yield _Cue(weight, Mark(start, end, "any") if end - start <= 5 else move._replace(label="any"))
+
+
+def _got_faster(sentence: Sentence, move: Mark) -> bool:
+    timed = sentence.before("timed", move, 4)
+    is_a_time = timed is not None and sentence.words[timed.end - 1] in ("time", "times", "latency", "query")
+    return is_a_time or ("timed" in sentence.marks and slowdown(sentence) < 1)
 
 
 def _is_a_fall(sentence: Sentence, move: Mark) -> bool:
@@ -210,9 +251,17 @@ def _missing_outcomes(sentence: Sentence) -> Iterator[_Cue]:
             yield _Cue(0.76, Mark(miss.start, aim.end, "any"))
     if "negation" in sentence.marks:
         for mark in (*sentence.all("needed"), *sentence.all("over")):
-            if negation := sentence.before("negation", mark, 2):
+            if (negation := sentence.before("negation", mark, 2)) and not _is_a_habit(sentence, mark):
                 contracted = negation.start > 0 and sentence.words[negation.start] == "'t"
                 yield _Cue(0.56, Mark(negation.start - contracted, mark.end, "any"))
+
+
+def _is_a_habit(sentence: Sentence, verb: Mark) -> bool:
+    """A person who "doesn't work on Fridays" is not out of order."""
+    if verb.start < 3 or sentence.words[verb.start] not in ("work", "pay", "walk"):
+        return False
+    subject, auxiliary = sentence.words[verb.start - 3 : verb.start - 1]
+    return subject in _PEOPLE and auxiliary in ("do", "does", "don", "doesn")
 
 
 def _has_happened(sentence: Sentence, mark: Mark) -> bool:
@@ -228,6 +277,8 @@ def _has_happened(sentence: Sentence, mark: Mark) -> bool:
 def _has_ended(sentence: Sentence, cue: Mark) -> bool:
     # A release note: "Fixed a crash, where the job failed and hung".
     if any(mark.start == 0 for mark in sentence.all("ended")) and "turn" not in sentence.marks:
+        return True
+    if sentence.words[cue.end :] in (["have", "stopped"], ["has", "stopped"]):
         return True
     # "The biopsy came back clear."
     if (relief := sentence.after("relief", cue, 1)) and _has_happened(sentence, relief):
