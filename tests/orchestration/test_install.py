@@ -45,7 +45,7 @@ def test_an_installed_package_runs_the_demo_offline_and_the_ui(home, tmp_path, s
         run(*build, tmp_path, CHECKOUT)
         [requirement] = tmp_path.glob("*.whl")
     else:
-        requirement = f"memsync-pipeline @ git+{CHECKOUT.as_uri()}"
+        requirement = f"git+{CHECKOUT.as_uri()}"
     run(sys.executable, "-m", "venv", venv)
     install = [uv, "pip", "install", "--python", venv] if uv else [venv / "bin" / "pip", "install"]
     run(*install, "--quiet", "--constraint", CHECKOUT / "constraints.txt", requirement, cwd=folder)
