@@ -9,7 +9,6 @@ from functools import lru_cache, partial
 from typing import Any
 
 import sqlalchemy as sa
-from filelock import FileLock
 
 from memsync_pipeline.errors import InvalidSettings, StoreError
 from memsync_pipeline.settings import Settings
@@ -114,6 +113,8 @@ class Database:
         """
         number = int.from_bytes(hashlib.blake2b(f"{family}:{name}".encode(), digest_size=7).digest())
         if self.is_sqlite:
+            from filelock import FileLock  # a clean read takes no lock, and need not wait for this import
+
             path = self.settings.home / "locks" / f"{family}-{number % _LOCK_FILES}"
             with FileLock(path).acquire(poll_interval=0.005):
                 yield
