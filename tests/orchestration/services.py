@@ -2,13 +2,14 @@
 
 import json
 import os
-import socket
 import subprocess
 import sys
 import time
 import urllib.request
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from tests.services import free_port
 
 MEMSYNC = [sys.executable, "-m", "memsync_pipeline"]
 PATIENCE_SECONDS = 400
@@ -20,11 +21,6 @@ def wait_for(condition, what):
         assert time.monotonic() < deadline, f"Gave up waiting for {what}"
         time.sleep(0.3)
     return found
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def graphql(url, query):
