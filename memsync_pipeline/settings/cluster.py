@@ -1,9 +1,11 @@
 """Settings for running on several machines."""
 
-from pydantic import BaseModel, Field, SecretStr, field_validator
+from pydantic import Field, SecretStr, field_validator
+
+from memsync_pipeline.settings.group import Group
 
 
-class ClusterSettings(BaseModel):
+class ClusterSettings(Group):
     """Several machines"""
 
     celery_url: SecretStr | None = Field(

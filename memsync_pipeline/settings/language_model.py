@@ -2,10 +2,12 @@
 
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, Field, SecretStr, field_validator
+from pydantic import Field, SecretStr, field_validator
+
+from memsync_pipeline.settings.group import Group
 
 
-class LanguageModelSettings(BaseModel):
+class LanguageModelSettings(Group):
     """Language model"""
 
     llm_model: str | None = Field(

@@ -2,12 +2,14 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
+
+from memsync_pipeline.settings.group import Group
 
 _CENTURY = 36_500
 
 
-class OperationsSettings(BaseModel):
+class OperationsSettings(Group):
     """Operations"""
 
     max_lag_minutes: float = Field(

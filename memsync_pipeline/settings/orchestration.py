@@ -2,10 +2,12 @@
 
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import BaseModel, Field, field_validator
+from pydantic import Field, field_validator
+
+from memsync_pipeline.settings.group import Group
 
 
-class OrchestrationSettings(BaseModel):
+class OrchestrationSettings(Group):
     """Dagster"""
 
     dagster_previews: bool = Field(

@@ -2,10 +2,12 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, Field, SecretStr
+from pydantic import Field, SecretStr
+
+from memsync_pipeline.settings.group import Group
 
 
-class PipelineSettings(BaseModel):
+class PipelineSettings(Group):
     """Store and snapshots"""
 
     database_url: SecretStr | None = Field(

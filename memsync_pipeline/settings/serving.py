@@ -1,9 +1,11 @@
 """Settings of the HTTP, gRPC and MCP servers."""
 
-from pydantic import BaseModel, Field
+from pydantic import Field
+
+from memsync_pipeline.settings.group import Group
 
 
-class ServingSettings(BaseModel):
+class ServingSettings(Group):
     """Servers"""
 
     read_deadline_seconds: float = Field(

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from memsync_pipeline.interfaces.cli import archives, reasoning
 from memsync_pipeline.interfaces.cli.record_options import (
     IncludeScratch,
     IncludeSealed,
@@ -233,7 +232,3 @@ def dream_tick(
         )
     if result.groups_left:
         note(f"Groups still waiting: {result.groups_left:,}. Run this again, or raise --max-groups.")
-
-
-app.add_typer(reasoning.app)
-app.add_typer(archives.app)
