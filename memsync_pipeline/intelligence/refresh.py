@@ -1,6 +1,7 @@
 """Run every stage for a set of scopes. The assets, the sensor's run, the CLI and inline reads all come here."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
@@ -10,10 +11,11 @@ from memsync_pipeline.intelligence.commit import commit
 from memsync_pipeline.intelligence.enrichment import enrich
 from memsync_pipeline.intelligence.enrichment.recount import check_facts, recount
 from memsync_pipeline.intelligence.freshness import EVERYTHING, Selection, all_scopes, due_scopes
+from memsync_pipeline.intelligence.signals import infer
 from memsync_pipeline.intelligence.stages import Effort, gather_evidence, needing_synthesis, synthesise
 from memsync_pipeline.intelligence.synthesis.builtin import BuiltinSynthesiser
 from memsync_pipeline.intelligence.synthesisers import estimate, open_synthesiser
-from memsync_pipeline.intelligence.workers import run_tasks
+from memsync_pipeline.intelligence.workers import Workers
 from memsync_pipeline.model.evidence import Evidence
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.synthesis import Synthesiser
@@ -59,21 +61,22 @@ def refresh(
     synthesiser = synthesiser or open_synthesiser(store)
     if full:
         rebuild_totals(store, selection)
-    scopes, failed = _enriched(store, selection, effort, back_off, on_progress)
-    result = Refreshed(failed=failed)
-    # A model's calls wait on the network and share one budget, so they stay in this process.
-    is_large = len(scopes) >= PARALLEL_SCOPES and type(synthesiser) is BuiltinSynthesiser
-    write = partial(write_snapshots, synthesiser=synthesiser, effort=effort)
-    for some, written in run_tasks(store, write, list(chunks(scopes, SCOPES_PER_TRANSACTION)), worthwhile=is_large):
-        result.add(written)
-        if on_progress:
-            on_progress("scopes", len(some), len(scopes))
+    with closing(Workers(store)) as workers:
+        scopes, failed = _enriched(store, workers, selection, effort, back_off, on_progress)
+        result = Refreshed(failed=failed)
+        # A model's calls wait on the network and share one budget, so they stay in this process.
+        is_large = len(scopes) >= PARALLEL_SCOPES and type(synthesiser) is BuiltinSynthesiser
+        write = partial(write_snapshots, synthesiser=synthesiser, effort=effort)
+        for some, written in workers.run(write, list(chunks(scopes, SCOPES_PER_TRANSACTION)), worthwhile=is_large):
+            result.add(written)
+            if on_progress:
+                on_progress("scopes", len(some), len(scopes))
     result.add(publish(store, synthesiser))
     return result
 
 
 def _enriched(
-    store: Store, selection: Selection, effort: Effort, back_off: bool, on_progress: OnProgress | None
+    store: Store, workers: Workers, selection: Selection, effort: Effort, back_off: bool, on_progress: OnProgress | None
 ) -> tuple[list[Scope], dict[Scope, str]]:
     def selected() -> list[Scope]:
         return due_scopes(store, selection, back_off=back_off) if effort == "needed" else all_scopes(store, selection)
@@ -87,7 +90,10 @@ def _enriched(
     # Largest first, so that the workers end together. One tenant's changes can only be applied in turn.
     tasks = [by_tenant[tenant_id] for tenant_id in pending]
     is_large = total - max(pending.values(), default=0) >= PARALLEL_CHANGES
-    for own, failures in run_tasks(store, enrich, tasks, worthwhile=is_large):
+    # Where one tenant has nearly all of them, a worker reads the signals while this process finds the topics.
+    is_lopsided = not is_large and total >= 2 * PARALLEL_CHANGES and workers.count > 1
+    work = partial(enrich, start_inference=partial(workers.start, infer)) if is_lopsided else enrich
+    for own, failures in workers.run(work, tasks, worthwhile=is_large):
         failed |= failures
         if on_progress:
             on_progress("changes", pending[own[0].tenant_id], total)
@@ -166,7 +172,8 @@ def stored_users(store: Store, selection: Selection = EVERYTHING) -> list[Scope]
 
 def dry_run(store: Store, selection: Selection = EVERYTHING, *, effort: Effort = "needed") -> dict[str, Any]:
     """What `refresh` would synthesise and ask of a model. It enriches, but calls no model and writes no snapshot."""
-    scopes, _ = _enriched(store, selection, effort, False, None)
+    with closing(Workers(store)) as workers:
+        scopes, _ = _enriched(store, workers, selection, effort, False, None)
 
     def evidences() -> Iterator[Evidence]:
         for some in chunks(scopes, SCOPES_PER_TRANSACTION):

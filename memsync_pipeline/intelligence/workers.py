@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, as_completed
-from typing import TypeVar
+from concurrent.futures import BrokenExecutor, Future, as_completed
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 from memsync_pipeline.errors import RefreshFailed
 from memsync_pipeline.settings import Settings
@@ -18,32 +19,57 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 _IDLE_SECONDS = 5
 
 
-def run_tasks(
-    store: Store, work: Callable[[Store, Task], Result], tasks: Sequence[Task], *, worthwhile: bool
-) -> Iterator[tuple[Task, Result]]:
-    """Yields each task as it ends. A worker takes a second or two to start, so the caller says if that pays."""
-    workers = _worker_count(store.settings) if worthwhile and len(tasks) > 1 else 1
-    if workers == 1:
-        yield from ((task, work(store, task)) for task in tasks)
-        return
-    # Unlike multiprocessing, loky does not run the caller's script again in each worker.
-    from loky import ProcessPoolExecutor
+class Workers:
+    """The processes of one refresh. They take a second or two to start, so they wait until the caller says it pays."""
 
-    # With a timeout, the workers of a killed parent leave too.
-    pool = ProcessPoolExecutor(
-        min(workers, len(tasks)), timeout=_IDLE_SECONDS, initializer=collect_garbage_seldom, env=_ONE_THREAD
-    )
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._pool: Any = None
+        self.count = _worker_count(store.settings)
+
+    def run(
+        self, work: Callable[[Store, Task], Result], tasks: Sequence[Task], *, worthwhile: bool
+    ) -> Iterator[tuple[Task, Result]]:
+        """Yields each task as it ends."""
+        if self.count == 1 or len(tasks) < 2 or not worthwhile:
+            yield from ((task, work(self._store, task)) for task in tasks)
+            return
+        running = {self._submit(_run, self._store.settings, work, task): task for task in tasks}
+        with _explained():
+            for finished in as_completed(running):
+                yield running[finished], finished.result()
+
+    def start(self, work: Callable[[Task], Result], task: Task) -> Callable[[], Result]:
+        """Hand over one task that needs no store. Returns a function that waits for its result."""
+        return _explained()(self._submit(work, task).result)
+
+    def _submit(self, work: Callable[..., Result], *arguments: object) -> Future[Result]:
+        if self._pool is None:
+            # Unlike multiprocessing, loky does not run the caller's script again in each worker.
+            from loky import ProcessPoolExecutor
+
+            # With a timeout, the workers of a killed parent leave too.
+            self._pool = ProcessPoolExecutor(
+                self.count, timeout=_IDLE_SECONDS, initializer=collect_garbage_seldom, env=_ONE_THREAD
+            )
+        with _explained():
+            future: Future[Result] = self._pool.submit(work, *arguments)
+        return future
+
+    def close(self) -> None:
+        if self._pool is not None:
+            self._pool.shutdown(kill_workers=True)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
     try:
-        running = {pool.submit(_run, store.settings, work, task): task for task in tasks}
-        for finished in as_completed(running):
-            yield running[finished], finished.result()
+        yield
     except BrokenExecutor:
         raise RefreshFailed(
             "A worker process died, perhaps for lack of memory. Finished work is kept: run the refresh again, "
             "with MEMSYNC_WORKERS=1 if it recurs."
         ) from None
-    finally:
-        pool.shutdown(kill_workers=True)
 
 
 def _worker_count(settings: Settings) -> int:

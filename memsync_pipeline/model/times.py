@@ -11,7 +11,7 @@ def now() -> datetime:
 
 def to_stored(moment: datetime) -> str:
     """Fixed width, so that text order is time order."""
-    return moment.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+    return moment.astimezone(UTC).isoformat("T", "microseconds").replace("+00:00", "Z")
 
 
 def to_json(moment: datetime) -> str:

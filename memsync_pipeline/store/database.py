@@ -12,6 +12,7 @@ import sqlalchemy as sa
 
 from memsync_pipeline.errors import InvalidSettings, StoreError
 from memsync_pipeline.settings import Settings
+from memsync_pipeline.store.sqlite_statements import SqliteResult
 
 STORE_FILE = "store.sqlite"
 BUSY_SECONDS = 120
@@ -19,13 +20,17 @@ MAX_LIST = 10_000
 """The longest list that one statement should bind; the databases refuse about three times that."""
 
 _LOCK_FILES = 64
+_STORE_FAULTS = (sa.exc.DatabaseError, sa.exc.OperationalError, sqlite3.DatabaseError, sqlite3.OperationalError)
 
 Row = sa.Row[*tuple[Any, ...]]
 
 
 @lru_cache(maxsize=1024)
-def _statement(sql: str, lists: tuple[str, ...]) -> sa.TextClause:
-    return sa.text(sql).bindparams(*(sa.bindparam(name, expanding=True) for name in lists))
+def _postgresql_statement(sql: str, lists: tuple[str, ...]) -> sa.TextClause:
+    # An array is one parameter of any length and, unlike an expanded list, keeps its type when empty.
+    for name in lists:
+        sql = sql.replace(f"NOT IN :{name}", f"<> ALL(:{name})").replace(f"IN :{name}", f"= ANY(:{name})")
+    return sa.text(sql)
 
 
 class Db:
@@ -34,15 +39,13 @@ class Db:
     def __init__(self, connection: sa.Connection) -> None:
         self.connection = connection
         self.is_sqlite = connection.dialect.name == "sqlite"
+        self._driver: Any = connection.connection.driver_connection
 
-    def run(self, sql: str, /, **params: Any) -> sa.CursorResult[*tuple[Any, ...]]:
+    def run(self, sql: str, /, **params: Any) -> sa.CursorResult[*tuple[Any, ...]] | SqliteResult:
+        if self.is_sqlite:
+            return SqliteResult(self._driver, sql, params)
         lists = tuple(name for name, value in params.items() if isinstance(value, list))
-        if not self.is_sqlite:
-            # An array is one parameter of any length and, unlike an expanded list, keeps its type when empty.
-            for name in lists:
-                sql = sql.replace(f"NOT IN :{name}", f"<> ALL(:{name})").replace(f"IN :{name}", f"= ANY(:{name})")
-            lists = ()
-        return self.connection.execute(_statement(sql, lists), params)
+        return self.connection.execute(_postgresql_statement(sql, lists), params)
 
     def all(self, sql: str, /, **params: Any) -> Sequence[Row]:
         return self.run(sql, **params).all()
@@ -58,15 +61,18 @@ class Db:
 
     def many(self, sql: str, rows: Iterable[tuple[Any, ...]]) -> None:
         """Run a statement with `?` placeholders once for each row."""
-        if batch := list(rows):
-            self.connection.exec_driver_sql(sql if self.is_sqlite else sql.replace("?", "%s"), batch)
+        if not (batch := list(rows)):
+            return
+        if self.is_sqlite:
+            self._driver.executemany(sql, batch)
+        else:
+            self.connection.exec_driver_sql(sql.replace("?", "%s"), batch)
 
     def insert(self, table: str, columns: Sequence[str], rows: Iterable[tuple[Any, ...]]) -> None:
         if self.is_sqlite:
             self.many(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})", rows)
             return
-        cursor: Any = self.connection.connection.cursor()
-        with cursor, cursor.copy(f"COPY {table} ({', '.join(columns)}) FROM STDIN") as copy:
+        with self._driver.cursor() as cursor, cursor.copy(f"COPY {table} ({', '.join(columns)}) FROM STDIN") as copy:
             for row in rows:
                 copy.write_row(row)
 
@@ -101,9 +107,10 @@ class Database:
     @contextmanager
     def _transaction(self, opening: str | None) -> Iterator[Db]:
         with self._explained(), self.engine.begin() as connection:
+            db = Db(connection)
             if opening:
-                connection.exec_driver_sql(opening)
-            yield Db(connection)
+                db.run(opening)
+            yield db
 
     @contextmanager
     def lock(self, family: str, name: str = "") -> Iterator[None]:
@@ -127,10 +134,10 @@ class Database:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except sa.exc.DatabaseError as error:
-            if not isinstance(error, sa.exc.OperationalError) and type(error) is not sa.exc.DatabaseError:
+        except (sa.exc.DatabaseError, sqlite3.DatabaseError) as error:
+            if type(error) not in _STORE_FAULTS:
                 raise
-            reason = str(error.orig).partition("\n")[0]
+            reason = str(getattr(error, "orig", error)).partition("\n")[0]
             raise StoreError(
                 f"The store at {self.engine.url.render_as_string()} failed: {reason}. "
                 "Check that it is reachable, writable and has disk space, then run the command again."
@@ -145,7 +152,7 @@ def _create_engine(settings: Settings) -> sa.Engine:
     options: dict[str, Any] = {"hide_parameters": True, "max_overflow": -1, "pool_size": 8, "pool_use_lifo": True}
     if settings.database_url is None:
         url = sa.URL.create("sqlite", database=os.fspath(settings.home / STORE_FILE))
-        engine = sa.create_engine(url, connect_args={"timeout": BUSY_SECONDS}, **options)
+        engine = sa.create_engine(url, connect_args={"timeout": BUSY_SECONDS, "cached_statements": 400}, **options)
         sa.event.listen(engine, "connect", _configure_sqlite)
         return engine
     if not settings.database_url.get_secret_value().startswith(("postgres://", "postgresql://", "postgresql+")):

@@ -3,26 +3,29 @@
 import os
 import shutil
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
-from typing import Any
 
 import duckdb
 import polars as pl
 
 from memsync_pipeline.errors import StoreError
-from memsync_pipeline.model.columns import Schema
 from memsync_pipeline.store import MAX_LIST, Db, Store
 from memsync_pipeline.store.sets import chunks
 from memsync_pipeline.warehouse.catalog import SOURCES
+from memsync_pipeline.warehouse.frames import table_frame
 from memsync_pipeline.warehouse.layout import MARKER, Layout
 from memsync_pipeline.warehouse.tables import KEY, PUBLISH, Source
 from memsync_pipeline.warehouse.views import keys_table, write_database
 
 VISIBLE_AFTER_MS = 20
 """A publish is in place this long before queries count it, so that none sees it in one view and not in another."""
+_FILES_WAITING = 8
+
+_File = tuple[str, list[pl.DataFrame]]
 
 
 def publish_outbox(store: Store) -> None:
@@ -90,74 +93,64 @@ def _publish(store: Store, layout: Layout, *, everything: bool) -> None:
         if not (entry_ids or everything):
             return
         layout.staging.mkdir(parents=True)
-        for kind in dict.fromkeys(source.kind for source in SOURCES):
-            sources = [source for source in SOURCES if source.kind == kind]
-            keys = set(db.column("SELECT row_key FROM outbox WHERE kind = :kind", kind=kind))
-            if everything:
-                keys.update(*(db.column(source.all_keys) for source in sources))
-            if keys or everything:
-                listed = pl.DataFrame({KEY: sorted(keys)}, schema={KEY: pl.Int64})
-                _write_file(layout.staging / f"{keys_table(kind)}-0000.parquet", listed, number)
-                for source in sources:
-                    _write_source(db, layout.staging, source, sorted(keys), number, even_if_empty=everything)
+        _write_files(layout.staging, _files(db, everything=everything), number)
     (layout.staging / MARKER).touch()
     _sync(layout.staging)
     layout.publishes.mkdir(exist_ok=True)
     visible_at = time.time_ns() // 1_000_000 + VISIBLE_AFTER_MS
     folder = layout.staging.rename(layout.publishes / f"{number:010d}-{visible_at}")
     _sync(layout.publishes)
-    for some in chunks(entry_ids, 50_000) if entry_ids else [[]]:
+    for some in chunks(entry_ids) if entry_ids else [[]]:
         with store.write() as db:
             db.run("DELETE FROM last_publish")
             db.insert("last_publish", ["folder"], [(folder.name,)])
-            db.many("DELETE FROM outbox WHERE entry_id = ?", ((entry_id,) for entry_id in some))
+            db.run("DELETE FROM outbox WHERE entry_id IN :ids", ids=some)
     time.sleep(max(0.0, min(visible_at / 1000 - time.time(), VISIBLE_AFTER_MS / 1000)))
 
 
-def _write_source(db: Db, folder: Path, source: Source, keys: list[int], number: int, *, even_if_empty: bool) -> None:
+def _files(db: Db, *, everything: bool) -> Iterator[_File]:
+    for kind in dict.fromkeys(source.kind for source in SOURCES):
+        sources = [source for source in SOURCES if source.kind == kind]
+        listed = set(db.column("SELECT row_key FROM outbox WHERE kind = :kind", kind=kind))
+        if everything:
+            listed.update(*(db.column(source.all_keys) for source in sources))
+        if listed or everything:
+            keys = sorted(listed)
+            yield f"{keys_table(kind)}-0000.parquet", [pl.DataFrame({KEY: keys}, schema={KEY: pl.Int64})]
+            for source in sources:
+                yield from _files_of(db, source, keys, even_if_empty=everything)
+
+
+def _files_of(db: Db, source: Source, keys: list[int], *, even_if_empty: bool) -> Iterator[_File]:
     """A view needs at least one file of each table, which a publish of everything therefore always writes."""
     per_read = max(1, min(MAX_LIST, source.keys_per_file // 10))
     for part, file_keys in enumerate(chunks(keys, source.keys_per_file) if keys else [[]]):
-        frames = {table: [table_frame(schema, [])] for table, schema in source.tables.items()}
+        frames: dict[str, list[pl.DataFrame]] = {table: [] for table in source.tables}
         for some in chunks(file_keys, per_read):
             for table, rows in source.read(db, some).items():
-                frames[table].append(table_frame(source.tables[table], rows))
+                if rows:
+                    frames[table].append(table_frame(source.tables[table], rows))
         for table, pieces in frames.items():
-            frame = pl.concat(pieces, rechunk=True)
-            if frame.height or (even_if_empty and part == 0):
-                _write_file(folder / f"{table}-{part:04d}.parquet", frame, number)
+            if pieces or (even_if_empty and part == 0):
+                yield f"{table}-{part:04d}.parquet", pieces or [table_frame(source.tables[table], [])]
 
 
-def _write_file(path: Path, frame: pl.DataFrame, number: int) -> None:
+def _write_files(folder: Path, files: Iterable[_File], number: int) -> None:
+    """Polars lets go of the interpreter, so files are written while the next ones are read."""
+    writing: deque[Future[None]] = deque()
+    with ThreadPoolExecutor(1) as writer:
+        for name, pieces in files:
+            writing.append(writer.submit(_write_file, folder / name, pieces, number))
+            if len(writing) > _FILES_WAITING:
+                writing.popleft().result()
+        for written in writing:
+            written.result()
+
+
+def _write_file(path: Path, pieces: list[pl.DataFrame], number: int) -> None:
     with path.open("wb") as file:
-        frame.with_columns(pl.lit(number, pl.Int64).alias(PUBLISH)).write_parquet(file)
+        pl.concat(pieces, rechunk=True).with_columns(pl.lit(number, pl.Int64).alias(PUBLISH)).write_parquet(file)
     _sync(path)
-
-
-@cache
-def _column_types(schema: Schema) -> dict[str, Any]:
-    return {KEY: pl.Int64(), **{name: column.dtype.type for name, column in schema.to_schema().columns.items()}}
-
-
-def table_frame(schema: Schema, rows: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
-    if not rows:
-        return pl.DataFrame(schema=_column_types(schema))
-    return pl.DataFrame(
-        [_series(name, [row.get(name) for row in rows], kind) for name, kind in _column_types(schema).items()]
-    )
-
-
-def _series(name: str, values: list[Any], kind: Any) -> pl.Series:
-    if kind == pl.Date:
-        return pl.Series(name, values, pl.String).str.head(10).str.to_date("%Y-%m-%d", strict=False)
-    if kind == pl.Datetime:
-        return pl.Series(name, values, pl.String).str.to_datetime("%+", time_unit="us", time_zone="UTC", strict=False)
-    if isinstance(kind, pl.List):
-        import pyarrow as arrow  # Polars builds a list column from Python one Series at a time
-
-        item = arrow.large_string() if kind.inner == pl.String else arrow.int64()
-        return pl.Series(name, arrow.array(values, arrow.large_list(item)))
-    return pl.Series(name, values, kind, strict=kind != pl.Float64)
 
 
 def _sync(path: Path) -> None:

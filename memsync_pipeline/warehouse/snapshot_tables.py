@@ -1,6 +1,7 @@
 """Snapshots, stage outputs and memories, as warehouse tables and views."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import orjson
@@ -12,7 +13,7 @@ from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import INSIGHT_LISTS
 from memsync_pipeline.store import Db, Row, outbox
 from memsync_pipeline.store.sets import also_listed_sql, as_text_sql
-from memsync_pipeline.warehouse.tables import KEY, Rows, Source, View
+from memsync_pipeline.warehouse.tables import KEY, Rows, Source, Table, View
 
 Tables = dict[str, list[dict[str, Any]]]
 
@@ -59,14 +60,6 @@ def _read_scopes(db: Db, scope_ids: list[int]) -> Rows:
             tables["snapshots"].append(_snapshot_row(owner, row, content))
             _add_insights(tables, owner | {"version": row.version}, content)
 
-    query = "SELECT scope_id, strategy, change_cursor, picks FROM samples WHERE scope_id IN :ids"
-    for scope_id, strategy, cursor, picks in db.all(query, ids=list(owners)):
-        drawn = owners[scope_id] | {"strategy": strategy, "change_cursor": cursor}
-        tables["samples"] += (
-            {**drawn, "rank": rank, "memory_id": memory_id, "importance": importance, "topic_id": topic_id}
-            for rank, (memory_id, importance, topic_id) in enumerate(orjson.loads(picks), start=1)
-        )
-
     query = "SELECT scope_id, change_cursor, content_groups, topic_titles FROM syntheses WHERE scope_id IN :ids"
     for scope_id, cursor, groups, titles in db.all(query, ids=list(owners)):
         owner = owners[scope_id]
@@ -74,7 +67,20 @@ def _read_scopes(db: Db, scope_ids: list[int]) -> Rows:
         tables["topic_titles"] += (
             {**owner, "topic_id": topic, "title": title} for topic, title in orjson.loads(titles)
         )
-    return tables
+    return {**tables, "samples": _samples(db, owners)}
+
+
+def _samples(db: Db, owners: dict[int, dict[str, Any]]) -> Table:
+    columns: dict[str, list[Any]] = defaultdict(list)
+    query = "SELECT scope_id, strategy, change_cursor, picks FROM samples WHERE scope_id IN :ids"
+    for scope_id, strategy, cursor, stored in db.all(query, ids=list(owners)):
+        if picks := orjson.loads(stored):
+            for name, value in (*owners[scope_id].items(), ("strategy", strategy), ("change_cursor", cursor)):
+                columns[name] += [value] * len(picks)
+            for name, values in zip(("memory_id", "importance", "topic_id"), zip(*picks, strict=True), strict=True):
+                columns[name] += values
+            columns["rank"] += range(1, len(picks) + 1)
+    return columns
 
 
 def _read_versions(db: Db, snapshot_ids: list[int]) -> Rows:
@@ -114,14 +120,15 @@ def _read_memories(db: Db, memory_ids: list[int]) -> Rows:
            WHERE f.memory_id IN :ids""",
         ids=memory_ids,
     )
-    names = list(result.keys())
-    rows = [dict(zip(names, row, strict=True)) for row in result.all()]
-    for row in rows:
-        row[KEY] = row["memory_id"]
-        row["signals"] = list(signal_names(row["signals"]))
-        row["tags"] = list(text_list(row["tags"]))
-        row["metadata"] = row["metadata"] and _json_or_text(row["metadata"])
-    return {"memories": rows}
+    names, rows = list(result.keys()), result.all()
+    if not rows:
+        return {}
+    columns: dict[str, Sequence[Any]] = dict(zip(names, zip(*rows, strict=True), strict=True))
+    columns[KEY] = columns["memory_id"]
+    columns["signals"] = list(map(signal_names, columns["signals"]))
+    columns["tags"] = list(map(text_list, columns["tags"]))
+    columns["metadata"] = [stored and _json_or_text(stored) for stored in columns["metadata"]]
+    return {"memories": columns}
 
 
 SOURCES = (

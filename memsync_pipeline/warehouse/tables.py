@@ -10,8 +10,9 @@ from memsync_pipeline.store import Db
 KEY = "_key"
 PUBLISH = "_publish"
 
-Rows: TypeAlias = Mapping[str, Sequence[Mapping[str, Any]]]
-"""By table. Each row has `KEY` and its schema's columns; times and dates are ISO 8601 text."""
+Table: TypeAlias = Sequence[Mapping[str, Any]] | Mapping[str, Sequence[Any]]
+"""Rows, or for a long table columns: `KEY` and those of its schema. Times and dates are ISO 8601 text."""
+Rows: TypeAlias = Mapping[str, Table]
 
 
 @dataclass(frozen=True)

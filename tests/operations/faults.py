@@ -10,7 +10,7 @@ import threading
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from typing import NamedTuple
 
-import sqlalchemy as sa
+from memsync_pipeline.store import Db
 
 # Each child is forked from a process that has done the imports and has started no threads.
 _PROCESSES = multiprocessing.get_context("forkserver")
@@ -52,12 +52,20 @@ def _child(commands, environment, pipe, kill, max_file_size, barrier):
                 os.kill(os.getpid(), signal.SIGKILL)
             threading.Timer(kill.delay, os.kill, (os.getpid(), signal.SIGKILL)).start()
 
+    def counted(statement):
+        def run(*arguments, **params):
+            count("statements")
+            return statement(*arguments, **params)
+
+        return run
+
     def on_audit(event, arguments):
         if event in _FILE_EVENTS and environment["MEMSYNC_HOME"] in str(arguments[0]):
             count("files")
 
     sys.addaudithook(on_audit)
-    sa.event.listen(sa.Engine, "before_cursor_execute", lambda *_: count("statements"))
+    for name in ("run", "many"):
+        setattr(Db, name, counted(getattr(Db, name)))
     if max_file_size is not None:
         resource.setrlimit(resource.RLIMIT_FSIZE, (max_file_size, max_file_size))
     if barrier:

@@ -24,7 +24,7 @@ def sql(store):
     def run(statement, **params):
         with store.write() as db:
             result = db.run(statement, **params)
-            return [tuple(row) for row in result] if result.returns_rows else None
+            return [tuple(row) for row in result] if statement.lstrip().startswith("SELECT") else None
 
     return run
 

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable
 
-from memsync_pipeline.errors import InvalidSettings, StoreError
-from memsync_pipeline.intelligence.enrichment.batch import Change, apply_changes
+from memsync_pipeline.errors import InvalidSettings, RefreshFailed, StoreError
+from memsync_pipeline.intelligence.enrichment.batch import Change, StartInference, apply_changes, infer_here
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.store import MAX_LIST, Store
 from memsync_pipeline.store.failures import backing_off, describe, record_failure
 from memsync_pipeline.store.scopes import users_by_tenant
 
+_NOT_ONE_USERS_FAULT = (StoreError, InvalidSettings, RefreshFailed)
 
-def enrich(store: Store, scopes: Iterable[Scope]) -> dict[Scope, str]:
+
+def enrich(store: Store, scopes: Iterable[Scope], start_inference: StartInference = infer_here) -> dict[Scope, str]:
     """Apply the pending changes of these scopes. Returns the users whose changes failed, each with the reason."""
     failed: dict[Scope, str] = {}
     for tenant_id, users in users_by_tenant(scopes).items():
@@ -22,43 +24,43 @@ def enrich(store: Store, scopes: Iterable[Scope]) -> dict[Scope, str]:
                 )
                 failing = backing_off(db) if linked else set()
             others = [user for user in linked if user != users[0] and Scope(tenant_id, user) not in failing]
-            failed |= _drain_each(store, tenant_id, [*others, *users])
+            failed |= _drain_each(store, tenant_id, [*others, *users], start_inference)
             continue
         try:
-            _drain(store, Scope(tenant_id))
-        except (StoreError, InvalidSettings):
+            _drain(store, Scope(tenant_id), start_inference)
+        except _NOT_ONE_USERS_FAULT:
             raise
         except Exception:
             with store.read() as db:
                 waiting = db.column("SELECT DISTINCT user_id FROM changes WHERE tenant_id = :tenant", tenant=tenant_id)
-            failed |= _drain_each(store, tenant_id, waiting)
+            failed |= _drain_each(store, tenant_id, waiting, start_inference)
     return failed
 
 
-def _drain_each(store: Store, tenant_id: str, users: list[str]) -> dict[Scope, str]:
+def _drain_each(store: Store, tenant_id: str, users: list[str], start_inference: StartInference) -> dict[Scope, str]:
     failed = {}
     for scope in (Scope(tenant_id, user) for user in users):
         try:
-            _drain(store, scope)
-        except (StoreError, InvalidSettings):
+            _drain(store, scope, start_inference)
+        except _NOT_ONE_USERS_FAULT:
             raise
         except Exception as error:
             failed[scope] = f"Enrichment failed: {describe(error)}"
             with store.write() as db:
                 record_failure(db, scope, failed[scope])
             # Whatever row is in the way, the tenant's snapshot must stop citing what this user has deleted.
-            _drain(store, scope, "AND op = 'delete'")
+            _drain(store, scope, start_inference, "AND op = 'delete'")
     return failed
 
 
-def _drain(store: Store, scope: Scope, only: str = "") -> None:
+def _drain(store: Store, scope: Scope, start_inference: StartInference, only: str = "") -> None:
     # A short batch ends the work, or a steady writer could keep it going for ever.
     size = MAX_LIST
     while size == MAX_LIST and _pending(store, scope, only, limit=1):
         with store.lock("tenant", scope.tenant_id):
             changes = _pending(store, scope, only, limit=MAX_LIST)
             if changes:
-                apply_changes(store, scope.tenant_id, changes)
+                apply_changes(store, scope.tenant_id, changes, start_inference)
         size = len(changes)
 
 
@@ -71,4 +73,4 @@ def _pending(store: Store, scope: Scope, only: str, limit: int) -> list[Change]:
             **scope.key,
             limit=limit,
         )
-    return [Change(*row) for row in rows]
+    return list(map(Change._make, rows))

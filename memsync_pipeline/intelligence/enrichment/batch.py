@@ -5,7 +5,8 @@ that is logged twice, or out of order, does no harm.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from memsync_pipeline.errors import StoreError
@@ -28,6 +29,7 @@ from memsync_pipeline.intelligence.enrichment.topic_ids import place_in_topics, 
 from memsync_pipeline.intelligence.enrichment.totals import Counts, add_to_totals, count_facts
 from memsync_pipeline.intelligence.signals import infer
 from memsync_pipeline.model import times
+from memsync_pipeline.model.evidence import Inference, MemoryText
 from memsync_pipeline.store import Db, Store, outbox
 from memsync_pipeline.store.scopes import (
     Progress,
@@ -48,11 +50,20 @@ class Change(NamedTuple):
     logged_at: str
 
 
-def apply_changes(store: Store, tenant_id: str, changes: Sequence[Change]) -> None:
+StartInference = Callable[[list[MemoryText]], Callable[[], list[Inference]]]
+"""Gives a function that returns the inferences, which another process may work on meanwhile."""
+
+
+def infer_here(memories: list[MemoryText]) -> Callable[[], list[Inference]]:
+    return partial(infer, memories)
+
+
+def apply_changes(store: Store, tenant_id: str, changes: Sequence[Change], start_inference: StartInference) -> None:
     """The caller holds the tenant's lock. The slow work comes first, so that the write transaction is short."""
     batch = _Batch(store, tenant_id, changes)
     batch.read()
-    batch.enrich()
+    batch.enrich(start_inference)
+    batch.count()
     with store.write() as db:
         batch.write(db)
 
@@ -73,6 +84,9 @@ class _Batch:
         self.activity = streams.Activity()
         self.progress: dict[int, Progress] = defaultdict(Progress)
         self.model: bytes | None = None
+        self.changed: list[FactKey] = []
+        self.repeats: list[Fact] = []
+        self.counts: Counts = Counter()
 
     def read(self) -> None:
         """Keep the memories that differ from their facts, and those facts."""
@@ -91,7 +105,8 @@ class _Batch:
                         self.activity.add(self.scope_ids[user_id], source_id, measure, at)
                         self.progress[self.scope_ids[user_id]].material |= op == "event" and measure != "created"
 
-    def enrich(self) -> None:
+    def enrich(self, start_inference: StartInference) -> None:
+        inferences = start_inference([memory.for_inference() for memory in self.memories.values()])
         before, after = self.edits
         kept = [
             key
@@ -101,8 +116,7 @@ class _Batch:
         topic_ids, moves, self.model = place_in_topics(
             self.store, self.tenant_id, self.tenant_scope_id, self.memories, before, kept
         )
-        inferences = infer([memory.for_inference() for memory in self.memories.values()])
-        for (key, memory), inferred in zip(self.memories.items(), inferences, strict=True):
+        for (key, memory), inferred in zip(self.memories.items(), inferences(), strict=True):
             after[key] = make_fact(memory, inferred, key[1], self.tenant_scope_id, topic_ids[key])
         if moves:
             with self.store.read() as db:
@@ -111,36 +125,39 @@ class _Batch:
                         before[key], after[key] = fact, fact._replace(topic_id=moves[key])
                         self.progress[fact.scope_id].add(material_change())
 
+    def count(self) -> None:
+        """Work out what the edits do to the totals and cursors."""
+        self.changed = sorted(self.logged & {*self.edits.before, *self.memories})
+        with self.store.read() as db:
+            self.repeats = settle_copies(db, self.edits)
+            streams.move_earlier_activity(db, self.counts, self.edits)
+        self._note_progress()
+        count_facts(self.counts, self.edits.before.values(), -1)
+        count_facts(self.counts, self.edits.after.values())
+
     def write(self, db: Db) -> None:
         taken = db.run("DELETE FROM changes WHERE change_id IN :ids", ids=[change.change_id for change in self.changes])
         if taken.rowcount != len(self.changes):
             raise StoreError(f"Another process took over the changes of tenant {self.tenant_id!r}. Run this again.")
-        changed = sorted(self.logged & {*self.edits.before, *self.memories})
-        repeats = settle_copies(db, self.edits)
-        self._note_progress(changed)
-        counts: Counts = Counter()
-        count_facts(counts, self.edits.before.values(), -1)
-        count_facts(counts, self.edits.after.values())
-        streams.move_earlier_activity(db, counts, self.edits)
         write_facts(db, self.edits)
-        self._log_repeats(db, repeats)
+        self._log_repeats(db)
         if self.model is not None:
             store_model(db, self.tenant_id, self.store.settings.embedder, self.model)
 
-        affected = absorb_links(db, self.tenant_id, [self._for_why_plane(key) for key in changed])
+        affected = absorb_links(db, self.tenant_id, [self._for_why_plane(key) for key in self.changed])
         for scope_id in scope_ids(db, self.tenant_id, affected).values():
             self.progress[scope_id].add(material_change())
         lock_scopes(db, self.progress.keys() | {self.tenant_scope_id})
-        streams.add_activity(db, counts, self.tenant_scope_id, self.activity)
-        add_to_totals(db, self.tenant_scope_id, counts)
-        update_leaders(db, [*self.edits.before.values(), *self.edits.after.values()])
+        streams.add_activity(db, self.counts, self.tenant_scope_id, self.activity)
+        add_to_totals(db, self.tenant_scope_id, self.counts)
+        update_leaders(db, self.edits)
         update_newest(db, self.progress.keys())
         move_cursors(db, self.tenant_scope_id, self.progress)
         touched = {*self.logged, *self.edits.before, *self.edits.after}
         outbox.mark_unpublished(db, outbox.MEMORY, sorted({memory_id for memory_id, _ in touched}))
 
-    def _note_progress(self, changed: list[FactKey]) -> None:
-        differing = set(changed)
+    def _note_progress(self) -> None:
+        differing = set(self.changed)
         for change in self.changes:
             scope_id = self.scope_ids[change.user_id]
             if change.op == "check" and (change.row_id, scope_id) not in differing:
@@ -151,7 +168,7 @@ class _Batch:
                 progress.dirty_since = progress.dirty_since or change.logged_at
             if change.op not in ("event", "recall"):
                 progress.highest_id = max(progress.highest_id, change.row_id)
-        for key in changed:
+        for key in self.changed:
             progress = self.progress[key[1]]
             progress.removal |= key not in self.memories
             progress.material |= key in self.edits.before or self._matters(self.edits.after[key])
@@ -168,23 +185,18 @@ class _Batch:
     def _for_why_plane(self, key: FactKey) -> ChangedMemory:
         memory, earlier = self.memories.get(key), self.edits.before.get(key)
         named = memory or self.edits.before[key]
-        return ChangedMemory(
-            memory_id=key[0],
-            user_id=self.users[key[1]],
-            source_id=named.source_id,
-            uuid=named.uuid,
-            meta=memory.meta if memory else None,
-            added=earlier is None,
-            reworded=bool(memory and earlier and self._reworded(key)),
-            deleted=memory is None,
-        )
+        meta = memory.meta if memory else None
+        reworded = bool(memory and earlier and self._reworded(key))
+        added, deleted = earlier is None, memory is None
+        return ChangedMemory(key[0], self.users[key[1]], named.source_id, named.uuid, meta, added, reworded, deleted)
 
-    def _log_repeats(self, db: Db, repeats: list[Fact]) -> None:
+    def _log_repeats(self, db: Db) -> None:
         now = times.to_stored(times.now())
+        repeated = ((self.users[fact.scope_id], fact.source_id) for fact in self.repeats)
         db.insert(
             "events",
             ("tenant_id", "user_id", "source_id", "type", "at", "origin"),
-            ((self.tenant_id, self.users[f.scope_id], f.source_id, "deduplicated", now, "store") for f in repeats),
+            ((self.tenant_id, *memory, "deduplicated", now, "store") for memory in sorted(repeated)),
         )
 
 

@@ -2,7 +2,8 @@
 
 import hashlib
 import zlib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import orjson
@@ -11,7 +12,7 @@ from memsync_pipeline.model import times
 from memsync_pipeline.model.evidence import Inference, MemoryText
 from memsync_pipeline.model.scope import MAX_ID_LENGTH
 from memsync_pipeline.store import Db
-from memsync_pipeline.store.sets import as_text_sql, rows_with_keys
+from memsync_pipeline.store.sets import as_text_sql, chunks, rows_with_keys
 
 FactKey = tuple[int, int]
 """`memory_id` and `scope_id`: plain SQL can move a memory to another user, who is enriched separately."""
@@ -152,21 +153,23 @@ def make_fact(memory: StoredMemory, inferred: Inference, scope_id: int, tenant_s
 def read_memories(db: Db, tenant_id: str, memory_ids: list[int]) -> list[StoredMemory]:
     # Filtered here: in the query, SQLite would walk the tenant's index rather than look the ids up.
     rows = db.all(f"SELECT tenant_id, {MEMORY_COLUMNS} FROM memories WHERE memory_id IN :ids", ids=memory_ids)
-    return [StoredMemory(*row[1:]) for row in rows if row[0] == tenant_id]
+    return [StoredMemory._make(row[1:]) for row in rows if row[0] == tenant_id]
 
 
 def facts_where(db: Db, column: str, keys: Collection[tuple[int, Any]], where: str = "") -> list[Fact]:
     """The facts whose `scope_id` and `column` are one of `keys`."""
     key = {"scope_id": "BIGINT", column: "TEXT" if column == "source_id" else "BIGINT"}
-    return [Fact(*row) for row in rows_with_keys(db, "facts", Fact._fields, key, keys, where)]
+    return [Fact._make(row) for row in rows_with_keys(db, "facts", Fact._fields, key, keys, where)]
 
 
-def read_facts(db: Db, keys: Iterable[FactKey]) -> dict[FactKey, Fact]:
-    facts = facts_where(db, "memory_id", [(scope_id, memory_id) for memory_id, scope_id in keys])
-    return {fact.key: fact for fact in facts}
+def read_facts(db: Db, keys: Collection[FactKey]) -> dict[FactKey, Fact]:
+    query = f"SELECT {', '.join(Fact._fields)} FROM facts WHERE memory_id IN :ids"
+    memory_ids = sorted({memory_id for memory_id, _ in keys})
+    facts = (Fact._make(row) for some in chunks(memory_ids) for row in db.all(query, ids=some))
+    return {fact.key: fact for fact in facts if fact.key in keys}
 
 
 def write_facts(db: Db, edits: FactEdits) -> None:
     db.many("DELETE FROM facts WHERE memory_id = ? AND scope_id = ?", edits.before)
-    rows: Sequence[tuple[Any, ...]] = sorted(map(tuple, edits.after.values()))
-    db.insert("facts", Fact._fields, rows)
+    # By user, since every index but one is.
+    db.insert("facts", Fact._fields, sorted(edits.after.values(), key=attrgetter("scope_id", "memory_id")))

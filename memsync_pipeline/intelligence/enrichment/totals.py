@@ -1,9 +1,10 @@
 """Running totals per scope, topic, measure and day, kept up to date by differences."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from datetime import date
 from functools import lru_cache
+from typing import Any
 
 from memsync_pipeline.intelligence.enrichment.facts import Fact, signal_names
 from memsync_pipeline.model import times
@@ -33,58 +34,60 @@ def _measures(signals: str, risk_kind: str | None, assessed: int) -> tuple[str, 
 
 
 def count_facts(counts: Counts, facts: Iterable[Fact], sign: int = 1) -> None:
-    for fact in facts:
-        if fact.copies:
-            day = day_of(fact.created_at)
-            for measure in _measures(fact.signals, fact.risk_kind, fact.assessed):
-                counts[fact.scope_id, fact.topic_id, measure, day] += sign
-                counts[fact.scope_id, ALL_TOPICS, measure, day] += sign
+    keys = [
+        (fact.scope_id, topic_id, measure, day)
+        for fact in facts
+        if fact.copies
+        for day in (day_of(fact.created_at),)
+        for measure in _measures(fact.signals, fact.risk_kind, fact.assessed)
+        for topic_id in (fact.topic_id, ALL_TOPICS)
+    ]
+    if sign > 0:
+        counts.update(keys)
+    else:
+        counts.subtract(keys)
 
 
 def undated(counts: Counts) -> Counter[tuple[int, int, str]]:
-    totals: Counter[tuple[int, int, str]] = Counter()
+    totals: dict[tuple[int, int, str], int] = defaultdict(int)
     for key, n in counts.items():
         totals[key[:3]] += n
-    return totals
+    return Counter(totals)
 
 
 def add_to_totals(db: Db, tenant_scope_id: int, differences: Counts) -> None:
     """Add users' differences to their own totals and to their tenant's."""
     key = {"topic_id": "BIGINT", "measure": "TEXT"}
-    present = "CASE WHEN was + n > 0 THEN 1 ELSE 0 END - CASE WHEN was > 0 THEN 1 ELSE 0 END"
-    _add(db, "topic_totals", tenant_scope_id, key, undated(differences).items(), {"users": present})
-    by_day = {"user_days": present, "squares": "n * (2 * was + n)"}
-    _add(db, "daily_totals", tenant_scope_id, {**key, "day": "BIGINT"}, differences.items(), by_day)
+    present = "CASE WHEN {0} > 0 THEN 1 ELSE 0 END"
+    _add(db, "topic_totals", tenant_scope_id, key, undated(differences), {"users": present})
+    by_day = {"user_days": present, "squares": "({0}) * ({0})"}
+    _add(db, "daily_totals", tenant_scope_id, {**key, "day": "BIGINT"}, differences, by_day)
 
 
 def _add(
-    db: Db,
-    table: str,
-    tenant_scope_id: int,
-    key: dict[str, str],
-    differences: Iterable[tuple[tuple[int | str, ...], int]],
-    derived: dict[str, str],
+    db: Db, table: str, tenant_scope_id: int, key: dict[str, str], differences: Counter[Any], derived: dict[str, str]
 ) -> None:
-    """`derived` gives each further column's difference from the user's old count, `was`, and its difference, `n`."""
-    rows = sorted((*row_key, n) for row_key, n in differences if n)
+    """`derived` gives each further column of a user's row from its count, `{0}`. A tenant's row sums its users'."""
+    rows = [(*row_key, n) for row_key in sorted(differences) if (n := differences[row_key])]
     if not rows:
         return
-    names, values = ", ".join(key), {"n": "n", **derived}
-    changed = f"SELECT d.*, coalesce(t.n, 0) AS was FROM {table}_differences d LEFT JOIN {table} t ON " + " AND ".join(
-        f"t.{name} = d.{name}" for name in ("scope_id", *key)
-    )
+    names, values = ", ".join(key), {"n": "{0}", **derived}
     into = f"INSERT INTO {table} (scope_id, {names}, {', '.join(values)})"
-    adding = f"ON CONFLICT (scope_id, {names}) DO UPDATE SET " + ", ".join(
-        f"{name} = {table}.{name} + excluded.{name}" for name in values
-    )
+    on_conflict = f"ON CONFLICT (scope_id, {names}) DO UPDATE SET"
     with db.staged(f"{table}_differences", {"scope_id": "BIGINT", **key, "n": "BIGINT"}, rows):
         # The tenant first: it needs the users' old counts.
-        sums = ", ".join(f"sum({value})" for value in values.values())
-        db.run(f"{into} SELECT :id, {names}, {sums} FROM ({changed}) c GROUP BY {names} {adding}", id=tenant_scope_id)
-        # Without a WHERE clause SQLite would read ON CONFLICT as part of a join.
+        same_key = " AND ".join(f"t.{name} = d.{name}" for name in ("scope_id", *key))
+        changed = f"SELECT d.*, coalesce(t.n, 0) AS was FROM {table}_differences d LEFT JOIN {table} t ON {same_key}"
+        sums = ", ".join(f"sum({value.format('was + n')} - {value.format('was')})" for value in values.values())
+        adding = ", ".join(f"{name} = {table}.{name} + excluded.{name}" for name in values)
         db.run(
-            f"{into} SELECT scope_id, {names}, {', '.join(values.values())} FROM ({changed}) c WHERE n <> 0 {adding}"
+            f"{into} SELECT :id, {names}, {sums} FROM ({changed}) c GROUP BY {names} {on_conflict} {adding}",
+            id=tenant_scope_id,
         )
-    lowered = {(scope_id, *row[1:-1]) for row in rows if int(row[-1]) < 0 for scope_id in (row[0], tenant_scope_id)}
+        first = ", ".join(value.format("n") for value in values.values())
+        updated = ", ".join(f"{name} = {value.format(f'{table}.n + excluded.n')}" for name, value in values.items())
+        # Without a WHERE clause SQLite would read ON CONFLICT as part of a join.
+        db.run(f"{into} SELECT scope_id, {names}, {first} FROM {table}_differences WHERE TRUE {on_conflict} {updated}")
+    lowered = {(scope_id, *row[1:-1]) for row in rows if row[-1] < 0 for scope_id in (row[0], tenant_scope_id)}
     matching = " AND ".join(f"{name} = ?" for name in ("scope_id", *key))
     db.many(f"DELETE FROM {table} WHERE {matching} AND n <= 0", lowered)

@@ -37,7 +37,7 @@ def subtract_memories(db: Db, user: ScopeState, tenant: ScopeState, source_ids: 
         db.many(f"DELETE FROM {table} WHERE scope_id = ? AND source_id = ?", sources)
     write_facts(db, edits)
     add_to_totals(db, tenant.scope_id, counts)
-    update_leaders(db, edits.before.values())
+    update_leaders(db, edits)
     db.run("UPDATE scopes SET active_at = :at WHERE scope_id = :id", at=_active_at(db, user), id=user.scope_id)
     update_newest(db, [user.scope_id])
     outbox.mark_unpublished(db, outbox.MEMORY, (memory_id for memory_id, _ in edits.before))

@@ -11,8 +11,9 @@ from memsync_pipeline.operations.verification.damage import Damage
 from memsync_pipeline.store import MAX_LIST, Db, Store, outbox
 from memsync_pipeline.store.sets import chunks
 from memsync_pipeline.warehouse.catalog import SOURCES, VIEWS
+from memsync_pipeline.warehouse.frames import table_frame
 from memsync_pipeline.warehouse.layout import FORMAT, Layout
-from memsync_pipeline.warehouse.publishing import republish, table_frame
+from memsync_pipeline.warehouse.publishing import republish
 from memsync_pipeline.warehouse.querying import OFFLINE
 from memsync_pipeline.warehouse.tables import KEY, Source
 from memsync_pipeline.warehouse.views import current_rows, write_database
