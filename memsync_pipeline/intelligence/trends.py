@@ -8,6 +8,8 @@ independent memories would.
 """
 
 import math
+from bisect import bisect_left
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -21,8 +23,8 @@ Stream = Literal["memories", "recalls"]
 Floats = NDArray[np.float64]
 
 STREAMS: tuple[Stream, ...] = ("memories", "recalls")
-WINDOW_DAYS = np.array([7, 14, 21, 30, 45, 60, 75, 90, 120, 150, 180, 270, 365])
-PREVIOUS_WINDOW_DAYS = np.minimum(6 * WINDOW_DAYS, 730)
+WINDOW_DAYS = (7, 14, 21, 30, 45, 60, 75, 90, 120, 150, 180, 270, 365)
+PREVIOUS_WINDOW_DAYS = tuple(min(6 * days, 730) for days in WINDOW_DAYS)
 MIN_ACTIVE_DAYS = 3
 """In each window; and for the topic, in the window where its share is higher."""
 MIN_TOPIC_COUNT = 8
@@ -86,48 +88,57 @@ def why_no_trends(evidence: Evidence) -> str | None:
     ]
     if not dated:
         return "The memories have no dates."
-    if any(len(_window_starts(days)[0]) for days in dated):
+    if any(next(_window_starts(days.tolist()), None) for days in dated):
         return None
     if all(len(days) == 1 for days in dated):
         return "The memories all have the same date."
     return f"Too few days have activity: a trend compares two periods with at least {MIN_ACTIVE_DAYS} active days each."
 
 
-def _window_starts(days: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def _window_starts(days: list[int]) -> Iterator[tuple[int, int]]:
     """The first days of each previous and current window that the data can fill."""
-    current = days[-1] + 1 - WINDOW_DAYS
-    previous = np.maximum(current - PREVIOUS_WINDOW_DAYS, days[0])
-    first, split = np.searchsorted(days, previous), np.searchsorted(days, current)
-    usable = (split - first >= MIN_ACTIVE_DAYS) & (len(days) - split >= MIN_ACTIVE_DAYS)
-    return previous[usable], current[usable]
+    for length, previous_length in zip(WINDOW_DAYS, PREVIOUS_WINDOW_DAYS, strict=True):
+        current = days[-1] + 1 - length
+        split = bisect_left(days, current)
+        if len(days) - split >= MIN_ACTIVE_DAYS:
+            previous = max(current - previous_length, days[0])
+            if split - bisect_left(days, previous) >= MIN_ACTIVE_DAYS:
+                yield previous, current
 
 
 def _stream_trends(evidence: Evidence, stream: Stream) -> list[tuple[float, Trend]]:
     """Each trend with the logarithm of its odds."""
-    topics = {
+    # Most topics have a few days, which plain Python sums faster than NumPy.
+    large = {
         topic_id: series
-        for (measure, topic_id), series in sorted(evidence.series.items())
-        if measure == stream and topic_id != ALL_TOPICS and series.counts.sum() >= MIN_TOPIC_COUNT
+        for (measure, topic_id), series in evidence.series.items()
+        if measure == stream and topic_id != ALL_TOPICS and sum(series.counts.tolist()) >= MIN_TOPIC_COUNT
     }
-    if not topics:
+    if not large:
         return []
     whole = evidence.series[stream, ALL_TOPICS]
-    previous_starts, current_starts = _window_starts(whole.days)
-    if not len(current_starts):
+    starts = list(_window_starts(whole.days.tolist()))
+    if not starts:
         return []
+    topics = dict(sorted(large.items()))
+    previous_starts, current_starts = np.array(starts).T
 
     daily = np.zeros((len(topics), len(whole.days)))
     for row, series in zip(daily, topics.values(), strict=True):
-        row[np.searchsorted(whole.days, series.days)] = series.counts
+        row[whole.days.searchsorted(series.days)] = series.counts
     previous = _measure(daily, whole, previous_starts, current_starts - 1)
     current = _measure(daily, whole, current_starts, np.full_like(current_starts, whole.days[-1]))
+    weights = np.minimum(daily.sum(axis=1) / FULL_WEIGHT_COUNT, 1) ** 2
+    log_priors = np.log(weights / max(weights.sum(), 1) / len(starts))
+    deviance = _deviance(previous, current)
+    # No Bayes factor exceeds the likelihood ratio, and in most scopes even that falls short.
+    if (np.logaddexp.reduce(deviance / 2, axis=1) + log_priors).max() < math.log(MIN_ODDS):
+        return []
 
     dispersion = _dispersion(daily, whole, list(topics.values()), previous, current)
-    statistics = np.where(_is_material(previous, current), _deviance(previous, current) / dispersion, 0)
+    statistics = np.where(_is_material(previous, current), deviance / dispersion, 0)
     factors = _log_bayes_factors(statistics, _information(previous, current) / dispersion)
-    weights = np.minimum(daily.sum(axis=1) / FULL_WEIGHT_COUNT, 1) ** 2
-    priors = weights / max(weights.sum(), 1) / len(current_starts)
-    log_odds = np.logaddexp.reduce(factors, axis=1) + np.log(priors)
+    log_odds = np.logaddexp.reduce(factors, axis=1) + log_priors
 
     found = []
     for topic, (topic_id, series) in enumerate(topics.items()):
@@ -190,7 +201,7 @@ def _deviance(previous: _Windows, current: _Windows) -> Floats:
     """The likelihood-ratio statistic for two shares against one: about chi-squared, with one degree of freedom."""
 
     def log_likelihood(count: Floats, total: Floats) -> Floats:
-        share = np.clip(count / total, 1e-12, 1 - 1e-12)
+        share = np.minimum(np.maximum(count / total, 1e-12), 1 - 1e-12)
         return np.asarray(count * np.log(share) + (total - count) * np.log1p(-share))
 
     apart = log_likelihood(previous.counts, previous.total) + log_likelihood(current.counts, current.total)

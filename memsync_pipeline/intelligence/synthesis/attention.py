@@ -100,7 +100,7 @@ def _subject(sample: Sample, titles: Titles, top: int, recalled: list[int]) -> t
     """The name, the recalled topics and the memories of the subject that the topic `top` belongs to."""
     own = sample.by_topic[top]
     seeds = [memory for memory in own if memory.recall_count] or own[:5]
-    words = {key for memory in seeds for key in sample.reading(memory).phrases}
+    words = {key for memory in seeds for key in sample.phrases(memory)}
     others = [memory for topic in recalled if topic != top for memory in sample.by_topic[topic] if memory.recall_count]
     linked = [memory for memory in others if _shares_a_name(sample, memory, words)]
     shared = titles.shared_phrase(seeds + linked, spread(own))
@@ -124,11 +124,11 @@ def _subject(sample: Sample, titles: Titles, top: int, recalled: list[int]) -> t
 
 
 def _names(sample: Sample, memory: Memory, key: str) -> bool:
-    return f" {key} " in sample.sequence(memory) and key in sample.reading(memory).phrases
+    return (" " in key or key in sample.opening(memory).stems) and key in sample.phrases(memory)
 
 
 def _shares_a_name(sample: Sample, memory: Memory, keys: set[str]) -> bool:
-    return any(key in keys and phrase.weight > 0.3 for key, phrase in sample.reading(memory).phrases.items())
+    return any(key in keys and phrase.weight > 0.3 for key, phrase in sample.phrases(memory).items())
 
 
 def _last_run(days: list[int]) -> list[int]:

@@ -1,7 +1,5 @@
 """The synthesiser that needs no model. The same evidence always gives the same snapshot."""
 
-from collections import Counter
-
 from memsync_pipeline.intelligence.synthesis.assembly import assemble
 from memsync_pipeline.intelligence.synthesis.drafts import BUILTIN, Draft
 from memsync_pipeline.intelligence.synthesis.profiles import load_profiles
@@ -33,8 +31,8 @@ def draft_groups(survey: Survey, groups: list[Group]) -> list[Draft]:
     sample = survey.sample
     drafts = {group.content_type: Draft(group, skepticism_points(survey, group)) for group in groups}
     for topic in theme_topics(survey):
-        [(content_type, _)] = Counter(memory.content_type for memory in sample.by_topic[topic]).most_common(1)
-        if draft := drafts.get(content_type):
+        types = [memory.content_type for memory in sample.by_topic[topic]]
+        if draft := drafts.get(max(dict.fromkeys(types), key=types.count)):
             draft.points.append(theme(survey, topic, draft.group.profile))
     open_risks = risks(survey)
     for content_type, draft in drafts.items():

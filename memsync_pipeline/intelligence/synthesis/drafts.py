@@ -10,7 +10,7 @@ from memsync_pipeline.model.snapshot import InsightKind
 BUILTIN = "builtin"
 
 
-@dataclass(slots=True)
+@dataclass
 class Point:
     """An insight in draft. Assembly gives it its id, counts, dates and meta."""
 
@@ -37,6 +37,10 @@ class Point:
     """Further keys of the insight, such as a trend's windows."""
     name: str = ""
     """How the built-in summary refers to it."""
+
+    def but(self, **changes: Any) -> "Point":
+        """A changed copy, at a fraction of the cost of `dataclasses.replace`."""
+        return Point(**vars(self) | changes)
 
 
 @dataclass(slots=True)

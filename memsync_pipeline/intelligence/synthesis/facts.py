@@ -1,6 +1,8 @@
 """Figures and dates in memories, and the pairs of memories that disagree about one or replace one another."""
 
 import re
+import string
+from functools import lru_cache
 from typing import NamedTuple
 
 from memsync_pipeline.intelligence.synthesis.phrases import WORDS, stem_of, stems_of
@@ -22,23 +24,26 @@ _DATE = (
     rf"|the \d{{1,2}}(?:st|nd|rd|th)\b|(?<!last ){_WEEKDAY}"
     rf"|(?:(?<=\bfor )|(?<=\bto )|(?<=\bby )|(?<=\buntil )|(?<=\bend of ))(?:{_MONTH}|Q[1-4])(?: \d{{4}})?"
 )
-DATE = re.compile(rf"\b(?:{_DATE})")
+DATE = re.compile(rf"(?=[\dA-Zt])\b(?:{_DATE})")
 FIGURE = re.compile(
     r"(?<![\w#.:/-])(?P<currency>[$€£¥])?(?P<number>\d+(?:,\d{3})*(?:\.\d+)?)"
     r"(?: ?(?P<scale>[kKmMB]\b|bn\b|thousand\b|million\b|billion\b|trillion\b))?"
     r"(?: ?(?P<percent>%|percent\b)| ?(?P<noun>[A-Za-z]{2,})\b)?(?![\w:/]|[.-]\d)"
 )
 _AMOUNT = re.compile(r"[$€£¥]\d|\d ?(?:%|percent|[kKMBx]\b|bn\b|[mb]illion|trillion)|\d,\d{3}")
+_YEAR = re.compile(r"(?:19|20)\d\d")
 _SCALES = {"k": 1e3, "th": 1e3, "m": 1e6, "mi": 1e6, "b": 1e9, "bn": 1e9, "bi": 1e9, "tr": 1e12}
-# Cheap tests that spare most sentences the full patterns.
-_MAY_HOLD_VALUE = re.compile(f"[0-9]|day|{'|'.join(MONTHS)}")
-_MAY_FILL_SLOT = re.compile(
-    r" (?:liv|work|use|(?:moved|relocated|switched) (?:to|from) |job at )|^(?:liv|work|use|mov)"
-)
-_MAY_HOLD_DATE = re.compile(rf"day|{'|'.join(MONTHS)}|\d(?:-\d|st|nd|rd|th)|Q\d")
+# Cheap tests that spare most sentences the full patterns. `re` skips ahead if each alternative opens with a literal.
+_MAY_HOLD_VALUE = re.compile("|".join((*string.digits, "day", *MONTHS)))
+_MAY_FILL_SLOT = re.compile(r" (?:liv|work|use|(?:moved|relocated|switched) (?:to|from) |job at )")
+_SLOT_OPENINGS = ("liv", "work", "use", "mov")
+_MAY_NAME_DATE = re.compile("|".join(("day", *MONTHS, r"Q\d")))
+_MAY_NUMBER_DATE = re.compile(r"\d(?:-\d|st|nd|rd|th)")
+_DIGIT = re.compile(r"\d")
 SENTENCE = re.compile(r"(?:[^.!?;|\n]++|\.(?=\S))++[.!?;]?")
 _STATES, _GUESSES, _CHANGE_WORDS, _REPORTING = (WORDS[name] for name in ("states", "guesses", "changes", "reporting"))
-_NO_PUNCTUATION = str.maketrans(".,:;!()", "       ")
+# With every ASCII character in the table, `translate` is several times as fast.
+_NO_PUNCTUATION = [" " if character in ".,:;!()" else character for character in map(chr, range(128))]
 _PAST = re.compile(r"\b(?:was|were|had|reached|grew|rose|fell|totall?ed)\b")
 _REQUEST = re.compile(
     r"\s*(?:what|when|where|who|how|why|is|are|was|do|does|did|can|could|will|would|please|tell|let|if"
@@ -68,6 +73,13 @@ _SLOTS = {
     "tool": re.compile(rf"\b(?:uses?|switched to|moved to) {_NAME} for (?P<purpose>\w+(?: \w+)?)(?=\.|$)"),
     "employer": re.compile(rf"\b(?:works? (?:at|for)|working (?:at|for)|(?:new job|started working) at) {_NAME}"),
 }
+_SLOT_WORDS = {
+    "home": re.compile("liv|moved|relocated"),
+    "trade": re.compile(" as a"),
+    "tool": re.compile("uses? [A-Z]|ed to [A-Z]"),
+    "employer": re.compile(r"work\w* (?:at|for) |job at "),
+}
+"""Far quicker to seek than a pattern that opens at a word's edge."""
 _HOLDER = re.compile(
     rf"(?P<role>(?:My|Our|The|[A-Z]\w+'s)(?: [a-z]+){{1,3}}) is (?P<now>now )?{_NAME}(?P<after> now)?\.?$"
 )
@@ -117,7 +129,7 @@ class Facts:
             old, new = sample.by_id.get(old_id), sample.by_id.get(new_id)
             if old and new:
                 self.replaced[old_id] = Replacement(old, new, clip(new.text))
-        memories = sorted((memory for memory in sample.citable if memory.assessed), key=in_time_order)
+        memories = sorted([memory for memory in sample.citable if memory.assessed], key=in_time_order)
         self._compare_claims([claim for memory in memories for claim in self._claims(memory)])
         self._find_dropped(memories)
         self._find_restated(memories)
@@ -131,9 +143,9 @@ class Facts:
     def _claims(self, memory: Memory) -> list[Claim]:
         text = memory.text[:SCAN_LENGTH]
         claims = []
-        if _MAY_FILL_SLOT.search(text):
+        if _MAY_FILL_SLOT.search(text) or text.startswith(_SLOT_OPENINGS):
             for unit, pattern in _SLOTS.items():
-                if (match := pattern.search(text)) and not DATE.search(match[0]):
+                if _SLOT_WORDS[unit].search(text) and (match := pattern.search(text)) and not DATE.search(match[0]):
                     about = f"{text[: match.start()]} {match.groupdict().get('purpose', '')}"
                     who = frozenset((memory.user_id, *self._sample.stems_in(about, memory)))
                     claims.append(Claim(memory, clip(text), unit, (match["name"],), match["name"], who, ""))
@@ -143,21 +155,25 @@ class Facts:
                 if len(sentence) > QUOTE_LENGTH or sentence[-1] == "?" or not _MAY_HOLD_VALUE.search(sentence):
                     continue
                 words = sentence.translate(_NO_PUNCTUATION).split()
-                if not words or not _GUESSES.isdisjoint(words) or words[0].lower() in ("worried", "maybe"):
+                if not words:
                     continue
-                hints = words[0].lower() in _CHANGE_WORDS or not _CHANGE_WORDS.isdisjoint(words)
-                change = _CHANGE.search(sentence) if hints else None
-                if (change or not _STATES.isdisjoint(words)) and not _REQUEST.match(sentence):
+                first = words[0].lower()
+                change = (first in _CHANGE_WORDS or not _CHANGE_WORDS.isdisjoint(words)) and _CHANGE.search(sentence)
+                if not change and _STATES.isdisjoint(words):
+                    continue
+                if _GUESSES.isdisjoint(words) and first not in ("worried", "maybe") and not _REQUEST.match(sentence):
                     claims += self._sentence_claims(memory, sentence.strip(), bool(change))
         return claims
 
     def _sentence_claims(self, memory: Memory, sentence: str, tells_of_change: bool) -> list[Claim]:
         values: dict[str, list[tuple[re.Match[str], float | tuple[int | str | None, ...]]]] = {}
         undated = sentence
-        for match in DATE.finditer(sentence) if _MAY_HOLD_DATE.search(sentence) else ():
+        digit = _DIGIT.search(sentence)
+        may_hold_date = _MAY_NAME_DATE.search(sentence) or (digit and _MAY_NUMBER_DATE.search(sentence, digit.start()))
+        for match in DATE.finditer(sentence) if may_hold_date else ():
             values.setdefault("date", []).append((match, _date_value(match[0])))
             undated = undated.replace(match[0], " " * len(match[0]))
-        for match in FIGURE.finditer(undated):
+        for match in FIGURE.finditer(undated, max(0, digit.start() - 1)) if digit else ():
             if unit := self._unit(match, memory):
                 scale = _SCALES[match["scale"].lower()[:2]] if match["scale"] else 1
                 values.setdefault(unit, []).append((match, float(match["number"].replace(",", "")) * scale))
@@ -183,7 +199,7 @@ class Facts:
     def _unit(self, match: re.Match[str], memory: Memory) -> str | None:
         if match["currency"] or match["percent"]:
             return match["currency"] or "%"
-        if re.fullmatch(r"(?:19|20)\d\d", match["number"]):
+        if _YEAR.fullmatch(match["number"]):
             return None
         if match["noun"] and (counted := stem_of(match["noun"])):
             return counted
@@ -193,12 +209,12 @@ class Facts:
         threads: dict[str, list[list[Claim]]] = {}
         for claim in claims:
             candidates = threads.setdefault(claim.unit, [])
-            related = (thread for thread in candidates if not claim.subject.isdisjoint(thread[-1].subject))
-            thread = next((thread for thread in related if _same_thing(thread[-1], claim)), None)
-            if thread is None:
-                candidates.append([claim])
+            for thread in candidates:
+                if not claim.subject.isdisjoint(thread[-1].subject) and _same_thing(thread[-1], claim):
+                    thread.append(claim)
+                    break
             else:
-                thread.append(claim)
+                candidates.append([claim])
         for candidates in threads.values():
             for thread in candidates:
                 if len(thread) > 1:
@@ -227,7 +243,7 @@ class Facts:
         """Replacements that name what they end: "switched from X to Y", "no longer X"."""
         for position, new in enumerate(memories):
             text = new.text[:SCAN_LENGTH]
-            hinted = "no longer" in text or "instead of" in text or ("ed " in text and " from " in text)
+            hinted = "no longer" in text or "instead of" in text or (" from " in text and "ed " in text)
             if not (hinted or "replaced" in text) or _REQUEST.match(text) or not (match := _DROPPED.search(text)):
                 continue
             dropped = self._sample.stems_in(match["old"], new)
@@ -281,6 +297,7 @@ def has_amount(text: str) -> bool:
     return _AMOUNT.search(text) is not None
 
 
+@lru_cache(maxsize=2_000)
 def _date_value(text: str) -> tuple[int | str | None, ...]:
     """Year, month, day and any other part (weekday, quarter), each None where the text leaves it out."""
     if re.fullmatch(r"\d{4}-\d\d-\d\d", text):

@@ -1,6 +1,5 @@
 """Turns the points of all drafts into the ranked, grounded lists that a snapshot shows."""
 
-from dataclasses import replace
 from datetime import date
 
 from memsync_pipeline.intelligence.synthesis.drafts import Point
@@ -18,25 +17,25 @@ LIMITS: dict[InsightKind, int] = {"theme": 13, "trend": 6, "risk": 8, "skepticis
 def merge(sample: Sample, points: list[Point]) -> list[Point]:
     """Each grounded point once, with its id and counts, and only as far as `min_users` lets it be shown."""
     merged: dict[str, Point] = {}
-    for draft in points:
-        point = _grounded(sample, draft)
-        if point is None:
+    for point in points:
+        cited = _grounded(sample, point)
+        if not cited:
             continue
         key = point.details.get("id") or insight_id(sample.evidence.scope, point.kind, *point.subject)
         if known := merged.get(key):
-            known.memory_ids = list(dict.fromkeys(known.memory_ids + point.memory_ids))
+            known.memory_ids = list(dict.fromkeys(known.memory_ids + cited))
             known.quotes = point.quotes | known.quotes
         else:
-            merged[key] = replace(point, details=point.details | {"id": key})
+            merged[key] = point.but(memory_ids=cited, details=point.details | {"id": key})
     for point in merged.values():
         if point.total is None:
             topic_total = sample.total(MEMORIES, point.topic_id)
-            cited = count_of(sample.by_id[key] for key in point.memory_ids)
-            point.total = topic_total if point.kind == "theme" and topic_total.n else cited
+            counted = count_of(sample.by_id[key] for key in point.memory_ids)
+            point.total = topic_total if point.kind == "theme" and topic_total.n else counted
     if sample.min_users == 1:
         return list(merged.values())
     return [
-        replace(point, title=point.unquoted[0], text=point.unquoted[1], name=_name(point), quotes={})
+        point.but(title=point.unquoted[0], text=point.unquoted[1], name=_name(point), quotes={})
         for point in merged.values()
         if point.unquoted and point.total and point.total.users >= sample.min_users
     ]
@@ -47,15 +46,14 @@ def _name(point: Point) -> str:
     return point.name if point.kind == "trend" else title.partition(": ")[2]
 
 
-def _grounded(sample: Sample, point: Point) -> Point | None:
+def _grounded(sample: Sample, point: Point) -> list[int]:
     # A finding rests on a memory's recorded reasons, which may matter whatever its text is.
     is_finding = "id" in point.details
-    cited = [
+    return [
         key
         for key in dict.fromkeys(point.memory_ids)
         if key in sample.by_id and (is_finding or "boilerplate" not in sample.by_id[key].signals)
     ]
-    return replace(point, memory_ids=cited) if cited else None
 
 
 def from_finding(kind: InsightKind, finding: Insight) -> Point:
@@ -85,25 +83,26 @@ def ranked(
     sample: Sample, kind: InsightKind, points: list[Point], findings: set[str], groups: list[Group]
 ) -> list[Point]:
     """The points of one kind to show, strongest first. A tenant's rank by how many users share them."""
-    own = [point for point in points if point.kind == kind and point.details["id"] not in findings]
-    found = [point for point in points if point.kind == kind and point.details["id"] in findings]
+    own = [point for point in points if point.kind == kind]
+    found = [point for point in own if point.details["id"] in findings] if findings else []
+    if found:
+        own = [point for point in own if point.details["id"] not in findings]
     if kind != "trend":
         own.sort(key=lambda point: (-_users(point), -point.strength))
-    shown = {point.details["id"] for point in own[: LIMITS[kind]]}
-    for group in groups:
-        # A larger group must not crowd out what a profile requires.
-        least = {"risk": group.profile.min_risks, "skepticism": group.profile.min_skepticism_points}.get(kind, 0)
-        shown.update(point.details["id"] for point in citing(sample, own, group)[:least])
-    chosen = found + [point for point in own if point.details["id"] in shown]
+    if len(own) > LIMITS[kind]:
+        shown = {point.details["id"] for point in own[: LIMITS[kind]]}
+        for group in groups:
+            # A larger group must not crowd out what a profile requires.
+            least = {"risk": group.profile.min_risks, "skepticism": group.profile.min_skepticism_points}.get(kind, 0)
+            shown.update(point.details["id"] for point in citing(sample, own, group)[:least])
+        own = [point for point in own if point.details["id"] in shown]
+    chosen = found + own
     return sorted(chosen, key=lambda point: -_users(point)) if sample.is_tenant else chosen
 
 
 def citing(sample: Sample, points: list[Point], group: Group) -> list[Point]:
-    return [
-        point
-        for point in points
-        if any(sample.by_id[key].content_type == group.content_type for key in point.memory_ids)
-    ]
+    members = sample.ids_by_type[group.content_type]
+    return [point for point in points if not members.isdisjoint(point.memory_ids)]
 
 
 def _users(point: Point) -> int:

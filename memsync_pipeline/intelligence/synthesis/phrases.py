@@ -4,15 +4,16 @@ import re
 import tomllib
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from itertools import chain, pairwise
+from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
 
 import Stemmer
 
 from memsync_pipeline.intelligence.synthesis.memo import WordMemo
 
 MAX_PHRASE_WORDS = 3
+LENGTH_BONUS = (1.0, 1.7, 1.8)
+"""By the number of spaces: a longer phrase says more, so it wins with fewer memories behind it."""
 
 _LISTS = tomllib.loads(Path(__file__).with_name("words.toml").read_text(encoding="utf-8"))
 WORDS = {name: frozenset(words.split()) for name, words in _LISTS.items()}
@@ -59,70 +60,89 @@ class Phrase:
     weight: float
     opens_sentence: bool = False
     """So its capital letter may mean nothing."""
+    bonus: float = LENGTH_BONUS[0]
 
 
-class Reading(NamedTuple):
-    phrases: dict[str, Phrase]
-    """By their stems joined with spaces, in the order of the text."""
-    actions: dict[str, str]
-    """The verb that acts on a noun, by the noun's stem."""
+class Passage:
+    """A text split into words once. Its stems are cheap; its phrases cost more, and are read on first use."""
 
+    __slots__ = ("_english", "_is_read", "_phrases", "_skip", "_verbs", "_words", "stems")
 
-def read(text: str, *, english: bool = True, skip: frozenset[str] = frozenset()) -> Reading:
-    """The candidate names in `text` for what it is about. Words whose stem is in `skip` are left out."""
-    phrases: dict[str, Phrase] = {}
-    if is_unspaced(text):
-        phrases = _unspaced_phrases(text)
-        text = _NOT_LATIN_RUN.sub(",", text)
-    words = chain(*map(_WORDS_OF[english], text.split()), (_END, _END))
-    actions: dict[str, str] = {}
-    run: tuple[Word, ...] = ()
-    before = opener = _END
-    verb = ""
-    for word, after in pairwise(words):
-        role = word.role
-        if role > BEFORE_VERB:
-            if word.stem in skip:
-                word, role = _OWNER_OF if role == ADJECTIVE else _SUBJECT, STOP
-            elif role > ADJECTIVE:
-                plain_noun = role == NOUN and before.role != BEFORE_VERB and after.role != DETERMINER
-                if not plain_noun and english and _is_verb(word, before, after):
-                    role = VERB
-            elif before.text in _ARTICLES:
-                word = _after_an_article(word, after)
-                role = word.role
-        if role > VERB:
-            if not run:
-                opener = before
-            run += (word,)
-        elif run and word.text in _NUMERALS and before.stem in _STEMS["numbered"]:
-            run = (*run[:-1], Word(f"{before.text} {word.text}", before.stem, NOUN, 1.0))  # "tier one"
-        else:
+    def __init__(self, text: str, english: bool = True, skip: frozenset[str] = frozenset()) -> None:
+        """Words whose stem is in `skip` are left out of the phrases."""
+        self._english, self._skip, self._is_read = english, skip, False
+        self._phrases: dict[str, Phrase] = {}
+        self._verbs: dict[str, str] = {}
+        if not text.isascii() and is_unspaced(text):
+            self._phrases = _unspaced_phrases(text)
+            text = _NOT_LATIN_RUN.sub(",", text)
+        words: list[Word] = []
+        stems = [*self._phrases]
+        for own_words, own_stems in map(_WORDS_OF[english], text.split()):
+            words += own_words
+            stems += own_stems
+        words += _END, _END
+        self._words = words
+        self.stems = stems
+        """Of every word that could be in a phrase or be its verb, in order."""
+
+    def phrases(self) -> dict[str, Phrase]:
+        """The candidate names for what it is about, by their stems joined with spaces, in the order of the text."""
+        if not self._is_read:
+            self._read()
+        return self._phrases
+
+    def verb_on(self, stem: str) -> str | None:
+        """The verb that acts on a noun."""
+        if not self._is_read:
+            self._read()
+        return self._verbs.get(stem)
+
+    def _read(self) -> None:
+        self._is_read = True
+        english, skip, phrases = self._english, self._skip, self._phrases
+        run: tuple[Word, ...] = ()
+        before, opener, verb = _END, "", ""
+        for word, after in pairwise(self._words):
+            role = word.role
+            if role > BEFORE_VERB:
+                if word.stem in skip:
+                    word, role = _OWNER_OF if role == ADJECTIVE else _SUBJECT, STOP
+                elif role > ADJECTIVE:
+                    may_be_verb = before.role != DETERMINER and (
+                        role != NOUN or before.role == BEFORE_VERB or after.role == DETERMINER
+                    )
+                    if may_be_verb and english and _is_verb(word, before, after):
+                        role = VERB
+                elif before.text in _ARTICLES:
+                    word = _after_an_article(word, after)
+                    role = word.role
+                if role > VERB:
+                    if not run:
+                        opener = before.text
+                    run += (word,)
+                    before = word
+                    continue
             if run:
-                phrases |= _phrases_of(run, opener.text in _SENTENCE_ENDS, opener.text in _BEFORE_NON_NOUNS, english)
+                if word.text in _NUMERALS and before.stem in _STEMS["numbered"]:
+                    run = (*run[:-1], Word(f"{before.text} {word.text}", before.stem, NOUN, 1.0))  # "tier one"
+                    before = word
+                    continue
+                phrases |= _phrases_of(run, opener in _SENTENCE_ENDS, opener in _BEFORE_NON_NOUNS, english)
                 if verb:
-                    actions[run[-1].stem] = verb
+                    self._verbs[run[-1].stem] = verb
                 run, verb = (), ""
             if role == VERB:
                 verb = word.text if word.stem not in _STEMS["light_verbs"] else ""
             elif verb and role != DETERMINER and word.text not in WORDS["filler"]:
                 verb = ""
-        before = word
-    return Reading(phrases, actions)
-
-
-def stem_sequence(text: str, *, english: bool = True) -> str:
-    """The stem of every word that could be in a phrase or be its verb, each after a space. Far cheaper than `read`."""
-    if is_unspaced(text):
-        runs = "".join(f" {run}" for run in _unspaced_phrases(text))
-        return runs + stem_sequence(_NOT_LATIN_RUN.sub(",", text), english=english)
-    return "".join(map(_STEMS_OF[english], text.split()))
+            before = word
 
 
 def head_noun(text: str) -> str:
     """The stem of the last word of the noun phrase that `text` opens with, or "" if it opens with none."""
     head = ""
-    for word in chain(*map(_WORDS_OF[True], text.split())):
+    for word in (word for words, _ in map(_WORDS_OF[True], text.split()) for word in words):
         if word.role > VERB:
             head = word.stem
         elif head or not (word.role == DETERMINER or word.text in WORDS["filler"]):
@@ -172,8 +192,6 @@ _OWNER_OF = Word("", "", DETERMINER, 0)
 
 
 def _is_verb(word: Word, before: Word, after: Word) -> bool:
-    if before.role == DETERMINER:
-        return False
     if before.role == BEFORE_VERB:
         return word.text[0].islower()
     takes_object = after.role == DETERMINER and after.text not in ("this", "every", "each")
@@ -225,22 +243,19 @@ def _phrases_of(run: tuple[Word, ...], opens: bool, may_be_no_noun: bool, englis
                 break  # "friends watching movies" is a clause.
             key, text, best = f"{word.stem} {key}", f"{word.text} {text}", max(best, word.weight)
             if key not in phrases and (english or word.role != ADJECTIVE):
-                phrases[key] = Phrase(text, best * whole * (0.85 if start else doubt), opens and not start)
+                weight = best * whole * (0.85 if start else doubt)
+                phrases[key] = Phrase(text, weight, opens and not start, LENGTH_BONUS[end - start])
     return phrases
 
 
-def _words_of(english: bool, chunk: str) -> tuple[Word, ...]:
-    """The words and punctuation of a text between two spaces."""
-    return tuple(map(_english_word if english else _foreign_word, _TOKEN.findall(chunk)))
-
-
-def _stems_of(english: bool, chunk: str) -> str:
-    return "".join(f" {word.stem}" for word in _WORDS_OF[english](chunk) if word.role > BEFORE_VERB)
+def _words_of(english: bool, chunk: str) -> tuple[tuple[Word, ...], tuple[str, ...]]:
+    """The words and punctuation of a text between two spaces, and the stems of those that carry meaning."""
+    words = tuple(map(_english_word if english else _foreign_word, _TOKEN.findall(chunk)))
+    return words, tuple([word.stem for word in words if word.role > BEFORE_VERB])
 
 
 # By whether the text is English.
 _WORDS_OF = {english: WordMemo(partial(_words_of, english)).__getitem__ for english in (True, False)}
-_STEMS_OF = {english: WordMemo(partial(_stems_of, english)).__getitem__ for english in (True, False)}
 
 
 @lru_cache(maxsize=10_000)

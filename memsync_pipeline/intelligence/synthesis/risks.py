@@ -87,7 +87,7 @@ def _worries(survey: Survey) -> Iterator[_Worry]:
 def _same_worry(common: frozenset[str], first: Mention, second: Mention) -> bool:
     shared = (first.stems & second.stems) - common
     if len(shared) == 1 and min(len(first.stems), len(second.stems)) <= 5:
-        return shared <= first.phrases.keys()  # Between brief clauses one noun is enough.
+        return shared <= first.passage.phrases().keys()  # Between brief clauses one noun is enough.
     return len(shared) > 1 or says_the_same(first, second)
 
 

@@ -86,9 +86,11 @@ def _strongest_doubts(memories: list[Memory], profile: Profile) -> list[tuple[Me
     # Outside pitches and reports "will" mostly states a plan or a design, so a forecast needs a figure to count.
     needs_figure = profile.lead not in ("skepticism", "confidence_levels")
     found = []
+    looks_further = "unsourced_figure" in profile.doubts or "promise" in profile.doubts
     for memory in memories:
+        doubts = memory.analysis.get("doubts", ())
         spans: list[list[int]] = []
-        for doubt in (*memory.analysis.get("doubts", ()), *_further_doubts(memory, profile.doubts)):
+        for doubt in (*doubts, *_further_doubts(memory, profile.doubts)) if looks_further else doubts:
             start, end = doubt["span"]
             # One clause makes one point, whatever else is wrong with it.
             if doubt["reason"] not in profile.doubts or any(start < other[1] and other[0] < end for other in spans):
@@ -187,7 +189,7 @@ def _doubt(survey: Survey, reason: str, mentions: list[Mention], novelty: float)
 def _conflict(survey: Survey, conflict: Conflict) -> Point:
     older, newer = conflict
     heading = "Conflicting dates" if newer.unit == "date" else "Conflicting figures"
-    phrases = survey.sample.read(newer.sentence, newer.memory).phrases
+    phrases = survey.sample.passage(newer.sentence, newer.memory).phrases()
     weights = Counter(
         {
             key: phrase.weight * (1 + key.count(" "))

@@ -20,7 +20,7 @@ from memsync_pipeline.intelligence.synthesis.wording import (
     quoted,
     times,
 )
-from memsync_pipeline.model.evidence import Memory
+from memsync_pipeline.model.evidence import ALL_TOPICS, Memory
 from memsync_pipeline.model.snapshot import InsightKind, Statements
 
 ENOUGH_SAID = 650
@@ -96,7 +96,7 @@ class Summary:
         else:
             subject = f"{self._owner}'s memories{when} are" if self._owner else f"The memories{when} are"
         if not themes:
-            slight = self._sample.is_mostly_boilerplate()
+            slight = ALL_TOPICS in self._sample.mostly_boilerplate
             return f"{subject} {'mostly pleasantries and notices' if slight else 'too varied to show a theme'}."
         first, second = ((theme.total or NO_TOTAL).n for theme in (themes[0], themes[min(1, len(themes) - 1)]))
         name = self._survey.titles.in_prose(themes[0].topic_id or 0)

@@ -25,5 +25,5 @@ class Survey:
             for memory in memories
             if "boilerplate" not in memory.signals
             and memory.memory_id not in self.facts.replaced
-            and not self.sample.is_mostly_boilerplate(memory.topic_id)
+            and memory.topic_id not in self.sample.mostly_boilerplate
         ]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from itertools import chain, islice
+from operator import itemgetter
 
 from memsync_pipeline.intelligence.synthesis.attention import find_plan
 from memsync_pipeline.intelligence.synthesis.drafts import Point
@@ -12,7 +13,7 @@ from memsync_pipeline.intelligence.synthesis.sample import Sample, in_time_order
 from memsync_pipeline.intelligence.synthesis.survey import Survey
 from memsync_pipeline.intelligence.synthesis.titles import READ_PER_TOPIC, spread
 from memsync_pipeline.intelligence.synthesis.wording import clause, clip, counted, listed, period, quoted, times
-from memsync_pipeline.model.evidence import DEDUPLICATED, DELETED, MEMORIES, RECALLS, UPDATED, Memory
+from memsync_pipeline.model.evidence import DEDUPLICATED, DELETED, RECALLS, UPDATED, Memory
 
 MAX_THEMES = 10
 CITED_PER_THEME = 5
@@ -25,10 +26,10 @@ def theme_topics(survey: Survey) -> list[int]:
     sample, replaced = survey.sample, survey.facts.replaced
     totals = {
         topic: total
-        for topic, memories in sample.by_topic.items()
-        if (total := sample.total(MEMORIES, topic)).users >= sample.min_users
-        and not sample.is_mostly_boilerplate(topic)
-        and any(memory.memory_id not in replaced for memory in memories)
+        for topic, total in sample.sizes.items()
+        if total.users >= sample.min_users
+        and topic not in sample.mostly_boilerplate
+        and not (replaced and all(memory.memory_id in replaced for memory in sample.by_topic[topic]))
     }
     ranked = sorted(totals, key=lambda topic: (-totals[topic].users, -totals[topic].n, topic))
     recurring = [topic for topic in ranked if totals[topic].n > 1 or topic in sample.evidence.topic_labels]
@@ -51,12 +52,14 @@ def theme_topics(survey: Survey) -> list[int]:
 
 def theme(survey: Survey, topic: int, profile: Profile) -> Point:
     sample = survey.sample
-    total = sample.total(MEMORIES, topic)
+    total = sample.sizes[topic]
     members = [memory for memory in sample.by_topic[topic] if memory.memory_id not in survey.facts.replaced]
     typical = _most_typical(survey, members)[:CITED_PER_THEME]
 
     quotes: dict[int, str] = {}
-    news = [*_changes(survey, topic, quotes), *_resolutions(survey, members, quotes)]
+    news = [*_changes(survey, topic, quotes)] if survey.facts.replaced else []
+    if survey.worries.resolved:
+        news += _resolutions(survey, members, quotes)
     plan = survey.focus.plan if survey.focus else None
     if plan is None or plan.memory.topic_id != topic:
         plan = find_plan(members[:READ_PER_TOPIC], survey.facts) if profile.lead == "plan" else None
@@ -66,49 +69,52 @@ def theme(survey: Survey, topic: int, profile: Profile) -> Point:
     lead = typical[0]
     if lead.memory_id not in quotes and lead.memory_id not in survey.worries.resolved:
         quotes[lead.memory_id] = clip(lead.text)
-        news.insert(0, f"{quoted(clip(lead.text), lead)}.")
+        news.insert(0, f"{quoted(quotes[lead.memory_id], lead)}.")
     given = _given_values(members, quotes)
 
-    extent = _extent(sample, topic)
-    activity = _activity(sample, topic)
+    title = survey.titles.title(topic)
+    counts = " ".join((_extent(sample, topic), *_activity(sample, topic)))
     return Point(
         "theme",
         (topic,),
-        survey.titles.title(topic),
-        " ".join((*news, *given, extent, *activity)),
-        list(dict.fromkeys((*quotes, *(memory.memory_id for memory in typical)))),
+        title,
+        " ".join((*news, *given, counts)),
+        list(dict.fromkeys([*quotes, *[memory.memory_id for memory in typical]])),
         confidence=(0.6 if survey.titles.is_loose(topic) else 0.95) * total.n / (total.n + 2),
         rationale="One of the scope's main topics, counted from running totals; its most typical memories are cited.",
         topic_id=topic,
         total=total,
         strength=total.n,
-        unquoted=(survey.titles.title(topic), " ".join((extent, *activity))),
+        unquoted=(title, counts),
         quotes=quotes,
     )
 
 
 def _most_typical(survey: Survey, members: list[Memory]) -> list[Memory]:
     """Memories whose words recur most in the topic and its title, preferring those that quote well."""
-    sample = survey.sample
+    if len(members) == 1:
+        return members
+    sample, resolved = survey.sample, survey.worries.resolved
     members = spread(members)
-    stems = {memory.memory_id: sample.stems(memory) for memory in members}
-    shared = Counter(chain.from_iterable(stems.values()))
+    stems = list(map(sample.stems, members))
+    holders = Counter(chain.from_iterable(stems))
     named = sample.stems_in(survey.titles.name(members[0].topic_id or 0), members[0])
-
-    def merit(memory: Memory) -> float:
-        own = stems[memory.memory_id]
-        typical: float = (sum(map(shared.__getitem__, own)) - len(own)) / (len(stems) * max(len(own), 4) ** 0.5)
+    merits = []
+    for memory, own in zip(members, stems, strict=True):
+        echoes = sum(map(holders.__getitem__, own)) - len(own)
+        typical = echoes / (len(members) * max(len(own), 4) ** 0.5)
         stands_alone = not memory.text.startswith(("And ", "But ", "So ", "It ", "This ", "That ", "These "))
-        return (
-            (typical + 0.5 * len(own & named) / max(len(named), 1) + 0.3 * memory.importance + 0.1 * stands_alone)
-            * (0.3 if memory.memory_id in survey.worries.resolved else 0.7 if memory.risk_kind else 1.0)
+        merit = (
+            (typical + 0.5 * len(own & named) / (len(named) or 1) + 0.3 * memory.importance + 0.1 * stands_alone)
+            * (0.3 if memory.memory_id in resolved else 0.7 if memory.risk_kind else 1.0)
             * (1.3 if memory.recall_count else 1.0)
         )
-
-    first, *rest = sorted(members, key=merit, reverse=True)
-    # One that shares no word with the others may be in the topic by accident.
-    related = [memory for memory in rest if any(shared[stem] > 1 for stem in stems[memory.memory_id])]
-    return [first, *(related or rest[:1])] if len(members) > 3 else [first, *rest]
+        merits.append((merit, echoes, memory))
+    merits.sort(key=itemgetter(0), reverse=True)
+    if len(members) > 3:
+        # One that shares no word with the others may be in the topic by accident.
+        merits[1:] = [entry for entry in merits[1:] if entry[1]] or merits[1:2]
+    return [memory for _, _, memory in merits]
 
 
 def _changes(survey: Survey, topic: int, quotes: dict[int, str]) -> Iterable[str]:
@@ -158,7 +164,7 @@ def _given_values(members: list[Memory], quotes: dict[int, str]) -> list[str]:
 
 
 def _extent(sample: Sample, topic: int) -> str:
-    total = sample.total(MEMORIES, topic)
+    total = sample.sizes[topic]
     text = f"{total.n:,} of {counted(sample.size.n, 'memory')}" if sample.size.n > 1 else "The only memory"
     deleted = sample.total(DELETED).n
     if deleted >= NOTABLE_DELETIONS * sample.size.n and deleted:
@@ -171,16 +177,24 @@ def _extent(sample: Sample, topic: int) -> str:
 
 
 def _activity(sample: Sample, topic: int) -> list[str]:
-    members = sample.by_topic[topic]
-    recalls = sample.total(RECALLS, topic)
-    sentences = []
-    if count := max(recalls.n, sum(memory.recall_count for memory in members)):
+    recalled = revised = repeated = 0
+    for memory in sample.by_topic[topic]:
+        recalled += memory.recall_count
+        revised += memory.update_count
+        repeated += repeats(memory)
+    recalls, updates, duplicates = (
+        sample.total(RECALLS, topic),
+        sample.total(UPDATED, topic),
+        sample.total(DEDUPLICATED, topic),
+    )
+    sentences, events = [], []
+    if recalls.n or recalled:
         when = f" {period(recalls.first_day, recalls.last_day)}" if recalls.first_day and recalls.last_day else ""
-        sentences.append(f"Recalled {times(count)}{when}.")
-    events = {
-        "revised": max(sample.total(UPDATED, topic).n, sum(memory.update_count for memory in members)),
-        "repeated": max(sample.total(DEDUPLICATED, topic).n, sum(map(repeats, members))),
-    }
-    if seen := [f"{event} {times(count)}" for event, count in events.items() if count]:
-        sentences.append(f"{listed(seen).capitalize()}.")
+        sentences.append(f"Recalled {times(max(recalls.n, recalled))}{when}.")
+    if updates.n or revised:
+        events.append(f"revised {times(max(updates.n, revised))}")
+    if duplicates.n or repeated:
+        events.append(f"repeated {times(max(duplicates.n, repeated))}")
+    if events:
+        sentences.append(f"{listed(events).capitalize()}.")
     return sentences

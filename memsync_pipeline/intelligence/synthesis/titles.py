@@ -2,17 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
-from memsync_pipeline.intelligence.synthesis.phrases import Phrase, gerund, is_unspaced, stem_sequence
+from memsync_pipeline.intelligence.synthesis.phrases import Passage, Phrase, gerund, is_unspaced
 from memsync_pipeline.intelligence.synthesis.sample import READ_LENGTH, Sample, overlap
+from memsync_pipeline.intelligence.synthesis.usage import BREAK, Usage
 from memsync_pipeline.intelligence.synthesis.wording import capitalised, clip, is_particular
-from memsync_pipeline.model.evidence import MEMORIES, Memory
+from memsync_pipeline.model.evidence import Memory
 
 READ_PER_TOPIC = 14
 NAMED_FIRST = 8
 """The largest topics get the first choice of names."""
 SHORT_TEXT = 70
-LENGTH_BONUS = (1.0, 1.7, 1.8)
-"""By the number of spaces: a longer phrase says more, so it wins with fewer memories behind it."""
 
 _Holders = dict[str, list[tuple[Memory, Phrase]]]
 """The uses of each phrase, by its key."""
@@ -25,9 +24,7 @@ class Titles:
         self._sample = sample
         self._members = {topic: spread(memories) for topic, memories in sample.by_topic.items()}
         self._holders: dict[int, _Holders] = {}
-        self._sequences = {topic: self._sequence_of(memories) for topic, memories in self._members.items()}
-        self._everything = "|".join(self._sequences.values())
-        self._frequency: dict[str, int] = {}
+        self._usage = Usage({topic: self._stems_of(memories) for topic, memories in self._members.items()})
         self._widely_used: set[str] | None = None
         if sample.min_users > 1:
             everyone = self._holders_of(sample.citable)
@@ -38,7 +35,7 @@ class Titles:
         labels = sample.evidence.topic_labels
         self._names: dict[int, tuple[str, ...]] = {topic: (label,) for topic, label in labels.items()}
         self._taken = {_plain(label) for label in labels.values()}
-        for topic in sorted(self._members, key=lambda topic: (-sample.total(MEMORIES, topic).n, topic))[:NAMED_FIRST]:
+        for topic in sorted(self._members, key=lambda topic: (-sample.sizes[topic].n, topic))[:NAMED_FIRST]:
             self._parts(topic)
 
     def name(self, topic_id: int) -> str:
@@ -49,9 +46,10 @@ class Titles:
         memories = self._members[topic_id]
         if len(memories) == 1 or topic_id in self._sample.evidence.topic_labels:
             return False
-        holders = self._topic_holders(topic_id).values()
-        recurs = any(len(uses) > 1 and any(phrase.weight > 0.5 for _, phrase in uses) for uses in holders)
-        return not recurs and max(_likeness(memories[:8])) < 0.15
+        for uses in self._topic_holders(topic_id).values():
+            if len(uses) > 1 and any(phrase.weight > 0.5 for _, phrase in uses):
+                return False
+        return max(_likeness(memories[:8])) < 0.15
 
     def coherence(self, topic_id: int) -> float:
         """The share of its sampled memories that hold a word of its name."""
@@ -73,12 +71,14 @@ class Titles:
     def passing_title(self, topic_id: int) -> str:
         """For a topic that no insight names: unless it has a title already, the best phrase of one memory."""
         if topic_id not in self._names and self._widely_used is None:
-            first, own = self._members[topic_id][0], self._sequences[topic_id]
-            best, best_score = "", 0.5
-            for key, phrase in self._sample.reading(first).phrases.items():
-                score = phrase.weight * own.count(f" {key} ") * LENGTH_BONUS[key.count(" ")]
-                if score > best_score and _plain(phrase.text) not in self._taken:
-                    best, best_score = mid_sentence(phrase, first), score
+            first, usage = self._members[topic_id][0], self._usage
+            own = usage.sequence(topic_id)
+            top, top_score = None, 0.5
+            for key, phrase in self._sample.phrases(first).items():
+                score = phrase.weight * own.count(f" {key} ") * phrase.bonus
+                if score > top_score and _plain(phrase.text) not in self._taken:
+                    top, top_score = phrase, score
+            best = mid_sentence(top, first) if top else ""
             if best and not is_unspaced(best):
                 self._taken.add(_plain(best))
                 return capitalised(best)
@@ -93,29 +93,36 @@ class Titles:
 
     def frequency(self, key: str) -> int:
         """How often the memories that titles are drawn from use a phrase's words, as a name or otherwise."""
-        count = self._frequency.get(key)
-        if count is None:
-            count = self._frequency[key] = self._everything.count(f" {key} ")
-        return count
+        return self._usage.count(key)
 
     def _parts(self, topic_id: int) -> tuple[str, ...]:
         """Worked out on first use, because most topics of a sample are never shown."""
         if topic_id not in self._names:
             if topic_id not in self._members:
                 return (f"topic {topic_id}",)
-            options = self._options(self._members[topic_id], self._topic_holders(topic_id))
-            parts = next((parts for parts in options if _plain(" and ".join(parts)) not in self._taken), None)
-            self._names[topic_id] = parts or (self._last_resort(topic_id),)
-            self._taken.add(_plain(self.name(topic_id)))
+            for parts in self._options(self._members[topic_id], self._topic_holders(topic_id)):
+                if (plain := _plain(" and ".join(parts))) not in self._taken:
+                    break
+            else:
+                parts = (self._last_resort(topic_id),)
+                plain = _plain(parts[0])
+            self._names[topic_id] = parts
+            self._taken.add(plain)
         return self._names[topic_id]
 
-    def _sequence_of(self, memories: list[Memory]) -> str:
-        parts = list(map(self._sample.sequence, memories))
+    def _stems_of(self, memories: list[Memory]) -> list[str]:
+        """Of each memory's opening, and of the names that its writer gave if the opening lacks them."""
+        stems: list[str] = []
         for memory in memories:
+            own = self._sample.opening(memory).stems
+            stems += own
+            stems.append(BREAK)
             if memory.tags or memory.entities:
-                names = (stem_sequence(name[:60], english=memory.assessed) for name in _given_names(memory))
-                parts += (f"{name} " for name in names if f"{name} " not in self._sample.sequence(memory))
-        return "|".join(parts)
+                for name in _given_names(memory):
+                    given = Passage(name[:60], memory.assessed).stems
+                    if f" {' '.join(given)} " not in f" {' '.join(own)} ":
+                        stems += *given, BREAK
+        return stems
 
     def _topic_holders(self, topic_id: int) -> _Holders:
         if topic_id not in self._holders:
@@ -125,10 +132,11 @@ class Titles:
     def _holders_of(self, memories: Sequence[Memory]) -> _Holders:
         holders: _Holders = {}
         for memory in memories:
-            phrases = self._sample.reading(memory).phrases
-            # A writer's own name for something counts as if the text had used it.
-            for name in _given_names(memory):
-                phrases = self._sample.read(name[:60], memory).phrases | phrases
+            phrases = self._sample.opening(memory).phrases()
+            if memory.tags or memory.entities:
+                # A writer's own name for something counts as if the text had used it.
+                for name in _given_names(memory):
+                    phrases = self._sample.passage(name[:60], memory).phrases() | phrases
             for key, phrase in phrases.items():
                 if key in holders:
                     holders[key].append((memory, phrase))
@@ -138,14 +146,15 @@ class Titles:
 
     def _score(self, key: str, uses: list[tuple[Memory, Phrase]], held: int = 0) -> float:
         """`held` counts the phrase's uses in its own memories, where `uses` are only some of them."""
-        held = held or len(uses)
-        if held < self.frequency(key) and (own := self._sequences.get(uses[0][0].topic_id or 0)):
-            held = max(held, own.count(f" {key} "))
-        distinctive: float = min(1.0, held / (self.frequency(key) or 1)) ** 0.55
         weight = 0.0
         for _, phrase in uses:
             weight += phrase.weight
-        return weight * distinctive * LENGTH_BONUS[min(key.count(" "), 2)]
+        held, frequency = held or len(uses), self._usage.count(key)
+        if held < frequency:
+            held = max(held, self._usage.sequence(uses[0][0].topic_id or 0).count(f" {key} "))
+            if held < frequency:
+                weight *= (held / frequency) ** 0.55
+        return weight * phrase.bonus
 
     def _options(self, memories: list[Memory], holders: _Holders) -> Iterator[tuple[str, ...]]:
         """Names of one or two parts, the best first."""
@@ -168,16 +177,33 @@ class Titles:
             yield from ((_wording(holders[key]),) for key in words[:1])
             return
         # Nothing telling recurs, so each of the first memories lends its best phrase.
-        firsts = {key for memory in memories[:2] for key in self._sample.reading(memory).phrases}
-        scores |= {key: self._score(key, uses) for key, uses in holders.items() if len(uses) == 1 and key in firsts}
-        best: dict[int, str] = {}
-        for key in sorted(scores, key=lambda key: -scores[key]):
-            if not best or (scores[key] > 0.5 and not any(_share_a_word(key, other) for other in best.values())):
-                best.setdefault(holders[key][0][0].memory_id, key)
-            if len(best) == min(2, len(memories)):
-                break
-        if names := tuple(_wording(holders[key]) for key in best.values()):
-            yield names if memories[0].assessed else names[:1]
+        firsts = self._sample.phrases(memories[0]) | (self._sample.phrases(memories[1]) if memories[1:] else {})
+        keys = [*scores, *[key for key, uses in holders.items() if len(uses) == 1 and key in firsts]]
+        if (first := self._best(keys, holders, scores, -1.0)) is None:
+            return
+        name, lender = _wording(holders[first]), holders[first][0][0]
+        if len(memories) > 1 and memories[0].assessed:
+            others = [key for key in keys if holders[key][0][0] is not lender]
+            if second := self._best(others, holders, scores, 0.5, unlike=first):
+                yield name, _wording(holders[second])
+                return
+        yield (name,)
+
+    def _best(
+        self, keys: list[str], holders: _Holders, scores: dict[str, float], floor: float, unlike: str = ""
+    ) -> str | None:
+        """The first of the keys that score highest, if above `floor`. Those not in `scores` have one use."""
+        best = None
+        for key in keys:
+            score = scores.get(key)
+            if score is None:
+                phrase = holders[key][0][1]
+                if phrase.weight * phrase.bonus <= floor:
+                    continue  # It could not win even if no other memory used it.
+                score = self._score(key, holders[key])
+            if score > floor and not (unlike and _share_a_word(key, unlike)):
+                best, floor = key, score
+        return best
 
     def _around(
         self, key: str, ranked: list[str], memories: list[Memory], holders: _Holders
@@ -188,7 +214,7 @@ class Titles:
             yield (name,)
             return
         covered = {memory.memory_id for memory, _ in uses}
-        partners = [other for other in ranked if not _share_a_word(key, other) and holders[other][0][1].weight > 0.5]
+        partners = [other for other in ranked if holders[other][0][1].weight > 0.5 and not _share_a_word(key, other)]
         if len(covered) < 0.6 * len(memories):
             gains = {
                 other: self._score(other, added, len(holders[other]))
@@ -208,7 +234,7 @@ class Titles:
 
     def _shared_verb(self, key: str, uses: list[tuple[Memory, Phrase]]) -> str | None:
         """What most of the memories do to the thing: "cancel" makes "reservations" into "cancelling reservations"."""
-        verbs = [verb for memory, _ in uses if (verb := self._sample.reading(memory).actions.get(key))]
+        verbs = [verb for memory, _ in uses if (verb := self._sample.opening(memory).verb_on(key))]
         verb = max(verbs, key=verbs.count, default="")
         return gerund(verb) if verbs.count(verb) >= max(2, 0.4 * len(uses)) else None
 
@@ -252,7 +278,7 @@ def _plain(name: str) -> str:
 
 
 def _share_a_word(first: str, second: str) -> bool:
-    return any(word in second for word in first.split()) or any(word in first for word in second.split())
+    return any(map(second.__contains__, first.split())) or any(map(first.__contains__, second.split()))
 
 
 def _wording(uses: list[tuple[Memory, Phrase]], *, plural: bool = True) -> str:
@@ -270,8 +296,10 @@ def _wording(uses: list[tuple[Memory, Phrase]], *, plural: bool = True) -> str:
 
 def mid_sentence(phrase: Phrase, memory: Memory) -> str:
     """The phrase without a capital that it only has from opening a sentence."""
+    if not (phrase.opens_sentence and memory.assessed):
+        return phrase.text
     first, _, rest = phrase.text.partition(" ")
-    if not (phrase.opens_sentence and first.istitle() and memory.assessed) or rest[:1].isupper():
+    if not first.istitle() or rest[:1].isupper():
         return phrase.text
     is_name = any(first in name for name in (*memory.entities, *memory.analysis.get("entities", ())))
     return phrase.text if is_name else first.lower() + phrase.text[len(first) :]

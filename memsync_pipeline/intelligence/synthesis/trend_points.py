@@ -21,7 +21,7 @@ def trend_points(survey: Survey) -> list[Point]:
     return [
         _point(survey, trend)
         for trend in find_trends(sample.evidence)
-        if trend.topic_id in sample.by_topic and not sample.is_mostly_boilerplate(trend.topic_id)
+        if trend.topic_id in sample.by_topic and trend.topic_id not in sample.mostly_boilerplate
     ]
 
 

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from memsync_pipeline.intelligence.synthesis.phrases import stem_of
-from memsync_pipeline.intelligence.synthesis.titles import LENGTH_BONUS, mid_sentence
+from memsync_pipeline.intelligence.synthesis.titles import mid_sentence
 from memsync_pipeline.intelligence.synthesis.worries import Mention
 
 MAX_BOOST = 3.2
@@ -24,6 +24,11 @@ _OBJECT_FOLLOWS = (
     (r"(?:blocked|waiting) (?:on|by|for)", "wait for {}"),
     (r"allergic to", "allergy to {}"),
 )
+_MAY_FOLLOW = re.compile(
+    "strug|worr|concern|anxi|nerv|stress|overw|depend|rel[yi]|decl|decr|drop|fall|reduc|los|prob|issue|troub|lack|short"
+    "|out of|injur|hurt|twist|sprain|block|wait|allerg"
+)
+"""A piece of each cue above, which spares most phrases the slow search."""
 _SUBJECT_PRECEDES = (
     (r"passed away|died", "loss of {}"),
     (r"declined|decreased|fell|dropped|shrank|(?:was|were) down", "decline in {}"),
@@ -60,8 +65,8 @@ def subject_of(mention: Mention, recurring: frozenset[str] = frozenset()) -> Sub
     text = memory.text
     cue_start, cue_end = mention.cue
     best, best_score = None, 0.3
-    for key, phrase in mention.phrases.items():
-        score = phrase.weight * LENGTH_BONUS[min(key.count(" "), 2)]
+    for key, phrase in mention.passage.phrases().items():
+        score = phrase.weight * phrase.bonus
         if score * MAX_BOOST <= best_score:
             continue
         start = text.find(phrase.text, mention.span[0])
@@ -106,7 +111,8 @@ def words_around_cue(mention: Mention) -> str:
 
 
 def _template(text: str, start: int, end: int, kind: str | None) -> str | None:
-    if before := _FOLLOWS.search(text, max(0, start - 40), start):
+    opening = max(0, start - 40)
+    if _MAY_FOLLOW.search(text[opening:start].casefold()) and (before := _FOLLOWS.search(text, opening, start)):
         return _OBJECT_FOLLOWS[(before.lastindex or 0) - 1][1]
     if not text.endswith((" in ", " of ", " for ", " from "), 0, start) and (after := _PRECEDES.match(text, end)):
         template = _SUBJECT_PRECEDES[(after.lastindex or 0) - 1][1]

@@ -26,9 +26,10 @@ def day(moment: date) -> str:
 
 def period(first: date, last: date) -> str:
     """ "on 3 Mar 2025", or "from 3 Mar to 9 Apr 2025"."""
-    if day(first) == day(last):
-        return f"on {day(first)}"
-    return f"from {day(first).rsplit(' ', 1)[0] if first.year == last.year else day(first)} to {day(last)}"
+    start, end = day(first), day(last)
+    if start == end:
+        return f"on {start}"
+    return f"from {start.rpartition(' ')[0] if first.year == last.year else start} to {end}"
 
 
 def duration(days: int) -> str:
@@ -63,7 +64,7 @@ def listed(items: Sequence[str]) -> str:
 
 def capitalised(text: str) -> str:
     """With a capital first letter, unless it starts with a name like iPhone or max_size."""
-    first = text.split(" ", 1)[0]
+    first = text.partition(" ")[0]
     return text[0].upper() + text[1:] if first.islower() and "_" not in first and "." not in first else text
 
 
@@ -92,6 +93,8 @@ def without_heading(text: str) -> str:
 def clip(text: str, length: int = QUOTE_LENGTH, *, around: int = 0) -> str:
     """One line of `text` that keeps the character at `around`, cut at a sentence or a word where possible."""
     body = without_heading(text)
+    if len(body) <= length and body.isprintable() and "  " not in body:
+        return body.strip()
     text, around, lead = body, max(0, around - len(text) + len(body)), ""
     if len(text) > length and around > length * 0.6:
         start = around - length // 3

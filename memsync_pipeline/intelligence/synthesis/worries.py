@@ -3,10 +3,9 @@
 import re
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
-from memsync_pipeline.intelligence.synthesis.phrases import Phrase, head_noun, stem_of, stems_of
+from memsync_pipeline.intelligence.synthesis.phrases import Passage, head_noun, stem_of, stems_of
 from memsync_pipeline.intelligence.synthesis.sample import READ_LENGTH, Sample, in_time_order, overlap
 from memsync_pipeline.model.evidence import Memory, MemoryText
 
@@ -25,6 +24,7 @@ _SETTLES = {
     **dict.fromkeys(("approved", "signed", "granted"), ("dependency", "deadline", "legal")),
     **dict.fromkeys(("delivered", "arrived", "submitted", "finished", "completed"), ("dependency", "deadline")),
 }
+_CAN_BE_SETTLED = frozenset(kind for kinds in _SETTLES.values() for kind in kinds)
 _SETTLED = re.compile(
     rf"(?:(?P<subject>\w+) (?:was |were |has been |have been |got )?)?\b(?P<verb>{'|'.join(_SETTLES)})\b"
 )
@@ -39,22 +39,23 @@ LONG_DESIGN = 400
 """Characters from which a technical memory or a decision is a document rather than a note."""
 
 
-@dataclass(eq=False)
+@dataclass(slots=True, eq=False)
 class Mention:
     """A clause that voices a risk, a doubt or a resolution."""
 
-    sample: Sample
     memory: Memory
     span: Sequence[int]
     cue: Sequence[int]
     strength: float
+    passage: Passage
     stems: frozenset[str]
 
-    @cached_property
-    def phrases(self) -> dict[str, Phrase]:
-        if words := _part(self.sample, self.memory, self.span):
-            return self.sample.read(words, self.memory).phrases
-        return self.sample.reading(self.memory).phrases
+
+class _Settlement(NamedTuple):
+    thing: str
+    """The stem of what a memory says was done."""
+    kinds: tuple[str, ...]
+    """Of the risks that this can end."""
 
 
 class Worries:
@@ -64,7 +65,7 @@ class Worries:
         self.resolved: dict[int, Mention] = {}
         """The clause that ends each resolved risk, by the id of the risk's memory."""
         self._endings = [memory for memory in sample.citable if "resolves" in memory.analysis]
-        self._settlements = [found for memory in sample.citable if (found := _settlement(memory))]
+        self._settlements: dict[int, _Settlement | None] = {}
         self._read_endings: dict[int, Mention] = {}
         for memory in (*sample.citable, *_risks_in_key_points(sample)):
             if (
@@ -99,19 +100,25 @@ class Worries:
 
     def _settlement_of(self, risk: Mention) -> Mention | None:
         """A later memory that the very thing was done: "paid the rent" after "cannot afford the rent"."""
-        for memory, thing, kinds in self._settlements:
+        worried = risk.memory
+        if worried.risk_kind not in _CAN_BE_SETTLED:
+            return None
+        raised = in_time_order(worried)
+        for memory in self._sample.citable:
             if (
-                thing in risk.stems
-                and risk.memory.risk_kind in kinds
-                and (memory.user_id, memory.topic_id) == (risk.memory.user_id, risk.memory.topic_id)
-                and in_time_order(memory) > in_time_order(risk.memory)
+                memory.topic_id == worried.topic_id
+                and memory.user_id == worried.user_id
+                and in_time_order(memory) > raised
             ):
-                return mention(self._sample, memory, {})
+                if memory.memory_id not in self._settlements:
+                    self._settlements[memory.memory_id] = _settlement(memory)
+                done = self._settlements[memory.memory_id]
+                if done and done.thing in risk.stems and worried.risk_kind in done.kinds:
+                    return mention(self._sample, memory, {})
         return None
 
 
-def _settlement(memory: Memory) -> tuple[Memory, str, tuple[str, ...]] | None:
-    """The memory, the stem of what it says was done, and the kinds of risk that this can end."""
+def _settlement(memory: Memory) -> _Settlement | None:
     if len(memory.text) > READ_LENGTH or memory.risk_kind or not memory.assessed:
         return None
     text = memory.text.lower()
@@ -119,7 +126,7 @@ def _settlement(memory: Memory) -> tuple[Memory, str, tuple[str, ...]] | None:
         return None
     match = _SETTLED.search(text)
     thing = match and (head_noun(text[match.end() :]) or stem_of(match["subject"] or ""))
-    return (memory, thing, _SETTLES[match["verb"]]) if match and thing else None
+    return _Settlement(thing, _SETTLES[match["verb"]]) if match and thing else None
 
 
 def _is_relief(memory: Memory) -> bool:
@@ -175,8 +182,8 @@ def mention(sample: Sample, memory: Memory, found: dict[str, Any]) -> Mention:
     span = found.get("span") or (0, len(memory.text))
     cue = found.get("cue") or (span[0], span[0])
     words = _part(sample, memory, span)
-    stems = sample.stems_in(words, memory) if words else sample.stems(memory)
-    return Mention(sample, memory, span, cue, found.get("strength", 0.5), stems)
+    passage = sample.passage(words, memory) if words else sample.opening(memory)
+    return Mention(memory, span, cue, found.get("strength", 0.5), passage, sample.meaning(passage))
 
 
 def _part(sample: Sample, memory: Memory, span: Sequence[int]) -> str:
