@@ -20,8 +20,8 @@ from memsync_pipeline.model.evidence import Evidence
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.synthesis import Synthesiser
 from memsync_pipeline.operations.compaction import compact_if_due
-from memsync_pipeline.store import Store
-from memsync_pipeline.store.failures import backing_off, clear_failures
+from memsync_pipeline.store import Store, outbox
+from memsync_pipeline.store.failures import backing_off, clear_failures, stuck_behind_a_delete
 from memsync_pipeline.store.scopes import users_by_tenant
 from memsync_pipeline.store.sets import chunks
 from memsync_pipeline.why.repair import check_links
@@ -135,7 +135,10 @@ def commit_snapshots(store: Store, scopes: Collection[Scope], synthesiser: Synth
 
 
 def publish(store: Store, synthesiser: Synthesiser | None = None) -> Refreshed:
-    """Publish what the warehouse lacks, first recomputing each snapshot that may cite a deleted memory."""
+    """Publish what the warehouse lacks, first recomputing each snapshot that may cite a deleted memory.
+
+    One that cannot be recomputed leaves the current views until it can.
+    """
     from memsync_pipeline.warehouse.publishing import publish_outbox
 
     with store.read() as db:
@@ -148,6 +151,11 @@ def publish(store: Store, synthesiser: Synthesiser | None = None) -> Refreshed:
         rows = db.all("SELECT tenant_id, user_id FROM scopes WHERE removal_cursor > snapshot_cursor")
     if citing := EVERYTHING.among({Scope.from_key(*row) for row in rows} - failing - result.failed.keys()):
         result.add(refresh_scopes(store, citing, synthesiser or open_synthesiser(store)))
+    with store.read() as db:
+        withheld = stuck_behind_a_delete(db)
+    if withheld:
+        with store.write() as db:
+            outbox.mark_unpublished(db, outbox.SCOPE, withheld)
     publish_outbox(store)
     compact_if_due(store)
     return result

@@ -57,6 +57,17 @@ def backing_off(db: Db) -> set[Scope]:
     return _scopes(db, "retry_at > :now AND provisional = 0")
 
 
+def stuck_behind_a_delete(db: Db) -> list[int]:
+    """The `scope_id` of each failing scope whose last snapshot may quote a memory that has been deleted since."""
+    return db.column(
+        """SELECT s.scope_id FROM failures f CROSS JOIN scopes s
+           WHERE s.tenant_id = f.tenant_id AND s.user_id = f.user_id AND f.provisional = 0
+             AND (s.removal_cursor > s.snapshot_cursor OR EXISTS (
+                 SELECT 1 FROM changes c
+                 WHERE c.tenant_id = s.tenant_id AND c.user_id = s.user_id AND c.linked = 1 AND c.op = 'delete'))"""
+    )
+
+
 def _scopes(db: Db, where: str) -> set[Scope]:
     rows = db.all(f"SELECT tenant_id, user_id FROM failures WHERE {where}", now=times.to_stored(times.now()))
     return {Scope.from_key(*row) for row in rows}

@@ -12,6 +12,7 @@ from memsync_pipeline.model import views as schemas
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import INSIGHT_LISTS
 from memsync_pipeline.store import Db, Row, outbox
+from memsync_pipeline.store.failures import stuck_behind_a_delete
 from memsync_pipeline.store.sets import also_listed_sql, as_text_sql
 from memsync_pipeline.warehouse.tables import KEY, Rows, Source, Table, View
 
@@ -52,7 +53,7 @@ def _read_scopes(db: Db, scope_ids: list[int]) -> Rows:
         """SELECT s.scope_id, s.tenant_id, s.user_id, s.version, s.watermark, s.computed_at, n.content
            FROM scopes s LEFT JOIN snapshots n ON n.scope_id = s.scope_id AND n.version = s.version
            WHERE s.scope_id IN :ids""",
-        ids=scope_ids,
+        ids=sorted(set(scope_ids).difference(stuck_behind_a_delete(db))),
     ):
         owner = owners[row.scope_id] = scope_columns(row.scope_id, row)
         if row.content is not None:

@@ -2,8 +2,11 @@
 
 import json
 
+import pytest
+
 from memsync_pipeline import RefreshResult
 from memsync_pipeline.intelligence.enrichment import batch
+from memsync_pipeline.intelligence.refresh import refresh
 from memsync_pipeline.warehouse.catalog import VIEWS
 from tests.pipeline.builders import RISK, column, everyday, forget, insights, memory
 
@@ -46,6 +49,29 @@ def test_a_failing_users_delete_still_leaves_the_tenants_snapshot(engine, store,
     forget(store, "secret")
 
     assert "zanzibar" not in json.dumps(engine.snapshot("acme")).lower()
+
+
+@pytest.mark.parametrize("failed_before", [False, True])
+def test_a_failing_users_snapshot_leaves_the_views_after_a_delete_until_it_recovers(
+    engine, store, monkeypatch, failed_before
+):
+    engine.ingest([*everyday(12), memory("secret", SECRET), memory("other", user="u2")])
+    engine.refresh()
+    engine.ingest([memory("unreadable")])
+
+    def users():
+        return sorted(engine.sql("SELECT user_id FROM user_snapshots")["user_id"])
+
+    with monkeypatch.context() as patch:
+        patch.setattr(batch, "infer", lambda memories: [1 / 0 for _ in memories])
+        if failed_before:
+            assert engine.refresh().failed == 1 and users() == ["u1", "u2"]
+        forget(store, "secret")
+        refresh(store, back_off=True)
+
+    assert users() == ["u2"] and views_with(engine, "zanzibar") <= HISTORY
+    engine.refresh()
+    assert users() == ["u1", "u2"] and views_with(engine, "zanzibar") <= HISTORY
 
 
 def test_a_user_whose_last_memory_is_deleted_has_an_empty_snapshot(engine, store):

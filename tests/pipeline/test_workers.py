@@ -24,3 +24,14 @@ def test_worker_processes_write_the_same_snapshots_as_one_process(home, monkeypa
     with Engine(workers=1) as engine:
         engine.refresh(full=True)
         assert [content(engine.snapshot(*scope)) for scope in engine.scopes()] == spread
+
+
+@pytest.mark.e2e
+def test_a_worker_reads_the_signals_of_one_large_tenant(home, monkeypatch):
+    monkeypatch.setattr(refresh, "PARALLEL_CHANGES", 5)
+    monkeypatch.setattr("memsync_pipeline.intelligence.enrichment.batch.infer", None)
+    with Engine(workers=2) as engine:
+        engine.ingest([*everyday(20), memory("risk", RISK)])
+
+        assert engine.refresh().failed == 0
+        assert engine.sql("SELECT source_id FROM memories WHERE risk_kind IS NOT NULL").item() == "risk"
