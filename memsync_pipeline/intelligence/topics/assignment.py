@@ -12,12 +12,13 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import vstack
 
 from memsync_pipeline.intelligence.topics.embedders import Vectors
-from memsync_pipeline.intelligence.topics.features import Indices, Points, Space, find_openers, read
+from memsync_pipeline.intelligence.topics.features import Indices, Points, Space, read, rows_with
 from memsync_pipeline.intelligence.topics.grouping import find_groups, members
 from memsync_pipeline.intelligence.topics.model import Progress, Topics, dump, load
+from memsync_pipeline.intelligence.topics.openers import find_openers
+from memsync_pipeline.intelligence.topics.sparse import without_empty_columns
 
 YOUNG_TENANT = 10_000
 TINY_TENANT = 60
@@ -65,7 +66,7 @@ def assign_topics(model: bytes | None, new: Sequence[TopicText], stored: Stored,
     progress, topics = load(model)
     if not new:
         return TopicUpdate(dump(progress, topics), {})
-    new = sorted(memory._replace(cluster=None) for memory in new)
+    new = sorted(memory if memory.cluster is None else memory._replace(cluster=None) for memory in new)
 
     def with_stored(limit: int) -> list[TopicText]:
         reworded = {memory.memory_id for memory in new}
@@ -132,7 +133,7 @@ def _place(points: Points, topics: Topics, progress: Progress) -> tuple[Indices,
     similarity = points.similarity(topics.centroids)
     nearest = similarity.argmax(axis=1)
     topics.last_used[nearest] = progress.seen
-    return topics.clusters[nearest], similarity.max(axis=1)
+    return topics.clusters[nearest], similarity[np.arange(len(nearest)), nearest]
 
 
 def _regroup(
@@ -212,11 +213,9 @@ def _discover(
 ) -> Indices:
     """Add a topic for each tight group of misfits. Stored memories move only into these new topics."""
     progress.seen_at_discovery, progress.misfits = progress.seen, 0
-    openers = topics.openers | _openers(memories)
-    points = new_points
-    if len(memories) > len(points) or openers != topics.openers:
-        topics.openers = openers
-        points = _points(memories, topics, embedder)
+    fresh_openers = _openers(memories) - topics.openers
+    topics.openers |= fresh_openers
+    points = _all_points(memories, new_points, fresh_openers, topics, embedder)
 
     fits = points.similarity(topics.centroids).max(axis=1)
     misfits = np.flatnonzero(fits < topics.poor_fit)
@@ -228,7 +227,7 @@ def _discover(
     ]
     first_fresh = progress.next_cluster
     if subjects and progress.seen > YOUNG_TENANT and (before := earlier()):
-        subjects = _really_new(subjects, points, _points(before, topics, embedder), topics)
+        subjects = _really_new(subjects, points, fits, _points(before, topics, embedder), topics)
     if subjects:
         _add_topics(points.centroids(subjects), topics, progress)
     nearest, _ = _place(points, topics, progress)
@@ -236,17 +235,34 @@ def _discover(
     return np.where((current == 0) | (nearest >= first_fresh), nearest, current)
 
 
-def _really_new(subjects: list[Indices], recent: Points, earlier: Points, topics: Topics) -> list[Indices]:
+def _all_points(
+    memories: Sequence[TopicText], new_points: Points, fresh_openers: frozenset[int], topics: Topics, embedder: str
+) -> Points:
+    """The last of `memories` have been read as `new_points`. Only those with a fresh opener are read again."""
+    stored_count = len(memories) - len(new_points)
+    outdated = stored_count + rows_with(fresh_openers, [memory.text for memory in memories[stored_count:]])
+    unread = np.concatenate([np.arange(stored_count), outdated])
+    if not len(unread):
+        return new_points
+    rows = np.arange(len(memories)) - stored_count
+    rows[unread] = len(new_points) + np.arange(len(unread))
+    return new_points.followed_by(_points([memories[row] for row in unread.tolist()], topics, embedder)).take(rows)
+
+
+def _really_new(
+    subjects: list[Indices], recent: Points, recent_fits: Vectors, earlier: Points, topics: Topics
+) -> list[Indices]:
     """Leave out small subjects that were there all along. Their old memories cannot move, so they would look new."""
     centroids = recent.centroids(subjects)
 
-    def sizes(points: Points) -> Indices:
+    def sizes(points: Points, fits: Vectors) -> Indices:
         similarity = points.similarity(centroids)
-        drawn = similarity.max(axis=1) > points.similarity(topics.centroids).max(axis=1)
+        drawn = similarity.max(axis=1) > fits
         return np.bincount(similarity.argmax(axis=1)[drawn], minlength=len(subjects))
 
-    recent_sizes = sizes(recent)
-    surged = recent_sizes * len(earlier) / len(recent) >= 4 * (sizes(earlier) + 2)
+    recent_sizes = sizes(recent, recent_fits)
+    earlier_sizes = sizes(earlier, earlier.similarity(topics.centroids).max(axis=1))
+    surged = recent_sizes * len(earlier) / len(recent) >= 4 * (earlier_sizes + 2)
     # Regrouping does not overlook a large subject, so that one has grown since, however slowly.
     large = recent_sizes >= max(30, 0.02 * len(recent))
     return [subjects[subject] for subject in np.flatnonzero(surged | large)]
@@ -254,6 +270,7 @@ def _really_new(subjects: list[Indices], recent: Points, earlier: Points, topics
 
 def _cohesion(points: Points) -> float:
     """How similar a further member would be to the group's centroid. Each half is held against the other's."""
+    points = Points(points.meaning, without_empty_columns(points.wording))
     halves = [np.arange(start, len(points), 2) for start in (0, 1)]
     similarity = points.similarity(points.centroids(halves))
     return float(similarity[halves[0], 1].sum() + similarity[halves[1], 0].sum()) / len(points)
@@ -262,7 +279,6 @@ def _cohesion(points: Points) -> float:
 def _add_topics(centroids: Points, topics: Topics, progress: Progress) -> None:
     """Where there is no room, the topics that have been idle longest stop taking memories."""
     kept = np.sort(np.argsort(-topics.last_used, kind="stable")[: MAX_TOPICS - len(centroids)])
-    old = topics.centroids.take(kept)
-    topics.centroids = Points(np.vstack([old.meaning, centroids.meaning]), vstack([old.wording, centroids.wording]))
+    topics.centroids = topics.centroids.take(kept).followed_by(centroids)
     topics.clusters = np.concatenate([topics.clusters[kept], _fresh_numbers(len(centroids), progress)])
     topics.last_used = np.concatenate([topics.last_used[kept], np.full(len(centroids), progress.seen)])

@@ -29,20 +29,24 @@ def unit_rows(vectors: NDArray[np.floating]) -> Vectors:
 
 def _load_wordllama() -> Encoder:
     from safetensors.numpy import load_file
-    from tokenizers import Tokenizer
+    from tokenizers import Regex, Tokenizer
+    from tokenizers.pre_tokenizers import Split
 
     # Importing the package would turn on INFO logging, and its loader asks the network for these same files.
     package = find_spec("wordllama")
     if package is None or package.origin is None:
         raise InvalidSettings("The wordllama package is missing. Reinstall memsync-pipeline.")
     folder = Path(package.origin).parent
-    tokenizer = Tokenizer.from_file(str(folder / "tokenizers" / "l2_supercat_tokenizer_config.json")).compile()
+    recipe = Tokenizer.from_file(str(folder / "tokenizers" / "l2_supercat_tokenizer_config.json"))
+    # No token reaches from a word into the spaces (▁) after it, so word by word gives the same tokens, twice as fast.
+    recipe.pre_tokenizer = Split(Regex("▁+"), "merged_with_next")
+    tokenizer = recipe.compile()
     weights = load_file(folder / "weights" / "l2_supercat_256.safetensors")["embedding.weight"].astype(np.float32)
 
     def encode(texts: list[str]) -> Vectors:
         from scipy.sparse import csr_array
 
-        tokens = [encoding.ids for encoding in tokenizer.encode_batch(texts, add_special_tokens=False)]
+        tokens = [tokenizer.encode(text, add_special_tokens=False).ids for text in texts]
         starts = np.cumsum([0, *map(len, tokens)])
         columns = np.fromiter(chain.from_iterable(tokens), np.int32, starts[-1])
         counts = csr_array((np.ones(len(columns), np.float32), columns, starts), shape=(len(texts), len(weights)))

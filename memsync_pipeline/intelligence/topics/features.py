@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -10,9 +10,11 @@ from itertools import chain
 import numpy as np
 import Stemmer
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
 from memsync_pipeline.intelligence.topics.embedders import MAX_CHARACTERS, Vectors, embed, unit_rows
+from memsync_pipeline.intelligence.topics.openers import without_openers
+from memsync_pipeline.intelligence.topics.sparse import add_dot_products, unit_sparse_rows
 
 Indices = NDArray[np.int64]
 
@@ -20,7 +22,6 @@ FEATURES = 1 << 18
 """Words and word pairs are hashed to this many columns."""
 MAX_WEIGHTED_FEATURES = 20_000
 CENTROID_FEATURES = 100
-OPENER_SHARE = 0.4
 
 # Chinese, Japanese, Korean, Thai, Lao, Burmese and Khmer are read by the character; pairs then stand in for words.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
@@ -28,8 +29,7 @@ _THAI_MARKS = "\u0e31\u0e34-\u0e3a\u0e47-\u0e4e"
 _MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0981-\u0dff"
 _WORD = re.compile(rf"[{_UNSPACED}][{_THAI_MARKS}]*|(?:[^\W\d_{_UNSPACED}]|[{_MARKS}])+")
 _OTHER_SCRIPT = re.compile("[\u0370-\u1dff\u3040-\ud7af]")
-_ASCII_WORD = re.compile(r"[a-z]+")
-_CAPITALISED = re.compile(r"\b[^\W\d_a-z]\w+(?:['’]s)?")
+_LOWER_CASE_OR_SPACE = bytes(byte if bytes([byte]).isalpha() else ord(" ") for byte in range(256)).lower()
 _FUNCTION_WORDS = frozenset(
     """a about also am an and are as at be been but by can could did do does for from had has have he her him his i if
     in is it its me my of on or our s she should so that the their them they this to us was we were which will with
@@ -52,15 +52,13 @@ class Points:
     def take(self, rows: Indices) -> "Points":
         return Points(self.meaning[rows], self.wording[rows])
 
+    def followed_by(self, other: "Points") -> "Points":
+        return Points(np.vstack([self.meaning, other.meaning]), vstack([self.wording, other.wording]))
+
     def similarity(self, other: "Points") -> Vectors:
         """Row by row, from -0.5 to 1."""
         similarity: Vectors = self.meaning @ other.meaning.T
-        if len(self) >= 10 * len(other) + 500:
-            # Many memories against a few centroids: the product is dense, and several times faster taken as such.
-            columns = np.unique(other.wording.indices)
-            similarity += self.wording[:, columns] @ other.wording[:, columns].T.toarray(order="C")
-        else:
-            similarity += (self.wording @ other.wording.T).toarray()
+        add_dot_products(similarity, self.wording, other.wording)
         similarity *= 0.5
         return similarity
 
@@ -71,10 +69,11 @@ class Points:
         wording = members @ self.wording
         wording.sort_indices()
         for start, end in zip(wording.indptr, wording.indptr[1:], strict=False):
-            weights = wording.data[start:end]
-            weights[np.argsort(-weights, kind="stable")[CENTROID_FEATURES:]] = 0
+            if end - start > CENTROID_FEATURES:
+                weights = wording.data[start:end]
+                weights[np.argsort(-weights, kind="stable")[CENTROID_FEATURES:]] = 0
         wording.eliminate_zeros()
-        return Points(unit_rows(members @ self.meaning), _unit_sparse_rows(wording))
+        return Points(unit_rows(members @ self.meaning), unit_sparse_rows(wording))
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,40 +100,33 @@ class Space:
     def place(self, raw: Points) -> Points:
         rarity = np.ones(FEATURES, np.float32)
         rarity[self.common_features] = self.rarities
-        wording = raw.wording.copy()
-        wording.data *= rarity[wording.indices]
-        return Points(unit_rows(raw.meaning - self.centre), _unit_sparse_rows(wording))
+        weights = raw.wording.data * rarity[raw.wording.indices]
+        wording = csr_array((weights, raw.wording.indices, raw.wording.indptr), raw.wording.shape)
+        return Points(unit_rows(raw.meaning - self.centre), unit_sparse_rows(wording))
 
 
 def read(texts: Sequence[str], openers: frozenset[int], embedder: str) -> Points:
     """Texts as raw points, to be placed in a `Space`."""
-    texts = [text[:MAX_CHARACTERS] for text in texts]
-    if openers:
-        texts = [_CAPITALISED.sub(lambda word: "" if _name_hash(word[0]) in openers else word[0], t) for t in texts]
+    texts = without_openers([text[:MAX_CHARACTERS] for text in texts], openers)
     return Points(embed([text.strip() for text in texts], embedder), _hashed_wording(texts))
 
 
-def find_openers(user_ids: Sequence[str], texts: Sequence[str]) -> frozenset[int]:
-    """Hashes of the capitalised words that open much of what one user writes.
-
-    Stores write "Maria took up pottery" or "User prefers tea". Left in, the name would be every user's main topic.
-    """
-    written = Counter(user_ids)
-    opened = Counter(
-        (user_id, _name_hash(word[0]))
-        for user_id, text in zip(user_ids, texts, strict=True)
-        if (word := _CAPITALISED.match(text)) and word[0][0].isupper()
-    )
-    return frozenset(name for (user_id, name), n in opened.items() if n >= max(3, OPENER_SHARE * written[user_id]))
+def rows_with(openers: frozenset[int], texts: Sequence[str]) -> Indices:
+    """The texts that `read` reads differently once it is given these openers too."""
+    texts = [text[:MAX_CHARACTERS] for text in texts]
+    return np.flatnonzero([text != rest for text, rest in zip(texts, without_openers(texts, openers), strict=True)])
 
 
-def _name_hash(word: str) -> int:
-    return zlib.crc32(word.removesuffix("'s").removesuffix("’s").encode())
+def _words(text: str) -> list[str]:
+    if text.isascii():
+        # The same words as the pattern finds, in a third of the time.
+        return text.encode().translate(_LOWER_CASE_OR_SPACE).decode().split()
+    return _WORD.findall(text.lower())
 
 
 def _hashed_wording(texts: Sequence[str]) -> csr_array:
     """Which stems and pairs of stems each text has."""
-    words = [(_ASCII_WORD if text.isascii() else _WORD).findall(text.lower()) for text in texts]
+    words = list(map(_words, texts))
     vocabulary: defaultdict[str, int] = defaultdict(lambda: len(vocabulary))
     sequence = np.fromiter(map(vocabulary.__getitem__, chain.from_iterable(words)), np.int64)
     # Six letters are a fair stem in the languages that the English stemmer leaves alone.
@@ -151,9 +143,3 @@ def _hashed_wording(texts: Sequence[str]) -> csr_array:
     cells, first = np.unique(rows * FEATURES + columns, return_index=True)
     starts = np.searchsorted(cells, np.arange(len(texts) + 1) * FEATURES)
     return csr_array((weights[first].astype(np.float32), cells % FEATURES, starts), (len(texts), FEATURES))
-
-
-def _unit_sparse_rows(matrix: csr_array) -> csr_array:
-    rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
-    matrix.data /= np.sqrt(np.bincount(rows, matrix.data**2))[rows].astype(np.float32)
-    return matrix

@@ -53,10 +53,13 @@ def _neighbourhoods(similarity: Vectors) -> Vectors:
     np.fill_diagonal(similarity, 1)
     neighbours = min(count - 1, max(2, min(count // 6, round(3 * count**0.25))))  # 10 of 150, 21 of 2,500
     farthest = np.partition(similarity, count - neighbours - 1, axis=1)[:, [count - neighbours - 1]]
-    links = csr_array(np.where(similarity >= np.maximum(farthest, MIN_LINK), similarity, 0))
+    rows, columns = np.divmod(np.flatnonzero(similarity >= np.maximum(farthest, MIN_LINK)), count)
+    links = csr_array((similarity[rows, columns], (rows, columns)), similarity.shape)
     links = links + links.T
     step = csr_array(links / links.sum(axis=1)[:, None])
-    return unit_rows(np.sqrt(step @ step.toarray()))
+    two_steps = step @ step
+    two_steps.data = np.sqrt(two_steps.data)
+    return unit_rows(two_steps.toarray())
 
 
 def _link(similarity: Vectors, threshold: float) -> list[Indices]:

@@ -1,9 +1,13 @@
 """A tenant's topics between calls: counters, vectors and hashed features, and no text."""
 
-import io
+import math
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from memsync_pipeline.errors import StoreError
@@ -11,6 +15,12 @@ from memsync_pipeline.intelligence.topics.features import FEATURES, Indices, Poi
 
 _MAGIC = b"memsync-topics"
 FORMAT = 1
+# Each array is in NumPy's .npy format. np.save and np.load would take longer than placing a few memories does.
+_NPY_HEADER_BYTES = 118
+_NPY_PREFIX = b"\x93NUMPY\x01\x00" + _NPY_HEADER_BYTES.to_bytes(2, "little")
+_NPY_HEADER = re.compile(
+    re.escape(_NPY_PREFIX) + rb"\{'descr': '([<>][fiu][48])', 'fortran_order': False, 'shape': \(([\d, ]*)\), \} *\n"
+)
 
 
 @dataclass(slots=True)
@@ -56,30 +66,41 @@ def dump(progress: Progress, topics: Topics | None) -> bytes:
             topics.last_used,
             np.array(topics.poor_fit),
         ]
-    buffer = io.BytesIO()
-    buffer.write(_MAGIC + bytes([FORMAT, len(arrays)]))
+    parts = [_MAGIC, bytes([FORMAT, len(arrays)])]
     for array in arrays:
-        np.save(buffer, array, allow_pickle=False)
-    return buffer.getvalue()
+        header = f"{{'descr': '{array.dtype.str}', 'fortran_order': False, 'shape': {array.shape}, }}"
+        parts += [_NPY_PREFIX, header.encode().ljust(_NPY_HEADER_BYTES - 1), b"\n", array.tobytes()]
+    return b"".join(parts)
 
 
 def load(model: bytes | None) -> tuple[Progress, Topics | None]:
     if model is None:
         return Progress(), None
-    buffer = io.BytesIO(model)
     try:
-        if buffer.read(len(_MAGIC) + 1) != _MAGIC + bytes([FORMAT]):
-            raise ValueError("unknown format")
-        counters, *arrays = (np.load(buffer, allow_pickle=False) for _ in range(buffer.read(1)[0]))
+        counters, *arrays = _arrays(model)
         progress = Progress(*counters.tolist())
         if not arrays:
             return progress, None
         centre, features, rarities, openers, meaning, weights, columns, starts, clusters, last_used, poor_fit = arrays
         centroids = Points(meaning, csr_array((weights, columns, starts), (len(meaning), FEATURES)))
-    except (ValueError, EOFError, IndexError) as error:
+    except (ValueError, OverflowError, IndexError) as error:
         raise StoreError(
             "A tenant's topic model is damaged or was written by a newer release. "
             "Upgrade memsync-pipeline, or run `memsync reenrich`."
         ) from error
     space = Space(centre, features, rarities)
     return progress, Topics(space, frozenset(openers.tolist()), centroids, clusters, last_used, float(poor_fit))
+
+
+def _arrays(model: bytes) -> Iterator[NDArray[Any]]:
+    if not model.startswith(_MAGIC + bytes([FORMAT])):
+        raise ValueError("unknown format")
+    offset = len(_MAGIC) + 2
+    for _ in range(model[offset - 1]):
+        header = _NPY_HEADER.match(model, offset)
+        if header is None:
+            raise ValueError("no array header")
+        shape = [int(length) for length in header[2].split(b",") if length]
+        array = np.frombuffer(model, header[1].decode(), math.prod(shape), header.end())
+        offset = header.end() + array.nbytes
+        yield array.reshape(shape).copy()
