@@ -1,19 +1,18 @@
 """What can be told from one memory alone: its signals, importance, content type and entities."""
 
 from collections.abc import Sequence
-from itertools import chain, compress
 from typing import Any, cast
 
 from memsync_pipeline.intelligence.signals.analysis import Analysis, Doubt, DoubtReason
 from memsync_pipeline.intelligence.signals.boilerplate import is_boilerplate
-from memsync_pipeline.intelligence.signals.claims import read_claims
+from memsync_pipeline.intelligence.signals.claims import NO_CLAIMS, read_claims
 from memsync_pipeline.intelligence.signals.content_types import DEFAULT_TYPE, guess_content_type
 from memsync_pipeline.intelligence.signals.entities import find_entities
 from memsync_pipeline.intelligence.signals.importance import rate, rate_boilerplate, rate_unread
 from memsync_pipeline.intelligence.signals.language import is_english
 from memsync_pipeline.intelligence.signals.risks import read_risk
 from memsync_pipeline.intelligence.signals.sentences import Sentence, read_sentences
-from memsync_pipeline.intelligence.signals.wording import Wording, shipped_lexicon
+from memsync_pipeline.intelligence.signals.wording import Lexicon, Wording, shipped_lexicon
 from memsync_pipeline.model.evidence import SIGNALS, Inference, MemoryText
 
 _MIN_SUBSTANCE = 0.3
@@ -23,15 +22,23 @@ _READ_TOGETHER = 64
 
 def infer(memories: Sequence[MemoryText]) -> list[Inference]:
     """One inference per memory, each depending on that memory alone."""
+    lexicon = shipped_lexicon()
     inferences: list[Inference] = []
     for start in range(0, len(memories), _READ_TOGETHER):
-        some = memories[start : start + _READ_TOGETHER]
-        texts = [read_sentences(memory.text) for memory in some]
-        words = [list(chain.from_iterable(sentence.words for sentence in sentences)) for sentences in texts]
-        english = [is_english(memory.text, own) for memory, own in zip(some, words, strict=True)]
-        shipped_lexicon().prepare(chain.from_iterable(compress(words, english)))
-        for memory, sentences, is_read in zip(some, texts, english, strict=True):
-            inferences.append(_infer(memory, sentences) if is_read else _unread(memory))
+        readings = []
+        content: set[str] = set()
+        for memory in memories[start : start + _READ_TOGETHER]:
+            sentences = read_sentences(memory.text)
+            words: list[str] = []
+            for sentence in sentences:
+                words += sentence.words
+            if is_read := is_english(memory.text, words):
+                for sentence in sentences:
+                    content |= sentence.content
+            readings.append((memory, sentences, len(words), is_read))
+        lexicon.prepare(content)
+        for memory, sentences, word_count, is_read in readings:
+            inferences.append(_infer(memory, sentences, word_count, lexicon) if is_read else _unread(memory))
     return inferences
 
 
@@ -39,34 +46,33 @@ def _unread(memory: MemoryText) -> Inference:
     return Inference(rate_unread(memory), memory.content_type or DEFAULT_TYPE, (), None, False, {})
 
 
-def _infer(memory: MemoryText, sentences: Sequence[Sentence]) -> Inference:
-    word_count = sum(len(sentence.words) for sentence in sentences)
+def _infer(memory: MemoryText, sentences: Sequence[Sentence], word_count: int, lexicon: Lexicon) -> Inference:
     content_type = memory.content_type or guess_content_type(sentences, word_count)
-    telling = [sentence for sentence in sentences if not is_boilerplate(sentence, content_type)]
-    signals, analysis = _analyse(telling, content_type)
-    substance = sum(len(sentence.words) for sentence in telling)
+    telling = []
+    substance = 0
+    for sentence in sentences:
+        if not is_boilerplate(sentence, content_type):
+            telling.append(sentence)
+            substance += len(sentence.words)
+    signals, analysis = _analyse(telling, content_type, lexicon)
     if substance <= _MIN_SUBSTANCE * word_count and not analysis and not any("weight" in s.marks for s in telling):
         return Inference(rate_boilerplate(memory), content_type, ("boilerplate",), None, True, {})
 
     if entities := find_entities(telling):
         analysis["entities"] = entities
-    return Inference(
-        importance=rate(memory, telling, analysis),
-        content_type=content_type,
-        signals=tuple(signal for signal in SIGNALS if signal in signals),
-        risk_kind=analysis["risk"]["kind"] if "risk" in analysis else None,
-        assessed=True,
-        analysis=cast(dict[str, Any], analysis),
-    )
+    in_order = tuple(filter(signals.__contains__, SIGNALS)) if signals else ()
+    risk_kind = analysis["risk"]["kind"] if "risk" in analysis else None
+    importance = rate(memory, telling, analysis)
+    return Inference(importance, content_type, in_order, risk_kind, True, cast("dict[str, Any]", analysis))
 
 
-def _analyse(sentences: Sequence[Sentence], content_type: str) -> tuple[set[str], Analysis]:
+def _analyse(sentences: Sequence[Sentence], content_type: str, lexicon: Lexicon) -> tuple[set[str], Analysis]:
     analysis: Analysis = {}
     signals: set[str] = set()
     doubts: dict[DoubtReason, Doubt] = {}
     statements = set()
     for sentence in sentences:
-        wording = Wording(sentence, content_type, shipped_lexicon())
+        wording = Wording(sentence, content_type, lexicon)
         risk, resolution = read_risk(sentence, content_type, wording)
         if resolution:
             analysis["resolves"] = resolution
@@ -77,6 +83,8 @@ def _analyse(sentences: Sequence[Sentence], content_type: str) -> tuple[set[str]
             analysis["risk"] = risk
 
         claims = read_claims(sentence, content_type, wording)
+        if claims is NO_CLAIMS:
+            continue
         if claims.forward_looking:
             signals.add("forward_looking")
         if claims.promotional:

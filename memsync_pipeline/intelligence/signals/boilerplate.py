@@ -1,8 +1,10 @@
 """Recognise sentences that carry no information: greetings, thanks, call logistics, legal notices and chit-chat."""
 
-from memsync_pipeline.intelligence.signals.language import FUNCTION_WORDS
 from memsync_pipeline.intelligence.signals.sentences import Sentence
+from memsync_pipeline.intelligence.signals.words import FUNCTION_WORDS
 
+_EMPTY_LISTS = frozenset(["ceremony", "logistics", "speaking", "courtesy", "filler"])
+"""Outside an earnings call, a sentence with none of these lists says something."""
 _SUBSTANCE = ("grave", "trouble", "weight", "measure")
 _NEWS = frozenset(["grave", "trouble", "weight", "move", "plan", "hype", "superlative"])
 # "Please call the bank today" has logistics words too, but none of these.
@@ -13,6 +15,8 @@ _MEETING_WORDS = frozenset(
 
 def is_boilerplate(sentence: Sentence, content_type: str) -> bool:
     marks = sentence.marks
+    if content_type != "quarterly_report" and _EMPTY_LISTS.isdisjoint(marks):
+        return False
     if "ceremony" in marks:
         # "As the press release says, sales fell 9%" reports something.
         reports = "figure" in marks and "measure" in marks and "reporting" in marks
@@ -32,7 +36,9 @@ def is_boilerplate(sentence: Sentence, content_type: str) -> bool:
 def _is_logistics(sentence: Sentence, content_type: str) -> bool:
     if not _NEWS.isdisjoint(sentence.marks):
         return False
-    announces = any(sentence.after("speaking", mark, 2) for mark in sentence.all("will"))
+    announces = "speaking" in sentence.marks and any(
+        sentence.after("speaking", mark, 2) for mark in sentence.all("will")
+    )
     cues = sentence.count("logistics") + announces + ("courtesy" in sentence.marks)
     of_the_meeting = announces or not _MEETING_WORDS.isdisjoint(sentence.words)
     if content_type != "quarterly_report":

@@ -8,6 +8,7 @@ from memsync_pipeline.intelligence.signals.wording import Features, Wording, sur
 
 _SELLING_TYPES = ("pitch_deck", "quarterly_report")
 _PRAISE_LISTS = frozenset(["superlative", "hype", "praise", "faint_praise"])
+_FORECAST_LISTS = frozenset(["will", "plan", "when", "modal"])
 _FIRM_WORDS = ("will", "'ll", "shall", "projected", "projection", "projections")
 
 
@@ -32,8 +33,10 @@ def read_claims(sentence: Sentence, content_type: str, wording: Wording) -> Clai
     if sentence.is_question:
         return NO_CLAIMS
     commercial = is_commercial(sentence, content_type)
-    forecast = _forecast(sentence)
-    hedge = _hedge(sentence)
+    forecast = None if _FORECAST_LISTS.isdisjoint(sentence.marks) else _forecast(sentence)
+    hedge = _hedge(sentence) if "hedge" in sentence.marks or "soft_hedge" in sentence.marks else None
+    if not (commercial or forecast or hedge or "reporting" in sentence.marks):
+        return NO_CLAIMS
     has_figure = "figure" in sentence.marks
     doubts = []
 
@@ -100,7 +103,7 @@ def _hedge(sentence: Sentence) -> Mark | None:
 
 def _praise(sentence: Sentence, content_type: str, wording: Wording) -> Doubt | None:
     """Praise with nothing in the sentence that a reader could check."""
-    if "source" in sentence.marks or (not wording.praises and _PRAISE_LISTS.isdisjoint(sentence.marks)):
+    if "source" in sentence.marks or (_PRAISE_LISTS.isdisjoint(sentence.marks) and not wording.praises):
         return None
     rules = apply_praise_rules(sentence, content_type)
     margin = wording.margin("promotional", rules.features)

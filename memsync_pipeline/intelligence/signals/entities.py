@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from memsync_pipeline.intelligence.signals.language import FUNCTION_WORDS
 from memsync_pipeline.intelligence.signals.phrasebook import WORD_SETS, phrase_tree
 from memsync_pipeline.intelligence.signals.sentences import Sentence
+from memsync_pipeline.intelligence.signals.words import FUNCTION_WORDS
 
 MAX_ENTITIES = 8
 
@@ -20,12 +20,17 @@ _AFTER_A_NAME = re.compile(
 def find_entities(sentences: Sequence[Sentence]) -> list[str]:
     names: dict[str, None] = {}
     for sentence in sentences:
-        for match in _NAME.finditer(sentence.text):
+        text = sentence.text
+        for match in _NAME.finditer(text):
             words = match[0].split(" ")
-            opens = not any(map(str.isalnum, sentence.text[: match.start()]))
-            if words[0].lower() in _NOT_NAMES or (opens and not _opens_with_name(match, words)):
+            first = words[0].lower()
+            start = match.start()
+            opens = not start or not (text[0].isalnum() or any(map(str.isalnum, text[:start])))
+            if first in _NOT_NAMES or (opens and not _opens_with_name(match, words, first)):
+                if len(words) == 1:
+                    continue
                 del words[0]
-            if words and words[-1].lower() in _NOT_NAMES:
+            if words[-1].lower() in _NOT_NAMES:
                 del words[-1]
             if words:
                 names[" ".join(words)] = None
@@ -34,8 +39,8 @@ def find_entities(sentences: Sequence[Sentence]) -> list[str]:
     return list(names)
 
 
-def _opens_with_name(match: re.Match[str], words: list[str]) -> bool:
+def _opens_with_name(match: re.Match[str], words: list[str], first: str) -> bool:
     """Any word has a capital at the start of a sentence, so a name there needs another sign."""
-    if words[0].lower() in phrase_tree() or words[0].endswith(("ed", "ing", "ly")):
+    if words[0].endswith(("ed", "ing", "ly")) or first in phrase_tree():
         return False
     return len(words) > 1 or not words[0].istitle() or bool(_AFTER_A_NAME.match(match.string, match.end()))

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from memsync_pipeline.intelligence.signals.analysis import Analysis
-from memsync_pipeline.intelligence.signals.language import FUNCTION_WORDS
 from memsync_pipeline.intelligence.signals.sentences import Sentence
 from memsync_pipeline.model.evidence import MemoryText
 
@@ -17,19 +16,24 @@ def rate(memory: MemoryText, sentences: Sequence[Sentence], analysis: Analysis) 
     floor = _ORDINARY
     detail = 0.15 * len(analysis.get("entities", ())) + 0.3 * ("statement" in analysis)
     content: set[str] = set()
+    is_routine = True
     for sentence in sentences:
-        content.update(sentence.words)
-        detail += 0.15 * min(sentence.count("figure"), 3) + 0.1 * ("when" in sentence.marks)
-        if "weight" in sentence.marks and not sentence.is_question:
-            floor = max(floor, *(_FLOORS[mark.label] for mark in sentence.marks["weight"]))
-    detail += sum(map(len, content - FUNCTION_WORDS)) / 110
+        marks = sentence.marks
+        content |= sentence.content
+        if "figure" in marks or "when" in marks:
+            detail += 0.15 * min(sentence.count("figure"), 3) + 0.1 * ("when" in marks)
+        if not sentence.is_question:
+            is_routine = is_routine and "routine" in marks
+            for mark in marks.get("weight", ()):
+                floor = max(floor, _FLOORS[mark.label])
+    detail += len("".join(content)) / 110
     if "risk" in analysis:
         floor = max(floor, 0.35 + 0.5 * analysis["risk"]["strength"]) + 0.03 * (floor > 0.6)
     if "resolves" in analysis:
         floor = max(floor, 0.6)
     if "doubts" in analysis:
         floor = max(floor, 0.25 + 0.3 * analysis["doubts"][0]["strength"])
-    if floor == _ORDINARY and all("routine" in sentence.marks or sentence.is_question for sentence in sentences):
+    if floor == _ORDINARY and is_routine:
         floor = 0.15
     return _graded(memory, floor, detail)
 
@@ -48,6 +52,8 @@ def _graded(memory: MemoryText, floor: float, detail: float) -> float:
     """Detail raises the floor by a bounded step, so length alone never makes a memory material."""
     step = _ORDINARY_RANGE if floor <= _ORDINARY else 0.3 * (1 - floor)
     own = floor + step * detail / (detail + 1)
+    if not (memory.key_points or memory.entities or memory.tags):
+        return round(own, 4)
     given = (
         0.12 * min(len(memory.key_points), 3) + 0.03 * min(len(memory.entities), 4) + 0.02 * min(len(memory.tags), 4)
     )

@@ -4,14 +4,8 @@ import re
 from collections.abc import Sequence
 
 from memsync_pipeline.intelligence.signals.phrasebook import phrase_tree
+from memsync_pipeline.intelligence.signals.words import FUNCTION_WORDS
 
-FUNCTION_WORDS = frozenset(
-    """a about after all also am an and any are as at be because been before being both but by can could did do does
-    for from had has have he her here him his how i if in into is it its just let me more most my no not now of off on
-    one only or other our out over really she should so some such than that the their them then there these they this
-    those to too up us very was we were what when where which who why will with would you your 's 't 're 've 'll 'd 'm
-    , ; : - — – $""".split()  # noqa: SIM905
-)
 # Common in other languages of the Latin script too, so they say nothing.
 _SHARED = frozenset("a i in is me no on so to was we will do as an am be by he her had of for at also all my".split())  # noqa: SIM905
 _ENGLISH = frozenset(word for word in FUNCTION_WORDS - _SHARED if word[-1].isalpha())
@@ -54,6 +48,8 @@ _LAST_LATIN_LETTER = "\u024f"
 
 def is_english(text: str, words: Sequence[str]) -> bool:
     """Short or nameless English gets the benefit of the doubt; it takes evidence to say otherwise."""
+    if text.isascii() and _FOREIGN.isdisjoint(words) and not _ENGLISH.isdisjoint(words):
+        return True
     english = sum(map(_ENGLISH.__contains__, words))
     foreign = sum(map(_FOREIGN.__contains__, words))
     unusual = [word for word in words if not word.isascii() and word.isalpha()]

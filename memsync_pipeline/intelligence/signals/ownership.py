@@ -7,6 +7,7 @@ from memsync_pipeline.intelligence.signals.sentences import FIRST_PERSON, Mark, 
 # "Noor heard that Tomas has", "Noor asked about Tomas's": the trouble that follows belongs to the second name.
 _ANOTHER_NAME = re.compile(r"\s*([A-Z][a-z]+) .*\b(?:that (?!\1)[A-Z][a-z]+|(?!\1)[A-Z][a-z]+['’]s) (?:\w+ ){0,2}$")
 _OWN_IN_A_PITCH = frozenset(["risk", "risks", "runway", "churn", "lawsuit", "delayed", "pending"])
+_GOOD_NEWS = frozenset(["hype", "superlative", "praise"])
 _BEFORE_AN_OBJECT = frozenset(["with", "to", "told", "from", "by"])
 
 
@@ -16,21 +17,24 @@ def ownership(sentence: Sentence, cue: Mark, content_type: str) -> float:
         return 0.8 if "my" in sentence.words and "asking" not in sentence.marks else 0.4
     if is_someone_elses(sentence, cue):
         return 0.45
+    marks = sentence.marks
     share = 1.0
-    if "long_ago" in sentence.marks and "still" not in sentence.marks:
+    if "long_ago" in marks and "still" not in marks:
         share *= 0.55
     if not sentence.first_person and ("you" in sentence.words or "your" in sentence.words):
         share *= 0.7
     if (
         content_type == "pitch_deck"
-        and "admission" not in sentence.marks
+        and "admission" not in marks
         and _OWN_IN_A_PITCH.isdisjoint(sentence.words)
         and not (cue.label == "dependency" and "we" in sentence.words[max(cue.start - 1, 0) : cue.start + 1])
     ):
         # A pitch names trouble in order to sell the cure.
         share *= 0.8 if sentence.first_person else 0.55
-    if any(mark.end <= cue.start for mark in sentence.labelled("others", "family")):
+    if "others" in marks and any(mark.end <= cue.start for mark in sentence.labelled("others", "family")):
         share *= 0.9
+    if _GOOD_NEWS.isdisjoint(marks):
+        return share
     # Trouble mentioned in passing, amid good news.
     good_news = sentence.count("hype") + sentence.count("superlative") + sentence.count("praise") / 2
     return share * (1 - 0.06 * min(good_news, 4))
@@ -50,7 +54,7 @@ def _is_at_one_remove(sentence: Sentence, person: Mark, cue: Mark) -> bool:
 
 
 def is_someone_elses(sentence: Sentence, cue: Mark) -> bool:
-    for other in sentence.all("others"):
+    for other in sentence.marks.get("others", ()):
         if other.label in ("sympathy", "market", "topic") and other.start < cue.end:
             return True
         if other.label == "stranger" and 0 <= cue.start - other.end < 6:

@@ -17,8 +17,6 @@ _IN_DOUBT = frozenset(["may", "might", "still", "probably", "won", "hasn", "have
 
 
 def find_patterns(sentence: Sentence) -> Iterator[Mark]:
-    if PATTERN_LISTS.isdisjoint(sentence.marks):
-        return
     for fault in sentence.all("fault"):
         # "Build times are down 40%" measures something.
         if sentence.after("figure", fault, 1) and sentence.words[fault.end - 1] == "down":
@@ -51,4 +49,4 @@ def slowdown(sentence: Sentence) -> float:
 
 def is_a_subject(sentence: Sentence, cue: Mark) -> bool:
     """In "divorce lawyer" and "outage drill", the trouble is what something is about."""
-    return any(trade.start == cue.end for trade in sentence.all("trade"))
+    return "trade" in sentence.marks and any(trade.start == cue.end for trade in sentence.all("trade"))

@@ -17,6 +17,8 @@ _TRUST_IN_RULES = 0.5
 """Log-odds added to what the rules find: the model's examples dwell on the rules' mistakes, so it underrates them."""
 _GRADES = {"grave": 0.78, "trouble": 0.62, "worry": 0.52, "hint": 0.36, "plain": 0.62}
 _WORTH_READING = frozenset([*_GRADES, "move", "needed", "over", "missing", "relief", "admission", *PATTERN_LISTS])
+_ENDING_LISTS = frozenset(["ended", "relief", "over"])
+_STANDING_LISTS = frozenset(["averting", "concession", "comfort", "hype", "praise", "slight", "condition"])
 _PEOPLE = frozenset(["i", "we", "he", "she", "user"])
 _BACKDROP = frozenset(["during", "through", "in", "on", "from", "amid", "when", "after", "with"])
 _USUAL_KIND: dict[str, RiskKind] = {
@@ -79,8 +81,9 @@ def _margin(content_type: str, wording: Wording, rules: RuleReading) -> float:
 
 def apply_risk_rules(sentence: Sentence, content_type: str, wording: Wording) -> RuleReading:
     cues, ended = ([], []) if _WORTH_READING.isdisjoint(sentence.marks) else _find_cues(sentence, content_type)
-    plain = list(sentence.all("plain"))
-    for mark in find_patterns(sentence) if content_type != "quarterly_report" else ():
+    plain = list(sentence.marks.get("plain", ()))
+    has_patterns = content_type != "quarterly_report" and not PATTERN_LISTS.isdisjoint(sentence.marks)
+    for mark in find_patterns(sentence) if has_patterns else ():
         if _has_ended(sentence, mark) or _is_denied(sentence, mark):
             ended.append(mark)
         else:
@@ -89,8 +92,10 @@ def apply_risk_rules(sentence: Sentence, content_type: str, wording: Wording) ->
             cues = [cue for cue in cues if cue.weight > _GRADES["plain"] or not _overlap(cue.mark, mark)]
             if not any(_overlap(cue.mark, mark) for cue in cues):
                 cues.append(_Cue(_GRADES["plain"], mark))
-    cues = sorted((_Cue(cue.weight * _standing(sentence, cue.mark), cue.mark) for cue in cues), reverse=True)
-    strength = _strength(sentence, cues, content_type) if cues else 0.0
+    strength = 0.0
+    if cues:
+        cues = sorted([_Cue(cue.weight * _standing(sentence, cue.mark), cue.mark) for cue in cues], reverse=True)
+        strength = _strength(sentence, cues, content_type)
     open_word = 0.0
     if wording.names_trouble:
         word = wording.telling_word("risk")
@@ -122,7 +127,8 @@ def _naming_cue(sentence: Sentence, content_type: str, wording: Wording, rules: 
 
 
 def _is_open(sentence: Sentence, word: Mark) -> bool:
-    in_idiom = any(idiom.start <= word.start < idiom.end for idiom in sentence.all("idiom"))
+    idioms = sentence.marks.get("idiom")
+    in_idiom = idioms and any(idiom.start <= word.start < idiom.end for idiom in idioms)
     harmless = in_idiom or is_a_subject(sentence, word) or _is_shrinking(sentence, word)
     return not (harmless or _has_ended(sentence, word) or _is_denied(sentence, word))
 
@@ -130,20 +136,22 @@ def _is_open(sentence: Sentence, word: Mark) -> bool:
 def _is_shrinking(sentence: Sentence, cue: Mark) -> bool:
     """Less of a trouble is good news: "crashes fell by 80%"."""
     move = sentence.after("move", cue, 1)
-    is_counted = sentence.words[cue.end - 1].endswith(
-        ("crashes", "outages", "failures", "timeouts", "delays", "errors")
-    )
-    return is_counted and move is not None and move.label == "down"
+    if move is None or move.label != "down":
+        return False
+    return sentence.words[cue.end - 1].endswith(("crashes", "outages", "failures", "timeouts", "delays", "errors"))
 
 
 def _find_cues(sentence: Sentence, content_type: str) -> tuple[list[_Cue], list[Mark]]:
     """The listed troubles that are open, and those that are over or denied."""
-    open_cues = [*_bad_movements(sentence, content_type), *_missing_outcomes(sentence)]
+    marks = sentence.marks
+    open_cues = list(_bad_movements(sentence, content_type)) if "move" in marks else []
+    if "missing" in marks or "negation" in marks:
+        open_cues += _missing_outcomes(sentence)
     if content_type == "pitch_deck":
         open_cues += [_Cue(0.54, mark) for mark in sentence.all("admission")]
-    ended = [mark for mark in sentence.all("relief") if _has_happened(sentence, mark)]
+    ended = [mark for mark in marks["relief"] if _has_happened(sentence, mark)] if "relief" in marks else []
     for grade, weight in _GRADES.items():
-        for mark in sentence.marks.get(grade, ()):
+        for mark in marks.get(grade, ()):
             if mark.label in ("health", "personal") and not _is_about_a_person(sentence, content_type):
                 continue
             if is_a_subject(sentence, mark) or _is_shrinking(sentence, mark):
@@ -275,10 +283,12 @@ def _has_happened(sentence: Sentence, mark: Mark) -> bool:
 
 
 def _has_ended(sentence: Sentence, cue: Mark) -> bool:
+    if sentence.words[cue.end :] in (["have", "stopped"], ["has", "stopped"]):
+        return True
+    if _ENDING_LISTS.isdisjoint(sentence.marks):
+        return False
     # A release note: "Fixed a crash, where the job failed and hung".
     if any(mark.start == 0 for mark in sentence.all("ended")) and "turn" not in sentence.marks:
-        return True
-    if sentence.words[cue.end :] in (["have", "stopped"], ["has", "stopped"]):
         return True
     # "The biopsy came back clear."
     if (relief := sentence.after("relief", cue, 1)) and _has_happened(sentence, relief):
@@ -311,6 +321,8 @@ def _is_denied(sentence: Sentence, cue: Mark) -> bool:
 def _standing(sentence: Sentence, cue: Mark) -> float:
     """How far the words around a cue let it stand as a live threat."""
     standing = 1.0
+    if _STANDING_LISTS.isdisjoint(sentence.marks):
+        return standing
     averting = sentence.before("averting", cue, 4)
     if averting and not sentence.negated(averting):
         standing *= 0.5

@@ -1,20 +1,22 @@
 """Split a text into sentences and words, and mark the phrases of the phrasebook in them."""
 
 import re
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
 from memsync_pipeline.intelligence.signals.phrasebook import phrase_tree
+from memsync_pipeline.intelligence.signals.words import FUNCTION_WORDS, gaps_and_words, split_words
 
 MAX_SENTENCE_CHARACTERS = 700
 """Rules compare the marks of a sentence in pairs, so only a bound on its length keeps the time linear."""
 
 _MIN_QUOTE_WORDS = 5
 _MAX_QUOTE_WORDS = 32
-_SENTENCE_END = re.compile(r"[.!?](?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|vs|\.g|\.e)\.)(?<!\b(?:Mrs|Inc)\.)[\"”')]?\s|\n")
-_WORD = re.compile(r"([^\W\d_]+|\d+(?:[.,]\d+)*|(?<=\w)'(?:s|t|re|ve|ll|d|m)\b|[,;:$—–]|(?<= )-(?= ))")
+# A pattern that starts with one set of characters is searched for much faster than one that starts with a choice.
+_SENTENCE_END = re.compile(
+    r"[.!?\n](?:(?<=\n)|(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|vs|\.g|\.e)\.)(?<!\b(?:Mrs|Inc)\.)[\"”')]?\s)"
+)
 _PUNCTUATION = frozenset(",;:—–-")
 _JOINERS = _PUNCTUATION | {"and", "but", "so", "however", "although", "though", "while", "which", "because", "whereas"}
 FIRST_PERSON = frozenset(["i", "we", "our", "my", "us", "me", "ours"])
@@ -29,19 +31,19 @@ class Mark(NamedTuple):
 
 
 class Sentence:
-    """Lower-case `words` (commas and the like among them) and `marks`, the phrases found, by list."""
+    """Lower-case `words` (commas and the like among them), their `content` words, and `marks`: phrases, by list."""
 
-    __slots__ = ("_offset", "_pieces", "first_person", "is_question", "marks", "text", "words")
+    __slots__ = ("_offset", "content", "first_person", "is_question", "marks", "text", "words")
 
     def __init__(self, text: str, offset: int) -> None:
         self.text = text
         self._offset = offset
-        # İ is the one letter whose lower case is longer, which would shift the offsets.
-        self._pieces = _WORD.split(text.replace("İ", "I").replace("’", "'").lower())
-        self.words = [_number(word) if word[0].isdigit() else word for word in self._pieces[1::2]]
-        self.marks = _find_phrases(self.words)
-        self.first_person = not FIRST_PERSON.isdisjoint(self.words)
-        self.is_question = text.rstrip("\"”') \n").endswith("?") or "asking" in self.marks
+        self.words = words = split_words(text)
+        self.marks = _find_phrases(words)
+        distinct = set(words)
+        self.content = distinct - FUNCTION_WORDS
+        self.first_person = not FIRST_PERSON.isdisjoint(distinct)
+        self.is_question = "asking" in self.marks or ("?" in text and text.rstrip("\"”') \n").endswith("?"))
 
     def all(self, tag: str) -> Sequence[Mark]:
         return self.marks.get(tag, ())
@@ -50,13 +52,14 @@ class Sentence:
         return len(self.marks.get(tag, ()))
 
     def labelled(self, tag: str, label: str) -> list[Mark]:
-        return [mark for mark in self.all(tag) if mark.label == label]
+        return [mark for mark in self.marks[tag] if mark.label == label] if tag in self.marks else []
 
     def before(self, tag: str, mark: Mark, within: int) -> Mark | None:
         """The nearest `tag` phrase that ends fewer than `within` words before `mark`, in the same clause."""
-        for other in reversed(self.marks.get(tag, ())):
-            if 0 <= mark.start - other.end < within and self._joined(other.end, mark.start):
-                return other
+        if tag in self.marks:
+            for other in reversed(self.marks[tag]):
+                if 0 <= mark.start - other.end < within and self._joined(other.end, mark.start):
+                    return other
         return None
 
     def after(self, tag: str, mark: Mark, within: int) -> Mark | None:
@@ -73,20 +76,24 @@ class Sentence:
         return negation is not None and "and" not in self.words[negation.end : mark.start]
 
     def _joined(self, start: int, end: int) -> bool:
-        return _PUNCTUATION.isdisjoint(self.words[start:end]) and not any(
-            start <= turn.start < end for tag in ("turn", "pause") for turn in self.all(tag)
-        )
+        if start == end:
+            return True
+        for turn in (*self.marks.get("turn", ()), *self.marks.get("pause", ())):
+            if start <= turn.start < end:
+                return False
+        return _PUNCTUATION.isdisjoint(self.words[start:end])
 
     def text_before(self, mark: Mark) -> str:
-        return self.text[: sum(map(len, self._pieces[: 2 * mark.start + 1]))]
+        return self.text[: sum(map(len, gaps_and_words(self.text)[: 2 * mark.start + 1]))]
 
     def locate(self, mark: Mark) -> tuple[list[int], list[int]]:
         """The character spans, in the whole text, of the clause around `mark` and of `mark` itself."""
-        edges = list(accumulate(map(len, self._pieces), initial=self._offset))
+        pieces = gaps_and_words(self.text)
+        edges = list(accumulate(map(len, pieces), initial=self._offset))
         start, end = self._clause(mark)
         clause_end = edges[2 * end]
         # A closing per cent sign, bracket or quotation mark is not a word, but belongs to the clause.
-        trailing = self._pieces[2 * end]
+        trailing = pieces[2 * end]
         clause_end += len(trailing) - len(trailing.lstrip('%)"”'))
         return [edges[2 * start + 1], clause_end], [edges[2 * mark.start + 1], edges[2 * mark.end]]
 
@@ -94,6 +101,8 @@ class Sentence:
         """The words to quote: cut at the firmest breaks that leave a readable length."""
         words = self.words
         start, end = 0, len(words)
+        if end <= _MAX_QUOTE_WORDS and "turn" not in self.marks and ";" not in words:
+            return self._without_joiners(start, end, mark)
         firm = [turn.start for turn in self.all("turn")] + [at for at, word in enumerate(words) if word == ";"]
         commas = [at for at, word in enumerate(words) if word in _PUNCTUATION]
         joins = [at for at, word in enumerate(words) if word in _JOINERS]
@@ -105,6 +114,10 @@ class Sentence:
         else:
             start = max(start, mark.start - _MAX_QUOTE_WORDS // 2)
             end = min(end, mark.end + _MAX_QUOTE_WORDS // 2)
+        return self._without_joiners(start, end, mark)
+
+    def _without_joiners(self, start: int, end: int, mark: Mark) -> tuple[int, int]:
+        words = self.words
         while start < mark.start and words[start] in _JOINERS:
             start += 1
         while end > mark.end and words[end - 1] in _JOINERS:
@@ -113,46 +126,46 @@ class Sentence:
 
 
 def read_sentences(text: str) -> list[Sentence]:
-    sentences = (Sentence(text[start:end], start) for start, end in _sentence_spans(text))
-    return [sentence for sentence in sentences if sentence.words]
-
-
-def _sentence_spans(text: str) -> Iterator[tuple[int, int]]:
+    sentences = []
     start = 0
-    for end in [*(match.end() for match in _SENTENCE_END.finditer(text)), len(text)]:
-        while end - start > MAX_SENTENCE_CHARACTERS:
-            limit = start + MAX_SENTENCE_CHARACTERS
-            cut = text.rfind(" ", limit - 50, limit) + 1 or limit
-            yield start, cut
+    while start < len(text):
+        found = _SENTENCE_END.search(text, start)
+        end = found.end() if found else len(text)
+        while start < end:
+            cut = end if end - start <= MAX_SENTENCE_CHARACTERS else _cut(text, start + MAX_SENTENCE_CHARACTERS)
+            sentence = Sentence(text[start:cut], start)
+            if sentence.words:
+                sentences.append(sentence)
             start = cut
-        if end > start:
-            yield start, end
-        start = end
+    return sentences
 
 
-def _number(word: str) -> str:
-    return "#year" if len(word) == 4 and word.startswith(("19", "20")) and word.isdigit() else "#"
+def _cut(text: str, limit: int) -> int:
+    return text.rfind(" ", limit - 50, limit) + 1 or limit
 
 
 def _find_phrases(words: list[str]) -> dict[str, list[Mark]]:
     tree = phrase_tree()
     marks: dict[str, list[Mark]] = {}
-    new_mark = partial(tuple.__new__, Mark)  # twice as fast as Mark(), in the hottest loop
-    length = len(words)
+    new = tuple.__new__  # twice as fast as Mark(), in the hottest loop
+    padded = [*words, ""]
     taken = 0
-    for start, node in enumerate(map(tree.get, words)):
-        if node is None:
+    for start, word in enumerate(words):
+        if word not in tree:
             continue
-        longest, end, at = node, start + 1, start
-        while node:
-            at += 1
-            for tag, label in node.setting_tags:
-                marks.setdefault(tag, []).append(new_mark((start, at, label)))
+        node, at, longest = tree[word], start + 1, None
+        while True:
+            if node.setting_tags:
+                for tag, label in node.setting_tags:
+                    marks.setdefault(tag, []).append(new(Mark, (start, at, label)))
             if node.tags:
                 longest, end = node, at
-            node = node.following.get(words[at]) if at < length else None
-        if start >= taken:
+            if padded[at] not in node.following:
+                break
+            node = node.following[padded[at]]
+            at += 1
+        if longest is not None and start >= taken:
             for tag, label in longest.tags:
-                marks.setdefault(tag, []).append(new_mark((start, end, label)))
-                taken = end
+                marks.setdefault(tag, []).append(new(Mark, (start, end, label)))
+            taken = end
     return marks

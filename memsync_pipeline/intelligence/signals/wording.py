@@ -6,12 +6,13 @@ embedded once and kept as four scores. They are whole numbers, whose sum does no
 
 import json
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from array import array
+from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.resources import files
+from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
-from memsync_pipeline.intelligence.signals.language import FUNCTION_WORDS
 from memsync_pipeline.intelligence.signals.sentences import Mark, Sentence
 
 Signal = Literal["risk", "promotional"]
@@ -38,13 +39,14 @@ class Lexicon(dict[str, WordScores]):
 
     def __init__(self, scorers: Mapping[str, Any]) -> None:
         self._scorers = [scorers[name] for name in WordScores._fields]
+        self._directions = [array("d", scorer["direction"]) for scorer in self._scorers]
 
     def __missing__(self, word: str) -> WordScores:
         return self._add([word])[0]
 
-    def prepare(self, words: Iterable[str]) -> None:
+    def prepare(self, words: set[str]) -> None:
         """Embedding new words together is much faster than meeting them one by one."""
-        if new := [word for word in set(words) if word not in self]:
+        if new := [word for word in words if word not in self]:
             self._add(new)
 
     def _add(self, words: Sequence[str]) -> list[WordScores]:
@@ -54,9 +56,9 @@ class Lexicon(dict[str, WordScores]):
 
         vectors = embed([word[:_MAX_WORD_LETTERS] for word in words], "wordllama").astype(np.float64)
         columns = []
-        for scorer in self._scorers:
+        for scorer, direction in zip(self._scorers, self._directions, strict=True):
             # Not a matrix product, whose rounding depends on the number of rows.
-            scores = (vectors * scorer["direction"]).sum(axis=1) + [scorer["words"].get(word, 0) for word in words]
+            scores = (vectors * np.frombuffer(direction)).sum(axis=1) + [scorer["words"].get(word, 0) for word in words]
             if "intercept" in scorer:
                 scores = 1 / (1 + np.exp(-scores - scorer["intercept"]))
             columns.append(np.rint(SCALE * scores).astype(int).tolist())
@@ -70,17 +72,20 @@ class Lexicon(dict[str, WordScores]):
 class Wording:
     """One sentence as the model sees it."""
 
-    __slots__ = ("_features", "_lexicon", "_register", "_scores", "_sentence", "names_trouble", "praises")
+    __slots__ = ("_content_type", "_features", "_lexicon", "_scores", "_sentence", "names_trouble")
 
     def __init__(self, sentence: Sentence, content_type: str, lexicon: Lexicon) -> None:
         self._sentence = sentence
         self._lexicon = lexicon
-        self._register = register_of(content_type)
-        self._scores = tuple(zip(*map(lexicon.__getitem__, content_words(sentence)), strict=True))
+        self._content_type = content_type
+        self._scores = [lexicon[word] for word in content_words(sentence)]
         self._features: Features | None = None
         # Most sentences have neither such a word nor a listed cue, and are read no further.
-        self.names_trouble = max(self._scores[0]) >= _MIN_TONE
-        self.praises = max(self._scores[1]) >= _MIN_TONE
+        self.names_trouble = max(self._scores).trouble >= _MIN_TONE
+
+    @property
+    def praises(self) -> bool:
+        return any(word.praise >= _MIN_TONE for word in self._scores)
 
     @property
     def features(self) -> Features:
@@ -90,7 +95,7 @@ class Wording:
 
     def _describe(self) -> Features:
         sentence = self._sentence
-        trouble, praise, _, _ = self._scores
+        trouble, praise, _, _ = zip(*self._scores, strict=True)
         length = SCALE * math.sqrt(len(trouble))
         trouble_ranks, praise_ranks = sorted((0, *trouble)), sorted((0, *praise))
         return {
@@ -107,23 +112,22 @@ class Wording:
 
     def telling_word(self, signal: Signal) -> Mark:
         """The word that speaks most for the signal."""
-        words = self._sentence.words
         content = content_words(self._sentence)
-        places = [at for at, word in enumerate(words) if word in content]
-        scores = [self._lexicon[words[at]] for at in places]
-        if signal == "risk":
-            votes = [4 * word.trouble + word.risk for word in scores]
-        else:
-            votes = [4 * word.praise + word.promotional for word in scores]
-        at = places[votes.index(max(votes))]
-        return Mark(at, at + 1, "any")
+        place, most = 0, -math.inf
+        for at, word in enumerate(self._sentence.words):
+            if word in content:
+                trouble, praise, risk, promotional = self._lexicon[word]
+                votes = 4 * trouble + risk if signal == "risk" else 4 * praise + promotional
+                if votes > most:
+                    place, most = at, votes
+        return Mark(place, place + 1, "any")
 
     def margin(self, signal: Signal, from_rules: Features) -> float:
         """Log-odds above the signal's threshold: the sentence has the signal when this is not negative."""
-        weights = _weights()[signal]["registers"][self._register]
+        weights = _weights()[signal]["registers"][register_of(self._content_type)]
         by_feature, by_list = weights["features"], weights["lists"]
-        scores = self._scores[WordScores._fields.index(signal)]
-        total: float = sum(scores) / (SCALE * math.sqrt(len(scores)))
+        scores = map(attrgetter(signal), self._scores)
+        total: float = sum(scores) / (SCALE * math.sqrt(len(self._scores)))
         for features in (self.features, from_rules):
             for name, value in features.items():
                 total += by_feature[name] * value
@@ -134,8 +138,7 @@ class Wording:
 
 def content_words(sentence: Sentence) -> set[str]:
     """Never empty. The other words would teach the model the style of its examples."""
-    words = set(sentence.words)
-    return words - FUNCTION_WORDS or words
+    return sentence.content or set(sentence.words)
 
 
 def register_of(content_type: str) -> str:
