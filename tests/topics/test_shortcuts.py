@@ -1,6 +1,8 @@
 """Each fast path gives what the plain way gives."""
 
 import io
+import subprocess
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -13,7 +15,7 @@ from tokenizers import Tokenizer
 from memsync_pipeline.intelligence.topics import TopicText, assign_topics, assignment, model
 from memsync_pipeline.intelligence.topics.embedders import embed, unit_rows
 from memsync_pipeline.intelligence.topics.openers import find_openers, without_openers
-from memsync_pipeline.intelligence.topics.sparse import add_dot_products
+from memsync_pipeline.intelligence.topics.sparse import add_dot_products, from_scipy, to_scipy
 
 TEXTS = [
     "Maria's kiln  cracked   twice",
@@ -25,7 +27,7 @@ TEXTS = [
 
 
 def first_model() -> bytes:
-    memories = [TopicText(number, "u", text) for number, text in enumerate(TEXTS)]
+    memories = [TopicText(number, "u", text) for number, text in enumerate(TEXTS * 15)]
     return assign_topics(None, memories, lambda _: [], "wordllama").model
 
 
@@ -46,7 +48,7 @@ def test_dot_products_are_those_of_the_sparse_product(left_rows, right_rows, den
     )
     totals = np.ones((left_rows, right_rows), np.float32)
 
-    add_dot_products(totals, left, right)
+    add_dot_products(totals, from_scipy(left), from_scipy(right))
 
     assert np.allclose(totals, 1 + (left @ right.T).toarray())
 
@@ -67,7 +69,20 @@ def test_reading_again_only_what_a_fresh_opener_changes_is_like_reading_everythi
 
     afresh = assignment._points(memories, topics, "wordllama")
     assert np.array_equal(patched.meaning, afresh.meaning)
-    assert (patched.wording != afresh.wording).nnz == 0
+    assert (to_scipy(patched.wording) != to_scipy(afresh.wording)).nnz == 0
+
+
+def test_placing_and_reading_a_few_memories_does_not_import_scipy():
+    script = """
+import sys
+from memsync_pipeline.intelligence.signals import infer
+from memsync_pipeline.intelligence.topics import TopicText, assign_topics
+from memsync_pipeline.model.evidence import MemoryText
+assert assign_topics(sys.stdin.buffer.read(), [TopicText(99, "u", "More tea")], lambda _: [], "wordllama").clusters
+infer([MemoryText("More tea")])
+assert "scipy" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], input=first_model(), check=True)
 
 
 def test_a_model_holds_its_arrays_as_numpy_saves_them():

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memsync_pipeline.errors import InvalidSettings
+from memsync_pipeline.intelligence.topics.sparse import ones_at, times
 
 Vectors = NDArray[np.float32]
 Encoder = Callable[[list[str]], Vectors]
@@ -44,13 +45,10 @@ def _load_wordllama() -> Encoder:
     weights = load_file(folder / "weights" / "l2_supercat_256.safetensors")["embedding.weight"].astype(np.float32)
 
     def encode(texts: list[str]) -> Vectors:
-        from scipy.sparse import csr_array
-
         tokens = [tokenizer.encode(text, add_special_tokens=False).ids for text in texts]
-        starts = np.cumsum([0, *map(len, tokens)])
-        columns = np.fromiter(chain.from_iterable(tokens), np.int32, starts[-1])
-        counts = csr_array((np.ones(len(columns), np.float32), columns, starts), shape=(len(texts), len(weights)))
-        return unit_rows(counts @ weights)
+        counts = list(map(len, tokens))
+        columns = np.fromiter(chain.from_iterable(tokens), np.int64, sum(counts))
+        return unit_rows(times(ones_at(columns, counts, len(weights)), weights))
 
     return encode
 

@@ -10,11 +10,18 @@ from itertools import chain
 import numpy as np
 import Stemmer
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, vstack
 
 from memsync_pipeline.intelligence.topics.embedders import MAX_CHARACTERS, Vectors, embed, unit_rows
 from memsync_pipeline.intelligence.topics.openers import without_openers
-from memsync_pipeline.intelligence.topics.sparse import add_dot_products, unit_sparse_rows
+from memsync_pipeline.intelligence.topics.sparse import (
+    SparseRows,
+    add_dot_products,
+    from_scipy,
+    ones_at,
+    stacked,
+    to_scipy,
+    unit_sparse_rows,
+)
 
 Indices = NDArray[np.int64]
 
@@ -44,16 +51,16 @@ class Points:
     """Memories or centroids, one a row. Both halves have at most unit length."""
 
     meaning: Vectors
-    wording: csr_array
+    wording: SparseRows
 
     def __len__(self) -> int:
         return len(self.meaning)
 
     def take(self, rows: Indices) -> "Points":
-        return Points(self.meaning[rows], self.wording[rows])
+        return Points(self.meaning[rows], from_scipy(to_scipy(self.wording)[rows]))
 
     def followed_by(self, other: "Points") -> "Points":
-        return Points(np.vstack([self.meaning, other.meaning]), vstack([self.wording, other.wording]))
+        return Points(np.vstack([self.meaning, other.meaning]), stacked(self.wording, other.wording))
 
     def similarity(self, other: "Points") -> Vectors:
         """Row by row, from -0.5 to 1."""
@@ -64,16 +71,15 @@ class Points:
 
     def centroids(self, groups: Sequence[Indices]) -> "Points":
         """The direction of each group of rows, with only its heaviest wording, so that a model stays small."""
-        starts = np.cumsum([0, *map(len, groups)])
-        members = csr_array((np.ones(starts[-1], np.float32), np.concatenate(groups), starts), (len(groups), len(self)))
-        wording = members @ self.wording
+        members = to_scipy(ones_at(np.concatenate(groups), list(map(len, groups)), len(self)))
+        wording = members @ to_scipy(self.wording)
         wording.sort_indices()
         for start, end in zip(wording.indptr, wording.indptr[1:], strict=False):
             if end - start > CENTROID_FEATURES:
                 weights = wording.data[start:end]
                 weights[np.argsort(-weights, kind="stable")[CENTROID_FEATURES:]] = 0
         wording.eliminate_zeros()
-        return Points(unit_rows(members @ self.meaning), unit_sparse_rows(wording))
+        return Points(unit_rows(members @ self.meaning), unit_sparse_rows(from_scipy(wording)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,8 +106,7 @@ class Space:
     def place(self, raw: Points) -> Points:
         rarity = np.ones(FEATURES, np.float32)
         rarity[self.common_features] = self.rarities
-        weights = raw.wording.data * rarity[raw.wording.indices]
-        wording = csr_array((weights, raw.wording.indices, raw.wording.indptr), raw.wording.shape)
+        wording = raw.wording._replace(data=raw.wording.data * rarity[raw.wording.indices])
         return Points(unit_rows(raw.meaning - self.centre), unit_sparse_rows(wording))
 
 
@@ -124,7 +129,7 @@ def _words(text: str) -> list[str]:
     return _WORD.findall(text.lower())
 
 
-def _hashed_wording(texts: Sequence[str]) -> csr_array:
+def _hashed_wording(texts: Sequence[str]) -> SparseRows:
     """Which stems and pairs of stems each text has."""
     words = list(map(_words, texts))
     vocabulary: defaultdict[str, int] = defaultdict(lambda: len(vocabulary))
@@ -142,4 +147,4 @@ def _hashed_wording(texts: Sequence[str]) -> csr_array:
 
     cells, first = np.unique(rows * FEATURES + columns, return_index=True)
     starts = np.searchsorted(cells, np.arange(len(texts) + 1) * FEATURES)
-    return csr_array((weights[first].astype(np.float32), cells % FEATURES, starts), (len(texts), FEATURES))
+    return SparseRows(weights[first].astype(np.float32), cells % FEATURES, starts, (len(texts), FEATURES))

@@ -1,7 +1,9 @@
-"""Finds groups among points, without being told how many there are."""
+"""Finds groups among points, without being told how many there are.
+
+SciPy is imported late: that is slow, and most calls only place memories in existing topics.
+"""
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from memsync_pipeline.intelligence.topics.embedders import Vectors, unit_rows
 from memsync_pipeline.intelligence.topics.features import Indices, Points
@@ -49,6 +51,8 @@ def _same_subject(points: Points, groups: list[Indices], centroids: Points) -> f
 
 
 def _neighbourhoods(similarity: Vectors) -> Vectors:
+    from scipy.sparse import csr_array
+
     count = len(similarity)
     np.fill_diagonal(similarity, 1)
     neighbours = min(count - 1, max(2, min(count // 6, round(3 * count**0.25))))  # 10 of 150, 21 of 2,500
@@ -64,7 +68,6 @@ def _neighbourhoods(similarity: Vectors) -> Vectors:
 
 def _link(similarity: Vectors, threshold: float) -> list[Indices]:
     """Average linkage, cut where groups are less alike than `threshold`."""
-    # This import is slow, and most calls only place memories in existing topics.
     from scipy.cluster.hierarchy import fcluster, linkage
     from scipy.spatial.distance import squareform
 

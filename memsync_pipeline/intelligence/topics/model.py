@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from memsync_pipeline.errors import StoreError
 from memsync_pipeline.intelligence.topics.features import FEATURES, Indices, Points, Space
+from memsync_pipeline.intelligence.topics.sparse import SparseRows
 
 _MAGIC = b"memsync-topics"
 FORMAT = 1
@@ -82,12 +82,14 @@ def load(model: bytes | None) -> tuple[Progress, Topics | None]:
         if not arrays:
             return progress, None
         centre, features, rarities, openers, meaning, weights, columns, starts, clusters, last_used, poor_fit = arrays
-        centroids = Points(meaning, csr_array((weights, columns, starts), (len(meaning), FEATURES)))
+        if len(starts) != len(meaning) + 1 or not len(weights) == len(columns) == starts[-1]:
+            raise ValueError("the centroids' parts do not fit together")
     except (ValueError, OverflowError, IndexError) as error:
         raise StoreError(
             "A tenant's topic model is damaged or was written by a newer release. "
             "Upgrade memsync-pipeline, or run `memsync reenrich`."
         ) from error
+    centroids = Points(meaning, SparseRows(weights, columns, starts, (len(meaning), FEATURES)))
     space = Space(centre, features, rarities)
     return progress, Topics(space, frozenset(openers.tolist()), centroids, clusters, last_used, float(poor_fit))
 
