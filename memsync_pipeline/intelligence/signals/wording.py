@@ -6,7 +6,6 @@ embedded once and kept as four scores. They are whole numbers, whose sum does no
 
 import json
 import math
-from array import array
 from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.resources import files
@@ -38,8 +37,10 @@ class Lexicon(dict[str, WordScores]):
     """The scores of any word, worked out on first use."""
 
     def __init__(self, scorers: Mapping[str, Any]) -> None:
+        import numpy as np
+
         self._scorers = [scorers[name] for name in WordScores._fields]
-        self._directions = [array("d", scorer["direction"]) for scorer in self._scorers]
+        self._directions = [np.asarray(scorer["direction"]) for scorer in self._scorers]
 
     def __missing__(self, word: str) -> WordScores:
         return self._add([word])[0]
@@ -58,7 +59,7 @@ class Lexicon(dict[str, WordScores]):
         columns = []
         for scorer, direction in zip(self._scorers, self._directions, strict=True):
             # Not a matrix product, whose rounding depends on the number of rows.
-            scores = (vectors * np.frombuffer(direction)).sum(axis=1) + [scorer["words"].get(word, 0) for word in words]
+            scores = (vectors * direction).sum(axis=1) + [scorer["words"].get(word, 0) for word in words]
             if "intercept" in scorer:
                 scores = 1 / (1 + np.exp(-scores - scorer["intercept"]))
             columns.append(np.rint(SCALE * scores).astype(int).tolist())
