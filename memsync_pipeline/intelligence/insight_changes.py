@@ -108,7 +108,8 @@ def record_changes(db: Db, state: ScopeState, snapshot_id: int, current: Snapsho
         elif not earlier.ended and earlier.differs(now):
             entries.append(_Entry("changed", insight_id, now, insight["title"], insight["text"]))
         else:
-            now = replace(earlier, topic_id=now.topic_id, memory_ids=now.memory_ids)
+            earlier.topic_id, earlier.memory_ids = now.topic_id, now.memory_ids
+            now = earlier
         known[insight_id] = now
 
     absent = {key: announced for key, announced in known.items() if key not in shown and not announced.ended}
@@ -155,8 +156,11 @@ def _under_another_id(
 ) -> Announced | None:
     """Regrouped topics or merged worries give an announced insight a new id; its memories give it away."""
     if now.follows_the_sample:
+        cited = set(now.memory_ids)
         for insight_id, earlier in known.items():
-            shared = len(set(now.memory_ids).intersection(earlier.memory_ids))
+            if cited and cited.isdisjoint(earlier.memory_ids):
+                continue
+            shared = len(cited.intersection(earlier.memory_ids))
             same = earlier.kind == now.kind and earlier.follows_the_sample and 2 * shared >= len(now.memory_ids) > 0
             same_risk = now.kind == "risk" and now.variant == earlier.variant and earlier.has_moved(totals)
             if (same or (same_risk and not now.memory_ids)) and insight_id not in shown:

@@ -1,13 +1,14 @@
 """What a scope keeps recalling, and the plans that its memories put a date on."""
 
 import re
+import string
 from datetime import date
 from typing import NamedTuple
 
 from memsync_pipeline.intelligence.synthesis.facts import DATE, SCAN_LENGTH, SENTENCE, Facts
 from memsync_pipeline.intelligence.synthesis.sample import Sample, in_time_order
 from memsync_pipeline.intelligence.synthesis.titles import Titles, spread
-from memsync_pipeline.intelligence.synthesis.wording import clip, definite
+from memsync_pipeline.intelligence.synthesis.wording import MONTHS, clip, definite
 from memsync_pipeline.model.evidence import ALL_TOPICS, RECALLS, Memory
 from memsync_pipeline.model.times import day_date, day_number
 
@@ -26,6 +27,7 @@ _HAS_HAPPENED = re.compile(r"\b(?:was|were|had|did|went|met|took|ran|since|\w{2,
 _LOOSE_DATE = re.compile(
     r"\bnext (?:week|month|quarter|year)\b|\bin (?:[A-Z][a-z]+(?:ary|ber)|March|April|May|June|July|August|Q[1-4])\b"
 )
+_MAY_SAY_WHEN = re.compile("|".join((*string.digits, *MONTHS, "day", "next ", "in [A-Z]")))
 
 
 class Plan(NamedTuple):
@@ -55,7 +57,9 @@ def find_plan(memories: list[Memory], facts: Facts) -> Plan | None:
         text = "\n".join((memory.text[:SCAN_LENGTH], *memory.key_points[:10]))
         # In a memory that is recalled again and again, a bare date is the plan: "Cutover: 4 August".
         is_consulted = memory.recall_count > 1 and not memory.risk_kind
-        if memory.memory_id in facts.replaced or not (is_consulted or _PLANS.search(text)):
+        if memory.memory_id in facts.replaced or not _MAY_SAY_WHEN.search(text):
+            continue
+        if not (is_consulted or _PLANS.search(text)):
             continue
         for sentence in SENTENCE.findall(text):
             exact, plans_it = DATE.search(sentence), bool(_PLANS.search(sentence))

@@ -42,6 +42,7 @@ _MAY_NUMBER_DATE = re.compile(r"\d(?:-\d|st|nd|rd|th)")
 _DIGIT = re.compile(r"\d")
 SENTENCE = re.compile(r"(?:[^.!?;|\n]++|\.(?=\S))++[.!?;]?")
 _STATES, _GUESSES, _CHANGE_WORDS, _REPORTING = (WORDS[name] for name in ("states", "guesses", "changes", "reporting"))
+_STATES_OR_CHANGES = _STATES | _CHANGE_WORDS
 # With every ASCII character in the table, `translate` is several times as fast.
 _NO_PUNCTUATION = [" " if character in ".,:;!()" else character for character in map(chr, range(128))]
 _PAST = re.compile(r"\b(?:was|were|had|reached|grew|rose|fell|totall?ed)\b")
@@ -150,19 +151,20 @@ class Facts:
                     who = frozenset((memory.user_id, *self._sample.stems_in(about, memory)))
                     claims.append(Claim(memory, clip(text), unit, (match["name"],), match["name"], who, ""))
                     break
-        if _MAY_HOLD_VALUE.search(text):
-            for sentence in SENTENCE.findall(text):
-                if len(sentence) > QUOTE_LENGTH or sentence[-1] == "?" or not _MAY_HOLD_VALUE.search(sentence):
-                    continue
-                words = sentence.translate(_NO_PUNCTUATION).split()
-                if not words:
-                    continue
-                first = words[0].lower()
-                change = (first in _CHANGE_WORDS or not _CHANGE_WORDS.isdisjoint(words)) and _CHANGE.search(sentence)
-                if not change and _STATES.isdisjoint(words):
-                    continue
-                if _GUESSES.isdisjoint(words) and first not in ("worried", "maybe") and not _REQUEST.match(sentence):
-                    claims += self._sentence_claims(memory, sentence.strip(), bool(change))
+        for sentence in SENTENCE.findall(text) if _MAY_HOLD_VALUE.search(text) else ():
+            if len(sentence) > QUOTE_LENGTH or sentence[-1] == "?":
+                continue
+            if len(sentence) < len(text) and not _MAY_HOLD_VALUE.search(sentence):
+                continue
+            words = sentence.translate(_NO_PUNCTUATION).split()
+            first = words[0].lower()
+            if _STATES_OR_CHANGES.isdisjoint(words) and first not in _CHANGE_WORDS:
+                continue
+            if not _GUESSES.isdisjoint(words) or first in ("worried", "maybe") or _REQUEST.match(sentence):
+                continue
+            change = (first in _CHANGE_WORDS or not _CHANGE_WORDS.isdisjoint(words)) and _CHANGE.search(sentence)
+            if change or not _STATES.isdisjoint(words):
+                claims += self._sentence_claims(memory, sentence.strip(), bool(change))
         return claims
 
     def _sentence_claims(self, memory: Memory, sentence: str, tells_of_change: bool) -> list[Claim]:
@@ -294,7 +296,8 @@ def _is_alike(old_value: str, new_value: str) -> bool:
 
 def has_amount(text: str) -> bool:
     """Whether it holds money, a percentage or a large number."""
-    return _AMOUNT.search(text) is not None
+    digit = _DIGIT.search(text)
+    return digit is not None and _AMOUNT.search(text, max(0, digit.start() - 1)) is not None
 
 
 @lru_cache(maxsize=2_000)

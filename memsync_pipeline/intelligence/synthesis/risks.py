@@ -39,6 +39,14 @@ class _Worry:
     total: Total
     subject: Subject | None = None
 
+    @property
+    def raised(self) -> int:
+        return self.total.n + sum([repeats(mention.memory) for mention in self.mentions])
+
+    @property
+    def recalled(self) -> int:
+        return sum([mention.memory.recall_count for mention in self.mentions])
+
 
 def risks(survey: Survey) -> list[Point]:
     """The open risks of the whole sample, strongest first."""
@@ -64,7 +72,9 @@ def _worries(survey: Survey) -> Iterator[_Worry]:
     cells: dict[tuple[int | None, str | None], list[Mention]] = {}
     for mention in survey.worries.open:
         cells.setdefault((mention.memory.topic_id, mention.memory.risk_kind), []).append(mention)
-    sampled = Counter((memory.topic_id, memory.risk_kind) for memory in sample.evidence.memories)
+    sampled: Counter[tuple[int | None, str | None]] = Counter(
+        [(memory.topic_id, memory.risk_kind) for memory in sample.evidence.memories if memory.risk_kind]
+    )
     for (topic, kind), mentions in cells.items():
         total = sample.total(f"risk:{kind}", topic)
         if total.n > sampled[topic, kind]:
@@ -121,12 +131,13 @@ def _about_the_same(first: _Worry, second: _Worry) -> bool:
             shorter < longer and same_voice and (same_kind or len(shorter) > 1)
         ):
             return True
-    return any(
-        says_the_same(one, other) or (same_kind and overlap(one.stems, other.stems) >= 0.4)
-        for one in first.mentions[:3]
-        for other in second.mentions[:3]
-        if not one.stems.isdisjoint(other.stems)
-    )
+    for one in first.mentions[:3]:
+        for other in second.mentions[:3]:
+            if not one.stems.isdisjoint(other.stems) and (
+                says_the_same(one, other) or (same_kind and overlap(one.stems, other.stems) >= 0.4)
+            ):
+                return True
+    return False
 
 
 def _gravity(mention: Mention) -> float:
@@ -139,13 +150,13 @@ def _gravest_first(mentions: list[Mention]) -> list[Mention]:
 
 def _strength(survey: Survey, worry: _Worry) -> float:
     """Grave, repeated and recalled worries lead; those that nobody has mentioned for years trail."""
-    memories = [mention.memory for mention in worry.mentions]
-    raised = worry.total.n + sum(map(repeats, memories))
-    recalled = sum(memory.recall_count for memory in memories)
     last, newest = worry.total.last_day, survey.sample.size.last_day
     years = (newest - last).days / 365 if last and newest else 0
     return (
-        _gravity(worry.mentions[0]) + 0.06 * math.log2(min(raised, 16)) + 0.1 * min(recalled, 3) - 0.1 * min(years, 4)
+        _gravity(worry.mentions[0])
+        + 0.06 * math.log2(min(worry.raised, 16))
+        + 0.1 * min(worry.recalled, 3)
+        - 0.1 * min(years, 4)
     )
 
 
@@ -155,15 +166,14 @@ def _risk(survey: Survey, worry: _Worry) -> Point:
     least = min(FIRM, lead.strength - 0.05) if is_report(lead.memory) else lead.strength - 0.25
     rest = [mention for mention in rest if mention.strength >= least or says_the_same(lead, mention)]
     cited = [lead, *rest][:CITED_PER_RISK]
-    text = f"{quoted(clause(lead.memory, lead.span, lead.cue), lead.memory)}."
+    quotes = {mention.memory.memory_id: clause(mention.memory, mention.span, mention.cue) for mention in cited}
+    text = f"{quoted(quotes[lead.memory.memory_id], lead.memory)}."
     if others := [mention for mention in rest if not says_the_same(lead, mention)]:
         latest = max(others, key=lambda mention: in_time_order(mention.memory))
         is_later = in_time_order(latest.memory)[0].date() > in_time_order(lead.memory)[0].date()
         other = latest if is_later else others[0]
-        cited += [other] * (other not in cited)
-        text += (
-            f" {'Later' if is_later else 'Also'}: {quoted(clause(other.memory, other.span, other.cue), other.memory)}."
-        )
+        quotes[other.memory.memory_id] = words = clause(other.memory, other.span, other.cue)
+        text += f" {'Later' if is_later else 'Also'}: {quoted(words, other.memory)}."
 
     kind, topic = lead.memory.risk_kind or "", lead.memory.topic_id
     heading = capitalised(f"{_KIND_NAMES.get(kind, kind)} risk")
@@ -175,14 +185,14 @@ def _risk(survey: Survey, worry: _Worry) -> Point:
         worry.identity,
         title,
         f"{text} {extent}",
-        [mention.memory.memory_id for mention in cited],
-        confidence=_confidence(lead.strength, worry.total.n + sum(map(repeats, (m.memory for m in worry.mentions)))),
+        list(quotes),
+        confidence=_confidence(lead.strength, worry.raised),
         rationale="A clause names trouble for the owner, and no later memory in the sample resolves it.",
         topic_id=topic,
         total=worry.total,
         strength=_strength(survey, worry),
         unquoted=(general, extent),
-        quotes={mention.memory.memory_id: clause(mention.memory, mention.span, mention.cue) for mention in cited},
+        quotes=quotes,
         details={"category": kind},
         name=name,
     )
@@ -223,13 +233,12 @@ def _speaks_for_all(worry: _Worry) -> bool:
 
 def _extent(survey: Survey, worry: _Worry) -> str:
     size, total = survey.sample.size, worry.total
-    memories = [mention.memory for mention in worry.mentions]
-    text = f"Raised {times(total.n + sum(map(repeats, memories)))}"
+    text = f"Raised {times(worry.raised)}"
     if size.users > 1:
         text += f" by {total.users:,} of {counted(size.users, 'user')}"
     if total.first_day and total.last_day and total.first_day != total.last_day:
         text += f" {period(total.first_day, total.last_day)}"
-    if recalled := sum(memory.recall_count for memory in memories):
+    if recalled := worry.recalled:
         text += f" and recalled {times(recalled)}"
     # One document cannot be expected to resolve its own risks.
     return f"{text}, with no sign that it is resolved." if size.first_day != size.last_day else f"{text}."

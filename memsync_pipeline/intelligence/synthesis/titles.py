@@ -71,8 +71,7 @@ class Titles:
     def passing_title(self, topic_id: int) -> str:
         """For a topic that no insight names: unless it has a title already, the best phrase of one memory."""
         if topic_id not in self._names and self._widely_used is None:
-            first, usage = self._members[topic_id][0], self._usage
-            own = usage.sequence(topic_id)
+            first, own = self._members[topic_id][0], self._usage.sequence(topic_id)
             top, top_score = None, 0.5
             for key, phrase in self._sample.phrases(first).items():
                 score = phrase.weight * own.count(f" {key} ") * phrase.bonus

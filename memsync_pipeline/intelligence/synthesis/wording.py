@@ -48,7 +48,7 @@ def counted(count: int, noun: str, *, spell: bool = False) -> str:
 
 
 def times(count: int) -> str:
-    return {1: "once", 2: "twice"}.get(count, f"{count:,} times")
+    return "once" if count == 1 else "twice" if count == 2 else f"{count:,} times"
 
 
 def percent(share: float) -> str:
@@ -93,13 +93,13 @@ def without_heading(text: str) -> str:
 def clip(text: str, length: int = QUOTE_LENGTH, *, around: int = 0) -> str:
     """One line of `text` that keeps the character at `around`, cut at a sentence or a word where possible."""
     body = without_heading(text)
-    if len(body) <= length and body.isprintable() and "  " not in body:
-        return body.strip()
+    if len(body) <= length:
+        return _on_one_line(body)
     text, around, lead = body, max(0, around - len(text) + len(body)), ""
     if len(text) > length and around > length * 0.6:
         start = around - length // 3
         text, lead = text[max(text.find(" ", start, around) + 1, start) :], "…"
-    text = " ".join(text[: length * 4].split())
+    text = _on_one_line(text[: length * 4])
     if len(text) <= length:
         return lead + text
     sentence_end = max(text.rfind(mark, 0, length) for mark in (". ", "? ", "! ", "。"))
@@ -107,6 +107,10 @@ def clip(text: str, length: int = QUOTE_LENGTH, *, around: int = 0) -> str:
         return text[: sentence_end + 1]
     space = text.rfind(" ", length // 2, length)
     return f"{lead}{text[: space if space > 0 else length].rstrip(',;:')}…"
+
+
+def _on_one_line(text: str) -> str:
+    return text.strip() if text.isprintable() and "  " not in text else " ".join(text.split())
 
 
 def clause(memory: Memory, span: Sequence[int], cue: Sequence[int] = ()) -> str:

@@ -52,8 +52,9 @@ class Mention:
 
 
 class _Settlement(NamedTuple):
+    memory: Memory
     thing: str
-    """The stem of what a memory says was done."""
+    """The stem of what it says was done."""
     kinds: tuple[str, ...]
     """Of the risks that this can end."""
 
@@ -64,8 +65,8 @@ class Worries:
         self.open: list[Mention] = []
         self.resolved: dict[int, Mention] = {}
         """The clause that ends each resolved risk, by the id of the risk's memory."""
-        self._endings = [memory for memory in sample.citable if "resolves" in memory.analysis]
-        self._settlements: dict[int, _Settlement | None] = {}
+        self._endings = [(in_time_order(memory), memory) for memory in sample.citable if "resolves" in memory.analysis]
+        self._settlements: dict[int | None, list[_Settlement]] = {}
         self._read_endings: dict[int, Mention] = {}
         for memory in (*sample.citable, *_risks_in_key_points(sample)):
             if (
@@ -89,9 +90,9 @@ class Worries:
 
     def _ending_of(self, risk: Mention) -> Mention | None:
         raised = in_time_order(risk.memory)
-        for memory in self._endings:
-            someone_else = memory.user_id != risk.memory.user_id and risk.memory.risk_kind in PERSONAL_KINDS
-            if in_time_order(memory) > raised and not someone_else:
+        is_personal = risk.memory.risk_kind in PERSONAL_KINDS
+        for written, memory in self._endings:
+            if written > raised and (memory.user_id == risk.memory.user_id or not is_personal):
                 if memory.memory_id not in self._read_endings:
                     self._read_endings[memory.memory_id] = mention(self._sample, memory, memory.analysis["resolves"])
                 if _ends(self._read_endings[memory.memory_id], risk):
@@ -103,19 +104,21 @@ class Worries:
         worried = risk.memory
         if worried.risk_kind not in _CAN_BE_SETTLED:
             return None
-        raised = in_time_order(worried)
-        for memory in self._sample.citable:
+        for memory, thing, kinds in self._settlements_in(worried.topic_id):
             if (
-                memory.topic_id == worried.topic_id
+                thing in risk.stems
+                and worried.risk_kind in kinds
                 and memory.user_id == worried.user_id
-                and in_time_order(memory) > raised
+                and in_time_order(memory) > in_time_order(worried)
             ):
-                if memory.memory_id not in self._settlements:
-                    self._settlements[memory.memory_id] = _settlement(memory)
-                done = self._settlements[memory.memory_id]
-                if done and done.thing in risk.stems and worried.risk_kind in done.kinds:
-                    return mention(self._sample, memory, {})
+                return mention(self._sample, memory, {})
         return None
+
+    def _settlements_in(self, topic_id: int | None) -> list[_Settlement]:
+        if topic_id not in self._settlements:
+            members = [memory for memory in self._sample.citable if memory.topic_id == topic_id]
+            self._settlements[topic_id] = list(filter(None, map(_settlement, members)))
+        return self._settlements[topic_id]
 
 
 def _settlement(memory: Memory) -> _Settlement | None:
@@ -126,7 +129,7 @@ def _settlement(memory: Memory) -> _Settlement | None:
         return None
     match = _SETTLED.search(text)
     thing = match and (head_noun(text[match.end() :]) or stem_of(match["subject"] or ""))
-    return _Settlement(thing, _SETTLES[match["verb"]]) if match and thing else None
+    return _Settlement(memory, thing, _SETTLES[match["verb"]]) if match and thing else None
 
 
 def _is_relief(memory: Memory) -> bool:
@@ -166,10 +169,12 @@ def _risks_in_key_points(sample: Sample) -> list[Memory]:
 
 
 def _ends(ending: Mention, risk: Mention) -> bool:
+    same_topic = ending.memory.topic_id == risk.memory.topic_id
+    if not same_topic and ending.stems.isdisjoint(risk.stems):
+        return False
     said, feared = ending.stems - _OUTCOME_STEMS, risk.stems - _OUTCOME_STEMS
     shared = len(said & feared)
     same_kind: bool = ending.memory.analysis.get("resolves", {}).get("kind") == risk.memory.risk_kind
-    same_topic = ending.memory.topic_id == risk.memory.topic_id
     if shared >= 2:
         return shared >= (0.4 if same_topic or same_kind else 0.6) * min(len(said), len(feared))
     if shared == 1:
