@@ -1,28 +1,30 @@
 """The first pass of a load: parse and validate every row. Nothing is written, so an ambiguous file changes nothing."""
 
 import re
+import struct
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, suppress
-from itertools import chain, islice
+from functools import partial
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
+
+import orjson
 
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.ingest.columns import guess_kind
 from memsync_pipeline.ingest.dates import UnknownDateOrder
 from memsync_pipeline.ingest.digests import digest
+from memsync_pipeline.ingest.fields import Columns, broken_rules, fields_of, without
 from memsync_pipeline.ingest.options import IngestOptions, Kind
 from memsync_pipeline.ingest.parsing import Ids, RowParser
 from memsync_pipeline.ingest.rejected import Rejection, raw_text, storable
-from memsync_pipeline.ingest.schemas import broken_rules, fields_of
 from memsync_pipeline.ingest.source import MAX_ROW_BYTES, TOO_LONG, Numbered, Source, Unreadable
 from memsync_pipeline.ingest.spool import KeyIndex, Spool
 from memsync_pipeline.ingest.values import load_json
 
-BATCH_ROWS = 20_000
-CHUNK_ROWS = 4_000
-_BATCH_CHARACTERS = 8 * 2**20
-_CHUNK_CHARACTERS = 2 * 2**20
+CHUNK_ROWS = 8_000
+_CHUNK_BYTES = 4 * 2**20
 _ROWS_TO_GUESS_FROM = 20
 _REQUIRED: dict[Kind, tuple[str, ...]] = {
     "memories": ("text",),
@@ -31,10 +33,8 @@ _REQUIRED: dict[Kind, tuple[str, ...]] = {
 }
 _CREATED_AT = fields_of("memories").index("created_at")
 _IMPORTANCE = fields_of("memories").index("importance")
+_ROW_HASH = struct.Struct(">q8x")  # the first half of a digest
 _JSON_PAIR = re.compile(r'"\w{1,40}"\s*:\s*(?:"[^"]{1,1200}"|\d+(?=\s*[,}]))')
-
-Chunk = list[list[Any]]
-"""Valid rows for one transaction: each has the values of its schema, then its hash."""
 
 
 class CheckedRows:
@@ -51,7 +51,8 @@ class CheckedRows:
         self._scratch = scratch
         self._keeps_first_time = source.keeps_first_time
         self._importances = _ScaleWatch()
-        self.chunks: Spool[Chunk] = Spool(scratch)
+        self.chunks: Spool[Columns] = Spool(scratch)
+        """The valid rows. After the fields comes each row's hash."""
         self.rejections: Spool[list[Rejection]] = Spool(scratch)
         self.keys = KeyIndex()
         self.rejected = 0
@@ -70,8 +71,8 @@ class CheckedRows:
 
     def check(self) -> None:
         try:
-            while self._check_batch():
-                pass
+            while batch := self._next_batch():
+                self._check(batch)
         except _AmbiguousFile as error:
             raise InvalidInput(str(error)) from None
         self.keys.finish()
@@ -79,82 +80,60 @@ class CheckedRows:
         self._refuse_missing_columns()
         self._importances.refuse_another_scale(self.name, self.keys.size + self.rejected)
 
-    def _check_batch(self) -> bool:
-        parsed: list[list[Any]] = []
-        sizes: list[int] = []
-        originals: list[Numbered] = []
-        rejections: list[Rejection] = []
-        size = 0
-        while len(parsed) < BATCH_ROWS and len(rejections) < CHUNK_ROWS and size < _BATCH_CHARACTERS:
-            if (numbered := next(self._rows, None)) is None:
+    def _next_batch(self) -> list[Numbered]:
+        batch, size = [], 0
+        for numbered in islice(self._rows, CHUNK_ROWS):
+            batch.append(numbered)
+            size += _size(numbered[1])
+            if size >= _CHUNK_BYTES:
                 break
-            try:
-                values = self._parse(numbered)
-                length = sum([len(value) for value in values if type(value) is str])
-                if length > MAX_ROW_BYTES:
-                    raise InvalidInput(TOO_LONG)
-            except InvalidInput as error:
-                rejections.append(self._rejection(numbered, str(error)))
-                size += len(rejections[-1].raw)
-                continue
-            parsed.append(values)
-            sizes.append(length)
-            originals.append(numbered)
-            size += length
+        return batch
+
+    def _check(self, batch: list[Numbered]) -> None:
+        rejected = [(numbered, numbered[1].reason) for numbered in batch if isinstance(numbered[1], Unreadable)]
+        if rejected:
+            batch = [numbered for numbered in batch if not isinstance(numbered[1], Unreadable)]
+        rows: list[Any] = [row for _, row in batch]
+        columns, faults = self.parser.parse(rows, partial(self._settle_date_order, batch))
+        if faults := dict.fromkeys(_too_long(columns), TOO_LONG) | faults:
+            rejected += [(batch[index], reason) for index, reason in faults.items()]
+            batch, *columns = without([batch, *columns], faults)
         if self.kind == "memories":
-            self._importances.see(values[_IMPORTANCE] for values in parsed)
-        broken = broken_rules(self.kind, parsed)
-        rejections += [self._rejection(originals[index], reason) for index, reason in broken.items()]
-        self._keep(pair for index, pair in enumerate(zip(parsed, sizes, strict=True)) if index not in broken)
-        for start in range(0, len(rejections), CHUNK_ROWS):
-            self.rejections.add(rejections[start : start + CHUNK_ROWS])
-        return bool(parsed or rejections)
+            self._importances.see(columns[_IMPORTANCE])
+        broken = broken_rules(self.kind, columns)
+        rejected += [(batch[index], reason) for index, reason in broken.items()]
+        self._keep(without(columns, broken))
+        if rejected:
+            rejected.sort(key=lambda pair: pair[0][0])
+            self.rejections.add([self._rejection(numbered, reason) for numbered, reason in rejected])
 
-    def _parse(self, numbered: Numbered) -> list[Any]:
-        line, row = numbered
-        if isinstance(row, Unreadable):
-            raise InvalidInput(row.reason)
-        try:
-            return self.parser.parse(row)
-        except UnknownDateOrder as date:
-            self._look_ahead_for_date_order()
-            if self.parser.dates.order is None:
-                raise _AmbiguousFile(
-                    f"{self.name}, line {line}: the date {date} may have the day or the month first, and no other "
-                    "date settles it. Nothing was loaded. Pass --date-order dmy or --date-order mdy. A year that "
-                    "comes first needs four digits."
-                ) from None
-            return self.parser.parse(row)
-
-    def _look_ahead_for_date_order(self) -> None:
+    def _settle_date_order(self, batch: list[Numbered], index: int, date: UnknownDateOrder) -> None:
         passed: Spool[Numbered] = Spool(self._scratch)
-        for line, row in self._rows:
-            passed.add((line, row))
+        for position, (line, row) in enumerate(chain(batch[index + 1 :], self._rows), index + 1):
+            if position >= len(batch):
+                passed.add((line, row))
             if not isinstance(row, Unreadable) and (order := self.parser.date_order_shown_by(row)):
                 self.parser.dates.order = order
                 self._rows = chain(_drained(passed), self._rows)
                 return
         passed.close()
+        raise _AmbiguousFile(
+            f"{self.name}, line {batch[index][0]}: the date {date} may have the day or the month first, and no other "
+            "date settles it. Nothing was loaded. Pass --date-order dmy or --date-order mdy. A year that "
+            "comes first needs four digits."
+        )
 
-    def _keep(self, rows: Iterable[tuple[list[Any], int]]) -> None:
-        chunk: Chunk = []
-        keys = []
-        size = 0
-        for values, length in rows:
-            hashed = [values[3], *values[_CREATED_AT + 1 :]] if self._keeps_first_time else values[3:]
-            content = digest((self.kind, hashed))
-            if values[2] is None:
-                values[2] = content.hex()
-            values.append(int.from_bytes(content[:8], signed=True))
-            keys.append(digest(values[:3] if self.kind == "memories" else values))
-            chunk.append(values)
-            size += length
-            if len(chunk) == CHUNK_ROWS or size >= _CHUNK_CHARACTERS:
-                self.chunks.add(chunk)
-                chunk, size = [], 0
-        if chunk:
-            self.chunks.add(chunk)
-        self.keys.extend(keys)
+    def _keep(self, columns: Columns) -> None:
+        if not columns[0]:
+            return
+        hashed = [columns[3], *columns[_CREATED_AT + 1 :]] if self._keeps_first_time else columns[3:]
+        contents = list(map(digest, zip(repeat(self.kind), zip(*hashed, strict=True))))
+        if None in columns[2]:
+            columns[2] = [content.hex() if id is None else id for id, content in zip(columns[2], contents, strict=True)]
+        columns.append([row_hash for (row_hash,) in _ROW_HASH.iter_unpack(b"".join(contents))])
+        keys = zip(*(columns[:3] if self.kind == "memories" else columns), strict=True)
+        self.keys.extend(list(map(digest, keys)))
+        self.chunks.add(columns)
 
     def _rejection(self, numbered: Numbered, reason: str) -> Rejection:
         line, row = numbered
@@ -192,6 +171,21 @@ class CheckedRows:
         # Kept out of the message, which may be logged: without a header row, these are somebody's memory.
         error.add_note(f"Its columns are: {', '.join(repr(column[:40]) for column in islice(parser.columns, 30))}.")
         raise error
+
+
+def _size(row: Mapping[str, Any] | Unreadable) -> int:
+    """About how much memory a row holds."""
+    try:
+        return len(orjson.dumps(row, str))
+    except orjson.JSONEncodeError:
+        return _CHUNK_BYTES // 64  # unknown, so a batch takes few of these
+
+
+def _too_long(columns: Columns) -> list[int]:
+    if sum(len(value) for column in columns for value in filter(None, column) if type(value) is str) <= MAX_ROW_BYTES:
+        return []
+    lengths = (sum(len(value) for value in row if type(value) is str) for row in zip(*columns, strict=True))
+    return [index for index, length in enumerate(lengths) if length > MAX_ROW_BYTES]
 
 
 class _AmbiguousFile(Exception):

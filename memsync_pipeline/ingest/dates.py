@@ -16,7 +16,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SPREADSHEET_EPOCH = date(1899, 12, 30)
 _SPREADSHEET_DAYS = (20_000, 80_000)  # 1954 to 2119
 _LONGEST = 80
-_WHOLE_SECONDS = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", re.ASCII)
+_ISO_IN_UTC = re.compile(r"(\d{4}-\d\d-\d\dT(?:[01]\d|2[0-3]):\d\d:\d\d)(?:\.(\d{1,6}))?(?:Z|\+00:00)", re.ASCII)
 _NUMBER = re.compile(r"\d+([.,]\d+)?", re.ASCII)
 _COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?", re.ASCII)
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d{1,2})([/.-]) ?(\d{1,2})\2 ?(\d{4}|\d{2})(?!\d)", re.ASCII)
@@ -96,14 +96,15 @@ class DateReader:
         if stored is None or stored.startswith(_PLACEHOLDERS):
             self.placeholders += 1
             return None
-        self.latest = max(self.latest, stored)
+        if stored > self.latest:
+            self.latest = stored
         return stored
 
     def _stored(self, value: object) -> str | None:
         try:
-            if isinstance(value, str) and _WHOLE_SECONDS.fullmatch(value):  # by far the most common, so spared the rest
+            if isinstance(value, str) and (iso := _ISO_IN_UTC.fullmatch(value)):  # the most common, so spared the rest
                 datetime.fromisoformat(value)
-                return f"{value[:-1]}.000000Z"
+                return f"{iso[1]}.{iso[2]:0<6}Z" if iso[2] else f"{iso[1]}.000000Z"
             if _ZEROS.fullmatch(str(value)):
                 return None
             moment = self._moment(value)

@@ -4,6 +4,8 @@ import hashlib
 
 import orjson
 
+DIGEST_BYTES = 16
+
 
 def digest(parts: object) -> bytes:
-    return hashlib.blake2b(orjson.dumps(parts), digest_size=16).digest()
+    return hashlib.blake2b(orjson.dumps(parts), digest_size=DIGEST_BYTES).digest()

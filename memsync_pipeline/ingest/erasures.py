@@ -1,6 +1,6 @@
 """Remember what was erased, so that an old export cannot bring it back."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from memsync_pipeline.ingest.digests import digest
@@ -41,12 +41,12 @@ def erase_loading_traces(db: Db, tenant_id: str, user_id: str | None = None, sou
     return sum(db.run(f"DELETE FROM {table} WHERE {where}", **ids).rowcount for table, where in conditions.items())
 
 
-def erased_rows(db: Db, rows: Sequence[Sequence[Any]], *, restore: bool = False) -> set[int]:
+def erased_rows(db: Db, rows: Iterable[Sequence[Any]], *, restore: bool = False) -> set[int]:
     """The indexes of the rows, which start with tenant, user and id, that an erasure covers.
 
     With `restore`, those erasures are lifted instead.
     """
-    if not rows or db.first("SELECT 1 FROM erasures LIMIT 1") is None:
+    if db.first("SELECT 1 FROM erasures LIMIT 1") is None:
         return set()
     covering = [
         ((tenant, None, None), (tenant, user, None), (tenant, None, source_id), (tenant, user, source_id))

@@ -2,10 +2,9 @@
 
 import math
 import os
-import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import replace
 from datetime import timedelta
 from itertools import chain
@@ -16,13 +15,15 @@ from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.ingest.checking import CheckedRows
 from memsync_pipeline.ingest.columns import plain_name
 from memsync_pipeline.ingest.dates import DateReader
-from memsync_pipeline.ingest.erasures import LOCK, erased_rows, line_key
+from memsync_pipeline.ingest.erasures import erased_rows, line_key
+from memsync_pipeline.ingest.fields import Columns, without
 from memsync_pipeline.ingest.files import open_table
 from memsync_pipeline.ingest.importers import cma, sources_of
 from memsync_pipeline.ingest.missing import Coverage, missing_memories, retired_memories
 from memsync_pipeline.ingest.options import IngestOptions, IngestResult, Progress
 from memsync_pipeline.ingest.rejected import clear_rejected, file_key, keep_rejected
 from memsync_pipeline.ingest.source import Numbered, Source, Unreadable, counted
+from memsync_pipeline.ingest.turns import Turns
 from memsync_pipeline.ingest.writing import delete_missing, write_activity, write_memories
 from memsync_pipeline.model.scope import DEFAULT_ID, Scope, check_id
 from memsync_pipeline.model.times import now, to_stored
@@ -34,9 +35,6 @@ Guard = Callable[[Iterable[Numbered]], Iterable[Numbered]]
 """Sees a file's rows on their way in, and may stop the load by raising."""
 
 _DEFAULTS = IngestOptions()
-# A waiting SQLite writer retries every 0.1 s, and would seldom hit the gap between two chunks.
-_BUSY_SECONDS = 0.8
-_PAUSE_SECONDS = 0.11
 
 
 def ingest_file(
@@ -84,7 +82,7 @@ class Load:
         self.options = options
         self.result = IngestResult(name)
         self._progress = progress
-        self._busy_since = time.monotonic()
+        self._turns = Turns(store)
         self._cleared = False
 
     def run(self, source: Source, *, whole: bool, coverage: Coverage = "named users") -> None:
@@ -99,47 +97,34 @@ class Load:
             with missing_memories(self.store, checked, source, options, coverage) as missing:
                 counts = self._write_rows(checked, source)
                 for keys in chain(missing, retired_memories(checked, source)):
-                    with self._transaction() as db:
+                    with self._turns.transaction() as db:
                         counts["deleted"] += delete_missing(db, keys, source.origin)
             counts += self._write_rejections(checked, whole)
             self._report(counts, checked, source)
-
-    @contextmanager
-    def _transaction(self) -> Iterator[Db]:
-        if self.store.is_sqlite and time.monotonic() - self._busy_since > _BUSY_SECONDS:
-            time.sleep(_PAUSE_SECONDS)
-            self._busy_since = time.monotonic()
-        with self.store.lock(LOCK), self.store.write() as db:
-            yield db
 
     def _write_rows(self, checked: CheckedRows, source: Source) -> Counter[str]:
         counts: Counter[str] = Counter()
         users: set[tuple[str, str]] = set()
         done, started_at = 0, to_stored(now())
-        self._busy_since = time.monotonic()
-        for chunk in checked.chunks:
-            repeats = checked.keys.repeats(done, done + len(chunk))
+
+        def write(db: Db, chunk: Columns) -> None:
+            nonlocal done
+            rows = _settle_repeats(checked, chunk, done, source, counts)
+            done += len(chunk[0])
+            if erased := erased_rows(db, zip(*rows[:3], strict=True), restore=self.options.restore_erased):
+                rows = without(rows, erased)
+                counts["erased"] += len(erased)
             if checked.kind == "memories":
-                # Writing an id's earlier rows too would edit the memory back and forth at every reload.
-                earlier = {position for position, (occurrence, copies) in repeats.items() if occurrence < copies}
-                rows = [row for position, row in enumerate(chunk, done) if position not in earlier]
-                if earlier and not counts["repeated"]:
-                    source.notes.append(f"The id {chunk[min(earlier) - done][2]!r} is on more than one row.")
-                counts["repeated"] += len(earlier)
+                counts.update(write_memories(db, rows, source, started_at))
             else:
-                rows = [[*row, repeats.get(position, (1, 1))[0]] for position, row in enumerate(chunk, done)]
-            with self._transaction() as db:
-                if erased := erased_rows(db, rows, restore=self.options.restore_erased):
-                    rows = [row for index, row in enumerate(rows) if index not in erased]
-                    counts["erased"] += len(erased)
-                if checked.kind == "memories":
-                    counts += write_memories(db, rows, source, started_at)
-                else:
-                    counts += write_activity(db, checked.kind, rows)
-            users.update((row[0], row[1]) for row in rows)
-            done += len(chunk)
+                counts.update(write_activity(db, checked.kind, rows))
+            users.update(zip(rows[0], rows[1], strict=True))
+
+        def report() -> None:
             if self._progress:
                 self._progress("loading", done, checked.keys.size)
+
+        self._turns.write_all(checked.chunks, write, report)
         self.result.scopes.update(Scope(*user) for user in users)
         return counts
 
@@ -150,11 +135,11 @@ class Load:
         with self.store.lock("rejected", self.result.file):
             if whole and not self._cleared:
                 self._cleared = True
-                with self._transaction() as db:
+                with self._turns.transaction() as db:
                     clear_rejected(db, self.result.file)
             for rejections in checked.rejections:
                 owners = [(row.tenant_id or tenant, row.user_id or user, row.source_id) for row in rejections]
-                with self._transaction() as db:
+                with self._turns.transaction() as db:
                     erased = set() if self.options.restore_erased else erased_rows(db, owners)
                     lines = [line_key(row.raw) for row in rejections]
                     erased |= erased_rows(db, lines, restore=self.options.restore_erased)
@@ -182,6 +167,20 @@ class Load:
         if not checked.keys.size and not checked.rejected and not source.skipped and source.origin == "rows":
             notes.append("There were no rows.")
         result.notes += [note for note in notes if note not in result.notes]
+
+
+def _settle_repeats(checked: CheckedRows, chunk: Columns, start: int, source: Source, counts: Counter[str]) -> Columns:
+    """Keep only the last row of each memory, and number equal events or recalls."""
+    positions = range(start, start + len(chunk[0]))
+    repeats = checked.keys.repeats(positions.start, positions.stop)
+    if checked.kind != "memories":
+        return [*chunk, [repeats.get(position, (1, 1))[0] for position in positions]]
+    # Writing an id's earlier rows too would edit the memory back and forth at every reload.
+    earlier = {position - start for position, (occurrence, copies) in repeats.items() if occurrence < copies}
+    if earlier and not counts["repeated"]:
+        source.notes.append(f"The id {chunk[2][min(earlier)]!r} is on more than one row.")
+    counts["repeated"] += len(earlier)
+    return without(chunk, earlier)
 
 
 _DELETE_MARKS = ("deleted", "isdeleted", "deletedat")

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from typing import Literal
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.ingest.checking import CHUNK_ROWS, CheckedRows
+from memsync_pipeline.ingest.checking import CheckedRows
 from memsync_pipeline.ingest.digests import digest
 from memsync_pipeline.ingest.options import IngestOptions
 from memsync_pipeline.ingest.parsing import Ids
@@ -20,6 +20,8 @@ Coverage = Literal["named users", "everyone"]
 """A dump is complete for the users that it names; a live source, for everyone that it ever delivered."""
 
 Key = tuple[str, str, str]
+
+_DELETES_AT_ONCE = 4_000
 
 
 class UnconfirmedDeletes(InvalidInput):
@@ -57,9 +59,9 @@ def missing_memories(
                     held[scope] += len(keys)
                     lost[scope] += len(gone)
                     pending += gone
-                    if len(pending) >= CHUNK_ROWS:
-                        missing.add(pending[:CHUNK_ROWS])
-                        pending = pending[CHUNK_ROWS:]
+                    if len(pending) >= _DELETES_AT_ONCE:
+                        missing.add(pending[:_DELETES_AT_ONCE])
+                        pending = pending[_DELETES_AT_ONCE:]
         if pending:
             missing.add(pending)
         emptied = [scope for scope in held if lost[scope] * 2 > held[scope]]
@@ -75,11 +77,11 @@ def missing_memories(
 def retired_memories(checked: CheckedRows, source: Source) -> Iterator[Sequence[Ids]]:
     """Chunks of the keys that the dump itself marks as deleted or expired."""
     keys = map(checked.parser.ids_of, source.retired)
-    return chunks([key for key in keys if None not in key and not checked.mentions(digest(key))], CHUNK_ROWS)
+    return chunks([key for key in keys if None not in key and not checked.mentions(digest(key))], _DELETES_AT_ONCE)
 
 
 def _named_users(checked: CheckedRows, options: IngestOptions) -> set[Scope]:
-    users = {(row[0], row[1]) for chunk in checked.chunks for row in chunk}
+    users = {user for chunk in checked.chunks for user in zip(chunk[0], chunk[1], strict=True)}
     if not users:
         # An empty dump can only be that of the user whom the flags name.
         users.add((options.tenant or DEFAULT_ID, options.user or DEFAULT_ID))
@@ -103,9 +105,9 @@ def _live_keys(db: Db, user: Scope, origin: str) -> Iterator[list[Key]]:
         **user.key,
         after=after,
         origin=origin,
-        limit=CHUNK_ROWS,
+        limit=_DELETES_AT_ONCE,
     ):
         yield [(user.tenant_id, user.key["user_id"], source_id) for source_id in ids]
-        if len(ids) < CHUNK_ROWS:
+        if len(ids) < _DELETES_AT_ONCE:
             return
         after = ids[-1]

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from memsync_pipeline.ingest.digests import DIGEST_BYTES
+
 T = TypeVar("T")
 
 
@@ -20,6 +22,9 @@ class Spool(Generic[T]):
     def add(self, item: T) -> None:
         pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)
         self._count += 1
+
+    def __len__(self) -> int:
+        return self._count
 
     def __iter__(self) -> Iterator[T]:
         self._file.seek(0)
@@ -35,12 +40,21 @@ class KeyIndex:
 
     def __init__(self) -> None:
         self._db = sqlite3.connect("")
+        self._db.execute("PRAGMA threads = 2")  # for the sort
         self._db.execute("CREATE TABLE keys (position INTEGER PRIMARY KEY, key BLOB)")
         self._db.execute("CREATE TABLE repeats (position INTEGER PRIMARY KEY, occurrence INTEGER, copies INTEGER)")
         self.size = 0
 
     def extend(self, keys: list[bytes]) -> None:
-        self._db.executemany("INSERT INTO keys VALUES (?, ?)", enumerate(keys, self.size))
+        if not keys:
+            return
+        # SQLite cuts one long value apart several times faster than Python binds many short ones.
+        self._db.execute(
+            f"""INSERT INTO keys
+            WITH RECURSIVE numbers (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM numbers WHERE n + 1 < :count)
+            SELECT :start + n, substr(:keys, n * {DIGEST_BYTES} + 1, {DIGEST_BYTES}) FROM numbers""",
+            {"count": len(keys), "start": self.size, "keys": b"".join(keys)},
+        )
         self.size += len(keys)
 
     def finish(self) -> None:

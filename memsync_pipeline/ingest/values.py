@@ -117,6 +117,15 @@ def as_prose(value: object) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
+def are_plain(cells: list[Any]) -> bool:
+    """Whether none is blank, and both `as_id` and `as_prose` would return each as it is. One look serves for all."""
+    try:
+        text = "\n".join(cells)
+        return as_prose(text) == text and "E+" not in text and all(map(str.strip, cells))
+    except (TypeError, InvalidInput):
+        return False
+
+
 def as_label(value: object) -> str:
     return as_prose(value).strip()
 

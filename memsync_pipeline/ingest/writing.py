@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from memsync_pipeline.ingest.adding import add_memories
+from memsync_pipeline.ingest.fields import Columns, fields_of
 from memsync_pipeline.ingest.options import Kind
-from memsync_pipeline.ingest.schemas import fields_of
 from memsync_pipeline.ingest.source import Source
 from memsync_pipeline.model.times import now, to_stored
 from memsync_pipeline.store import Db
@@ -33,20 +34,20 @@ def _staging_columns(kind: Kind, *extra: str) -> dict[str, str]:
 
 
 @contextmanager
-def _staged(db: Db, columns: dict[str, str], rows: Rows) -> Iterator[None]:
-    if not db.is_sqlite or not rows:
-        with db.staged("incoming", columns, ((*row, position, None, None) for position, row in enumerate(rows))):
-            yield
-        return
+def _staged(db: Db, table: str, definition: dict[str, str], columns: Columns) -> Iterator[None]:
+    """Each row's position follows its values, and further columns stay null."""
+    named = dict(zip(definition, (*columns, range(len(columns[0]))), strict=False))
     # Python's sqlite3 is several times slower to bind None than a value, and most files leave most fields empty.
-    by_column = zip(columns, (*zip(*rows, strict=True), range(len(rows))), strict=False)
-    filled = {name: values for name, values in by_column if values.count(None) < len(rows)}
-    with db.staged("incoming", columns, ()):
-        db.insert("incoming", list(filled), zip(*filled.values(), strict=True))
+    filled = {name: values for name, values in named.items() if any(value is not None for value in values)}
+    with db.staged(table, definition, ()):
+        if filled:
+            db.insert(table, list(filled), zip(*filled.values(), strict=True))
+            if not db.is_sqlite:
+                db.run(f"ANALYZE {table}")
         yield
 
 
-def write_memories(db: Db, rows: Rows, source: Source, started_at: str) -> Counter[str]:
+def write_memories(db: Db, rows: Columns, source: Source, started_at: str) -> Counter[str]:
     """Apply rows with distinct keys, and count them as added, edited, deleted, unchanged or deleted_earlier.
 
     Every chunk of a load is stored as of its start, by which the feed knows that a first load is still arriving.
@@ -56,32 +57,35 @@ def write_memories(db: Db, rows: Rows, source: Source, started_at: str) -> Count
     same = "IS" if db.is_sqlite else "IS NOT DISTINCT FROM"
     loaded = "FALSE" if source.amends else f"{_same_key('l', 'incoming')} AND l.row_hash = incoming.row_hash"
     on_record = "NOTHING" if source.amends else "UPDATE SET row_hash = excluded.row_hash, origin = excluded.origin"
-    with _staged(db, columns, rows):
-        db.run(
+    deleted = f"events e WHERE {_same_key('e', 'incoming')} AND e.origin = 'source' AND {_deletes('e', 'incoming')}"
+    with _staged(db, "incoming", columns, rows):
+        unchanged = db.run(
             f"""DELETE FROM incoming WHERE EXISTS (
                 SELECT 1 FROM loaded_memories l WHERE {loaded} AND l.origin = :origin)""",
             origin=source.origin,
-        )
+        ).rowcount
+        # A new row, the most common by far, is left without an outcome.
         db.run(
             f"""UPDATE incoming SET
                 memory_id = (SELECT m.memory_id FROM memories m WHERE {_same_key("m", "incoming")}),
                 outcome = CASE
                     WHEN EXISTS (SELECT 1 FROM loaded_memories l WHERE {loaded}) THEN 'unchanged'
-                    WHEN EXISTS (
-                        SELECT 1 FROM events e
-                        WHERE {_same_key("e", "incoming")} AND e.origin = 'source' AND {_deletes("e", "incoming")}
-                    ) THEN 'deleted_earlier'
-                    ELSE coalesce((
+                    WHEN EXISTS (SELECT 1 FROM {deleted}) THEN 'deleted_earlier'
+                    ELSE (
                         SELECT CASE WHEN {" AND ".join(f"m.{name} {same} incoming.{name}" for name in editable)}
                             THEN 'unchanged' ELSE 'edited' END
-                        FROM memories m WHERE {_same_key("m", "incoming")}), 'added')
-                END"""
+                        FROM memories m WHERE {_same_key("m", "incoming")})
+                END
+            WHERE EXISTS (SELECT 1 FROM memories m WHERE {_same_key("m", "incoming")})
+                OR EXISTS (SELECT 1 FROM loaded_memories l WHERE {loaded})
+                OR EXISTS (SELECT 1 FROM {deleted})"""
         )
-        outcomes = db.all("SELECT outcome, count(*) AS n FROM incoming GROUP BY outcome")
+        outcomes = db.all("SELECT outcome, count(*) AS n FROM incoming WHERE outcome IS NOT NULL GROUP BY outcome")
         counts = Counter({row.outcome: row.n for row in outcomes})
-        counts["unchanged"] += len(rows) - counts.total()
+        counts["unchanged"] += unchanged
+        counts["added"] = len(rows[0]) - counts.total()
         if counts["added"]:
-            _add_memories(db, started_at)
+            add_memories(db, ", ".join((*_KEY, *_CONTENT)), counts["added"], started_at)
         if counts["edited"]:
             _edit_memories(db, editable)
         if counts["deleted_earlier"]:
@@ -100,17 +104,6 @@ def write_memories(db: Db, rows: Rows, source: Source, started_at: str) -> Count
     return counts
 
 
-def _add_memories(db: Db, stored_at: str) -> None:
-    columns = ", ".join((*_KEY, *_CONTENT))
-    # On PostgreSQL an API write may take the id meanwhile. It then stands, as if it had come just after this one.
-    conflict = "" if db.is_sqlite else "ON CONFLICT DO NOTHING"
-    db.run(
-        f"INSERT INTO memories ({columns}, stored_at) SELECT {columns}, :stored_at FROM incoming "
-        f"WHERE outcome = 'added' ORDER BY position {conflict}",
-        stored_at=stored_at,
-    )
-
-
 def _edit_memories(db: Db, editable: list[str]) -> None:
     db.run(
         f"""UPDATE memories SET {", ".join(f"{name} = incoming.{name}" for name in editable)},
@@ -120,19 +113,19 @@ def _edit_memories(db: Db, editable: list[str]) -> None:
     )
 
 
-def write_activity(db: Db, kind: Kind, rows: Rows) -> Counter[str]:
+def write_activity(db: Db, kind: Kind, rows: Columns) -> Counter[str]:
     """Append the events or recalls that are new. Each row ends with its hash and its occurrence."""
     table = f"incoming_{kind}"
     columns = ", ".join(fields_of(kind))
     staging = _staging_columns(kind, "row_hash", "occurrence")
-    with db.staged(table, staging, ((*row, position) for position, row in enumerate(rows))):
+    with _staged(db, table, staging, rows):
         known = db.run(
             f"""DELETE FROM {table} WHERE EXISTS (
                 SELECT 1 FROM loaded_activity l
                 WHERE {_same_key("l", table)} AND l.row_hash = {table}.row_hash
                     AND l.occurrence = {table}.occurrence)"""
         ).rowcount
-        counts = Counter(added=len(rows) - known, unchanged=known)
+        counts = Counter(added=len(rows[0]) - known, unchanged=known)
         db.run(f"INSERT INTO {kind} ({columns}) SELECT {columns} FROM {table} ORDER BY position")
         db.run(
             f"INSERT INTO loaded_activity ({_KEY_LIST}, row_hash, occurrence) "

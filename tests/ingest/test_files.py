@@ -247,7 +247,7 @@ def test_other_sheets_are_named_and_can_be_chosen(load, texts):
 
 @pytest.mark.parametrize("name", ["big.jsonl", "big.json", "big.csv"])
 def test_a_file_is_never_held_whole(load, save, name, monkeypatch):
-    monkeypatch.setattr(checking, "BATCH_ROWS", 100)
+    monkeypatch.setattr(checking, "CHUNK_ROWS", 100)
     rows = [{"id": "same", "text": f"{number} " + "word " * 2_000} for number in range(2_000)]
     csv_text = "id,text\n" + "".join(f"same,{row['text']}\n" for row in rows)
     path = save({"big.jsonl": rows, "big.json": json.dumps({"items": rows}), "big.csv": csv_text}[name], name)

@@ -81,7 +81,7 @@ def test_a_file_that_grows_while_it_is_read_is_left_for_later(store, drop, texts
         os.utime(path)
         return validate(*arguments)
 
-    monkeypatch.setattr(checking, "BATCH_ROWS", 25)
+    monkeypatch.setattr(checking, "CHUNK_ROWS", 25)
     monkeypatch.setattr(checking, "broken_rules", validate_as_the_writer_resumes)
 
     batch = load_inbox(store)

@@ -82,12 +82,15 @@ def ingest_options(map: list[str] | None = None, **flags: Any) -> "IngestOptions
 
 
 @contextmanager
-def _progress_bar(name: str) -> Iterator["Progress"]:
+def _progress_bar(name: str) -> Iterator["Progress | None"]:
+    if not sys.stderr.isatty():
+        yield None
+        return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(f"Reading {printable(name)}", total=None)
         yield lambda stage, done, total: bar.update(
             task, description=f"{stage.capitalize()} {printable(name)}", completed=done, total=total

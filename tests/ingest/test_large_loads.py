@@ -1,0 +1,114 @@
+"""The short cuts of a large load give what the ordinary way does."""
+
+from uuid import UUID
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from memsync_pipeline.ingest import adding, bulk, checking, turns, values
+from memsync_pipeline.ingest.fields import broken_rules
+from memsync_pipeline.ingest.loading import ingest_file
+from memsync_pipeline.ingest.schemas import failures
+from memsync_pipeline.store import open_store
+
+ROWS = [
+    {"id": f"m{n}", "user_id": f"u{n % 3}", "text": f"Fact {n}", "meta": {"intent": "Keep"} if n % 4 else None}
+    for n in range(12)
+]
+TRIGGERS = "SELECT name, sql FROM sqlite_master WHERE type = 'trigger' ORDER BY name"
+
+
+@pytest.fixture
+def large(monkeypatch):
+    monkeypatch.setattr(adding, "MANY_ROWS", 1)
+    monkeypatch.setattr(checking, "CHUNK_ROWS", 3)
+
+
+def contents(store):
+    """Every table, but for clock times and UUIDs."""
+    with store.read() as db:
+        return {
+            table: [
+                {name: value for name, value in row._asdict().items() if name not in ("uuid", "stored_at", "logged_at")}
+                for row in db.all(f"SELECT * FROM {table}")
+            ]
+            for table in db.column("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'")
+        }
+
+
+@pytest.mark.sqlite_only
+def test_a_large_load_writes_what_the_triggers_would(store, save, query, tmp_path, request):
+    with open_store(tmp_path / "ordinary") as ordinary:
+        ingest_file(ordinary, save(ROWS))
+        expected = contents(ordinary)
+    request.getfixturevalue("large")
+
+    ingest_file(store, save(ROWS))
+
+    assert contents(store) == expected
+    uuids = query("SELECT uuid FROM memories")
+    assert all(str(UUID(text)) == text and UUID(text).version == 7 for text in uuids)
+
+
+@pytest.mark.sqlite_only
+def test_the_triggers_outlive_a_large_load_even_one_that_fails(large, store, load, query):
+    before = query(TRIGGERS)
+    load(ROWS[:6])
+    assert query(TRIGGERS) == before
+
+    with store.write() as db:
+        db.run("CREATE UNIQUE INDEX one_each ON search_queue (user_id) WHERE node > 6")
+    with pytest.raises(Exception, match="UNIQUE"):
+        load(ROWS)
+
+    assert query(TRIGGERS) == before
+    assert query("SELECT memory_id FROM memories ORDER BY 1") == query("SELECT node FROM search_queue ORDER BY 1")
+
+
+def test_a_large_load_wakes_an_edge_that_waited_for_one_of_its_rows(large, engine, load, query):
+    edge = {"target_id": "m0", "relation": "derived_from"}
+    load([{"id": "decision", "user_id": "other", "text": "Move in May", "meta": {"context_edges": [edge]}}])
+    engine.refresh()
+
+    load(ROWS)
+
+    assert query("SELECT user_id FROM changes WHERE op = 'check' AND linked = 1") == ["u0"]
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("log_bytes", [1, 2**30])
+def test_a_long_reader_and_other_writers_can_work_beside_a_large_load(large, store, save, monkeypatch, log_bytes):
+    monkeypatch.setattr(bulk, "_LONGEST_LOG_BYTES", log_bytes)
+    monkeypatch.setattr(turns, "TURN_SECONDS", 0)
+
+    def write(stage, *_):
+        if stage == "loading":
+            with store.write() as db:
+                db.run("INSERT INTO memories (text) VALUES ('Meanwhile')")
+
+    with store.read() as reader:
+        reader.value("SELECT count(*) FROM memories")
+        ingest_file(store, save(ROWS), progress=write)
+        assert reader.value("SELECT count(*) FROM memories") == 0
+
+    with store.read() as db:
+        assert db.column("SELECT memory_id FROM memories WHERE text = 'Meanwhile' ORDER BY 1") == [4, 8, 12, 16]
+        assert db.value("SELECT count(*) FROM changes") == 16
+
+
+@pytest.mark.parametrize(
+    ("position", "value"),
+    [(0, None), (1, "u" * 201), (3, None), (5, 1.01), (5, -0.1), (5, float("inf")), (6, ""), (6, "é" * 200), (5, 0.0)],
+)
+def test_the_quick_look_at_the_rules_agrees_with_pandera(position, value):
+    columns = [[cell] for cell in ("t", "u", "id", "text", *[None] * 9)]
+    columns[position] = [value]
+
+    assert broken_rules("memories", columns) == failures("memories", columns)
+
+
+@given(st.lists(st.text(st.sampled_from("ae1.E+ \n\r\x00\u0301\u00e9\u2003"), max_size=8) | st.none(), max_size=3))
+def test_a_column_is_passed_on_unparsed_only_if_parsing_would_change_nothing(cells):
+    if values.are_plain(cells):
+        assert all(not values.is_blank(cell) and values.as_id(cell) == values.as_prose(cell) == cell for cell in cells)
