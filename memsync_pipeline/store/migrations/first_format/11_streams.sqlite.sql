@@ -1,3 +1,5 @@
+-- A large load sets the insert triggers aside and writes their rows itself: keep ingest/adding.py in step.
+
 CREATE TRIGGER memories_inserted AFTER INSERT ON memories BEGIN
     INSERT INTO changes (tenant_id, user_id, op, row_id, linked)
     VALUES (new.tenant_id, new.user_id, 'insert', new.memory_id, new.meta IS NOT NULL);

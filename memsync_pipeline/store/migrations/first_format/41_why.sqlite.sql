@@ -1,3 +1,5 @@
+-- A large load sets the insert triggers aside and writes their rows itself: keep ingest/adding.py in step.
+
 CREATE TRIGGER changes_queue_search AFTER INSERT ON changes WHEN new.op NOT IN ('event', 'recall') BEGIN
     INSERT INTO search_queue (tenant_id, user_id, node) VALUES (new.tenant_id, new.user_id, new.row_id);
 END;
