@@ -7,13 +7,14 @@ import uuid
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import dagster as dg
 import duckdb
 
 from benchmarks import corpus
 from benchmarks.first_load import LARGE, loaded_home, owners
-from benchmarks.harness import MEMSYNC, Row, at_most, environment, median_ms, seconds
+from benchmarks.harness import MEMSYNC, Row, at_most, environment, median_ms, memsync, seconds
 from memsync_pipeline import Engine, Scope
 from memsync_pipeline.assets.building import build_definitions
 from memsync_pipeline.assets.instance import open_instance
@@ -24,6 +25,7 @@ from memsync_pipeline.store import open_store
 from memsync_pipeline.why.index import update_index
 
 REPEATS = 5
+REFRESHES = 9
 THREE_SAMPLES = """
     CREATE OR REPLACE TABLE drawn AS SELECT memory_id FROM everyone
     QUALIFY row_number() OVER (PARTITION BY tenant_id, user_id ORDER BY importance DESC, memory_id DESC) <= 50
@@ -44,17 +46,31 @@ def _hundred_users(home: Path, users: list[corpus.Owner]) -> Iterator[Row]:
     with Engine(home) as engine, open_store(home) as store, duckdb.connect() as scanner:
         everyone = engine.sql("SELECT tenant_id, user_id, memory_id, topic_id, importance, created_at FROM memories")
         scanner.from_arrow(everyone.to_arrow()).create("everyone")
-        baseline = median_ms(seconds(lambda: scanner.execute(THREE_SAMPLES)) for _ in range(REPEATS))
-        yield Row("DuckDB window query that draws everyone's three samples, from memory", baseline, "ms")
-        for label, kind in (("an ordinary new memory", None), ("a new risk, so that all are rewritten", "risk")):
-            times = []
-            for _ in range(REPEATS + 1):
-                engine.ingest([_row(owner, corpus.text(rng, owner, kind)) for owner in rng.sample(users, 100)])
-                times.append(seconds(lambda: refresh(store, Selection(kind="user"))))
-            ours = median_ms(times[1:])
-            yield Row(
-                f"Refresh and publish 100 users, each with {label}", ours, "ms", "under that query", ours < baseline
-            )
+        for label, kind in (("an ordinary new memory", None), ("a new risk", "risk")):
+            scans, times, rewritten = [], [], []
+            for _ in range(REFRESHES + 1):
+                _write_for_a_hundred(engine, rng, users, kind)
+                scans.append(seconds(lambda: scanner.execute(THREE_SAMPLES)))
+                started = time.perf_counter()
+                rewritten.append(len(refresh(store, Selection(kind="user")).rewritten))
+                times.append(time.perf_counter() - started)
+            baseline, ours = median_ms(scans[1:]), median_ms(times[1:])
+            yield Row("DuckDB window query that draws everyone's three samples", baseline, "ms")
+            name = f"Refresh and publish 100 users, each with {label} ({median(rewritten[1:])} are rewritten)"
+            yield Row(name, ours, "ms", "under that query", ours < baseline)
+        commands = []
+        for _ in range(REPEATS):
+            _write_for_a_hundred(engine, rng, users, None)
+            commands.append(memsync(home, "refresh").seconds)
+        yield Row(
+            "`memsync refresh` of 100 users with an ordinary new memory, and their tenants, start to exit",
+            median_ms(commands),
+            "ms",
+        )
+
+
+def _write_for_a_hundred(engine: Engine, rng: random.Random, users: list[corpus.Owner], kind: str | None) -> None:
+    engine.ingest([_row(owner, corpus.text(rng, owner, kind)) for owner in rng.sample(users, 100)])
 
 
 def _immaterial(home: Path, owner: corpus.Owner) -> Row:

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from statistics import mean
 
 from benchmarks import corpus
 from benchmarks.harness import Row, Usage, at_most, log, memsync, prepared, seconds
@@ -34,7 +35,7 @@ def _bertopic_per_second(size: int) -> float:
 
 
 def measure(folder: Path, scale: float) -> Iterator[Row]:
-    totals = {}
+    totals, baselines = {}, []
     for size in (round(SMALL * scale), round(LARGE * scale)):
         log(f"Loading {size:,} memories")
         home = folder / f"corpus-{size}"
@@ -47,11 +48,13 @@ def measure(folder: Path, scale: float) -> Iterator[Row]:
         yield Row(f"First load of {size:,}: refresh and publish", round(refresh.seconds, 1), "s")
         yield Row(f"First load of {size:,}: store and warehouse on disk", round(stored / 1e9, 2), "GB")
         yield at_most(f"First load of {size:,}: peak memory", max(ingest.peak_bytes, refresh.peak_bytes) / 1e9, "GB", 2)
+        # Beside each load, since a shared machine's speed drifts.
+        log("Running BERTopic")
+        baselines.append(_bertopic_per_second(round(BERTOPIC_SIZE * scale)))
     small, large = totals
     yield at_most(f"First load of {large:,} over that of {small:,}", totals[large] / totals[small], "times", 12)
 
-    log("Running BERTopic")
-    baseline = _bertopic_per_second(round(BERTOPIC_SIZE * scale))
+    baseline = mean(baselines)
     yield Row(f"BERTopic with MiniLM, topics only, on {round(BERTOPIC_SIZE * scale):,}", round(baseline), "memories/s")
     for size, total in totals.items():
         ratio = size / total / baseline
