@@ -8,7 +8,13 @@ from memsync_pipeline.model.times import now, to_stored
 from memsync_pipeline.store import Db
 
 MANY_ROWS = 1_000
-_INSERT_TRIGGERS = ["memories_inserting", "memories_inserted", "memories_awaited", "changes_queue_search"]
+INSERT_TRIGGERS = [
+    "memories_inserting",
+    "memories_replacing",
+    "memories_inserted",
+    "memories_awaited",
+    "changes_queue_search",
+]
 
 
 def add_memories(db: Db, columns: str, count: int, stored_at: str) -> None:
@@ -67,7 +73,7 @@ def _without_triggers(db: Db) -> Iterator[None]:
     """They are back before the commit, or by the rollback, so no other connection ever finds them gone."""
     triggers = db.all(
         "SELECT name, sql FROM sqlite_master WHERE type = 'trigger' AND name IN :names ORDER BY rowid",
-        names=_INSERT_TRIGGERS,
+        names=INSERT_TRIGGERS,
     )
     for name, _ in triggers:
         db.run(f"DROP TRIGGER {name}")

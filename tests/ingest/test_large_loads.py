@@ -1,5 +1,6 @@
 """The short cuts of a large load give what the ordinary way does."""
 
+import re
 from uuid import UUID
 
 import pytest
@@ -112,3 +113,10 @@ def test_the_quick_look_at_the_rules_agrees_with_pandera(position, value):
 def test_a_column_is_passed_on_unparsed_only_if_parsing_would_change_nothing(cells):
     if values.are_plain(cells):
         assert all(not values.is_blank(cell) and values.as_id(cell) == values.as_prose(cell) == cell for cell in cells)
+
+
+@pytest.mark.sqlite_only
+def test_a_large_load_knows_every_trigger_that_it_stands_in_for(query):
+    fired = [name for name, sql in query(TRIGGERS) if re.search(r"INSERT ON (memories|changes)\b", sql)]
+
+    assert fired == sorted(adding.INSERT_TRIGGERS)
