@@ -31,15 +31,19 @@ def _byte_values(value: object) -> bytes:
     raise ValueError("must be a list of byte values, each from 0 to 255")
 
 
+ByteValues = Annotated[
+    bytes,
+    BeforeValidator(_byte_values),
+    PlainSerializer(lambda data: list(data), when_used="json"),
+    WithJsonSchema({"type": "array", "items": {"type": "integer", "minimum": 0, "maximum": 255}}),
+]
+"""Bytes, which JSON spells as a list of numbers."""
+
+
 class Block(Open):
     modality: Modality
     format: str
-    data: Annotated[
-        bytes,
-        BeforeValidator(_byte_values),
-        PlainSerializer(lambda data: list(data), when_used="json"),
-        WithJsonSchema({"type": "array", "items": {"type": "integer", "minimum": 0, "maximum": 255}}),
-    ]
+    data: ByteValues
     embedding: Annotated[list[float], Field(min_length=1)] | None = None
 
     @model_validator(mode="after")

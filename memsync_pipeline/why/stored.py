@@ -1,5 +1,6 @@
 """Rows of `memories` and `journal` as objects, and as the records of the API and archives."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -13,6 +14,17 @@ from memsync_pipeline.store import Row
 from memsync_pipeline.why.sql import column_json, column_list, column_text
 
 LIST_COLUMNS = ("entities", "key_points", "tags")
+_ENTRY_COLUMNS = ("session_id", "visibility", "secrecy_level", "suppressed")
+"""The fields of a raw record that have a column of the same name in `journal`."""
+
+
+def _picked(source: object, names: Iterable[str]) -> dict[str, Any]:
+    return {name: getattr(source, name) for name in names}
+
+
+def _row_fields(row: Row, names: Iterable[str], **converted: Any) -> dict[str, Any]:
+    """A field that is not among the converted ones is the row's column of the same name."""
+    return {name: converted[name] if name in converted else getattr(row, name) for name in names}
 
 
 def column_time(exact: str) -> str:
@@ -58,27 +70,19 @@ class StoredMemory:
     @classmethod
     def of(cls, row: Row) -> Self:
         rest = column_json(row.record, dict)
-        return cls(
-            memory_id=row.memory_id,
-            uuid=row.uuid,
-            tenant_id=row.tenant_id,
-            user_id=row.user_id,
-            source_id=row.source_id,
+        fields = _row_fields(
+            row,
+            cls.__dataclass_fields__,
             text=column_text(row.text),
             created_at=_time(row.created_at, rest.get("created_at")),
             stored_at=_time(row.stored_at) or "1970-01-01T00:00:00Z",
             updated_at=_time(row.updated_at, rest.get("updated_at")),
-            version=row.version,
-            importance=row.importance,
-            topic=row.topic,
-            content_type=row.content_type,
-            entities=column_list(row.entities),
-            key_points=column_list(row.key_points),
-            tags=column_list(row.tags),
+            **{name: column_list(getattr(row, name)) for name in LIST_COLUMNS},
             metadata=column_json(row.metadata, dict),
             meta_json=row.meta,
             rest=rest,
         )
+        return cls(**fields)
 
     @cached_property
     def meta(self) -> Meta:
@@ -104,7 +108,7 @@ class StoredMemory:
         """The memory with the field names of an input row."""
         names = ["memory_id", "source_id", "uuid", "tenant_id", "user_id", "text", "created_at", "updated_at"]
         names += ["version", "store", *PipelineFields.model_fields, "metadata"]
-        return {name: getattr(self, name) for name in names} | {"meta": complete_meta(self.meta)}
+        return _picked(self, names) | {"meta": complete_meta(self.meta)}
 
     def record(self) -> dict[str, Any]:
         """The memory as a Cerememory MemoryRecord. Our own fields are under `memsync`, where there are any."""
@@ -117,7 +121,7 @@ class StoredMemory:
         for association in record["associations"]:
             association |= {name: association[name] or created_at for name in ("created_at", "last_co_activation")}
         record |= {"id": self.uuid, "metadata": self.metadata or record["metadata"], "meta": complete_meta(self.meta)}
-        ours = {name: getattr(self, name) for name in (*PipelineFields.model_fields, "extra")}
+        ours = _picked(self, (*PipelineFields.model_fields, "extra"))
         ours |= {"source_id": None if self.source_id == self.uuid else self.source_id}
         ours |= {"undated": None if self.created_at else True}
         record["memsync"] = {name: value for name, value in ours.items() if value not in (None, [], {})}
@@ -147,21 +151,8 @@ class StoredEntry:
     @classmethod
     def of(cls, row: Row) -> Self:
         rest = column_json(row.record, dict)
-        return cls(
-            entry_id=row.entry_id,
-            uuid=row.uuid,
-            tenant_id=row.tenant_id,
-            user_id=row.user_id,
-            source_id=row.source_id,
-            session_id=row.session_id,
-            visibility=row.visibility,
-            secrecy_level=row.secrecy_level,
-            suppressed=bool(row.suppressed),
-            created_at=rest["created_at"],
-            text=row.text,
-            meta_json=row.meta,
-            rest=rest,
-        )
+        converted = {"suppressed": bool(row.suppressed), "created_at": rest["created_at"], "meta_json": row.meta}
+        return cls(**_row_fields(row, cls.__dataclass_fields__, **converted, rest=rest))
 
     @cached_property
     def meta(self) -> Meta:
@@ -178,12 +169,11 @@ class StoredEntry:
 
     def to_json(self) -> dict[str, Any]:
         names = ("source_id", "uuid", "user_id", "session_id", "visibility", "secrecy_level", "text", "created_at")
-        return {name: getattr(self, name) for name in names} | {"speaker": self.rest["speaker"]}
+        return _picked(self, names) | {"speaker": self.rest["speaker"]}
 
     def record(self) -> dict[str, Any]:
         """The entry as a Cerememory RawJournalRecord."""
-        columns = ("session_id", "visibility", "secrecy_level", "suppressed", "content")
-        fields = self.rest | {name: getattr(self, name) for name in columns} | {"id": self.uuid}
+        fields = self.rest | _picked(self, _ENTRY_COLUMNS) | {"id": self.uuid, "content": self.content}
         record = RawRecord.model_validate(fields).model_dump(mode="json", exclude={"memsync"})
         record["meta"] = complete_meta(self.meta)
         return record if self.source_id == self.uuid else record | {"memsync": {"source_id": self.source_id}}
@@ -196,7 +186,7 @@ def memory_columns(record: MemoryRecord, meta: Meta | None) -> dict[str, Any]:
         mode="json", exclude_defaults=True, exclude={"id", "content", "version", "meta", "memsync"}
     )
     rest |= {"content": record.content.packed(), "memsync": {"extra": ours.extra} if ours.extra else {}}
-    columns = {name: getattr(ours, name) for name in PipelineFields.model_fields}
+    columns = _picked(ours, PipelineFields.model_fields)
     columns |= {name: dump_json(columns[name]) if columns[name] else None for name in LIST_COLUMNS}
     columns["metadata"] = dump_json(rest.pop("metadata")) if isinstance(rest.get("metadata"), dict) else None
     for name, exact in (("created_at", record.created_at), ("updated_at", record.updated_at)):
@@ -218,16 +208,13 @@ def memory_columns(record: MemoryRecord, meta: Meta | None) -> dict[str, Any]:
 
 def entry_columns(record: RawRecord, meta: Meta | None, at: str) -> dict[str, Any]:
     """The row that holds this raw record, but for its tenant and user. `at` stands in for a missing time."""
-    in_columns = {"id", "session_id", "visibility", "secrecy_level", "suppressed", "content", "meta", "memsync"}
+    in_columns = {"id", *_ENTRY_COLUMNS, "content", "meta", "memsync"}
     rest = record.model_dump(mode="json", exclude_defaults=True, exclude=in_columns)
     rest = {"created_at": at, "updated_at": record.created_at or at} | rest | {"content": record.content.packed()}
     dream = record.metadata.get("_dream") if isinstance(record.metadata, dict) else None
-    return {
+    return _picked(record, _ENTRY_COLUMNS) | {
         "uuid": record.id,
         "source_id": record.memsync.source_id or record.id,
-        "session_id": record.session_id,
-        "visibility": record.visibility,
-        "secrecy_level": record.secrecy_level,
         "suppressed": int(record.suppressed),
         "dreamed": int(isinstance(dream, dict) and dream.get("processed_at") is not None),
         "created_at": column_time(rest["created_at"]),

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, WithJsonSchema
+from pydantic import BaseModel, ConfigDict, Field, StrictBool
 
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.interfaces.request_fields import (
@@ -15,7 +15,7 @@ from memsync_pipeline.interfaces.request_fields import (
     Steering,
     Text,
 )
-from memsync_pipeline.model.content import Content
+from memsync_pipeline.model.content import ByteValues, Content
 from memsync_pipeline.model.fields import Reference, Share, Time, Uuid
 from memsync_pipeline.model.meta import Relation
 from memsync_pipeline.model.records import (
@@ -51,20 +51,6 @@ def text_of(content: dict[str, Any]) -> str:
     return Content.model_validate(content).text()
 
 
-def _from_byte_values(value: object) -> bytes:
-    try:
-        if isinstance(value, list):
-            return bytes(value)
-    except (TypeError, ValueError):
-        pass
-    raise ValueError("must be a list of byte values, each from 0 to 255")
-
-
-ByteValues = Annotated[
-    bytes,
-    BeforeValidator(_from_byte_values),
-    WithJsonSchema({"type": "array", "items": {"type": "integer", "minimum": 0, "maximum": 255}}),
-]
 Limit = Annotated[int, Field(ge=1, le=MAX_HITS)]
 Depth = Annotated[int, Field(ge=0, le=MAX_GRAPH_DEPTH)]
 Stores = Annotated[list[StoreName], Field(max_length=100)]
