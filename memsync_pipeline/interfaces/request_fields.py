@@ -46,7 +46,17 @@ def _with_bounded_text(content: Content) -> Content:
     return content
 
 
-ContentInput = Annotated[Content, BeforeValidator(_with_few_blocks), AfterValidator(_with_bounded_text)]
+def _not_blank(content: Content) -> Content:
+    """A picture may have an empty caption, and a summary may stand for the text."""
+    only_text = all(block.modality == "text" for block in content.blocks)
+    if only_text and not (content.text().strip() or (content.summary or "").strip()):
+        raise ValueError("is blank. Give some text")
+    return content
+
+
+ContentInput = Annotated[
+    Content, BeforeValidator(_with_few_blocks), AfterValidator(_with_bounded_text), AfterValidator(_not_blank)
+]
 
 
 class Request(BaseModel):

@@ -161,3 +161,12 @@ def test_no_route_shows_or_changes_the_records_of_another_tenant_or_user(site, t
     assert state() == before
     routes = site.bare().get("/openapi.json").json()["paths"]
     assert tried == {(method, path) for path in routes.keys() - PUBLIC_PATHS for method in routes[path]}
+
+
+@pytest.mark.parametrize("path", ["/health", "/readiness"])
+def test_a_monitor_may_ask_with_head_and_without_a_key(site, path):
+    site.key()
+
+    response = site.bare().head(path)
+
+    assert (response.status_code, response.content) == (200, b"")

@@ -45,6 +45,23 @@ def test_each_limit_is_refused_in_its_familys_envelope_and_nothing_is_stored(sit
     assert add(http, "word " * 20_000, metadata=nested(31))["metadata"] == nested(31)
 
 
+def test_blank_content_is_refused_unless_a_picture_or_a_summary_goes_with_it(site):
+    http, blank = site.http(), content(" \n")
+    picture = {"modality": "image", "format": "image/png", "data": [137]}
+    kept = [blank | {"summary": "A note."}, {"blocks": [*blank["blocks"], picture]}]
+    [record_id, _] = [http.post("/v1/encode", json={"content": one}).json()["record_id"] for one in kept]
+
+    for response in (
+        http.post("/v1/encode", json={"content": blank}),
+        http.post("/v1/encode/batch", json={"records": [{"content": content("")}]}),
+        http.post("/v1/encode/raw", json=raw(" ")),
+        http.patch(f"/v1/encode/{record_id}", json={"content": blank}),
+    ):
+        assert error(response) == INVALID_V1 and "content is blank" in response.text, response.text
+
+    assert (count(site.store, "memories"), count(site.store, "journal")) == (2, 0)
+
+
 def test_a_body_over_the_limit_is_refused_with_or_without_a_declared_length(start):
     http = start(max_request_bytes=1024).http()
     body = b'{"text": "' + b"x" * 2000 + b'"}'

@@ -36,6 +36,7 @@ def _is_reachable(store: Store) -> bool:
     return True
 
 
+@_health.head("/health", include_in_schema=False)  # as load balancers and uptime monitors ask
 @_health.get("/health")
 async def health(request: Request) -> Response:
     """200 while the server runs. `status` is `degraded` if the store does not answer."""
@@ -43,6 +44,7 @@ async def health(request: Request) -> Response:
     return JSONResponse({"status": "ok" if is_up else "degraded", "db": "ok" if is_up else "unreachable"})
 
 
+@_health.head("/readiness", include_in_schema=False)
 @_health.get("/readiness", responses={503: {"description": "The store does not answer."}})
 async def readiness(request: Request) -> Response:
     if await look_up(request.app.state.snapshots.store, _is_reachable):
