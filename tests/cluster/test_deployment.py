@@ -38,7 +38,7 @@ pytestmark = [
 ]
 
 PAGE = (Path(__file__).parents[2] / "docs" / "deployment.md").read_text()
-USERS = Selection(kind="user")
+USERS, TENANTS = Selection(kind="user"), Selection(kind="tenant")
 OWNERS = corpus.zipf_users(36, 3)
 TIMEOUT_SECONDS = 10
 GATE = 42
@@ -113,10 +113,10 @@ def held_at_gate(store):
     return {name for (name,) in rows(store, sql)}
 
 
-def snapshots(store):
+def snapshots(store, selection=USERS):
     """With each topic named by its number within the tenant: ids depend on which tenant was enriched first."""
     numbers = dict(rows(store, "SELECT topic_id, cluster_number FROM topics"))
-    found = {scope: clean_snapshot(store, scope).parsed() for scope in all_scopes(store, USERS)}
+    found = {scope: clean_snapshot(store, scope).parsed() for scope in all_scopes(store, selection)}
     for snapshot in found.values():
         del snapshot["computed_at"]
         for insight in insights(snapshot):
@@ -183,6 +183,9 @@ def test_two_workers_write_what_one_process_does_also_when_one_is_killed(home, e
         assert [count for count in Counter(event.step_key for event in events).values() if count > 1] == [2]
 
         write(store, "DROP FUNCTION audit CASCADE; DROP TABLE audit")
+        # Tenants are written from the totals that the workers kept.
+        assert refresh(store, TENANTS).rewritten == refresh(alone, TENANTS).rewritten != []
+        assert snapshots(store, TENANTS) == snapshots(alone, TENANTS)
         subprocess.run(documented("verify"), check=True)
         workers["b"].terminate()
         assert workers["b"].wait(PATIENCE_SECONDS) == 0

@@ -8,10 +8,12 @@ import pytest
 
 from memsync_pipeline.cluster import shards
 from memsync_pipeline.ingest.loading import IngestOptions, ingest_rows
+from memsync_pipeline.intelligence.enrichment import enrich
 from memsync_pipeline.intelligence.freshness import Selection, due_scopes
 from memsync_pipeline.intelligence.synthesis.builtin import BuiltinSynthesiser
 from memsync_pipeline.intelligence.synthesisers import open_synthesiser
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.operations.verification import verify
 from memsync_pipeline.store import open_store
 from tests.llm.conftest import stub, team  # noqa: F401
 from tests.pipeline.builders import everyday
@@ -86,6 +88,25 @@ def test_the_next_worker_goes_on_where_a_dead_one_had_committed(store, monkeypat
 
     assert survivor.computed == Counter(USERS[2:4])
     assert shards.publish_shards(store, "run", survivor).rewritten == USERS[:4]
+
+
+def test_a_shard_whose_worker_died_while_enriching_is_counted_once(store, monkeypatch):
+    def die_after_one_tenant(store, users):
+        enrich(store, users[:1])
+        raise Killed
+
+    _, two_tenants = shards.plan_shards(store, "run", "enrich")
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(shards, "enrich", die_after_one_tenant)
+        shards.enrich_shard(store, two_tenants)
+    synthesiser = Counting(store.settings)
+
+    for shard in enriched(store, "run"):
+        shards.snapshot_shard(store, "run", shard, synthesiser)
+
+    assert shards.publish_shards(store, "run", synthesiser).rewritten == USERS
+    assert synthesiser.computed == Counter(USERS)
+    assert verify(store) == []
 
 
 def test_a_shard_that_kills_every_worker_fails_alone(store):
