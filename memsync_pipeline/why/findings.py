@@ -112,7 +112,9 @@ def _named(scope: Scope, node: int, fault: Fault, memories: dict[int, StoredMemo
 def _fate(scope: Scope, fault: Fault, memories: dict[int, StoredMemory]) -> str:
     """The end of a sentence that has just named the fault's root."""
     joint = "" if not fault.steps else ", which" if fault.root_node in memories else " that"
-    fate = {"deleted": "has since been deleted", "edited": "has been edited since"}.get(fault.cause)
+    # The quote is the new wording, which the decision never rested on.
+    edited = "has since been edited to say this" if fault.root_node in memories else "has been edited since"
+    fate = {"deleted": "has since been deleted", "edited": edited}.get(fault.cause)
     return f"{joint} {fate or f'is {fault.cause} by {_named(scope, fault.rival_node, fault, memories)}'}."
 
 

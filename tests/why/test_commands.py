@@ -23,6 +23,7 @@ def test_from_a_stored_reason_to_a_risk_and_back(memsync):
 
     assert memsync("update", "runners", "CI has nine runners", *owner).returncode == 0
     [risk] = as_json(memsync("show", *owner, "--json"))["risks"]
+    assert risk["text"].endswith("“CI has nine runners”, which has since been edited to say this.")
     tree = memsync("why", risk["id"]).stdout
     assert "[undermined]" in tree and "[edited since]: CI has nine runners" in tree and "\x1b" not in tree
 
