@@ -1,4 +1,8 @@
-"""Cited snapshots of agent memories. The names in `__all__` are the public API; all modules are internal."""
+"""Cited snapshots of agent memories.
+
+The names in `__all__` are the public API. The modules are internal, except `resources`, `definitions` and the gRPC
+stubs in `interfaces.grpc_api`.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

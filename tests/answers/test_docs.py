@@ -1,5 +1,6 @@
 """The docs' examples run, and the generated pages are current."""
 
+import inspect
 import re
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import sys
 import dagster as dg
 import pytest
 
+import memsync_pipeline
 from tests.answers.story import load_story
 from tests.pipeline.builders import RISK, everyday, memory
 from tools.reference_docs import DOCS, pages
@@ -56,6 +58,17 @@ def test_the_python_example_prints_a_summary(home, capsys):
     exec(blocks("python.md", "python")[0], {})
 
     assert "sync window" in capsys.readouterr().out
+
+
+def test_the_python_page_has_every_public_name_and_each_method_as_it_is_called():
+    page = (DOCS / "python.md").read_text(encoding="utf-8")
+
+    assert [name for name in memsync_pipeline.__all__ if not re.search(rf"`{name}\b", page)] == []
+    for name, method in inspect.getmembers(memsync_pipeline.Engine, inspect.isfunction):
+        if not name.startswith("_"):
+            _, *parameters = inspect.signature(method).parameters.values()
+            bare = inspect.Signature([one.replace(annotation=one.empty) for one in parameters])
+            assert f"`{name}{bare}`" in page
 
 
 def test_the_alert_sensor_fires_once_for_a_new_risk_and_not_for_a_first_load(engine):
