@@ -8,6 +8,7 @@ from pathlib import Path
 
 from benchmarks import daemon, everyday, first_load, flat_cost
 from benchmarks.harness import Row
+from memsync_pipeline.tuning import collect_garbage_seldom
 
 PARTS = {
     "load": ("First load", first_load.measure),
@@ -31,6 +32,7 @@ def main() -> None:
     options = parser.parse_args()
     for name in [name for name in os.environ if name.startswith("MEMSYNC_")]:
         del os.environ[name]
+    collect_garbage_seldom()  # as the CLI and its servers do
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, scale {options.scale:g}")
     with tempfile.TemporaryDirectory(prefix="memsync-bench-") as scratch:
         folder = (options.folder or Path(scratch)).resolve()
