@@ -10,7 +10,7 @@ from typing import Any
 
 import dagster as dg
 import redis
-from celery import signals
+from celery import bootsteps, signals
 from celery.worker import state
 from dagster_celery.make_app import make_app
 from dagster_celery.tasks import create_task
@@ -36,10 +36,20 @@ def run_worker(settings: Settings, processes: int | None, on_ready: Callable[[st
     interval = settings.worker_timeout_seconds / _RENEWALS_PER_TIMEOUT
     client = redis.Redis.from_url(require_cluster(settings), socket_connect_timeout=interval, socket_timeout=interval)
 
-    def ready(sender: Any, **_: Any) -> None:
-        sender.timer.call_repeatedly(interval, _renew_leases, (client,))
+    class LeaseRenewal(bootsteps.StartStopStep):  # type: ignore[misc]
+        """Started on each connection to Redis, since Celery may drop its timers with the last one."""
+
+        entry: Any = None
+
+        def start(self, consumer: Any) -> None:
+            if self.entry:
+                self.entry.cancel()
+            self.entry = consumer.timer.call_repeatedly(interval, _renew_leases, (client,))
+
+    def ready(**_: Any) -> None:
         on_ready(name)
 
+    app.steps["consumer"].add(LeaseRenewal)
     signals.worker_ready.connect(ready)
     worker = app.Worker(
         hostname=name, concurrency=processes, loglevel="WARNING", quiet=True, without_gossip=True, without_mingle=True
@@ -50,7 +60,8 @@ def run_worker(settings: Settings, processes: int | None, on_ready: Callable[[st
 
 def _renew_leases(client: redis.Redis) -> None:
     """Celery takes any step that outlasts the timeout for lost, so a live worker keeps resetting its steps' clocks."""
-    if held := {request.message.delivery_tag: time.time() for request in state.reserved_requests}:
+    requests = {*state.reserved_requests, *state.active_requests}  # a reconnection may empty the first
+    if held := {request.message.delivery_tag: time.time() for request in requests}:
         try:
             client.zadd(LEASES_KEY, held, xx=True)
         except redis.RedisError:

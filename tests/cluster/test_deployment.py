@@ -101,6 +101,15 @@ def kill(worker):
     worker.wait()
 
 
+def cut_connections(queue):
+    """Only those to this test's database of Redis."""
+    with redis.Redis.from_url(queue, single_connection_client=True) as client:
+        own = client.client_info()
+        for other in client.client_list():
+            if int(other["db"]) == own["db"] and int(other["id"]) != own["id"]:
+                client.client_kill_filter(_id=other["id"])
+
+
 def rows(store, sql):
     with store.read() as db:
         return [tuple(row) for row in db.all(sql)]
@@ -169,6 +178,7 @@ def test_two_workers_write_what_one_process_does_also_when_one_is_killed(home, e
         assert set(rows(store, "SELECT worker FROM audit")) == {("a",), ("b",)}
 
         write(store, "DELETE FROM audit")
+        cut_connections(environment["MEMSYNC_CELERY_URL"])  # a worker that has reconnected must still keep its steps
         later = [row | {"importance": 0.9} for row in corpus.memories(150, OWNERS, name="later", days=(365, 380))]
         ingest_rows(alone, later, IngestOptions())
         with store.write() as gate:
