@@ -3,7 +3,17 @@
 from typing import Literal, TypedDict
 
 RiskKind = Literal[
-    "health", "work", "money", "deadline", "dependency", "security", "outage", "legal", "business", "personal"
+    "health",
+    "work",
+    "money",
+    "deadline",
+    "dependency",
+    "security",
+    "outage",
+    "legal",
+    "business",
+    "personal",
+    "general",
 ]
 DoubtReason = Literal["projection", "superlative", "praise", "hedge"]
 Statement = Literal["reported", "guided", "hedged"]

@@ -64,7 +64,7 @@ def read_risk(sentence: Sentence, content_type: str, wording: Wording) -> tuple[
     if cue is None:
         return None, resolution
     span, cue_span = sentence.locate(cue)
-    kind = _kind(sentence, rules.cues or [cue], content_type) or _USUAL_KIND.get(content_type, "personal")
+    kind = _kind(sentence, rules.cues or [cue], content_type) or _USUAL_KIND.get(content_type, "general")
     # The model knows how likely a risk is, and the rules how grave.
     gravity = max(rules.strength - MIN_STRENGTH, 0)
     strength = MIN_STRENGTH + 0.3 * sureness(margin) + 0.4 * gravity

@@ -176,7 +176,7 @@ def _risk(survey: Survey, worry: _Worry) -> Point:
         text += f" {'Later' if is_later else 'Also'}: {quoted(words, other.memory)}."
 
     kind, topic = lead.memory.risk_kind or "", lead.memory.topic_id
-    heading = capitalised(f"{_KIND_NAMES.get(kind, kind)} risk")
+    heading = "Risk" if kind == "general" else capitalised(f"{_KIND_NAMES.get(kind, kind)} risk")
     title, name = _named(survey, worry, heading)
     general = f"{heading}: {survey.titles.name(topic)}" if topic and survey.sample.min_users > 1 else heading
     extent = _extent(survey, worry)

@@ -9,7 +9,7 @@ from memsync_pipeline.intelligence.synthesis.phrases import Passage, head_noun, 
 from memsync_pipeline.intelligence.synthesis.sample import READ_LENGTH, Sample, in_time_order, overlap
 from memsync_pipeline.model.evidence import Memory, MemoryText
 
-PERSONAL_KINDS = frozenset(("health", "personal", "money", "work"))
+PERSONAL_KINDS = frozenset(("health", "personal", "general", "money", "work"))
 NEAR_DUPLICATE = 0.6
 KEY_POINTS_READ = 20
 """Memories whose key points are searched for risks, which enrichment seeks in the text alone."""
