@@ -72,6 +72,7 @@ def cli_page() -> Iterator[str]:
     yield "# Commands\n"
     yield "Results go to stdout and progress to stderr; `--json` prints one JSON value."
     yield "The exit status is 0 when done, 1 on failure, 2 for bad usage, and 3 when done with some rows rejected."
+    yield "`memsync --version` prints the version."
     for name, command in commands(typer.main.get_command(app), "memsync"):
         description, _, example = inspect.cleandoc(command.help).partition("Example:")
         yield f"\n## {name}\n\n{description.strip()}\n\n```sh\n{example.strip()}\n```"

@@ -18,7 +18,7 @@ NEXT_STEPS = {
     "memsync ui": "the assets and these runs in Dagster",
     "memsync show": "every user and tenant",
     "memsync show --tenant quillfeather-freight --user architect": "decisions that rest on a deleted fact",
-    "memsync sql \"SELECT user_id, title FROM insights WHERE kind = 'risk'\"": "query the warehouse",
+    "memsync sql \"SELECT user_id, title FROM insights WHERE scope = 'user' AND kind = 'risk'\"": "query the warehouse",
     'memsync recall "integration suite" --tenant quillfeather-freight': "search, reasons included",
     "MEMSYNC_HOME=mine memsync analyze FILE": "your own data, in a home of its own",
 }

@@ -63,8 +63,10 @@ def due_scopes(store: Store, selection: Selection = EVERYTHING, *, back_off: boo
     """
     with store.read() as db:
         rows = db.all(
-            "SELECT tenant_id, user_id FROM dirty_flags "
-            "UNION ALL SELECT tenant_id, user_id FROM scopes WHERE fingerprint <> :fingerprint",
+            # Two ranges can use the index, where `<>` would read every scope.
+            """SELECT tenant_id, user_id FROM dirty_flags
+               UNION ALL SELECT tenant_id, user_id FROM scopes WHERE fingerprint < :fingerprint
+               UNION ALL SELECT tenant_id, user_id FROM scopes WHERE fingerprint > :fingerprint""",
             fingerprint=fingerprint(store),
         )
         due = {Scope.from_key(*row) for row in rows} | retries_due(db)

@@ -23,6 +23,7 @@ from memsync_pipeline.warehouse.views import keys_table, write_database
 
 VISIBLE_AFTER_MS = 20
 """A publish is in place this long before queries count it, so that none sees it in one view and not in another."""
+_WRITERS = 3
 _FILES_WAITING = 8
 
 _File = tuple[str, list[pl.DataFrame]]
@@ -138,7 +139,7 @@ def _files_of(db: Db, source: Source, keys: list[int], *, even_if_empty: bool) -
 def _write_files(folder: Path, files: Iterable[_File], number: int) -> None:
     """Polars lets go of the interpreter, so files are written while the next ones are read."""
     writing: deque[Future[None]] = deque()
-    with ThreadPoolExecutor(1) as writer:
+    with ThreadPoolExecutor(_WRITERS) as writer:
         for name, pieces in files:
             writing.append(writer.submit(_write_file, folder / name, pieces, number))
             if len(writing) > _FILES_WAITING:

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from importlib.metadata import version
 
 import polars as pl
 import pytest
@@ -69,3 +70,17 @@ def test_bad_settings_name_the_file_and_the_setting(memsync, home, text, named):
     result = memsync("show")
 
     assert result.returncode == 1 and named in result.stderr and "memsync.toml" in result.stderr
+
+
+def test_version_prints_that_of_the_installed_package(memsync):
+    ran = memsync("--version")
+
+    assert (ran.returncode, ran.stdout) == (0, f"{version('memsync-pipeline')}\n")
+
+
+def test_a_risk_of_no_stated_kind_is_not_called_personal(engine):
+    engine.ingest([memory("renewal", "The renewal is at risk.")])
+
+    [risk] = engine.snapshot("acme", "u1")["risks"]
+
+    assert (risk["title"], risk["category"]) == ("Risk: renewal", "general")

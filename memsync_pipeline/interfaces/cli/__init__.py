@@ -3,7 +3,7 @@
 import io
 import sys
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 from memsync_pipeline.errors import MemsyncError
 from memsync_pipeline.tuning import start_and_exit_quickly
@@ -20,7 +20,7 @@ _MODULES = (
 
 def build_app(only: str | None = None) -> "Typer":
     """Every command, or just the one that `only` names: Typer builds all that it is given before it runs any."""
-    from typer import Typer
+    from typer import Option, Typer
 
     groups: list[Typer] = []
     for module in _MODULES:
@@ -43,7 +43,22 @@ def build_app(only: str | None = None) -> "Typer":
     )
     for group in groups:
         app.add_typer(group)
+
+    @app.callback()
+    def options(
+        version: Annotated[bool, Option("--version", callback=_print_version, help="Print the version.")] = False,
+    ) -> None:
+        pass
+
     return app
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("memsync-pipeline"))
+        sys.exit(0)
 
 
 def __getattr__(name: str) -> "Typer":

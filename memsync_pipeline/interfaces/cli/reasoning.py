@@ -114,7 +114,7 @@ def inspect_command(
 ) -> None:
     """Print all that is stored of a memory or a journal entry, meta included, as JSON.
 
-    Example: memsync inspect smoke --tenant acme
+    Example: memsync inspect smoke
     """
     from memsync_pipeline.why.explain import inspect_record
 
@@ -134,7 +134,7 @@ def why(
 ) -> None:
     """Print the chain of reasoning behind a record or an insight as a tree. An insight's id needs no --tenant.
 
-    Example: memsync why smoke --tenant acme
+    Example: memsync why smoke
     """
     from memsync_pipeline.why.explain import explain, insight_scope
     from memsync_pipeline.why.outline import outline
@@ -165,7 +165,7 @@ def graph(
 ) -> None:
     """Follow associations and meta edges from a record, and print the graph as JSON or Mermaid.
 
-    Example: memsync graph smoke --tenant acme --format mermaid
+    Example: memsync graph smoke --format mermaid
     """
     from memsync_pipeline.why.graph import walk
 

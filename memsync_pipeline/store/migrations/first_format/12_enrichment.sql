@@ -28,6 +28,8 @@ CREATE TABLE scopes (
 );
 CREATE INDEX scopes_by_as_of ON scopes (tenant_id, as_of);
 CREATE INDEX scopes_by_newest ON scopes (tenant_id, newest_at, newest_id) WHERE newest_id IS NOT NULL;
+CREATE INDEX scopes_dirty ON scopes (tenant_id, user_id, dirty_since) WHERE dirty_since IS NOT NULL;
+CREATE INDEX scopes_by_fingerprint ON scopes (fingerprint);
 CREATE INDEX scopes_with_removals ON scopes (scope_id) WHERE removal_cursor > snapshot_cursor;
 
 -- A topic has the label that writers gave it, or its number in the tenant's topic model.
