@@ -1,6 +1,8 @@
 """Spread a large refresh over processes, since its work is mostly Python and threads would take turns."""
 
 import os
+import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, as_completed
 from contextlib import contextmanager
@@ -48,9 +50,8 @@ class Workers:
             # Unlike multiprocessing, loky does not run the caller's script again in each worker.
             from loky import ProcessPoolExecutor
 
-            # With a timeout, the workers of a killed parent leave too.
             self._pool = ProcessPoolExecutor(
-                self.count, timeout=_IDLE_SECONDS, initializer=collect_garbage_seldom, env=_ONE_THREAD
+                self.count, timeout=_IDLE_SECONDS, initializer=_prepare, initargs=(os.getpid(),), env=_ONE_THREAD
             )
         with _explained():
             future: Future[Result] = self._pool.submit(work, *arguments)
@@ -70,6 +71,19 @@ def _explained() -> Iterator[None]:
             "A worker process died, perhaps for lack of memory. Finished work is kept: run the refresh again, "
             "with MEMSYNC_WORKERS=1 if it recurs."
         ) from None
+
+
+def _prepare(parent_id: int) -> None:
+    collect_garbage_seldom()
+    if os.name == "posix":  # elsewhere a parent's id outlives it, and only the idle timeout ends its workers
+        threading.Thread(target=_leave_with, args=(parent_id,), daemon=True).start()
+
+
+def _leave_with(parent_id: int) -> None:
+    """A worker would wait for ever to hand a large result to a parent that was killed."""
+    while os.getppid() == parent_id:
+        time.sleep(1)
+    os._exit(1)
 
 
 def _worker_count(settings: Settings) -> int:

@@ -1,5 +1,9 @@
 """A refresh that is spread over processes."""
 
+import signal
+import subprocess
+import sys
+
 import pytest
 
 from memsync_pipeline import Engine
@@ -35,3 +39,24 @@ def test_a_worker_reads_the_signals_of_one_large_tenant(home, monkeypatch):
 
         assert engine.refresh().failed == 0
         assert engine.sql("SELECT source_id FROM memories WHERE risk_kind IS NOT NULL").item() == "risk"
+
+
+KILLED_PARENT = """
+import os, signal, time
+from memsync_pipeline.intelligence.workers import Workers
+from memsync_pipeline.store import open_store
+
+workers = Workers(open_store(workers=2))
+workers.start(abs, 0)()
+workers.start(time.sleep, 90)
+time.sleep(1)
+os.kill(os.getpid(), signal.SIGKILL)
+"""
+
+
+@pytest.mark.e2e
+def test_busy_workers_leave_when_their_parent_is_killed(home):
+    # The workers inherit the pipes, so this returns only once they have all left.
+    ended = subprocess.run([sys.executable, "-c", KILLED_PARENT], capture_output=True, timeout=60)
+
+    assert ended.returncode == -signal.SIGKILL
