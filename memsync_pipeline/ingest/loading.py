@@ -35,6 +35,7 @@ Guard = Callable[[Iterable[Numbered]], Iterable[Numbered]]
 """Sees a file's rows on their way in, and may stop the load by raising."""
 
 _DEFAULTS = IngestOptions()
+_NOT_A_MAPPING = "the row is not a mapping of fields to values."
 
 
 def ingest_file(
@@ -60,8 +61,9 @@ def ingest_rows(
     store: Store, rows: Iterable[Mapping[str, Any]], options: IngestOptions = _DEFAULTS, *, name: str = "(rows)"
 ) -> IngestResult:
     """Load mappings as if they were the lines of a file. `name` stands for the file in rejected rows."""
+    # Rows are parsed a batch at a time, by when the caller may have filled the same mapping with the next row.
     numbered = (
-        (line, row if isinstance(row, Mapping) else Unreadable("the row is not a mapping of fields to values.", row))
+        (line, dict(row) if isinstance(row, Mapping) else Unreadable(_NOT_A_MAPPING, row))
         for line, row in enumerate(rows, 1)
     )
     load = Load(store, name, options)

@@ -120,3 +120,15 @@ def test_a_large_load_knows_every_trigger_that_it_stands_in_for(query):
     fired = [name for name, sql in query(TRIGGERS) if re.search(r"INSERT ON (memories|changes)\b", sql)]
 
     assert fired == sorted(adding.INSERT_TRIGGERS)
+
+
+def test_rows_are_read_as_they_were_yielded_even_from_one_reused_mapping(engine, query):
+    def rows():
+        row = {}
+        for n in range(50):
+            row.update(id=f"m{n}", text=f"Fact {n}")
+            yield row
+
+    engine.ingest(rows())
+
+    assert query("SELECT text FROM memories ORDER BY memory_id") == [f"Fact {n}" for n in range(50)]
