@@ -18,9 +18,7 @@ from memsync_pipeline.why.sql import (
     in_scope,
     insert_row,
     new_uuid,
-    only_row,
     owned,
-    rows_named,
     select_in,
     writer_of,
 )
@@ -111,10 +109,6 @@ def announce_entries(db: Db, user: Scope, rows: Sequence[Row], *, rewritten: boo
     awaited = {name for link in named for name in (link.source_ref, link.target_ref)}
     if nodes := [one.node for one in owners if rewritten or any(declared_links(one)) or awaited & {*one.names}]:
         queue_links(db, user, nodes)
-
-
-def find_entry(db: Db, scope: Scope, name: str) -> StoredEntry:
-    return StoredEntry.of(only_row(rows_named(db, "journal", scope, name), scope, name, "journal entry"))
 
 
 def load_entries(db: Db, scope: Scope, entry_ids: Sequence[int]) -> dict[int, StoredEntry]:
