@@ -1,14 +1,14 @@
 """Run every stage for a set of scopes. The assets, the sensor's run, the CLI and inline reads all come here."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
 from typing import Any, Literal
 
 from memsync_pipeline.intelligence.commit import commit
-from memsync_pipeline.intelligence.enrichment import enrich
+from memsync_pipeline.intelligence.enrichment import apply_deletes, enrich
 from memsync_pipeline.intelligence.enrichment.recount import check_facts, recount
 from memsync_pipeline.intelligence.freshness import EVERYTHING, Selection, all_scopes, due_scopes
 from memsync_pipeline.intelligence.signals import infer
@@ -143,10 +143,12 @@ def publish(store: Store, synthesiser: Synthesiser | None = None) -> Refreshed:
 
     with store.read() as db:
         failing = backing_off(db)
-        deleting = db.all(
-            "SELECT DISTINCT tenant_id, user_id FROM changes WHERE linked = 1 AND op IN ('delete', 'check')"
-        )
-    result = Refreshed(failed=enrich(store, {Scope(*row) for row in deleting} - failing))
+        rows = db.all("SELECT DISTINCT tenant_id, user_id FROM changes WHERE linked = 1 AND op IN ('delete', 'check')")
+    deleting = {Scope(*row) for row in rows}
+    result = Refreshed(failed=enrich(store, deleting - failing))
+    for user in deleting & failing:
+        with suppress(Exception):  # their failure is on record, and must not hold up everyone's publish
+            apply_deletes(store, user)
     with store.read() as db:
         rows = db.all("SELECT tenant_id, user_id FROM scopes WHERE removal_cursor > snapshot_cursor")
     if citing := EVERYTHING.among({Scope.from_key(*row) for row in rows} - failing - result.failed.keys()):

@@ -6,7 +6,9 @@ import pytest
 
 from memsync_pipeline import RefreshResult
 from memsync_pipeline.intelligence.enrichment import batch
+from memsync_pipeline.intelligence.freshness import Selection
 from memsync_pipeline.intelligence.refresh import refresh
+from memsync_pipeline.operations.verification.warehouse import check_warehouse
 from memsync_pipeline.warehouse.catalog import VIEWS
 from tests.pipeline.builders import RISK, column, everyday, forget, insights, memory
 
@@ -118,3 +120,36 @@ def test_any_text_is_an_id_and_none_becomes_a_path_or_sql(engine, home):
     assert sorted(column(engine, "SELECT user_id FROM user_snapshots")) == sorted(ids)
     assert list(home.parent.iterdir()) == [home]
     assert not [path for path in home.rglob("*") if path.name in ("x", "b", "O'Brien", "007")]
+
+
+def test_the_delete_of_a_user_who_is_backing_off_reaches_the_tenants_views_at_the_next_publish(
+    engine, store, monkeypatch
+):
+    engine.ingest([*everyday(12), memory("secret", SECRET), memory("other", user="u2")])
+    engine.refresh()
+    engine.ingest([memory("unreadable")])
+    monkeypatch.setattr(batch, "infer", lambda memories: [1 / 0 for _ in memories])
+    assert engine.refresh().failed == 1
+
+    forget(store, "secret")
+    assert check_warehouse(store, repair=False) == []
+    refresh(store, Selection(kind="user"), back_off=True)
+
+    assert views_with(engine, "zanzibar") <= HISTORY
+    assert engine.sql("SELECT * FROM memories WHERE source_id = 'secret'").is_empty()
+    assert check_warehouse(store, repair=False) == []
+
+
+def test_a_withheld_snapshot_returns_even_if_it_needs_no_rewrite(engine, store, monkeypatch):
+    engine.ingest(everyday(12))
+    engine.refresh()
+    engine.ingest([memory("unreadable")])
+    with monkeypatch.context() as patch:
+        patch.setattr(batch, "infer", lambda memories: [1 / 0 for _ in memories])
+        assert engine.refresh().failed == 1
+        forget(store, "unreadable")
+        refresh(store, Selection(kind="user"), back_off=True)
+
+    engine.refresh()
+
+    assert engine.sql("SELECT user_id FROM user_snapshots").item() == "u1"

@@ -37,6 +37,11 @@ def enrich(store: Store, scopes: Iterable[Scope], start_inference: StartInferenc
     return failed
 
 
+def apply_deletes(store: Store, user: Scope) -> None:
+    """Apply only the pending deletes of a user whose other changes fail."""
+    _drain(store, user, infer_here, "AND op = 'delete'")
+
+
 def _drain_each(store: Store, tenant_id: str, users: list[str], start_inference: StartInference) -> dict[Scope, str]:
     failed = {}
     for scope in (Scope(tenant_id, user) for user in users):
@@ -49,7 +54,7 @@ def _drain_each(store: Store, tenant_id: str, users: list[str], start_inference:
             with store.write() as db:
                 record_failure(db, scope, failed[scope])
             # Whatever row is in the way, the tenant's snapshot must stop citing what this user has deleted.
-            _drain(store, scope, start_inference, "AND op = 'delete'")
+            apply_deletes(store, scope)
     return failed
 
 

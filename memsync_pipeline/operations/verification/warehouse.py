@@ -9,6 +9,7 @@ import duckdb
 
 from memsync_pipeline.operations.verification.damage import Damage
 from memsync_pipeline.store import MAX_LIST, Db, Store, outbox
+from memsync_pipeline.store.failures import stuck_behind_a_delete
 from memsync_pipeline.store.sets import chunks
 from memsync_pipeline.warehouse.catalog import SOURCES, VIEWS
 from memsync_pipeline.warehouse.frames import table_frame
@@ -53,6 +54,8 @@ def _check_source(db: Db, connection: duckdb.DuckDBPyConnection, layout: Layout,
     if source.kind == outbox.MEMORY:
         # Some columns are read from the memory itself, and so differ until enrichment queues it.
         waiting.update(db.column("SELECT row_id FROM changes WHERE op NOT IN ('event', 'recall')"))
+    elif source.kind == outbox.SCOPE:
+        waiting.update(stuck_behind_a_delete(db))  # the next publish withholds these
     expected: dict[str, Checksums] = {table: {} for table in source.tables}
     keys = sorted(set(db.column(source.all_keys)) - waiting)
     try:
