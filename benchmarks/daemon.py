@@ -1,6 +1,7 @@
 """What the real Dagster daemon adds to the same refresh by the CLI."""
 
 import random
+import re
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -45,7 +46,7 @@ def homes(folder: Path, scale: float) -> tuple[Path, Path]:
     )
 
 
-def _daemon_seconds(home: Path, job: str, **settings: str) -> float:
+def _daemon_seconds(home: Path, job: str, scopes: int, **settings: str) -> float:
     """From the start of the tick that launched the job to its log line that follows the publish."""
     with dagster_ui(home.parent, **environment(home, **settings)), open_instance(home) as instance:
 
@@ -54,6 +55,9 @@ def _daemon_seconds(home: Path, job: str, **settings: str) -> float:
             for run_id in instance.get_run_ids(dg.RunsFilter(job_name=job)):
                 for entry in instance.all_logs(run_id):
                     if entry.user_message.startswith("Published:"):
+                        rewritten, advanced, _ = map(int, re.findall(r"\d+", entry.user_message.replace(",", "")))
+                        if rewritten + advanced != scopes:
+                            raise RuntimeError(f"{job} was to refresh {scopes:,} scopes. {entry.user_message}")
                         return run_id, entry.timestamp
             return None
 
@@ -68,16 +72,19 @@ def _daemon_seconds(home: Path, job: str, **settings: str) -> float:
 
 def measure(folder: Path, scale: float) -> Iterator[Row]:
     users, tenants = homes(folder, scale)
-    label = f"{round(10_000 * scale):,} dirty users"
+    user_count, tenant_count = round(10_000 * scale), round(1000 * scale)
+    label = f"{user_count:,} dirty users"
     by_cli = memsync(copied(users, "by-cli"), "refresh").seconds
-    by_daemon = _daemon_seconds(copied(users, "by-daemon"), "refresh_dirty_users")
+    by_daemon = _daemon_seconds(copied(users, "by-daemon"), "refresh_dirty_users", user_count)
     yield Row(f"{label}, by the CLI, which also does their 20 tenants", round(by_cli, 1), "s")
     yield at_most(f"{label}, from sensor tick to published: more than that", by_daemon - by_cli, "s", 20)
 
-    label = f"Recompute of {round(1000 * scale):,} small tenants"
+    label = f"Recompute of {tenant_count:,} small tenants"
     by_cli = memsync(copied(tenants, "by-cli"), "refresh").seconds
     home = copied(tenants, "by-daemon")
     due = datetime.now(UTC) + timedelta(seconds=100)  # less its seconds; the daemon must be up by then
-    by_daemon = _daemon_seconds(home, "recompute_all_tenants", MEMSYNC_TENANT_CRON=f"{due.minute} {due.hour} * * *")
+    by_daemon = _daemon_seconds(
+        home, "recompute_all_tenants", tenant_count, MEMSYNC_TENANT_CRON=f"{due.minute} {due.hour} * * *"
+    )
     yield Row(f"{label}, by the CLI", round(by_cli, 1), "s")
     yield at_most(f"{label}, from schedule tick to published: more than that", by_daemon - by_cli, "s", 60)

@@ -34,6 +34,9 @@ THREE_SAMPLES = """
 TOP_RISKS = """
     SELECT title, text, user_count FROM insights
     WHERE tenant_id = 'tenant-1' AND scope = 'tenant' AND kind = 'risk' ORDER BY rank LIMIT 5"""
+LAST_SYNTHESIS = """
+    SELECT DISTINCT version, change_cursor FROM user_snapshots JOIN syntheses USING (tenant_id, user_id)
+    WHERE tenant_id = ? AND user_id = ?"""
 
 
 def _row(owner: corpus.Owner, text: str, **given: float) -> dict[str, object]:
@@ -75,12 +78,12 @@ def _write_for_a_hundred(engine: Engine, rng: random.Random, users: list[corpus.
 
 def _immaterial(home: Path, owner: corpus.Owner) -> Row:
     with Engine(home) as engine:
-        before, times = engine.snapshot(*owner, force=True), []
+        engine.refresh(*owner, force=True)
+        before, times = engine.sql(LAST_SYNTHESIS, owner).rows(), []
         for _ in range(REPEATS):
             engine.ingest([_row(owner, f"Filed note {uuid.uuid4().hex[:8]} in the shared folder.", importance=0.1)])
             times.append(seconds(lambda: engine.refresh(*owner)))
-        after = engine.snapshot(*owner)
-    unchanged = (before["version"], before["computed_at"]) == (after["version"], after["computed_at"])
+        unchanged = bool(before) and before == engine.sql(LAST_SYNTHESIS, owner).rows()
     return Row("Refresh and publish an immaterial change", median_ms(times), "ms", "no synthesis or version", unchanged)
 
 
