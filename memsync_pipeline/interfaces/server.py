@@ -22,7 +22,8 @@ GRACE_SECONDS = 20
 class Running(NamedTuple):
     url: str
     grpc_address: str | None
-    thread: threading.Thread
+    stopped: threading.Event
+    """Wait on this. A signal that interrupts `Thread.join` makes Python take the thread for ended."""
 
 
 class _Server(uvicorn.Server):
@@ -30,6 +31,13 @@ class _Server(uvicorn.Server):
         super().__init__(config)
         self.settled = threading.Event()
         """It has started, or failed to."""
+        self.stopped = threading.Event()
+
+    def run(self, sockets: list[socket.socket] | None = None) -> None:
+        try:
+            super().run(sockets)
+        finally:
+            self.stopped.set()
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         try:
@@ -79,7 +87,7 @@ def serving(
             server.settled.wait()
             if not server.started:
                 raise MemsyncError(f"The server at {url} did not start. The lines above say why.")
-            yield Running(url, grpc_address, thread)
+            yield Running(url, grpc_address, server.stopped)
         finally:
             server.should_exit = True
             thread.join()

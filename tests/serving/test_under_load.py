@@ -1,5 +1,6 @@
 import json
 import re
+import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -104,3 +105,23 @@ def test_schemathesis_finds_no_server_error_and_no_reply_off_its_description(sto
 
     assert result.returncode == 0, result.stdout + result.stderr
     assert count(store, "journal") > 1, "no generated request got as far as the store"
+
+
+def test_a_stopped_server_finishes_the_request_in_hand(store):
+    body = json.dumps({"content": content(RISK)}).encode()
+    head = f"POST /v1/encode HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: {len(body)}\r\nExpect: 100-continue\r\n"
+    with subprocess.Popen([*MEMSYNC, "serve", "--port", "0"], stderr=subprocess.PIPE, text=True) as server:
+        try:
+            port = int(re.search(r"127\.0\.0\.1:(\d+)", server.stderr.readline())[1])
+            with socket.create_connection(("127.0.0.1", port), timeout=60) as client:
+                client.sendall(f"{head}Content-Type: application/json\r\n\r\n".encode())
+                assert client.recv(1000).startswith(b"HTTP/1.1 100")
+                server.terminate()
+                with pytest.raises(subprocess.TimeoutExpired):
+                    server.wait(3)
+                client.sendall(body)
+                assert client.recv(1000).startswith(b"HTTP/1.1 20")
+            assert server.wait(60) == 0
+        finally:
+            server.kill()
+    assert count(store, "memories") == 1

@@ -60,7 +60,7 @@ def serve(
                 note(f"There are no keys, so any program on this machine can act for tenant {tenant!r} (--tenant).")
             elif tenant != DEFAULT_ID:
                 note("--tenant has no effect: there are keys, and each decides its own tenant.")
-            running.thread.join()
+            running.stopped.wait()
             raise MemsyncError("The server stopped unasked. The lines above say why.")
 
 
