@@ -194,7 +194,7 @@ def test_two_workers_write_what_one_process_does_also_when_one_is_killed(home, e
 
         write(store, "DROP FUNCTION audit CASCADE; DROP TABLE audit")
         # Tenants are written from the totals that the workers kept.
-        assert refresh(store, TENANTS).rewritten == refresh(alone, TENANTS).rewritten != []
+        assert sorted(refresh(store, TENANTS).rewritten) == sorted(refresh(alone, TENANTS).rewritten) != []
         assert snapshots(store, TENANTS) == snapshots(alone, TENANTS)
         subprocess.run(documented("verify"), check=True)
         workers["b"].terminate()

@@ -43,7 +43,9 @@ def target(postgres_url):
 
 def all_rows(store):
     with store.read() as db:
-        rows = {name: sorted(map(repr, db.all(f"SELECT * FROM {name}"))) for name in table_names(store)}
+        rows = {
+            name: sorted(repr(tuple(row)) for row in db.all(f"SELECT * FROM {name}")) for name in table_names(store)
+        }
     return {name: found for name, found in rows.items() if found and name != "memsync_version"}
 
 
