@@ -13,8 +13,8 @@ from benchmarks import corpus
 from benchmarks.harness import Row, at_most, copied, environment, memsync, prepared
 from memsync_pipeline import Engine
 from memsync_pipeline.assets.instance import open_instance
-from memsync_pipeline.intelligence.freshness import Selection
-from memsync_pipeline.intelligence.refresh import refresh
+from memsync_pipeline.pipeline.refresh import refresh
+from memsync_pipeline.snapshots.freshness import Selection
 from memsync_pipeline.store import open_store
 from tests.orchestration.services import dagster_ui, wait_for
 

@@ -18,11 +18,11 @@ from benchmarks.harness import MEMSYNC, Row, at_most, environment, median_ms, me
 from memsync_pipeline import Engine, Scope
 from memsync_pipeline.assets.building import build_definitions
 from memsync_pipeline.assets.instance import open_instance
-from memsync_pipeline.intelligence.freshness import Selection
-from memsync_pipeline.intelligence.refresh import refresh
+from memsync_pipeline.pipeline.refresh import refresh
 from memsync_pipeline.resources import StoreResource
+from memsync_pipeline.search.index import update_index
+from memsync_pipeline.snapshots.freshness import Selection
 from memsync_pipeline.store import open_store
-from memsync_pipeline.why.index import update_index
 
 REPEATS = 5
 REFRESHES = 9

@@ -18,8 +18,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.serving.keys import create_key
 from memsync_pipeline.store import open_store
+from memsync_pipeline.store.keys import create_key
 
 SNAPSHOT = "/memory/intelligence"
 CLEAN_READ_TARGET = 2

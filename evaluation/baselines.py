@@ -8,10 +8,10 @@ import numpy as np
 from scipy.sparse import csr_array
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from memsync_pipeline.intelligence.topics.embedders import embed
-from memsync_pipeline.intelligence.topics.features import Points
-from memsync_pipeline.intelligence.topics.grouping import find_groups
-from memsync_pipeline.intelligence.topics.sparse import from_scipy
+from memsync_pipeline.enrich.topics.features import Points
+from memsync_pipeline.enrich.topics.grouping import find_groups
+from memsync_pipeline.text.embedders import embed
+from memsync_pipeline.text.sparse import from_scipy
 
 KEYWORDS = {
     "risk": r"risk|declin|decreas|uncertain|headwind|challeng|pressure|loss|weak|lower|\bdown\b|delay|disrupt|concern",

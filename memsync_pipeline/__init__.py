@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from memsync_pipeline.assets.building import build_definitions
     from memsync_pipeline.engine import Engine, RefreshResult
     from memsync_pipeline.ingest.options import IngestResult
-    from memsync_pipeline.intelligence.feed import InsightChange
     from memsync_pipeline.model.snapshot import Insight, Snapshot
+    from memsync_pipeline.snapshots.feed import InsightChange
 
 __all__ = [
     "Engine",
@@ -49,7 +49,7 @@ _MODULES = {
     "RefreshResult": "engine",
     "IngestResult": "ingest.options",
     "Insight": "model.snapshot",
-    "InsightChange": "intelligence.feed",
+    "InsightChange": "snapshots.feed",
     "Snapshot": "model.snapshot",
     "build_definitions": "assets.building",
 }

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from memsync_pipeline.ingest.options import IngestOptions, IngestResult
-from memsync_pipeline.intelligence.feed import PAGE, InsightChange, read_changes
-from memsync_pipeline.intelligence.freshness import Selection, all_scopes
-from memsync_pipeline.intelligence.reading import read_snapshot
 from memsync_pipeline.model.scope import Scope, checked_scope
 from memsync_pipeline.model.snapshot import Snapshot
+from memsync_pipeline.snapshots.feed import PAGE, InsightChange, read_changes
+from memsync_pipeline.snapshots.freshness import Selection, all_scopes
+from memsync_pipeline.snapshots.stored import read_snapshot
 from memsync_pipeline.store import open_store
 from memsync_pipeline.warehouse import repair_views
 
@@ -62,7 +62,7 @@ class Engine:
         self, tenant: str | None = None, user: str | None = None, *, force: bool = False, full: bool = False
     ) -> RefreshResult:
         """Refresh dirty snapshots and publish. `force` rewrites clean ones too; `full` also recounts the totals."""
-        from memsync_pipeline.intelligence.refresh import refresh
+        from memsync_pipeline.pipeline.refresh import refresh
 
         result = refresh(self._store, Selection(tenant, user), effort="force" if force or full else "needed", full=full)
         return RefreshResult(len(result.rewritten), len(result.advanced), len(result.failed))
@@ -71,7 +71,7 @@ class Engine:
         """A user's or a tenant's snapshot, recomputed and published first if dirty. Empty without memories."""
         stored = read_snapshot(self._store, checked_scope(tenant, user), force=force)
         if stored.recomputed:
-            from memsync_pipeline.intelligence.refresh import publish
+            from memsync_pipeline.pipeline.refresh import publish
 
             publish(self._store)
         return stored.parsed()
@@ -88,7 +88,7 @@ class Engine:
 
     def recall(self, query: str, tenant: str, user: str | None = None, *, limit: int = 10) -> list[dict[str, Any]]:
         """Search memories and their reasons, best first. The hits join the recall stream and dirty nothing."""
-        from memsync_pipeline.why.search import search
+        from memsync_pipeline.search.ranking import search
 
         return [hit.to_json() for hit in search(self._store, checked_scope(tenant, user), query, limit=limit).hits]
 

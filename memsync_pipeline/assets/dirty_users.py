@@ -4,9 +4,9 @@ import dagster as dg
 
 from memsync_pipeline.assets.reporting import report_refresh
 from memsync_pipeline.assets.wiring import Wiring, discreet
-from memsync_pipeline.cluster.requirements import require_cluster
-from memsync_pipeline.intelligence.freshness import Selection
-from memsync_pipeline.intelligence.refresh import refresh
+from memsync_pipeline.pipeline.cluster_requirements import require_cluster
+from memsync_pipeline.pipeline.refresh import refresh
+from memsync_pipeline.snapshots.freshness import Selection
 
 
 def dirty_users_job(wiring: Wiring) -> dg.JobDefinition:

@@ -39,8 +39,8 @@ def maintenance_definitions(wiring: Wiring, checks: Sequence[dg.AssetChecksDefin
     @wiring.asset("compaction", group="upkeep", deps=["enrichment"], kinds={"parquet"})
     def compaction(context: dg.AssetExecutionContext) -> None:
         """Applies retention to the store and to Dagster's runs, and merges the warehouse's files."""
-        from memsync_pipeline.operations.compaction import compact
         from memsync_pipeline.operations.erasure import finish_erasures
+        from memsync_pipeline.warehouse.compaction import compact
 
         with wiring.step(context) as step:
             finish_erasures(step.store, lambda _: _delete_all_previews(step))
@@ -49,7 +49,7 @@ def maintenance_definitions(wiring: Wiring, checks: Sequence[dg.AssetChecksDefin
     @wiring.asset("search_index", group="upkeep", deps=["memories"], kinds={"python"})
     def search_index(context: dg.AssetExecutionContext) -> None:
         """Indexes changed memories ahead of time, which a scope's next search would otherwise do."""
-        from memsync_pipeline.why.index import update_index
+        from memsync_pipeline.search.index import update_index
 
         with wiring.step(context) as step:
             context.add_asset_metadata({"changes": update_index(step.store)})

@@ -9,8 +9,8 @@ from sqlalchemy.exc import IntegrityError
 
 from memsync_pipeline.assets.wiring import Wiring
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.intelligence.freshness import all_scopes
 from memsync_pipeline.model.scope import Scope, checked_scope
+from memsync_pipeline.snapshots.freshness import all_scopes
 from memsync_pipeline.store import Store
 from memsync_pipeline.store.sets import chunks
 

@@ -7,9 +7,9 @@ from memsync_pipeline.assets.reporting import report_refresh
 from memsync_pipeline.assets.snapshots import EFFORT_HELP
 from memsync_pipeline.assets.wiring import Wiring, discreet
 from memsync_pipeline.errors import NotFound, RefreshFailed
-from memsync_pipeline.intelligence.freshness import Selection, all_scopes, users_with_unread_recalls
-from memsync_pipeline.intelligence.refresh import Refreshed, publish, refresh, refresh_scopes
-from memsync_pipeline.intelligence.stages import Effort
+from memsync_pipeline.pipeline.refresh import Refreshed, publish, refresh, refresh_scopes
+from memsync_pipeline.pipeline.stages import Effort
+from memsync_pipeline.snapshots.freshness import Selection, all_scopes, users_with_unread_recalls
 
 
 class RefreshConfig(dg.Config):

@@ -10,8 +10,8 @@ from memsync_pipeline.assets.previews import allow_previews
 from memsync_pipeline.assets.snapshots import SAMPLE_ASSETS, log_failures
 from memsync_pipeline.assets.why import WHY_VIEWS
 from memsync_pipeline.assets.wiring import Step, Wiring
-from memsync_pipeline.intelligence.refresh import Refreshed
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.pipeline.refresh import Refreshed
 from memsync_pipeline.store import Store
 
 

@@ -7,7 +7,7 @@ import dagster as dg
 from memsync_pipeline.assets.partitions import sync_partitions
 from memsync_pipeline.assets.runs import next_run_key, why_not_launch
 from memsync_pipeline.assets.wiring import Wiring, discreet
-from memsync_pipeline.intelligence.freshness import Selection, due_scopes
+from memsync_pipeline.snapshots.freshness import Selection, due_scopes
 
 
 def _note_enrichment(wiring: Wiring, instance: dg.DagsterInstance) -> None:

@@ -8,8 +8,8 @@ import dagster as dg
 
 from memsync_pipeline.assets.reporting import report_refresh
 from memsync_pipeline.assets.wiring import Step, Wiring, discreet
-from memsync_pipeline.cluster import shards
 from memsync_pipeline.errors import RefreshFailed
+from memsync_pipeline.pipeline import shards
 
 
 def sharded_job(wiring: Wiring, name: str, executor: dg.ExecutorDefinition) -> dg.JobDefinition:

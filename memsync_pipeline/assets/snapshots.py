@@ -16,13 +16,13 @@ from memsync_pipeline.assets.metadata import (
 from memsync_pipeline.assets.partitions import Kind, partition_key, partitions_name, scope_of
 from memsync_pipeline.assets.previews import allow_previews
 from memsync_pipeline.assets.wiring import Step, Wiring
+from memsync_pipeline.enrich import enrich
 from memsync_pipeline.errors import RefreshFailed
-from memsync_pipeline.intelligence import stages
-from memsync_pipeline.intelligence.enrichment import enrich
-from memsync_pipeline.intelligence.refresh import SCOPES_PER_TRANSACTION, commit_snapshots, publish
-from memsync_pipeline.intelligence.stages import Effort
 from memsync_pipeline.model.evidence import STRATEGIES, Strategy
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.pipeline import stages
+from memsync_pipeline.pipeline.refresh import SCOPES_PER_TRANSACTION, commit_snapshots, publish
+from memsync_pipeline.pipeline.stages import Effort
 from memsync_pipeline.store.sets import chunks
 
 SAMPLE_ASSETS: dict[Strategy, str] = {

@@ -8,9 +8,9 @@ from memsync_pipeline.assets.metadata import ROW_COUNT
 from memsync_pipeline.assets.partitions import sync_partitions
 from memsync_pipeline.assets.snapshots import log_failures
 from memsync_pipeline.assets.wiring import Step, Wiring
-from memsync_pipeline.intelligence.enrichment import enrich
-from memsync_pipeline.intelligence.freshness import Selection, all_scopes
-from memsync_pipeline.intelligence.refresh import publish
+from memsync_pipeline.enrich import enrich
+from memsync_pipeline.pipeline.refresh import publish
+from memsync_pipeline.snapshots.freshness import Selection, all_scopes
 
 STREAMS = {
     "memories": "One row per live memory in the store.",

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.ingest.digests import digest
 from memsync_pipeline.ingest.options import Batch, IngestOptions, IngestResult
 from memsync_pipeline.ingest.rejected import Rejection, clear_rejected, file_key, keep_rejected, storable
 from memsync_pipeline.ingest.source import Numbered, Unreadable
+from memsync_pipeline.model.digests import digest
 from memsync_pipeline.settings.sources import InboxRule
 from memsync_pipeline.store import Store
 

@@ -15,7 +15,6 @@ from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.ingest.checking import CheckedRows
 from memsync_pipeline.ingest.columns import plain_name
 from memsync_pipeline.ingest.dates import DateReader
-from memsync_pipeline.ingest.erasures import erased_rows, line_key
 from memsync_pipeline.ingest.fields import Columns, without
 from memsync_pipeline.ingest.files import open_table
 from memsync_pipeline.ingest.importers import cma, sources_of
@@ -28,6 +27,7 @@ from memsync_pipeline.ingest.writing import delete_missing, write_activity, writ
 from memsync_pipeline.model.scope import DEFAULT_ID, Scope, check_id
 from memsync_pipeline.model.times import now, to_stored
 from memsync_pipeline.store import Db, Store
+from memsync_pipeline.store.erased import erased_rows, line_key
 
 __all__ = ["IngestOptions", "IngestResult", "Progress", "ingest_file", "ingest_rows"]
 

@@ -7,11 +7,11 @@ from typing import Literal
 
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.ingest.checking import CheckedRows
-from memsync_pipeline.ingest.digests import digest
 from memsync_pipeline.ingest.options import IngestOptions
 from memsync_pipeline.ingest.parsing import Ids
 from memsync_pipeline.ingest.source import Source, counted
 from memsync_pipeline.ingest.spool import Spool
+from memsync_pipeline.model.digests import digest
 from memsync_pipeline.model.scope import DEFAULT_ID, Scope
 from memsync_pipeline.store import Db, Store
 from memsync_pipeline.store.sets import chunks

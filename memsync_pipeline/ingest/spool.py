@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from memsync_pipeline.ingest.digests import DIGEST_BYTES
+from memsync_pipeline.model.digests import DIGEST_BYTES
 
 T = TypeVar("T")
 

@@ -7,11 +7,11 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from memsync_pipeline.errors import InvalidInput, InvalidSettings, NotFound
-from memsync_pipeline.ingest.digests import digest
 from memsync_pipeline.ingest.options import Batch, IngestOptions, IngestResult
 from memsync_pipeline.ingest.source import Numbered, Table
 from memsync_pipeline.ingest.sql_cursor import Cursor
 from memsync_pipeline.ingest.sql_query import query_rows
+from memsync_pipeline.model.digests import digest
 from memsync_pipeline.model.times import from_stored, now, to_stored
 from memsync_pipeline.settings.sources import SqlSource
 from memsync_pipeline.store import Store

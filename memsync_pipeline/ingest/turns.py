@@ -6,10 +6,10 @@ from contextlib import closing, contextmanager
 from typing import TypeVar
 
 from memsync_pipeline.ingest.bulk import BulkWriter
-from memsync_pipeline.ingest.erasures import LOCK
 from memsync_pipeline.ingest.spool import Spool
 from memsync_pipeline.store import Db, Store
 from memsync_pipeline.store.database import Database
+from memsync_pipeline.store.erased import LOCK
 
 T = TypeVar("T")
 

@@ -6,11 +6,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.model.content import MIB, Content
-from memsync_pipeline.model.fields import Share, Storable
-from memsync_pipeline.model.meta import MetaMemory
-from memsync_pipeline.model.scope import MAX_ID_LENGTH
-from memsync_pipeline.serving.refusals import (
+from memsync_pipeline.interfaces.serving.refusals import (
     MAX_BLOCKS,
     MAX_TEXT_CHARACTERS,
     ProjectNamed,
@@ -19,6 +15,10 @@ from memsync_pipeline.serving.refusals import (
     check_object,
     check_text,
 )
+from memsync_pipeline.model.content import MIB, Content
+from memsync_pipeline.model.fields import Share, Storable
+from memsync_pipeline.model.meta import MetaMemory
+from memsync_pipeline.model.scope import MAX_ID_LENGTH
 
 MAX_TAGS = 100
 

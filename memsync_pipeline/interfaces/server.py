@@ -10,11 +10,11 @@ import uvicorn
 
 from memsync_pipeline.errors import InvalidInput, InvalidSettings, MemsyncError
 from memsync_pipeline.interfaces.http.app import build_app
+from memsync_pipeline.interfaces.serving.access import CREATE_A_KEY, is_loopback
+from memsync_pipeline.interfaces.serving.snapshots import Snapshots, warm_up
 from memsync_pipeline.model.scope import DEFAULT_ID
-from memsync_pipeline.serving.access import CREATE_A_KEY, is_loopback
-from memsync_pipeline.serving.keys import check_key
-from memsync_pipeline.serving.snapshots import Snapshots, warm_up
 from memsync_pipeline.store import Store
+from memsync_pipeline.store.keys import check_key
 
 GRACE_SECONDS = 20
 

@@ -9,12 +9,12 @@ from contextlib import closing
 from pathlib import Path
 
 from memsync_pipeline.errors import InvalidInput, StoreError
-from memsync_pipeline.intelligence.synthesis.profiles import PROFILES_FILE
 from memsync_pipeline.operations.files import RECEIPTS_FOLDER, sync
 from memsync_pipeline.operations.status import is_blank
 from memsync_pipeline.settings import SETTINGS_FILE
 from memsync_pipeline.store import Store
 from memsync_pipeline.store.database import BUSY_SECONDS, STORE_FILE
+from memsync_pipeline.synthesis.profiles import PROFILES_FILE
 
 POSTGRES_DUMP = "store.pgdump"
 

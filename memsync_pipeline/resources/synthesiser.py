@@ -5,9 +5,9 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
-from memsync_pipeline.intelligence.synthesisers import open_synthesiser
 from memsync_pipeline.model.synthesis import Synthesiser
 from memsync_pipeline.store import Store
+from memsync_pipeline.synthesis.synthesisers import open_synthesiser
 
 
 class SynthesiserResource(dg.ConfigurableResource):  # type: ignore[type-arg]

@@ -6,11 +6,11 @@ from typing import Any
 
 import orjson
 
-from memsync_pipeline.intelligence.enrichment.facts import signal_names, text_list
-from memsync_pipeline.intelligence.reading import StoredSnapshot
+from memsync_pipeline.enrich.facts import signal_names, text_list
 from memsync_pipeline.model import views as schemas
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import INSIGHT_LISTS
+from memsync_pipeline.snapshots.stored import StoredSnapshot
 from memsync_pipeline.store import Db, Row, outbox
 from memsync_pipeline.store.failures import stuck_behind_a_delete
 from memsync_pipeline.store.sets import also_listed_sql, as_text_sql

@@ -16,9 +16,9 @@ from memsync_pipeline.model.records import Association, Gate, MemoryExtension, M
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.times import now
 from memsync_pipeline.store import Db, Store
+from memsync_pipeline.store.queries import hold, in_scope, insert_row
+from memsync_pipeline.store.records import StoredEntry, memory_columns
 from memsync_pipeline.why.journal import gate_condition, load_entries
-from memsync_pipeline.why.sql import hold, in_scope, insert_row
-from memsync_pipeline.why.stored import StoredEntry, memory_columns
 
 _LONG_GAP = timedelta(minutes=45)
 _SHORT_GAP = timedelta(minutes=10)

@@ -9,6 +9,9 @@ from memsync_pipeline.model.meta import Meta, has_reasons, meta_problem
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import INSIGHT_LISTS
 from memsync_pipeline.store import Db, Store
+from memsync_pipeline.store.memories import MemoryName, memory_records
+from memsync_pipeline.store.queries import column_text, in_scope, rows_named
+from memsync_pipeline.store.records import StoredMemory
 from memsync_pipeline.why.graph import MAX_DEPTH, WITHHELD, Record, catch_up, find_node, is_shown, load_nodes
 from memsync_pipeline.why.links import (
     EDGE,
@@ -18,10 +21,7 @@ from memsync_pipeline.why.links import (
     links_touching,
     load_owners,
 )
-from memsync_pipeline.why.memories import MemoryName, memory_records
-from memsync_pipeline.why.sql import column_text, in_scope, rows_named
 from memsync_pipeline.why.standing import read_standings
-from memsync_pipeline.why.stored import StoredMemory
 
 Step = dict[str, Any]
 """`kind` is `insight`, `memory`, `entry`, `deleted`, `missing` or `private`. `because` holds the next steps, each with
@@ -96,11 +96,11 @@ def insight_scope(db: Db, insight_id: str, within: Scope | None = None) -> Scope
 
 
 def _explain_insight(store: Store, scope: Scope, insight_id: str, depth: int) -> Step:
-    from memsync_pipeline.intelligence.reading import read_snapshot
+    from memsync_pipeline.snapshots.stored import read_snapshot
 
     stored = read_snapshot(store, scope)
     if stored.recomputed:
-        from memsync_pipeline.intelligence.refresh import publish
+        from memsync_pipeline.pipeline.refresh import publish
 
         publish(store)
     snapshot = stored.parsed()

@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from textwrap import shorten
 
-from memsync_pipeline.intelligence.synthesis.ids import insight_id
 from memsync_pipeline.model.evidence import Findings
+from memsync_pipeline.model.insight_ids import insight_id
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import Insight, InsightKind
 from memsync_pipeline.store import Db
-from memsync_pipeline.why.memories import load_memories
-from memsync_pipeline.why.sql import in_scope
+from memsync_pipeline.store.memories import load_memories
+from memsync_pipeline.store.queries import in_scope
+from memsync_pipeline.store.records import StoredMemory
 from memsync_pipeline.why.standing import LOW_CONFIDENCE, Fault, StandingRow, read_standings
-from memsync_pipeline.why.stored import StoredMemory
 
 MAX_RISKS = 20
 """The newest decisions at risk get an insight each. In a user's snapshot, older ones get one for each cause."""

@@ -8,12 +8,12 @@ from memsync_pipeline.errors import InvalidInput, RefreshFailed
 from memsync_pipeline.model.meta import complete_meta
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.store import Db, Store
+from memsync_pipeline.store.memories import MemoryName, load_memories
+from memsync_pipeline.store.queries import in_scope, only_row, owned, rows_named, select_in
+from memsync_pipeline.store.records import StoredEntry, StoredMemory
 from memsync_pipeline.why.journal import load_entries
 from memsync_pipeline.why.links import EDGE, LOST_SUPPORT, Link, links_touching
-from memsync_pipeline.why.memories import MemoryName, load_memories
-from memsync_pipeline.why.sql import in_scope, only_row, owned, rows_named, select_in
 from memsync_pipeline.why.standing import read_standings
-from memsync_pipeline.why.stored import StoredEntry, StoredMemory
 
 MAX_DEPTH = 32
 MAX_NODES = 1000
@@ -37,7 +37,7 @@ def catch_up(store: Store, scope: Scope) -> None:
     with store.read() as db:
         if not db.first(sql, **scope.key):
             return
-    from memsync_pipeline.intelligence.enrichment import enrich
+    from memsync_pipeline.enrich import enrich
 
     if reason := enrich(store, [scope]).get(scope):
         raise RefreshFailed(f"The edges of {scope} are out of date. {reason}. `memsync status` lists failing scopes.")

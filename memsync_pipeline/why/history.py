@@ -6,9 +6,9 @@ from typing import Any, Literal, TypedDict
 from memsync_pipeline.model.meta import stored_meta
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.store import Row, Store
-from memsync_pipeline.why.memories import MemoryName, find_memory
-from memsync_pipeline.why.sql import column_json, column_list, column_text
-from memsync_pipeline.why.stored import LIST_COLUMNS
+from memsync_pipeline.store.memories import MemoryName, find_memory
+from memsync_pipeline.store.queries import column_json, column_list, column_text
+from memsync_pipeline.store.records import LIST_COLUMNS
 
 
 class Revision(TypedDict):

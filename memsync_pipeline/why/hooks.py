@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from memsync_pipeline.store import Db
+from memsync_pipeline.store.queries import hold
 from memsync_pipeline.why.findings import findings
 from memsync_pipeline.why.links import relink, settle_tombstones, take_queued
-from memsync_pipeline.why.sql import hold
 from memsync_pipeline.why.standing import restand
 
 __all__ = ["ChangedMemory", "absorb_links", "findings"]

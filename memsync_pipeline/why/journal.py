@@ -11,9 +11,8 @@ from memsync_pipeline.model.records import Gate, Identity, NewEntry, RawRecord
 from memsync_pipeline.model.scope import Scope, check_storable
 from memsync_pipeline.model.times import now
 from memsync_pipeline.store import Db, Row, Store
-from memsync_pipeline.why.links import Owner, declared_links, links_naming, queue_links
-from memsync_pipeline.why.memories import checked_time
-from memsync_pipeline.why.sql import (
+from memsync_pipeline.store.memories import checked_time
+from memsync_pipeline.store.queries import (
     hold,
     in_scope,
     insert_row,
@@ -22,7 +21,8 @@ from memsync_pipeline.why.sql import (
     select_in,
     writer_of,
 )
-from memsync_pipeline.why.stored import StoredEntry, entry_columns
+from memsync_pipeline.store.records import StoredEntry, entry_columns
+from memsync_pipeline.why.links import Owner, declared_links, links_naming, queue_links
 
 
 class EntryHit(NamedTuple):
@@ -139,8 +139,8 @@ def recall_entries(
     limit: int = 10,
 ) -> EntryResults:
     """Entries that pass the gate: the best matches for `query`, or without one the oldest. Times are inclusive."""
-    from memsync_pipeline.why.index import update_index
-    from memsync_pipeline.why.search import Ranking, check_limit
+    from memsync_pipeline.search.index import update_index
+    from memsync_pipeline.search.ranking import Ranking, check_limit
 
     check_limit(limit)
     where, params = gate_condition(gate or Gate(), session_id)

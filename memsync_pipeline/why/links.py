@@ -9,7 +9,7 @@ from memsync_pipeline.model.fields import dump_json, is_uuid
 from memsync_pipeline.model.meta import Meta, stored_meta
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.store import MAX_LIST, Db, outbox
-from memsync_pipeline.why.sql import column_text, hold, run_in, select_in
+from memsync_pipeline.store.queries import column_text, hold, run_in, select_in
 
 SOURCE_RESTS_ON_TARGET = ("derived_from", "motivated_by", "caused_by")
 TARGET_RESTS_ON_SOURCE = ("supports", "explains")

@@ -3,12 +3,19 @@
 import numpy as np
 
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.search.index import (
+    Segment,
+    build_segment,
+    load_segment,
+    purge_scope,
+    searchable_rows,
+    update_index,
+)
 from memsync_pipeline.store import Db, Store
+from memsync_pipeline.store.queries import in_scope
 from memsync_pipeline.store.sets import chunks
 from memsync_pipeline.why.graph import catch_up
-from memsync_pipeline.why.index import Segment, build_segment, load_segment, purge_scope, searchable_rows, update_index
 from memsync_pipeline.why.links import Link, declared_links, load_owners, queue_links, resolved
-from memsync_pipeline.why.sql import in_scope
 from memsync_pipeline.why.standing import judge, read_standings
 
 

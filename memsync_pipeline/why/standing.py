@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from memsync_pipeline.model.meta import DREAM_TRIGGER, Meta, stored_meta
 from memsync_pipeline.store import Db, Row, outbox
+from memsync_pipeline.store.queries import run_in, select_in
 from memsync_pipeline.why.links import (
     LOST_SUPPORT,
     OUTBOX_KIND,
@@ -17,7 +18,6 @@ from memsync_pipeline.why.links import (
     select_links,
     text_digest,
 )
-from memsync_pipeline.why.sql import run_in, select_in
 
 Standing = Literal["holds", "contested", "superseded", "undermined"]
 LOW_CONFIDENCE = 0.5

@@ -6,7 +6,7 @@ from typing import Any, get_args
 from memsync_pipeline.model.records import StoreName
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.store import Store
-from memsync_pipeline.why.sql import column_json, in_scope
+from memsync_pipeline.store.queries import column_json, in_scope
 
 
 def record_stats(store: Store, scope: Scope) -> dict[str, Any]:

@@ -8,13 +8,16 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.ingest.erasures import LOCK, erased_rows
 from memsync_pipeline.model.fields import MAX_STORED_NESTING, exact_time, is_uuid, validated
 from memsync_pipeline.model.meta import DREAM_TRIGGER, LEGACY_RATIONALE, Meta, parse_meta, stored_meta
 from memsync_pipeline.model.records import Identity, MemoryRecord, RawRecord
 from memsync_pipeline.model.scope import DEFAULT_ID, Scope
 from memsync_pipeline.model.times import now
 from memsync_pipeline.store import Db, Row, Store
+from memsync_pipeline.store.erased import LOCK, erased_rows
+from memsync_pipeline.store.memories import load_memories, memory_records
+from memsync_pipeline.store.queries import hold, in_scope, insert_row, run_in, select_in, update_row
+from memsync_pipeline.store.records import StoredEntry, StoredMemory, entry_columns, memory_columns
 from memsync_pipeline.store.sets import chunks
 from memsync_pipeline.why.archive import (
     MAX_ARCHIVE_BYTES,
@@ -27,9 +30,6 @@ from memsync_pipeline.why.archive import (
 )
 from memsync_pipeline.why.journal import announce_entries, load_entries
 from memsync_pipeline.why.links import bury_entries, queue_links
-from memsync_pipeline.why.memories import load_memories, memory_records
-from memsync_pipeline.why.sql import hold, in_scope, insert_row, run_in, select_in, update_row
-from memsync_pipeline.why.stored import StoredEntry, StoredMemory, entry_columns, memory_columns
 
 Strategy = Literal["merge", "replace"]
 ConflictResolution = Literal["keep_newer", "keep_existing", "keep_imported"]

@@ -6,7 +6,7 @@ import pytest
 
 from memsync_pipeline import Engine
 from memsync_pipeline.ingest.loading import ingest_file
-from memsync_pipeline.intelligence.synthesis.merging import LIMITS
+from memsync_pipeline.synthesis.merging import LIMITS
 from tests.pipeline.builders import RISK, column, day, everyday, forget, memory
 
 

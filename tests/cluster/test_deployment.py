@@ -21,9 +21,9 @@ import sqlalchemy as sa
 from benchmarks import corpus
 from memsync_pipeline.assets.instance import open_instance
 from memsync_pipeline.ingest.loading import IngestOptions, ingest_rows
-from memsync_pipeline.intelligence.freshness import Selection, all_scopes
-from memsync_pipeline.intelligence.reading import clean_snapshot
-from memsync_pipeline.intelligence.refresh import refresh
+from memsync_pipeline.pipeline.refresh import refresh
+from memsync_pipeline.snapshots.freshness import Selection, all_scopes
+from memsync_pipeline.snapshots.stored import clean_snapshot
 from memsync_pipeline.store import open_store
 from memsync_pipeline.warehouse.querying import query
 from tests.orchestration.services import MEMSYNC, PATIENCE_SECONDS, dagster_ui, descendants, wait_for

@@ -7,17 +7,17 @@ from contextlib import closing
 import pytest
 import sqlalchemy as sa
 
-from memsync_pipeline.cluster import moving
-from memsync_pipeline.intelligence.feed import read_changes
-from memsync_pipeline.intelligence.freshness import all_scopes
-from memsync_pipeline.intelligence.reading import read_snapshot
-from memsync_pipeline.intelligence.refresh import refresh
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.operations import move_to_postgresql as moving
 from memsync_pipeline.operations.verification import verify
-from memsync_pipeline.serving.keys import check_key, create_key
+from memsync_pipeline.pipeline.refresh import refresh
+from memsync_pipeline.search.ranking import search
 from memsync_pipeline.settings import load_settings
+from memsync_pipeline.snapshots.feed import read_changes
+from memsync_pipeline.snapshots.freshness import all_scopes
+from memsync_pipeline.snapshots.stored import read_snapshot
 from memsync_pipeline.store import open_store
-from memsync_pipeline.why.search import search
+from memsync_pipeline.store.keys import check_key, create_key
 from tests.operations.planted import TENANT, USER, WORD, plant, table_names
 from tests.pipeline.builders import RISK, dirty, forget, write
 

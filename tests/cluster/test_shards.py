@@ -6,15 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from memsync_pipeline.cluster import shards
+from memsync_pipeline.enrich import enrich
 from memsync_pipeline.ingest.loading import IngestOptions, ingest_rows
-from memsync_pipeline.intelligence.enrichment import enrich
-from memsync_pipeline.intelligence.freshness import Selection, due_scopes
-from memsync_pipeline.intelligence.synthesis.builtin import BuiltinSynthesiser
-from memsync_pipeline.intelligence.synthesisers import open_synthesiser
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.operations.verification import verify
+from memsync_pipeline.pipeline import shards
+from memsync_pipeline.snapshots.freshness import Selection, due_scopes
 from memsync_pipeline.store import open_store
+from memsync_pipeline.synthesis.builtin import BuiltinSynthesiser
+from memsync_pipeline.synthesis.synthesisers import open_synthesiser
 from tests.llm.conftest import stub, team  # noqa: F401
 from tests.pipeline.builders import everyday
 from tests.services import free_port

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from memsync_pipeline import Engine
-from memsync_pipeline.intelligence.llm import asking
+from memsync_pipeline.synthesis.llm import retry as asking
 
 NOTES = [
     "The billing migration moves 40 customers to the new database.",

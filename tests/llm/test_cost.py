@@ -1,7 +1,7 @@
 import json
 import threading
 
-from memsync_pipeline.intelligence.llm.prompts import count_tokens
+from memsync_pipeline.synthesis.llm.prompts import count_tokens
 
 PITCH = {"id": "p", "text": "Our platform schedules dental visits.", "content_type": "pitch_deck", "importance": 0.9}
 

@@ -4,10 +4,10 @@ import logging
 import pytest
 
 from memsync_pipeline.errors import InvalidSettings, ModelError
-from memsync_pipeline.intelligence.llm.asking import FAILURES_BEFORE_REST
-from memsync_pipeline.intelligence.reading import read_snapshot
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.settings import load_settings
+from memsync_pipeline.snapshots.stored import read_snapshot
+from memsync_pipeline.synthesis.llm.retry import FAILURES_BEFORE_REST
 
 DRAFT = '{"themes": [], "summary": "A draft."}'
 

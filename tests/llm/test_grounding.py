@@ -1,8 +1,8 @@
 import pytest
 
-from memsync_pipeline.intelligence.llm.answers import Answer, Claim
-from memsync_pipeline.intelligence.llm.grounding import ground
-from memsync_pipeline.intelligence.llm.prompts import Source
+from memsync_pipeline.synthesis.llm.answers import Answer, Claim
+from memsync_pipeline.synthesis.llm.grounding import ground
+from memsync_pipeline.synthesis.llm.prompts import Source
 
 SOURCES = {
     1: Source(

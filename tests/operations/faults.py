@@ -18,7 +18,7 @@ _PROCESSES.set_forkserver_preload(
     [
         *(f"memsync_pipeline.{name}" for name in ("interfaces.cli", "ingest.loading", "why.dream")),
         *(f"memsync_pipeline.operations.{name}" for name in ("compaction", "erasure")),
-        *("memsync_pipeline.intelligence.synthesis.builtin", "pyarrow", "pytest"),
+        *("memsync_pipeline.synthesis.builtin", "pyarrow", "pytest"),
     ]
 )
 _FILE_EVENTS = {"open", "os.mkdir", "os.remove", "os.rename", "os.rmdir", "sqlite3.connect"}

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.operations.erasure import Subject, erase
-from memsync_pipeline.serving.keys import create_key
 from memsync_pipeline.store import open_store
+from memsync_pipeline.store.keys import create_key
 from tests.operations.planted import plant
 from tests.pipeline.builders import forget
 

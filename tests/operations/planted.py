@@ -8,11 +8,11 @@ import zipfile
 import polars as pl
 
 from memsync_pipeline.ingest.loading import IngestOptions, ingest_file
-from memsync_pipeline.intelligence.refresh import refresh
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.pipeline.refresh import refresh
+from memsync_pipeline.search.ranking import search
 from memsync_pipeline.why.dream import dream_tick
 from memsync_pipeline.why.journal import store_entries
-from memsync_pipeline.why.search import search
 from tests.pipeline.builders import day, everyday, memory, write
 
 WORD = "zyxomorph"

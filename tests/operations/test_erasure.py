@@ -6,18 +6,18 @@ from contextlib import closing
 import duckdb
 import pytest
 
-from memsync_pipeline.intelligence.reading import read_snapshot
-from memsync_pipeline.intelligence.refresh import refresh
-from memsync_pipeline.intelligence.synthesisers import open_synthesiser
-from memsync_pipeline.intelligence.topics import without_content
+from memsync_pipeline.enrich.topics import without_content
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.operations import erasure, scrubbing
 from memsync_pipeline.operations.erasure import Subject, erase, tables
 from memsync_pipeline.operations.erasure.rows import erase_rows
 from memsync_pipeline.operations.verification import verify
-from memsync_pipeline.serving.keys import check_key, create_key
-from memsync_pipeline.why.index import read_postings
-from memsync_pipeline.why.terms import term
+from memsync_pipeline.pipeline.refresh import refresh
+from memsync_pipeline.search.index import read_postings
+from memsync_pipeline.search.terms import term
+from memsync_pipeline.snapshots.stored import read_snapshot
+from memsync_pipeline.store.keys import check_key, create_key
+from memsync_pipeline.synthesis.synthesisers import open_synthesiser
 from tests.llm.conftest import stub  # noqa: F401
 from tests.operations.planted import TENANT, USER, WORD, dumps, load, plant, table_names, tables_with, traces
 from tests.pipeline.builders import RISK, column, content, day, dirty, everyday, forget, memory

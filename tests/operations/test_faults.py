@@ -6,11 +6,11 @@ import random
 
 import pytest
 
-from memsync_pipeline.intelligence.freshness import due_scopes
-from memsync_pipeline.intelligence.refresh import refresh_scopes
-from memsync_pipeline.intelligence.synthesisers import open_synthesiser
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.operations.verification import verify
+from memsync_pipeline.pipeline.refresh import refresh_scopes
+from memsync_pipeline.snapshots.freshness import due_scopes
+from memsync_pipeline.synthesis.synthesisers import open_synthesiser
 from memsync_pipeline.why.journal import store_entries
 from tests.operations.faults import Kill, Run, run_together
 from tests.operations.planted import WORD, traces

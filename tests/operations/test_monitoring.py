@@ -8,12 +8,12 @@ from datetime import timedelta
 
 import pytest
 
-from memsync_pipeline.intelligence.refresh import refresh, refresh_scopes
-from memsync_pipeline.intelligence.synthesisers import open_synthesiser
 from memsync_pipeline.model import times
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.operations.logs import configure_logging
+from memsync_pipeline.pipeline.refresh import refresh, refresh_scopes
 from memsync_pipeline.settings import load_settings
+from memsync_pipeline.synthesis.synthesisers import open_synthesiser
 from tests.pipeline.builders import everyday, memory, write
 
 

@@ -4,11 +4,11 @@ import shutil
 import polars as pl
 import pytest
 
-from memsync_pipeline.intelligence.enrichment import enrich
-from memsync_pipeline.intelligence.refresh import refresh_scopes
-from memsync_pipeline.intelligence.synthesisers import open_synthesiser
+from memsync_pipeline.enrich import enrich
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.operations.verification import verify
+from memsync_pipeline.pipeline.refresh import refresh_scopes
+from memsync_pipeline.synthesis.synthesisers import open_synthesiser
 from tests.pipeline.builders import RISK, content, day, everyday, forget, memory, write
 
 USER = "(SELECT scope_id FROM scopes WHERE user_id = 'u1')"

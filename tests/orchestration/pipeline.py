@@ -82,7 +82,7 @@ def files_with(word, folder):
 
 def break_synthesis(monkeypatch, user):
     """Synthesis fails for this user with an error that quotes their memories, as a library's might."""
-    from memsync_pipeline.intelligence.synthesis.builtin import BuiltinSynthesiser
+    from memsync_pipeline.synthesis.builtin import BuiltinSynthesiser
 
     working = BuiltinSynthesiser.synthesise
 

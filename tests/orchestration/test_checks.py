@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 
 from memsync_pipeline import Scope
-from memsync_pipeline.intelligence.reading import read_snapshot
 from memsync_pipeline.operations import erasure
 from memsync_pipeline.operations.monitoring import CHECKS
+from memsync_pipeline.snapshots.stored import read_snapshot
 from memsync_pipeline.store.failures import record_failure
 from tests.orchestration.pipeline import failed_checks
 from tests.pipeline.builders import RISK, everyday, memory

@@ -6,7 +6,7 @@ from memsync_pipeline import Scope
 from memsync_pipeline.assets import history
 from memsync_pipeline.assets.instance import open_instance
 from memsync_pipeline.assets.previews import PREVIEW, PREVIEWS_TAG
-from memsync_pipeline.intelligence import stages
+from memsync_pipeline.pipeline import stages
 from tests.orchestration.pipeline import Pipeline, break_synthesis, failure_message, files_with, reported
 from tests.pipeline.builders import everyday, memory
 

@@ -5,10 +5,10 @@ import json
 import pytest
 
 from memsync_pipeline import RefreshResult
-from memsync_pipeline.intelligence.enrichment import batch
-from memsync_pipeline.intelligence.freshness import Selection
-from memsync_pipeline.intelligence.refresh import refresh
+from memsync_pipeline.enrich import batch
 from memsync_pipeline.operations.verification.warehouse import check_warehouse
+from memsync_pipeline.pipeline.refresh import refresh
+from memsync_pipeline.snapshots.freshness import Selection
 from memsync_pipeline.warehouse.catalog import VIEWS
 from tests.pipeline.builders import RISK, column, everyday, forget, insights, memory
 

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from memsync_pipeline import Engine
-from memsync_pipeline.intelligence.enrichment.recount import check_facts, recount
+from memsync_pipeline.enrich.recount import check_facts, recount
 from tests.pipeline.builders import RISK, SUBJECTS, content, day, everyday, forget, insights, memory, write
 
 OWNERS = [("acme", "u1"), ("acme", "u2"), ("acme", "u3"), ("acme-corp", "u1")]

@@ -3,12 +3,12 @@
 import pytest
 
 from memsync_pipeline import RefreshFailed, Scope
-from memsync_pipeline.intelligence import stages
-from memsync_pipeline.intelligence.enrichment import batch, enrich
-from memsync_pipeline.intelligence.freshness import due_scopes
-from memsync_pipeline.intelligence.refresh import commit_snapshots, refresh, refresh_scopes
-from memsync_pipeline.intelligence.synthesis.builtin import BuiltinSynthesiser
+from memsync_pipeline.enrich import batch, enrich
 from memsync_pipeline.model.evidence import STRATEGIES
+from memsync_pipeline.pipeline import stages
+from memsync_pipeline.pipeline.refresh import commit_snapshots, refresh, refresh_scopes
+from memsync_pipeline.snapshots.freshness import due_scopes
+from memsync_pipeline.synthesis.builtin import BuiltinSynthesiser
 from memsync_pipeline.warehouse import publishing
 from tests.pipeline.builders import RISK, column, dirty, everyday, forget, memory, write
 

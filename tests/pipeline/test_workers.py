@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from memsync_pipeline import Engine
-from memsync_pipeline.intelligence import refresh
+from memsync_pipeline.pipeline import refresh
 from tests.pipeline.builders import RISK, content, everyday, memory
 
 
@@ -21,7 +21,7 @@ def test_worker_processes_write_the_same_snapshots_as_one_process(home, monkeypa
         with monkeypatch.context() as here:
             # Any stage that ran in this process would now fail.
             here.setattr(refresh, "synthesise", None)
-            here.setattr("memsync_pipeline.intelligence.enrichment.apply_changes", None)
+            here.setattr("memsync_pipeline.enrich.apply_changes", None)
             assert engine.refresh().rewritten == 9
         spread = [content(engine.snapshot(*scope)) for scope in engine.scopes()]
 
@@ -33,7 +33,7 @@ def test_worker_processes_write_the_same_snapshots_as_one_process(home, monkeypa
 @pytest.mark.e2e
 def test_a_worker_reads_the_signals_of_one_large_tenant(home, monkeypatch):
     monkeypatch.setattr(refresh, "PARALLEL_CHANGES", 5)
-    monkeypatch.setattr("memsync_pipeline.intelligence.enrichment.batch.infer", None)
+    monkeypatch.setattr("memsync_pipeline.enrich.batch.infer", None)
     with Engine(workers=2) as engine:
         engine.ingest([*everyday(20), memory("risk", RISK)])
 
@@ -43,7 +43,7 @@ def test_a_worker_reads_the_signals_of_one_large_tenant(home, monkeypatch):
 
 KILLED_PARENT = """
 import os, signal, time
-from memsync_pipeline.intelligence.workers import Workers
+from memsync_pipeline.pipeline.workers import Workers
 from memsync_pipeline.store import open_store
 
 workers = Workers(open_store(workers=2))

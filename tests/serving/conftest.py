@@ -10,8 +10,8 @@ from memorysync import MemorySyncClient
 
 from memsync_pipeline.interfaces.server import serving
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.serving.keys import create_key
 from memsync_pipeline.store import open_store
+from memsync_pipeline.store.keys import create_key
 
 
 class Site:

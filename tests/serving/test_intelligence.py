@@ -3,13 +3,13 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count, islice
 
-from memsync_pipeline.intelligence.synthesis.builtin import BuiltinSynthesiser
 from memsync_pipeline.interfaces.server import serving
+from memsync_pipeline.interfaces.serving.snapshots import Snapshots
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.serving.snapshots import Snapshots
 from memsync_pipeline.store import open_store
+from memsync_pipeline.store.memories import store_memory
+from memsync_pipeline.synthesis.builtin import BuiltinSynthesiser
 from memsync_pipeline.warehouse.querying import query
-from memsync_pipeline.why.memories import store_memory
 from tests.llm.conftest import stub  # noqa: F401
 from tests.serving.builders import RISK, add, error, eventually
 

@@ -8,8 +8,8 @@ import pytest
 from mcp import Client
 
 from memsync_pipeline.interfaces.mcp_server import build_server
+from memsync_pipeline.interfaces.serving.snapshots import Snapshots
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.serving.snapshots import Snapshots
 from memsync_pipeline.warehouse.querying import query
 from tests.serving.builders import RISK, count, tool
 

@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.serving.keys import create_key
+from memsync_pipeline.store.keys import create_key
 from tests.serving.builders import RISK, add, content, count, raw
 
 pytestmark = pytest.mark.e2e

@@ -1,6 +1,6 @@
 import pytest
 
-from memsync_pipeline.intelligence.signals import infer
+from memsync_pipeline.enrich.signals import infer
 from memsync_pipeline.model.evidence import MemoryText
 
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memsync_pipeline.intelligence.signals import infer
-from memsync_pipeline.intelligence.signals.sentences import MAX_SENTENCE_CHARACTERS, read_sentences
+from memsync_pipeline.enrich.signals import infer
+from memsync_pipeline.enrich.signals.sentences import MAX_SENTENCE_CHARACTERS, read_sentences
 from memsync_pipeline.model.evidence import MemoryText
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from memsync_pipeline.intelligence.signals import infer, wording
+from memsync_pipeline.enrich.signals import infer, wording
 from memsync_pipeline.model.evidence import MemoryText
 from tools.signal_model.__main__ import read_examples, train
 

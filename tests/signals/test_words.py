@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memsync_pipeline.intelligence.signals.words import gaps_and_words, split_words
+from memsync_pipeline.enrich.signals.words import gaps_and_words, split_words
 
 PIECES = [
     "Can",

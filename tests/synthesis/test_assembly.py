@@ -10,17 +10,17 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from memsync_pipeline.intelligence.freshness import all_scopes
-from memsync_pipeline.intelligence.signals import infer
-from memsync_pipeline.intelligence.stages import gather_evidence
-from memsync_pipeline.intelligence.synthesis.assembly import assemble
-from memsync_pipeline.intelligence.synthesis.builtin import BuiltinSynthesiser
-from memsync_pipeline.intelligence.synthesis.drafts import Draft, Point
-from memsync_pipeline.intelligence.synthesis.profiles import load_profiles
-from memsync_pipeline.intelligence.synthesis.routing import route
+from memsync_pipeline.enrich.signals import infer
 from memsync_pipeline.model.evidence import Evidence, Findings, MemoryText
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import INSIGHT_LISTS
+from memsync_pipeline.pipeline.stages import gather_evidence
+from memsync_pipeline.snapshots.freshness import all_scopes
+from memsync_pipeline.synthesis.assembly import assemble
+from memsync_pipeline.synthesis.builtin import BuiltinSynthesiser
+from memsync_pipeline.synthesis.drafts import Draft, Point
+from memsync_pipeline.synthesis.profiles import load_profiles
+from memsync_pipeline.synthesis.routing import route
 
 TEXTS = (
     "The launch is scheduled for 12 April.",
@@ -110,7 +110,7 @@ def test_any_text_gives_grounded_insights_with_verbatim_excerpts(store, evidence
 def test_the_same_evidence_gives_the_same_snapshot_in_any_process(evidence, store):
     code = (
         "import pickle, sys\n"
-        "from memsync_pipeline.intelligence.synthesis.builtin import BuiltinSynthesiser\n"
+        "from memsync_pipeline.synthesis.builtin import BuiltinSynthesiser\n"
         "settings, evidence = pickle.load(sys.stdin.buffer)\n"
         "print(ascii(BuiltinSynthesiser(settings).synthesise(evidence)))"
     )

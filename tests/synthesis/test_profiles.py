@@ -5,7 +5,7 @@ import pytest
 
 from memsync_pipeline import Engine
 from memsync_pipeline.errors import InvalidSettings
-from memsync_pipeline.intelligence.synthesis.profiles import load_profiles, profiles_digest
+from memsync_pipeline.synthesis.profiles import load_profiles, profiles_digest
 
 PLAIN_PITCH = (
     "Lumen is a marketplace for used solar panels.",
@@ -117,6 +117,6 @@ def test_a_bad_profile_says_where_and_what_to_do(home, text, message):
 
 
 def test_profiles_import_without_numpy():
-    code = "import sys, memsync_pipeline.intelligence.synthesis.profiles; print('numpy' in sys.modules)"
+    code = "import sys, memsync_pipeline.synthesis.profiles; print('numpy' in sys.modules)"
 
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "False\n"

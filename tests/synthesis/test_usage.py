@@ -1,4 +1,4 @@
-from memsync_pipeline.intelligence.synthesis.usage import BREAK, Usage
+from memsync_pipeline.synthesis.themes.usage import BREAK, Usage
 
 
 def test_a_phrase_is_counted_in_every_topic_but_never_across_two_texts() -> None:

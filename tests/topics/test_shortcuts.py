@@ -12,10 +12,10 @@ from safetensors.numpy import load_file
 from scipy.sparse import random_array
 from tokenizers import Tokenizer
 
-from memsync_pipeline.intelligence.topics import TopicText, assign_topics, assignment, model
-from memsync_pipeline.intelligence.topics.embedders import embed, unit_rows
-from memsync_pipeline.intelligence.topics.openers import find_openers, without_openers
-from memsync_pipeline.intelligence.topics.sparse import add_dot_products, from_scipy, to_scipy
+from memsync_pipeline.enrich.topics import TopicText, assign_topics, assignment, model
+from memsync_pipeline.enrich.topics.openers import find_openers, without_openers
+from memsync_pipeline.text.embedders import embed, unit_rows
+from memsync_pipeline.text.sparse import add_dot_products, from_scipy, to_scipy
 
 TEXTS = [
     "Maria's kiln  cracked   twice",
@@ -75,8 +75,8 @@ def test_reading_again_only_what_a_fresh_opener_changes_is_like_reading_everythi
 def test_placing_and_reading_a_few_memories_does_not_import_scipy():
     script = """
 import sys
-from memsync_pipeline.intelligence.signals import infer
-from memsync_pipeline.intelligence.topics import TopicText, assign_topics
+from memsync_pipeline.enrich.signals import infer
+from memsync_pipeline.enrich.topics import TopicText, assign_topics
 from memsync_pipeline.model.evidence import MemoryText
 assert assign_topics(sys.stdin.buffer.read(), [TopicText(99, "u", "More tea")], lambda _: [], "wordllama").clusters
 infer([MemoryText("More tea")])

@@ -8,9 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from memsync_pipeline.enrich.topics import TopicText, assign_topics, assignment, without_content
 from memsync_pipeline.errors import InvalidSettings, StoreError
-from memsync_pipeline.intelligence.topics import TopicText, assign_topics, assignment, embedders, without_content
-from memsync_pipeline.intelligence.topics.embedders import embed
+from memsync_pipeline.text import embedders
+from memsync_pipeline.text.embedders import embed
 
 SUBJECTS = {
     "pottery": "pottery clay kiln glaze ceramic bowl vase wheel",
@@ -211,7 +212,7 @@ def test_embeddings_are_unit_rows_and_the_same_from_any_thread():
 def test_the_default_embedder_needs_no_hub_and_leaves_logging_alone(tmp_path):
     script = """
 import logging, sys
-from memsync_pipeline.intelligence.topics.embedders import embed
+from memsync_pipeline.text.embedders import embed
 embed(["hello"])
 assert not logging.getLogger().handlers and "huggingface_hub" not in sys.modules
 """

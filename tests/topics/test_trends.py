@@ -3,9 +3,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from memsync_pipeline.intelligence.trends import find_trends, why_no_trends
 from memsync_pipeline.model.evidence import ALL_TOPICS, Evidence, Series
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.synthesis.trends.detection import find_trends, why_no_trends
 
 NEW_YEAR_2025 = 20089
 

@@ -1,8 +1,8 @@
 import pytest
 
-from memsync_pipeline.intelligence.enrichment import enrich
+from memsync_pipeline.enrich import enrich
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.why.memories import store_memory
+from memsync_pipeline.store.memories import store_memory
 
 
 @pytest.fixture

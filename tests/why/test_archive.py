@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from memsync_pipeline.model.meta import RELATIONS
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.store.memories import get_memory, store_memories
 from memsync_pipeline.why.archive import DamagedArchive
 from memsync_pipeline.why.explain import inspect_record
 from memsync_pipeline.why.journal import recall_entries, store_entries, store_entry
-from memsync_pipeline.why.memories import get_memory, store_memories
 from memsync_pipeline.why.stats import record_stats
 from memsync_pipeline.why.transfer import export_archive, import_archive
 

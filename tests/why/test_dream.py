@@ -2,14 +2,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from memsync_pipeline.intelligence.reading import read_snapshot
 from memsync_pipeline.model.records import Gate
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.snapshots.stored import read_snapshot
+from memsync_pipeline.store.memories import each_memory
 from memsync_pipeline.why import dream
 from memsync_pipeline.why.dream import dream_tick
 from memsync_pipeline.why.explain import explain, inspect_record
 from memsync_pipeline.why.journal import store_entries
-from memsync_pipeline.why.memories import each_memory
 from memsync_pipeline.why.outline import outline
 
 ADA = Scope("acme", "ada")

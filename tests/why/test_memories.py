@@ -3,8 +3,7 @@ import pytest
 from memsync_pipeline.errors import InvalidInput, NotFound
 from memsync_pipeline.model.content import ContentTooLarge
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.why.history import memory_history
-from memsync_pipeline.why.memories import (
+from memsync_pipeline.store.memories import (
     forget_memories,
     get_memory,
     get_record,
@@ -13,6 +12,7 @@ from memsync_pipeline.why.memories import (
     store_memory,
     update_memory,
 )
+from memsync_pipeline.why.history import memory_history
 from memsync_pipeline.why.stats import record_stats
 
 ADA = Scope("acme", "ada")

@@ -14,11 +14,11 @@ from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
-from memsync_pipeline.intelligence import signals
-from memsync_pipeline.intelligence.signals.claims import apply_praise_rules
-from memsync_pipeline.intelligence.signals.risks import apply_risk_rules
-from memsync_pipeline.intelligence.signals.sentences import Sentence
-from memsync_pipeline.intelligence.signals.wording import (
+from memsync_pipeline.enrich import signals
+from memsync_pipeline.enrich.signals.claims import apply_praise_rules
+from memsync_pipeline.enrich.signals.risks import apply_risk_rules
+from memsync_pipeline.enrich.signals.sentences import Sentence
+from memsync_pipeline.enrich.signals.wording import (
     Features,
     Lexicon,
     Signal,
@@ -26,7 +26,7 @@ from memsync_pipeline.intelligence.signals.wording import (
     content_words,
     register_of,
 )
-from memsync_pipeline.intelligence.topics.embedders import embed
+from memsync_pipeline.text.embedders import embed
 
 HERE = Path(__file__).parent
 WEIGHTS = Path(signals.__file__).parent / "weights.json"

@@ -5,13 +5,13 @@ from typing import Any
 
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.ingest.columns import value_at
-from memsync_pipeline.ingest.digests import digest
-from memsync_pipeline.ingest.erasures import LOCK
 from memsync_pipeline.ingest.options import IngestOptions, IngestResult
 from memsync_pipeline.ingest.rejected import clear_rejected
 from memsync_pipeline.ingest.source import counted
+from memsync_pipeline.model.digests import digest
 from memsync_pipeline.model.scope import DEFAULT_ID, Scope
 from memsync_pipeline.store import Store
+from memsync_pipeline.store.erased import LOCK
 from memsync_pipeline.why.archive import Line, is_archive, read_archive, record_line, write_archive
 
 _ORIGIN = "cma"

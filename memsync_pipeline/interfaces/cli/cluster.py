@@ -20,7 +20,7 @@ def move_store(
 
     Example: memsync move-store postgresql://memsync@db.example.com/memsync
     """
-    from memsync_pipeline.cluster import moving
+    from memsync_pipeline.operations import move_to_postgresql as moving
     from memsync_pipeline.settings import SETTINGS_FILE, load_settings
     from memsync_pipeline.store.database import STORE_FILE
 
@@ -44,7 +44,7 @@ def setup_cluster() -> None:
 
     Example: memsync setup-cluster
     """
-    from memsync_pipeline.cluster.requirements import require_redis
+    from memsync_pipeline.pipeline.cluster_requirements import require_redis
     from memsync_pipeline.settings import load_settings
 
     require_redis(load_settings())
@@ -65,7 +65,7 @@ def worker(
 
     Example: memsync worker --processes 4
     """
-    from memsync_pipeline.cluster.requirements import require_redis
+    from memsync_pipeline.pipeline.cluster_requirements import require_redis
     from memsync_pipeline.settings import load_settings
 
     require_redis(load_settings())

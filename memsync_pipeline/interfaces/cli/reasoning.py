@@ -48,9 +48,9 @@ def recall(
 
     Example: memsync recall "Why did we drop the full integration suite" --tenant acme
     """
+    from memsync_pipeline.search.ranking import search
     from memsync_pipeline.why.journal import recall_entries
     from memsync_pipeline.why.outline import one_line
-    from memsync_pipeline.why.search import search
 
     scope = Scope(tenant, user)
     with open_home() as store:

@@ -27,7 +27,7 @@ from memsync_pipeline.interfaces.cli.shared import (
 from memsync_pipeline.model.scope import DEFAULT_ID, Scope
 
 if TYPE_CHECKING:
-    from memsync_pipeline.why.memories import Written
+    from memsync_pipeline.store.memories import Written
 
 app = typer.Typer()
 
@@ -83,7 +83,7 @@ def store_command(
 
     Example: memsync store "Run smoke tests only" --id smoke --meta-json '{"decision": "Drop the full suite"}'
     """
-    from memsync_pipeline.why.memories import store_memory
+    from memsync_pipeline.store.memories import store_memory
 
     wording: dict[str, Any] = {"text": text}
     if embedding is not None and text.strip():
@@ -152,7 +152,7 @@ def update(
 
     Example: memsync update runners "CI now has eight runners"
     """
-    from memsync_pipeline.why.memories import update_memory
+    from memsync_pipeline.store.memories import update_memory
 
     if text is not None and new_text is not None:
         raise typer.BadParameter("Give the new text once.")
@@ -177,7 +177,7 @@ def forget(
 
     Example: memsync forget runners --confirm
     """
-    from memsync_pipeline.why.memories import forget_memories, get_memory
+    from memsync_pipeline.store.memories import forget_memories, get_memory
 
     scope = Scope(tenant, user)
     with open_home() as store:

@@ -139,8 +139,8 @@ def analyze(
     """
     start = _since(since)
     options = loading.ingest_options(**context.params)
-    from memsync_pipeline.intelligence.refresh import publish, refresh, refresh_scopes
-    from memsync_pipeline.intelligence.synthesisers import open_synthesiser
+    from memsync_pipeline.pipeline.refresh import publish, refresh, refresh_scopes
+    from memsync_pipeline.synthesis.synthesisers import open_synthesiser
 
     with open_home() as store:
         loaded = loading.load_file(store, file, options)
@@ -187,7 +187,7 @@ def changes(
     """
     if not INSIGHT_LISTS.keys() >= set(kind or ()):
         raise typer.BadParameter(f"Use one of: {', '.join(INSIGHT_LISTS)}.", param_hint="--kind")
-    from memsync_pipeline.intelligence.feed import read_changes
+    from memsync_pipeline.snapshots.feed import read_changes
 
     with open_home() as store:
         found = read_changes(store, after, tenant_id=tenant, user_id=user, kinds=kind or (), limit=limit)

@@ -45,7 +45,7 @@ def serve(
 
     from memsync_pipeline.interfaces.server import serving
     from memsync_pipeline.operations.logs import configure_logging
-    from memsync_pipeline.serving.keys import check_key
+    from memsync_pipeline.store.keys import check_key
 
     with open_home() as store, suppress(KeyboardInterrupt):
         configure_logging(store.settings)
@@ -93,7 +93,7 @@ def create_key(
 
     Example: memsync keys create --tenant acme --name support-bot
     """
-    from memsync_pipeline.serving import keys
+    from memsync_pipeline.store import keys
 
     with open_home() as store:
         key, secret = keys.create_key(store, Scope(tenant, user), name)
@@ -107,7 +107,7 @@ def list_keys(tenant: OptionalTenant = None, as_json: AsJson = False) -> None:
 
     Example: memsync keys list --tenant acme
     """
-    from memsync_pipeline.serving import keys
+    from memsync_pipeline.store import keys
 
     with open_home() as store:
         found = keys.list_keys(store, tenant)
@@ -130,7 +130,7 @@ def revoke_key(key: Annotated[str, typer.Argument(help="The key's id from `keys 
 
     Example: memsync keys revoke 3f9a1c07b2e4
     """
-    from memsync_pipeline.serving import keys
+    from memsync_pipeline.store import keys
 
     with open_home() as store:
         revoked = keys.revoke_key(store, key)

@@ -25,7 +25,7 @@ from memsync_pipeline.model.scope import DEFAULT_ID, Scope
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
 
-    from memsync_pipeline.intelligence.refresh import OnProgress, Refreshed
+    from memsync_pipeline.pipeline.refresh import OnProgress, Refreshed
     from memsync_pipeline.store import Store
 
 app = typer.Typer()
@@ -60,8 +60,8 @@ def _report_refresh(result: "Refreshed", as_json: bool = False) -> None:
 
 
 def _require_scopes(store: "Store", tenant: str | None, user: str | None) -> None:
-    from memsync_pipeline.intelligence.freshness import Selection
-    from memsync_pipeline.intelligence.refresh import stored_users
+    from memsync_pipeline.pipeline.refresh import stored_users
+    from memsync_pipeline.snapshots.freshness import Selection
 
     if (tenant or user) and not stored_users(store, Selection(tenant, user)):
         named = Scope(tenant, user) if tenant else f"user {user!r}"
@@ -81,9 +81,9 @@ def refresh(
 
     Example: memsync refresh --tenant acme
     """
-    from memsync_pipeline.intelligence import refresh as stages
-    from memsync_pipeline.intelligence.freshness import Selection
-    from memsync_pipeline.intelligence.stages import Effort
+    from memsync_pipeline.pipeline import refresh as stages
+    from memsync_pipeline.pipeline.stages import Effort
+    from memsync_pipeline.snapshots.freshness import Selection
 
     effort: Effort = "force" if force or full else "needed"
     with open_home() as store:
@@ -107,9 +107,9 @@ def reenrich(tenant: OptionalTenant = None, as_json: AsJson = False) -> None:
 
     Example: MEMSYNC_EMBEDDER=minilm memsync reenrich
     """
-    from memsync_pipeline.intelligence import refresh as stages
-    from memsync_pipeline.intelligence.enrichment.recount import forget_enrichment
-    from memsync_pipeline.intelligence.freshness import Selection, all_scopes
+    from memsync_pipeline.enrich.recount import forget_enrichment
+    from memsync_pipeline.pipeline import refresh as stages
+    from memsync_pipeline.snapshots.freshness import Selection, all_scopes
 
     with open_home() as store, progress_bars() as on_progress:
         _require_scopes(store, tenant, None)
@@ -125,8 +125,8 @@ def show(tenant: OptionalTenant = None, user: OptionalUser = None, as_json: AsJs
 
     Example: memsync show --tenant acme --user ana
     """
-    from memsync_pipeline.intelligence.reading import read_snapshot
     from memsync_pipeline.interfaces.snapshot_text import snapshot_text
+    from memsync_pipeline.snapshots.stored import read_snapshot
 
     with open_home() as store:
         if tenant is None and user is None:
@@ -136,7 +136,7 @@ def show(tenant: OptionalTenant = None, user: OptionalUser = None, as_json: AsJs
         if stored.version == 0:
             raise NotFound(f"There is no {stored.scope}. `memsync show` lists the scopes.")
         if stored.recomputed:
-            from memsync_pipeline.intelligence.refresh import publish
+            from memsync_pipeline.pipeline.refresh import publish
 
             publish(store)
     if as_json:
@@ -146,7 +146,7 @@ def show(tenant: OptionalTenant = None, user: OptionalUser = None, as_json: AsJs
 
 
 def _list_scopes(store: "Store", as_json: bool) -> None:
-    from memsync_pipeline.intelligence.freshness import all_scopes, due_scopes
+    from memsync_pipeline.snapshots.freshness import all_scopes, due_scopes
 
     due = set(due_scopes(store))
     with store.read() as db:

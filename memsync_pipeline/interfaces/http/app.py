@@ -14,7 +14,7 @@ from memsync_pipeline.errors import StoreError
 from memsync_pipeline.interfaces.http import intelligence, memory_routes, why_routes
 from memsync_pipeline.interfaces.http.envelopes import MemoryRouteError, WhyRouteError, error_response
 from memsync_pipeline.interfaces.http.guard import PUBLIC_PATHS, STATIC_PATH, Guard, look_up
-from memsync_pipeline.serving.snapshots import Snapshots
+from memsync_pipeline.interfaces.serving.snapshots import Snapshots
 from memsync_pipeline.store import Store
 
 WAITING_READERS = 256

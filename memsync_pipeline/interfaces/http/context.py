@@ -4,9 +4,9 @@ from typing import Annotated, NamedTuple
 
 from fastapi import Depends, Request
 
+from memsync_pipeline.interfaces.serving.access import Caller
+from memsync_pipeline.interfaces.serving.snapshots import Snapshots
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.serving.access import Caller
-from memsync_pipeline.serving.snapshots import Snapshots
 from memsync_pipeline.store import Store
 
 

@@ -11,12 +11,12 @@ from fastapi import APIRouter, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import Field, ValidationError
 
-from memsync_pipeline.intelligence.reading import StoredSnapshot, clean_snapshot
 from memsync_pipeline.interfaces import request_fields
 from memsync_pipeline.interfaces.http.context import call_of
 from memsync_pipeline.interfaces.http.guard import GuardedRoute, look_up
+from memsync_pipeline.interfaces.serving.snapshots import shortened
 from memsync_pipeline.model.snapshot import Snapshot
-from memsync_pipeline.serving.snapshots import shortened
+from memsync_pipeline.snapshots.stored import StoredSnapshot, clean_snapshot
 
 router = APIRouter(route_class=GuardedRoute, tags=["Snapshots"])
 

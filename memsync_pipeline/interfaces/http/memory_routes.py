@@ -15,20 +15,19 @@ from memsync_pipeline.interfaces.http import memory_shapes as shapes
 from memsync_pipeline.interfaces.http.context import Context
 from memsync_pipeline.interfaces.http.guard import GuardedRoute
 from memsync_pipeline.interfaces.http.memory_shapes import Memory, memory_json
+from memsync_pipeline.interfaces.serving.adding import Added, add_memory, hold_users
+from memsync_pipeline.interfaces.serving.amending import Feedback, Related, give_feedback, relate
 from memsync_pipeline.model import times
 from memsync_pipeline.model.fields import dump_json
 from memsync_pipeline.model.meta import parse_meta
 from memsync_pipeline.model.records import NewMemory
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.serving.adding import Added, add_memory, hold_users
-from memsync_pipeline.serving.amending import Feedback, Related, give_feedback, relate
-from memsync_pipeline.store import Store
+from memsync_pipeline.search.ranking import search
+from memsync_pipeline.store import Store, memories
+from memsync_pipeline.store.queries import in_scope
+from memsync_pipeline.store.records import StoredMemory
 from memsync_pipeline.store.sets import chunks
-from memsync_pipeline.why import memories
 from memsync_pipeline.why.history import memory_history
-from memsync_pipeline.why.search import search
-from memsync_pipeline.why.sql import in_scope
-from memsync_pipeline.why.stored import StoredMemory
 
 
 class _Digits(IntegerConvertor):

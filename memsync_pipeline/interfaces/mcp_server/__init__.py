@@ -11,9 +11,9 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import Tool, ToolAnnotations
 
 from memsync_pipeline.interfaces.mcp_server.tools import Tools, reported
+from memsync_pipeline.interfaces.serving.access import Caller
+from memsync_pipeline.interfaces.serving.snapshots import Snapshots
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.serving.access import Caller
-from memsync_pipeline.serving.snapshots import Snapshots
 from memsync_pipeline.store import Store
 
 _INSTRUCTIONS = (

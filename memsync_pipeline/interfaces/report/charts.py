@@ -4,11 +4,11 @@ from datetime import date
 from itertools import pairwise
 from typing import NamedTuple
 
-from memsync_pipeline.intelligence.periods import daily_counts
 from memsync_pipeline.model import times
 from memsync_pipeline.model.evidence import ALL_TOPICS
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import Insight
+from memsync_pipeline.snapshots.periods import daily_counts
 from memsync_pipeline.store import Db
 
 MOST_BARS = 40

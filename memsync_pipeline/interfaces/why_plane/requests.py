@@ -15,6 +15,13 @@ from memsync_pipeline.interfaces.request_fields import (
     Steering,
     Text,
 )
+from memsync_pipeline.interfaces.serving.refusals import (
+    MAX_BATCH,
+    MAX_GRAPH_DEPTH,
+    MAX_GRAPH_NODES,
+    MAX_HITS,
+    check_text,
+)
 from memsync_pipeline.model.content import ByteValues, Content
 from memsync_pipeline.model.fields import Reference, Share, Time, Uuid
 from memsync_pipeline.model.meta import Relation
@@ -29,7 +36,6 @@ from memsync_pipeline.model.records import (
     StoreName,
     Visibility,
 )
-from memsync_pipeline.serving.refusals import MAX_BATCH, MAX_GRAPH_DEPTH, MAX_GRAPH_NODES, MAX_HITS, check_text
 
 _EXAMPLE: dict[str, Any] = {
     "content": {"blocks": [{"modality": "text", "format": "text/plain", "data": list(b"Ship on Friday")}]},

@@ -12,18 +12,18 @@ from pathlib import Path
 from typing import Any
 
 from memsync_pipeline.errors import InvalidInput, MemsyncError, NotFound, StoreError
-from memsync_pipeline.ingest.digests import digest
-from memsync_pipeline.ingest.erasures import LOCK
-from memsync_pipeline.intelligence.refresh import refresh_scopes
-from memsync_pipeline.intelligence.synthesisers import open_synthesiser
 from memsync_pipeline.model import times
+from memsync_pipeline.model.digests import digest
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.operations.erasure.rows import COUNTED, Subject, erase_rows, is_stored, owners_of, was_erased
 from memsync_pipeline.operations.files import RECEIPTS_FOLDER, write_durably
 from memsync_pipeline.operations.scrubbing import scrub_store
+from memsync_pipeline.pipeline.refresh import refresh_scopes
 from memsync_pipeline.settings import Settings
 from memsync_pipeline.store import Store
 from memsync_pipeline.store.database import STORE_FILE
+from memsync_pipeline.store.erased import LOCK
+from memsync_pipeline.synthesis.synthesisers import open_synthesiser
 from memsync_pipeline.warehouse.publishing import republish
 
 __all__ = ["Subject", "erase", "finish_erasures", "receipt_path"]

@@ -7,17 +7,17 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memsync_pipeline.ingest.erasures import erase_loading_traces, erased_rows, record_erasure
+from memsync_pipeline.enrich.topics import without_content
 from memsync_pipeline.ingest.rejected import count_rejected
-from memsync_pipeline.intelligence.topics import without_content
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.operations.erasure import tables
 from memsync_pipeline.operations.erasure.totals import subtract_memories, subtract_user
-from memsync_pipeline.operations.retention import drop_unused_labels, drop_versions
-from memsync_pipeline.serving.keys import erase_keys
+from memsync_pipeline.operations.erasure.why_plane import erase_records
+from memsync_pipeline.snapshots.retention import drop_unused_labels, drop_versions
 from memsync_pipeline.store import Db, outbox
+from memsync_pipeline.store.erased import erase_loading_traces, erased_rows, record_erasure
+from memsync_pipeline.store.keys import erase_keys
 from memsync_pipeline.store.scopes import ScopeState, lock_states, material_change, move_cursors
-from memsync_pipeline.why.erasure import erase_records
 from memsync_pipeline.why.links import queue_links
 
 COUNTED = ("memories", "journal_entries", "events", "recalls", "rejected_rows", "snapshot_versions", "api_keys")

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Collection
 
-from memsync_pipeline.intelligence.enrichment import activity as streams
-from memsync_pipeline.intelligence.enrichment.duplicates import settle_copies
-from memsync_pipeline.intelligence.enrichment.facts import FactEdits, facts_where, write_facts
-from memsync_pipeline.intelligence.enrichment.leaders import update_leaders, update_newest
-from memsync_pipeline.intelligence.enrichment.totals import Counts, add_to_totals, count_facts
+from memsync_pipeline.enrich import activity as streams
+from memsync_pipeline.enrich.duplicates import settle_copies
+from memsync_pipeline.enrich.facts import FactEdits, facts_where, write_facts
+from memsync_pipeline.enrich.leaders import update_leaders, update_newest
+from memsync_pipeline.enrich.totals import Counts, add_to_totals, count_facts
 from memsync_pipeline.operations.erasure.tables import ACTIVITY
 from memsync_pipeline.store import Db, outbox
 from memsync_pipeline.store.scopes import ScopeState

@@ -3,16 +3,16 @@
 Work that is merely waiting, such as a logged change or an unpublished row, is not damage.
 """
 
-from memsync_pipeline.intelligence.enrichment import enrich
-from memsync_pipeline.intelligence.enrichment.recount import check_facts, forget_enrichment, recount
-from memsync_pipeline.intelligence.freshness import Selection
-from memsync_pipeline.intelligence.refresh import refresh, stored_users
+from memsync_pipeline.enrich import enrich
+from memsync_pipeline.enrich.recount import check_facts, forget_enrichment, recount
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.operations.verification.damage import Damage
 from memsync_pipeline.operations.verification.database import check_database
 from memsync_pipeline.operations.verification.enrichment import enrichment_fault
 from memsync_pipeline.operations.verification.snapshots import check_snapshots
 from memsync_pipeline.operations.verification.warehouse import check_warehouse
+from memsync_pipeline.pipeline.refresh import refresh, stored_users
+from memsync_pipeline.snapshots.freshness import Selection
 from memsync_pipeline.store import Store
 from memsync_pipeline.store.scopes import users_by_tenant
 from memsync_pipeline.why.repair import check_index, check_links

@@ -1,7 +1,7 @@
 """Check what enrichment inferred, which a recount takes as given."""
 
+from memsync_pipeline.enrich.topics.model import load
 from memsync_pipeline.errors import StoreError
-from memsync_pipeline.intelligence.topics.model import load
 from memsync_pipeline.operations.verification.damage import is_json
 from memsync_pipeline.store import Db
 

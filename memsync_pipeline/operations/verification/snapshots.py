@@ -7,8 +7,8 @@ import orjson
 
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import INSIGHT_LISTS
-from memsync_pipeline.operations.retention import drop_versions
 from memsync_pipeline.operations.verification.damage import Damage, is_json
+from memsync_pipeline.snapshots.retention import drop_versions
 from memsync_pipeline.store import Db, Row, Store
 from memsync_pipeline.store.scopes import lock_scopes, material_change, move_cursors, scope_ids
 

@@ -1,0 +1,210 @@
+"""Apply one batch of a tenant's logged changes to its facts, totals and cursors.
+
+A change only says which row to look at. What happened is the difference between that row and its fact, so a change
+that is logged twice, or out of order, does no harm.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from memsync_pipeline.enrich import activity as streams
+from memsync_pipeline.enrich.duplicates import settle_copies
+from memsync_pipeline.enrich.facts import (
+    Fact,
+    FactEdits,
+    FactKey,
+    StoredMemory,
+    make_fact,
+    read_facts,
+    read_memories,
+    signal_names,
+    wording_hash,
+    write_facts,
+)
+from memsync_pipeline.enrich.leaders import update_leaders, update_newest
+from memsync_pipeline.enrich.signals import infer
+from memsync_pipeline.enrich.topics.ids import place_in_topics, store_model
+from memsync_pipeline.enrich.totals import Counts, add_to_totals, count_facts
+from memsync_pipeline.errors import StoreError
+from memsync_pipeline.model import times
+from memsync_pipeline.model.evidence import Inference, MemoryText
+from memsync_pipeline.store import Db, Store, outbox
+from memsync_pipeline.store.scopes import (
+    Progress,
+    create_scopes,
+    lock_scopes,
+    material_change,
+    move_cursors,
+    scope_ids,
+)
+from memsync_pipeline.why.hooks import ChangedMemory, absorb_links
+
+
+class Change(NamedTuple):
+    change_id: int
+    user_id: str
+    op: str
+    row_id: int
+    logged_at: str
+
+
+StartInference = Callable[[list[MemoryText]], Callable[[], list[Inference]]]
+"""Gives a function that returns the inferences, which another process may work on meanwhile."""
+
+
+def infer_here(memories: list[MemoryText]) -> Callable[[], list[Inference]]:
+    return partial(infer, memories)
+
+
+def apply_changes(store: Store, tenant_id: str, changes: Sequence[Change], start_inference: StartInference) -> None:
+    """The caller holds the tenant's lock. The slow work comes first, so that the write transaction is short."""
+    batch = _Batch(store, tenant_id, changes)
+    batch.read()
+    batch.enrich(start_inference)
+    batch.count()
+    with store.write() as db:
+        batch.write(db)
+
+
+class _Batch:
+    def __init__(self, store: Store, tenant_id: str, changes: Sequence[Change]) -> None:
+        self.store, self.tenant_id, self.changes = store, tenant_id, changes
+        self.scope_ids = _ensure_scopes(store, tenant_id, {"", *(change.user_id for change in changes)})
+        self.tenant_scope_id = self.scope_ids[""]
+        self.users = {scope_id: user for user, scope_id in self.scope_ids.items()}
+        self.logged = {
+            (change.row_id, self.scope_ids[change.user_id])
+            for change in changes
+            if change.op not in ("event", "recall")
+        }
+        self.memories: dict[FactKey, StoredMemory] = {}
+        self.edits = FactEdits({}, {})
+        self.activity = streams.Activity()
+        self.progress: dict[int, Progress] = defaultdict(Progress)
+        self.model: bytes | None = None
+        self.changed: list[FactKey] = []
+        self.repeats: list[Fact] = []
+        self.counts: Counts = Counter()
+
+    def read(self) -> None:
+        """Keep the memories that differ from their facts, and those facts."""
+        with self.store.read() as db:
+            facts = read_facts(db, self.logged)
+            for memory in read_memories(db, self.tenant_id, list({memory_id for memory_id, _ in self.logged})):
+                key = memory.memory_id, self.scope_ids.get(memory.user_id, 0)
+                if key in facts and facts[key].content_hash == memory.content_hash():
+                    del facts[key]
+                elif key in self.logged:
+                    self.memories[key] = memory
+            self.edits.before.update(facts)
+            for op, query in (("event", streams.EVENT_ROWS), ("recall", streams.RECALL_ROWS)):
+                if ids := [change.row_id for change in self.changes if change.op == op]:
+                    for user_id, source_id, measure, at in db.all(f"{query} AND {op}_id IN :ids", ids=ids):
+                        self.activity.add(self.scope_ids[user_id], source_id, measure, at)
+                        self.progress[self.scope_ids[user_id]].material |= op == "event" and measure != "created"
+
+    def enrich(self, start_inference: StartInference) -> None:
+        inferences = start_inference([memory.for_inference() for memory in self.memories.values()])
+        before, after = self.edits
+        kept = [
+            key
+            for key, memory in self.memories.items()
+            if key in before and before[key].clustered and not memory.given_topic() and not self._reworded(key)
+        ]
+        topic_ids, moves, self.model = place_in_topics(
+            self.store, self.tenant_id, self.tenant_scope_id, self.memories, before, kept
+        )
+        for (key, memory), inferred in zip(self.memories.items(), inferences(), strict=True):
+            after[key] = make_fact(memory, inferred, key[1], self.tenant_scope_id, topic_ids[key])
+        if moves:
+            with self.store.read() as db:
+                for key, fact in read_facts(db, moves).items():
+                    if fact.topic_id != moves[key]:
+                        before[key], after[key] = fact, fact._replace(topic_id=moves[key])
+                        self.progress[fact.scope_id].add(material_change())
+
+    def count(self) -> None:
+        """Work out what the edits do to the totals and cursors."""
+        self.changed = sorted(self.logged & {*self.edits.before, *self.memories})
+        with self.store.read() as db:
+            self.repeats = settle_copies(db, self.edits)
+            streams.move_earlier_activity(db, self.counts, self.edits)
+        self._note_progress()
+        count_facts(self.counts, self.edits.before.values(), -1)
+        count_facts(self.counts, self.edits.after.values())
+
+    def write(self, db: Db) -> None:
+        taken = db.run("DELETE FROM changes WHERE change_id IN :ids", ids=[change.change_id for change in self.changes])
+        if taken.rowcount != len(self.changes):
+            raise StoreError(f"Another process took over the changes of tenant {self.tenant_id!r}. Run this again.")
+        write_facts(db, self.edits)
+        self._log_repeats(db)
+        if self.model is not None:
+            store_model(db, self.tenant_id, self.store.settings.embedder, self.model)
+
+        affected = absorb_links(db, self.tenant_id, [self._for_why_plane(key) for key in self.changed])
+        for scope_id in scope_ids(db, self.tenant_id, affected).values():
+            self.progress[scope_id].add(material_change())
+        lock_scopes(db, self.progress.keys() | {self.tenant_scope_id})
+        streams.add_activity(db, self.counts, self.tenant_scope_id, self.activity)
+        add_to_totals(db, self.tenant_scope_id, self.counts)
+        update_leaders(db, self.edits)
+        update_newest(db, self.progress.keys())
+        move_cursors(db, self.tenant_scope_id, self.progress)
+        touched = {*self.logged, *self.edits.before, *self.edits.after}
+        outbox.mark_unpublished(db, outbox.MEMORY, sorted({memory_id for memory_id, _ in touched}))
+
+    def _note_progress(self) -> None:
+        differing = set(self.changed)
+        for change in self.changes:
+            scope_id = self.scope_ids[change.user_id]
+            if change.op == "check" and (change.row_id, scope_id) not in differing:
+                continue
+            progress = self.progress[scope_id]
+            progress.changes += 1
+            if change.op != "recall":
+                progress.dirty_since = progress.dirty_since or change.logged_at
+            if change.op not in ("event", "recall"):
+                progress.highest_id = max(progress.highest_id, change.row_id)
+        for key in self.changed:
+            progress = self.progress[key[1]]
+            progress.removal |= key not in self.memories
+            progress.material |= key in self.edits.before or self._matters(self.edits.after[key])
+
+    def _matters(self, new: Fact) -> bool:
+        """Whether one new memory could change the answer by itself."""
+        return new.copies > 0 and (
+            new.importance >= self.store.settings.material_importance or "risk" in signal_names(new.signals)
+        )
+
+    def _reworded(self, key: FactKey) -> bool:
+        return self.edits.before[key].wording_hash != wording_hash(self.memories[key].text)
+
+    def _for_why_plane(self, key: FactKey) -> ChangedMemory:
+        memory, earlier = self.memories.get(key), self.edits.before.get(key)
+        named = memory or self.edits.before[key]
+        meta = memory.meta if memory else None
+        reworded = bool(memory and earlier and self._reworded(key))
+        added, deleted = earlier is None, memory is None
+        return ChangedMemory(key[0], self.users[key[1]], named.source_id, named.uuid, meta, added, reworded, deleted)
+
+    def _log_repeats(self, db: Db) -> None:
+        now = times.to_stored(times.now())
+        repeated = ((self.users[fact.scope_id], fact.source_id) for fact in self.repeats)
+        db.insert(
+            "events",
+            ("tenant_id", "user_id", "source_id", "type", "at", "origin"),
+            ((self.tenant_id, *memory, "deduplicated", now, "store") for memory in sorted(repeated)),
+        )
+
+
+def _ensure_scopes(store: Store, tenant_id: str, users: set[str]) -> dict[str, int]:
+    with store.read() as db:
+        found = scope_ids(db, tenant_id, users)
+    if len(found) == len(users):
+        return found
+    with store.write() as db:
+        create_scopes(db, tenant_id, users - found.keys())
+        return scope_ids(db, tenant_id, users)

@@ -1,0 +1,54 @@
+"""Each user's best and newest memory, indexed by tenant, from which a tenant's sample is filled."""
+
+from collections.abc import Collection
+from operator import attrgetter
+
+from memsync_pipeline.enrich.facts import FactEdits
+from memsync_pipeline.model.evidence import ALL_TOPICS
+from memsync_pipeline.store import Db
+
+BY_IMPORTANCE = "importance DESC, memory_id DESC"
+BY_RECENCY = "created_at DESC, memory_id DESC"
+
+
+def update_leaders(db: Db, edits: FactEdits) -> None:
+    """Call it once the facts are written."""
+    columns = "scope_id, topic_id, tenant_scope_id, importance, memory_id"
+    left = {(fact.scope_id, topic_id) for fact in edits.before.values() for topic_id in (fact.topic_id, ALL_TOPICS)}
+    db.many("DELETE FROM leaders WHERE scope_id = ? AND topic_id = ?", sorted(left))
+    find = (
+        f"INSERT INTO leaders ({columns}) SELECT scope_id, {{topic}}, tenant_scope_id, importance, memory_id "
+        f"FROM facts WHERE {{match}} AND copies > 0 ORDER BY {BY_IMPORTANCE} LIMIT 1"
+    )
+    db.many(find.format(topic="topic_id", match="scope_id = ? AND topic_id = ?"), sorted(k for k in left if k[1]))
+    db.many(find.format(topic=ALL_TOPICS, match="scope_id = ?"), sorted(k[:1] for k in left if not k[1]))
+
+    # Where memories only arrived, the best of them challenges the leader.
+    challengers = {
+        (fact.scope_id, topic_id): (fact.tenant_scope_id, fact.importance, fact.memory_id)
+        for fact in sorted(edits.after.values(), key=attrgetter("importance", "memory_id"))
+        if fact.copies
+        for topic_id in (fact.topic_id, ALL_TOPICS)
+    }
+    db.many(
+        f"""INSERT INTO leaders ({columns}) VALUES (?, ?, ?, ?, ?)
+            ON CONFLICT (scope_id, topic_id) DO UPDATE
+            SET importance = excluded.importance, memory_id = excluded.memory_id
+            WHERE (excluded.importance, excluded.memory_id) > (leaders.importance, leaders.memory_id)""",
+        (key + challengers[key] for key in sorted(challengers.keys() - left)),
+    )
+
+
+def update_newest(db: Db, scope_ids: Collection[int]) -> None:
+    """Set these users' `newest_at`, `newest_id` and `as_of`."""
+    newest = f"FROM facts f WHERE f.scope_id = scopes.scope_id AND copies > 0 ORDER BY {BY_RECENCY} LIMIT 1"
+    newest_at = f"coalesce((SELECT created_at {newest}), '')"
+    repeated_at = (
+        "coalesce((SELECT max(created_at) FROM facts f WHERE f.scope_id = scopes.scope_id AND copies = 0), '')"
+    )
+    db.many(
+        f"""UPDATE scopes SET newest_at = {newest_at}, newest_id = (SELECT memory_id {newest}),
+                as_of = {"max" if db.is_sqlite else "greatest"}(active_at, {newest_at}, {repeated_at})
+            WHERE scope_id = ?""",
+        ((scope_id,) for scope_id in sorted(scope_ids)),
+    )

@@ -1,0 +1,150 @@
+"""The space in which a tenant's memories are compared: half meaning (an embedding), half wording (hashed TF-IDF)."""
+
+import re
+import zlib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+import Stemmer
+from numpy.typing import NDArray
+
+from memsync_pipeline.enrich.topics.openers import without_openers
+from memsync_pipeline.text.embedders import MAX_CHARACTERS, Vectors, embed, unit_rows
+from memsync_pipeline.text.sparse import (
+    SparseRows,
+    add_dot_products,
+    from_scipy,
+    ones_at,
+    stacked,
+    to_scipy,
+    unit_sparse_rows,
+)
+
+Indices = NDArray[np.int64]
+
+FEATURES = 1 << 18
+"""Words and word pairs are hashed to this many columns."""
+MAX_WEIGHTED_FEATURES = 20_000
+CENTROID_FEATURES = 100
+
+# Chinese, Japanese, Korean, Thai, Lao, Burmese and Khmer are read by the character; pairs then stand in for words.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_THAI_MARKS = "\u0e31\u0e34-\u0e3a\u0e47-\u0e4e"
+_MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0981-\u0dff"
+_WORD = re.compile(rf"[{_UNSPACED}][{_THAI_MARKS}]*|(?:[^\W\d_{_UNSPACED}]|[{_MARKS}])+")
+_OTHER_SCRIPT = re.compile("[\u0370-\u1dff\u3040-\ud7af]")
+_LOWER_CASE_OR_SPACE = bytes(byte if bytes([byte]).isalpha() else ord(" ") for byte in range(256)).lower()
+_FUNCTION_WORDS = frozenset(
+    """a about also am an and are as at be been but by can could did do does for from had has have he her him his i if
+    in is it its me my of on or our s she should so that the their them they this to us was we were which will with
+    would you your de del el en es la las le les los des du et est un una une que y der die das den dem und ist ein
+    eine im mit zu für il di e o os da em um uma het een van""".split()  # noqa: SIM905
+)
+_FUNCTION_WORD_WEIGHT = 0.4
+
+
+@dataclass(frozen=True, slots=True)
+class Points:
+    """Memories or centroids, one a row. Both halves have at most unit length."""
+
+    meaning: Vectors
+    wording: SparseRows
+
+    def __len__(self) -> int:
+        return len(self.meaning)
+
+    def take(self, rows: Indices) -> "Points":
+        return Points(self.meaning[rows], from_scipy(to_scipy(self.wording)[rows]))
+
+    def followed_by(self, other: "Points") -> "Points":
+        return Points(np.vstack([self.meaning, other.meaning]), stacked(self.wording, other.wording))
+
+    def similarity(self, other: "Points") -> Vectors:
+        """Row by row, from -0.5 to 1."""
+        similarity: Vectors = self.meaning @ other.meaning.T
+        add_dot_products(similarity, self.wording, other.wording)
+        similarity *= 0.5
+        return similarity
+
+    def centroids(self, groups: Sequence[Indices]) -> "Points":
+        """The direction of each group of rows, with only its heaviest wording, so that a model stays small."""
+        members = to_scipy(ones_at(np.concatenate(groups), list(map(len, groups)), len(self)))
+        wording = members @ to_scipy(self.wording)
+        wording.sort_indices()
+        for start, end in zip(wording.indptr, wording.indptr[1:], strict=False):
+            if end - start > CENTROID_FEATURES:
+                weights = wording.data[start:end]
+                weights[np.argsort(-weights, kind="stable")[CENTROID_FEATURES:]] = 0
+        wording.eliminate_zeros()
+        return Points(unit_rows(members @ self.meaning), unit_sparse_rows(from_scipy(wording)))
+
+
+@dataclass(frozen=True, slots=True)
+class Space:
+    """What is ordinary in a tenant, and so says nothing about a memory's topic."""
+
+    centre: Vectors
+    common_features: NDArray[np.int32]
+    rarities: Vectors
+    """Of each common feature, as a fraction of the inverse document frequency of any other."""
+
+    @classmethod
+    def of(cls, raw: Points, texts: Sequence[str]) -> "Space":
+        count = len(raw)
+        features, frequencies = np.unique(raw.wording.indices, return_counts=True)
+        common = np.sort(np.argsort(-frequencies, kind="stable")[: min(MAX_WEIGHTED_FEATURES, (frequencies > 1).sum())])
+        rarities = (1 + np.log((1 + count) / (1 + frequencies[common]))) / (1 + np.log((1 + count) / 2))
+        # The mean of a few memories is mostly their subjects, so it is only partly taken off. But in another script
+        # it is mostly the script, which the embedders, trained on English, take for a subject.
+        other_script = 2 * sum(bool(_OTHER_SCRIPT.search(text, 0, 80)) for text in texts) > count
+        centre = raw.meaning.sum(axis=0) / (count + (1 if other_script else 10))
+        return cls(centre.astype(np.float32), features[common].astype(np.int32), rarities.astype(np.float32))
+
+    def place(self, raw: Points) -> Points:
+        rarity = np.ones(FEATURES, np.float32)
+        rarity[self.common_features] = self.rarities
+        wording = raw.wording._replace(data=raw.wording.data * rarity[raw.wording.indices])
+        return Points(unit_rows(raw.meaning - self.centre), unit_sparse_rows(wording))
+
+
+def read(texts: Sequence[str], openers: frozenset[int], embedder: str) -> Points:
+    """Texts as raw points, to be placed in a `Space`."""
+    texts = without_openers([text[:MAX_CHARACTERS] for text in texts], openers)
+    return Points(embed([text.strip() for text in texts], embedder), _hashed_wording(texts))
+
+
+def rows_with(openers: frozenset[int], texts: Sequence[str]) -> Indices:
+    """The texts that `read` reads differently once it is given these openers too."""
+    texts = [text[:MAX_CHARACTERS] for text in texts]
+    return np.flatnonzero([text != rest for text, rest in zip(texts, without_openers(texts, openers), strict=True)])
+
+
+def _words(text: str) -> list[str]:
+    if text.isascii():
+        # The same words as the pattern finds, in a third of the time.
+        return text.encode().translate(_LOWER_CASE_OR_SPACE).decode().split()
+    return _WORD.findall(text.lower())
+
+
+def _hashed_wording(texts: Sequence[str]) -> SparseRows:
+    """Which stems and pairs of stems each text has."""
+    words = list(map(_words, texts))
+    vocabulary: defaultdict[str, int] = defaultdict(lambda: len(vocabulary))
+    sequence = np.fromiter(map(vocabulary.__getitem__, chain.from_iterable(words)), np.int64)
+    # Six letters are a fair stem in the languages that the English stemmer leaves alone.
+    stems = [stem if stem.isascii() else stem[:6] for stem in Stemmer.Stemmer("english", 0).stemWords(list(vocabulary))]
+    hashes = np.array([zlib.crc32(stem.encode()) for stem in stems], np.int64)[sequence]
+    weights = np.array([_FUNCTION_WORD_WEIGHT if word in _FUNCTION_WORDS else 1 for word in vocabulary])[sequence]
+    rows = np.repeat(np.arange(len(texts)), [len(found) for found in words])
+
+    paired = np.flatnonzero(rows[:-1] == rows[1:])
+    rows = np.concatenate([rows, rows[paired]])
+    columns = np.concatenate([hashes, (hashes[paired] * 1_000_003 >> 7) + hashes[paired + 1]]) % FEATURES
+    weights = np.concatenate([weights, np.minimum(weights[paired], weights[paired + 1])])
+
+    cells, first = np.unique(rows * FEATURES + columns, return_index=True)
+    starts = np.searchsorted(cells, np.arange(len(texts) + 1) * FEATURES)
+    return SparseRows(weights[first].astype(np.float32), cells % FEATURES, starts, (len(texts), FEATURES))

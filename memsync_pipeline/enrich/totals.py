@@ -1,0 +1,93 @@
+"""Running totals per scope, topic, measure and day, kept up to date by differences."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from datetime import date
+from functools import lru_cache
+from typing import Any
+
+from memsync_pipeline.enrich.facts import Fact, signal_names
+from memsync_pipeline.model import times
+from memsync_pipeline.model.evidence import ALL_TOPICS, MEMORIES, UNASSESSED
+from memsync_pipeline.store import Db
+
+UNDATED = -1_000_000
+"""The day of anything without a date: before the year 1."""
+
+Counts = Counter[tuple[int, int, str, int]]
+"""By a user's `scope_id`, topic, measure and day."""
+
+
+@lru_cache(maxsize=8192)
+def _day(stored_date: str) -> int:
+    return times.day_number(date.fromisoformat(stored_date)) if stored_date else UNDATED
+
+
+def day_of(stored_time: str) -> int:
+    return _day(stored_time[:10])
+
+
+@lru_cache(maxsize=1024)
+def _measures(signals: str, risk_kind: str | None, assessed: int) -> tuple[str, ...]:
+    kinds = (f"risk:{risk_kind}",) if risk_kind and "risk" in signal_names(signals) else ()
+    return (MEMORIES, *signal_names(signals), *kinds, *(() if assessed else (UNASSESSED,)))
+
+
+def count_facts(counts: Counts, facts: Iterable[Fact], sign: int = 1) -> None:
+    keys = [
+        (fact.scope_id, topic_id, measure, day)
+        for fact in facts
+        if fact.copies
+        for day in (day_of(fact.created_at),)
+        for measure in _measures(fact.signals, fact.risk_kind, fact.assessed)
+        for topic_id in (fact.topic_id, ALL_TOPICS)
+    ]
+    if sign > 0:
+        counts.update(keys)
+    else:
+        counts.subtract(keys)
+
+
+def undated(counts: Counts) -> Counter[tuple[int, int, str]]:
+    totals: dict[tuple[int, int, str], int] = defaultdict(int)
+    for key, n in counts.items():
+        totals[key[:3]] += n
+    return Counter(totals)
+
+
+def add_to_totals(db: Db, tenant_scope_id: int, differences: Counts) -> None:
+    """Add users' differences to their own totals and to their tenant's."""
+    key = {"topic_id": "BIGINT", "measure": "TEXT"}
+    present = "CASE WHEN {0} > 0 THEN 1 ELSE 0 END"
+    _add(db, "topic_totals", tenant_scope_id, key, undated(differences), {"users": present})
+    by_day = {"user_days": present, "squares": "({0}) * ({0})"}
+    _add(db, "daily_totals", tenant_scope_id, {**key, "day": "BIGINT"}, differences, by_day)
+
+
+def _add(
+    db: Db, table: str, tenant_scope_id: int, key: dict[str, str], differences: Counter[Any], derived: dict[str, str]
+) -> None:
+    """`derived` gives each further column of a user's row from its count, `{0}`. A tenant's row sums its users'."""
+    rows = [(*row_key, n) for row_key in sorted(differences) if (n := differences[row_key])]
+    if not rows:
+        return
+    names, values = ", ".join(key), {"n": "{0}", **derived}
+    into = f"INSERT INTO {table} (scope_id, {names}, {', '.join(values)})"
+    on_conflict = f"ON CONFLICT (scope_id, {names}) DO UPDATE SET"
+    with db.staged(f"{table}_differences", {"scope_id": "BIGINT", **key, "n": "BIGINT"}, rows):
+        # The tenant first: it needs the users' old counts.
+        same_key = " AND ".join(f"t.{name} = d.{name}" for name in ("scope_id", *key))
+        changed = f"SELECT d.*, coalesce(t.n, 0) AS was FROM {table}_differences d LEFT JOIN {table} t ON {same_key}"
+        sums = ", ".join(f"sum({value.format('was + n')} - {value.format('was')})" for value in values.values())
+        adding = ", ".join(f"{name} = {table}.{name} + excluded.{name}" for name in values)
+        db.run(
+            f"{into} SELECT :id, {names}, {sums} FROM ({changed}) c GROUP BY {names} {on_conflict} {adding}",
+            id=tenant_scope_id,
+        )
+        first = ", ".join(value.format("n") for value in values.values())
+        updated = ", ".join(f"{name} = {value.format(f'{table}.n + excluded.n')}" for name, value in values.items())
+        # Without a WHERE clause SQLite would read ON CONFLICT as part of a join.
+        db.run(f"{into} SELECT scope_id, {names}, {first} FROM {table}_differences WHERE TRUE {on_conflict} {updated}")
+    lowered = {(scope_id, *row[1:-1]) for row in rows if row[-1] < 0 for scope_id in (row[0], tenant_scope_id)}
+    matching = " AND ".join(f"{name} = ?" for name in ("scope_id", *key))
+    db.many(f"DELETE FROM {table} WHERE {matching} AND n <= 0", lowered)

@@ -1,1 +1,0 @@
-"""Enrichment, sampling, routing, synthesis and refresh. Internal."""

@@ -1,0 +1,91 @@
+"""Add memories as the `memorysync` client expects: safe to repeat, with copies and filler skipped."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from memsync_pipeline.enrich.facts import text_hash
+from memsync_pipeline.enrich.signals import infer
+from memsync_pipeline.model import times
+from memsync_pipeline.model.evidence import Inference, MemoryText
+from memsync_pipeline.model.meta import parse_meta
+from memsync_pipeline.model.records import NewMemory
+from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.store import Db
+from memsync_pipeline.store.memories import load_memories, write_memory
+from memsync_pipeline.store.queries import hold
+from memsync_pipeline.store.records import StoredMemory
+
+FILLER_CHARACTERS = 10
+_UNENRICHED_WINDOW = 2000
+
+
+class Added(NamedTuple):
+    memory: StoredMemory | None
+    """The new memory, or the one that made it needless."""
+    skipped: Literal["already_ingested", "duplicate", "no_high_value_content"] | None = None
+
+
+def hold_users(db: Db, scopes: Sequence[Scope]) -> None:
+    """Call this before `add_memory`. One order for all writers, so that two batches cannot wait for each other."""
+    for scope in sorted(set(scopes)):
+        hold(db, "records", scope.tenant_id, scope.user_id or "")
+
+
+def add_memory(db: Db, scope: Scope, new: NewMemory, *, deduplicate: bool = True) -> Added:
+    """A memory with an id of its own is always kept as a record of its own."""
+    text = new.text or ""
+    if new.id is None and new.meta is None and _is_filler(text):
+        return Added(None, "no_high_value_content")
+    if new.id is None and deduplicate and (original := _original(db, scope, new)):
+        db.run(
+            """INSERT INTO events (tenant_id, user_id, source_id, type, at)
+               VALUES (:tenant_id, :user_id, :source_id, 'deduplicated', :at)""",
+            source_id=original.source_id,
+            at=times.to_stored(times.now()),
+            **scope.key,
+        )
+        return Added(original, "duplicate")
+    written = write_memory(db, scope, new, keep_existing=True)
+    return Added(written.memory, None if written.status == "created" else "already_ingested")
+
+
+def _is_filler(text: str) -> bool:
+    return len(text.strip()) < FILLER_CHARACTERS and "boilerplate" in _inferred(MemoryText(text, None, None)).signals
+
+
+def _original(db: Db, scope: Scope, new: NewMemory) -> StoredMemory | None:
+    """A live memory with the same text, unless the new one brings reasons that it lacks."""
+    # Enrichment indexes the texts. Of those that it has yet to see only the newest are compared, to keep an add quick
+    # behind a bulk load; a copy that slips through still counts once in a snapshot.
+    memory_ids = db.column(
+        """SELECT memory_id FROM memories WHERE text = :text AND memory_id IN (
+               SELECT f.memory_id FROM scopes s JOIN facts f ON f.scope_id = s.scope_id
+               WHERE s.tenant_id = :tenant_id AND s.user_id = :user_id AND f.text_hash = :text_hash
+               UNION ALL
+               SELECT row_id FROM (
+                   SELECT row_id, op FROM changes WHERE tenant_id = :tenant_id AND user_id = :user_id
+                   ORDER BY change_id DESC LIMIT :newest
+               ) recent WHERE op IN ('insert', 'update')
+           ) ORDER BY memory_id LIMIT 100""",
+        text=new.text,
+        text_hash=text_hash(new.text or ""),
+        newest=_UNENRICHED_WINDOW,
+        **scope.key,
+    )
+    reasons = {} if new.meta is None else parse_meta(new.meta)
+    copies = load_memories(db, scope, memory_ids)
+    return next((copies[key] for key in sorted(copies) if reasons.items() <= copies[key].meta.items()), None)
+
+
+def importance_of(memory: StoredMemory) -> float:
+    """What the writer gave, or else what enrichment infers."""
+    if memory.importance is not None:
+        return memory.importance
+    lists = tuple(memory.entities), tuple(memory.key_points), tuple(memory.tags)
+    return _inferred(
+        MemoryText(memory.text, times.from_stored(memory.created_at), memory.content_type, *lists)
+    ).importance
+
+
+def _inferred(memory: MemoryText) -> Inference:
+    return infer([memory])[0]

@@ -1,0 +1,1 @@
+"""The only code that orders the stages; workers and shards."""

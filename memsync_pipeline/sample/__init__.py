@@ -1,0 +1,1 @@
+"""The three sampling strategies, and the evidence that a synthesiser reads."""

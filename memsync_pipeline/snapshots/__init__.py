@@ -1,0 +1,1 @@
+"""Stored snapshots: commit, read, retention and the feed of changes."""

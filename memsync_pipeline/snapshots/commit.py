@@ -1,0 +1,93 @@
+"""The last stage: make a stored synthesis the snapshot, or move only the cursors, by compare-and-set."""
+
+from collections.abc import Collection
+from typing import Literal
+
+import orjson
+
+from memsync_pipeline.model import times
+from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.snapshots.freshness import fingerprint, is_material
+from memsync_pipeline.snapshots.insight_changes import record_changes
+from memsync_pipeline.store import Db, Row, Store, outbox
+from memsync_pipeline.store.failures import clear_failures, record_failure
+from memsync_pipeline.store.scopes import ScopeState, lock_states
+
+Outcome = Literal["rewritten", "advanced", "waiting"]
+"""`waiting`: the changes are material and there is no synthesis of them to commit."""
+
+
+def commit(store: Store, scopes: Collection[Scope]) -> dict[Scope, Outcome]:
+    current = fingerprint(store)
+    outcomes: dict[Scope, Outcome] = {}
+    with store.write() as db:
+        states = lock_states(db, scopes)
+        pending = {
+            row.scope_id: row
+            for row in db.all(
+                """SELECT scope_id, change_cursor, fingerprint, watermark, forced, provisional, usage, content
+                   FROM syntheses WHERE scope_id IN :ids AND content IS NOT NULL"""
+                + ("" if db.is_sqlite else " ORDER BY scope_id FOR UPDATE"),
+                ids=[state.scope_id for state in states],
+            )
+        }
+        advanced, moved = [], []
+        for state in states:
+            synthesis = pending.get(state.scope_id)
+            if synthesis and synthesis.change_cursor >= state.snapshot_cursor:
+                outcomes[state.scope] = _take(db, state, synthesis)
+                moved.append((state, synthesis.change_cursor, synthesis.watermark))
+            elif is_material(db, state, store.settings, current):
+                outcomes[state.scope] = "waiting"
+            else:
+                outcomes[state.scope] = "advanced"
+                advanced.append(state.scope)
+                if state.change_cursor > state.snapshot_cursor:
+                    moved.append((state, state.change_cursor, state.highest_id))
+        db.many(
+            """UPDATE scopes SET snapshot_cursor = ?, watermark = ?,
+                   dirty_since = CASE WHEN dirty_cursor > ? THEN dirty_since END WHERE scope_id = ?""",
+            ((cursor, max(watermark, state.watermark), cursor, state.scope_id) for state, cursor, watermark in moved),
+        )
+        db.many("UPDATE syntheses SET content = NULL WHERE scope_id = ?", ((scope_id,) for scope_id in pending))
+        clear_failures(db, advanced, provisional_too=False)
+        outbox.mark_unpublished(db, outbox.SCOPE, (state.scope_id for state, _, _ in moved))
+    return outcomes
+
+
+def _take(db: Db, state: ScopeState, synthesis: Row) -> Outcome:
+    now = times.to_stored(times.now())
+    earlier = db.first(
+        "SELECT snapshot_id, content FROM snapshots WHERE scope_id = :id AND version = :version",
+        id=state.scope_id,
+        version=state.version,
+    )
+    if earlier and earlier.content == synthesis.content:
+        version, snapshot_id = state.version, earlier.snapshot_id
+    else:
+        version = state.version + 1
+        snapshot_id = db.value(
+            """INSERT INTO snapshots (scope_id, version, watermark, computed_at, content)
+               VALUES (:id, :version, :watermark, :now, :content) RETURNING snapshot_id""",
+            id=state.scope_id,
+            version=version,
+            watermark=max(synthesis.watermark, state.watermark),
+            now=now,
+            content=synthesis.content,
+        )
+        record_changes(db, state, snapshot_id, orjson.loads(synthesis.content))
+    if synthesis.usage:
+        db.insert("model_usage", ("snapshot_id", "computed_at", "usage"), [(snapshot_id, now, synthesis.usage)])
+    if synthesis.usage or version != state.version:
+        outbox.mark_unpublished(db, outbox.VERSION, [snapshot_id])
+    db.many(
+        "UPDATE scopes SET version = ?, content_cursor = ?, fingerprint = ?, computed_at = ? WHERE scope_id = ?",
+        [(version, synthesis.change_cursor, synthesis.fingerprint, now, state.scope_id)],
+    )
+    if synthesis.provisional:
+        record_failure(
+            db, state.scope, "The model gave no usable answer; the built-in result stands in.", provisional=True
+        )
+    else:
+        clear_failures(db, [state.scope], provisional_too=True)
+    return "rewritten" if synthesis.forced or version != state.version else "advanced"

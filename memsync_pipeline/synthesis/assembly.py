@@ -1,0 +1,230 @@
+"""Assembles the drafts of a scope's groups into its snapshot. Every synthesiser ends here."""
+
+from datetime import date
+from typing import Any, cast
+
+from memsync_pipeline.model.evidence import MEMORIES, Evidence
+from memsync_pipeline.model.snapshot import (
+    INSIGHT_LISTS,
+    CitedMemory,
+    Insight,
+    InsightKind,
+    ProfileResult,
+    SnapshotContent,
+)
+from memsync_pipeline.model.synthesis import GroupSynthesis, Synthesis
+from memsync_pipeline.model.times import to_json
+from memsync_pipeline.synthesis import confidence
+from memsync_pipeline.synthesis.drafts import BUILTIN, Draft, Point
+from memsync_pipeline.synthesis.merging import citing, from_finding, merge, ranked
+from memsync_pipeline.synthesis.routing import Group
+from memsync_pipeline.synthesis.sample import NO_TOTAL, Sample
+from memsync_pipeline.synthesis.skepticism.statements import LEVELS, statements
+from memsync_pipeline.synthesis.summary import Summary
+from memsync_pipeline.synthesis.survey import Survey
+from memsync_pipeline.synthesis.trends.detection import why_no_trends
+from memsync_pipeline.synthesis.trends.points import trend_points
+from memsync_pipeline.synthesis.wording import clip, counted, listed, percent
+
+_Points = dict[InsightKind, list[Point]]
+
+
+def assemble(
+    evidence: Evidence, drafts: list[Draft], *, min_users: int, synthesiser: str, survey: Survey | None = None
+) -> Synthesis:
+    """Adds trends and findings to the drafts, checks citations, ranks, and scores the confidence.
+
+    Pass the `survey` that the drafts were written from, if any, to spare making another.
+    """
+    survey = survey or Survey(evidence, min_users)
+    sample, groups = survey.sample, [draft.group for draft in drafts]
+    anonymous = sample.min_users > 1
+    points = _shown_points(survey, drafts)
+    results = {group.content_type: _profile_result(sample, group, points) for group in groups}
+    by_class = [] if anonymous else statements(survey, groups)
+    # A model reads languages that the signals do not cover.
+    unassessed = (
+        0.0 if drafts and all(draft.synthesiser != BUILTIN for draft in drafts) else confidence.unassessed_share(sample)
+    )
+
+    quotes: dict[int, str] = {}
+    if not drafts:
+        summary = "There are no memories."
+    elif any(draft.summary for draft in drafts) and not anonymous:
+        summary = " ".join(draft.summary for draft in drafts if draft.summary)
+    else:
+        written = Summary(survey, groups, points, by_class)
+        summary, quotes = " ".join((written.text, *_caveats(groups, results, unassessed, anonymous))), written.quotes
+    for point in (*points["risk"], *points["skepticism"], *points["theme"], *points["trend"]):
+        for key in point.memory_ids:
+            quotes[key] = quotes.get(key) or point.quotes.get(key, "")
+    quotes = {key: "" for entry in by_class for key in entry["memory_ids"]} | quotes
+    sampled = {memory.memory_id for memory in evidence.memories if memory.strategies}
+
+    topics = {theme.topic_id for theme in points["theme"]}
+    parts = confidence.confidence_parts(sample, topics, len(survey.facts.conflicts), results.values(), unassessed)
+    score = confidence.overall(parts)
+    reports = {group.content_type for group in groups if group.profile.lead == "confidence_levels"}
+    insights = {kind: [_insight(sample, point, reports) for point in points[kind]] for kind in points}
+    content = SnapshotContent(
+        as_of=to_json(evidence.as_of) if evidence.as_of else None,
+        synthesiser=synthesiser,
+        summary=summary,
+        memory_count=sample.size.n,
+        user_count=sample.size.users,
+        themes=insights["theme"],
+        trends=insights["trend"],
+        risks=insights["risk"],
+        skepticism_points=insights["skepticism"],
+        statements=by_class,
+        memory_ids=[] if anonymous else sorted(sampled | quotes.keys()),
+        memories=[] if anonymous else [_cited(sample, key, quotes[key]) for key in sorted(quotes)],
+        resolved_memory_ids=[] if anonymous else _resolved(survey),
+        confidence=score,
+        confidence_parts=parts,
+        low_confidence=confidence.is_low(sample, score, results.values()),
+        profiles=results,
+        not_assessed=_not_assessed(evidence, points, unassessed),
+    )
+    return Synthesis(
+        content=content,
+        groups=[_group(sample, draft, results[draft.group.content_type], points) for draft in drafts],
+        topic_titles=_topic_titles(survey, points["theme"]),
+        usage=None,
+        provisional=False,
+    )
+
+
+def _shown_points(survey: Survey, drafts: list[Draft]) -> _Points:
+    sample, findings = survey.sample, survey.sample.evidence.findings
+    found = [from_finding("risk", risk) for risk in findings.risks]
+    found += [from_finding("skepticism", doubt) for doubt in findings.skepticism_points]
+    points = merge(sample, [*found, *(point for draft in drafts for point in draft.points), *trend_points(survey)])
+    found_ids, groups = {point.details["id"] for point in found}, [draft.group for draft in drafts]
+    return {kind: ranked(sample, kind, points, found_ids, groups) for kind in INSIGHT_LISTS}
+
+
+def _profile_result(sample: Sample, group: Group, points: _Points) -> ProfileResult:
+    profile = group.profile
+    risks, doubts = len(citing(sample, points["risk"], group)), len(citing(sample, points["skepticism"], group))
+    return ProfileResult(
+        profile=profile.name,
+        memory_count=len(group.memories),
+        min_risks=profile.min_risks,
+        min_skepticism_points=profile.min_skepticism_points,
+        risks=risks,
+        skepticism_points=doubts,
+        low_confidence=risks < profile.min_risks or doubts < profile.min_skepticism_points,
+    )
+
+
+def _caveats(groups: list[Group], results: dict[str, ProfileResult], unassessed: float, anonymous: bool) -> list[str]:
+    if unassessed >= 0.1:
+        if unassessed > 0.9:
+            return ["Risks and doubts were not assessed, because the memories are not in English."]
+        return [f"Risks and doubts were not assessed in the {percent(unassessed)} of memories that are not in English."]
+    main = results[groups[0].content_type]
+    if not main["low_confidence"] or anonymous:
+        return []
+    short = [
+        f"{counted(found, noun, spell=True)} of the {counted(least, '', spell=True).split()[0]} expected"
+        if found
+        else f"no {noun}"
+        for noun, found, least in (
+            ("risk", main["risks"], main["min_risks"]),
+            ("doubtful claim", main["skepticism_points"], main["min_skepticism_points"]),
+        )
+        if found < least
+    ]
+    return [f"Confidence is low: the {groups[0].profile.label} showed {listed(short)}."]
+
+
+def _not_assessed(evidence: Evidence, points: _Points, unassessed: float) -> dict[str, str]:
+    reasons = {}
+    if not points["trend"] and (reason := why_no_trends(evidence)):
+        reasons["trends"] = reason
+    if unassessed >= 0.5:
+        reason = f"{percent(unassessed)} of the memories are in a language that the built-in signals do not cover."
+        reasons |= {"risks": reason, "skepticism_points": reason}
+    return reasons
+
+
+def _resolved(survey: Survey) -> list[int]:
+    replaced_risks = (key for key, change in survey.facts.replaced.items() if change.old.risk_kind)
+    return sorted({*survey.worries.resolved, *replaced_risks})
+
+
+def _insight(sample: Sample, point: Point, reports: set[str]) -> Insight:
+    total, lead = point.total or NO_TOTAL, sample.by_id[point.memory_ids[0]]
+    score = round(min(1.0, max(0.0, point.confidence)), 2)
+    cited = point.memory_ids if sample.min_users == 1 else []
+    insight: dict[str, Any] = {
+        "id": point.details["id"],
+        "title": point.title,
+        "text": point.text,
+        "memory_ids": cited,
+        "confidence": score,
+        "topic_id": point.topic_id,
+        "memory_count": total.n,
+        "user_count": total.users,
+        "first_seen": _moment(total.first_day),
+        "last_seen": _moment(total.last_day),
+        "content_type": lead.content_type,
+        **point.details,
+    }
+    statement = lead.analysis.get("statement")
+    if cited and statement and lead.content_type in reports and point.kind != "trend":
+        insight |= {"statement": statement, "confidence_level": LEVELS[statement][0]}
+    insight["meta"] = {
+        "capture_status": "inferred",
+        "rationale": point.rationale if cited else "Shared by enough users; its citations were checked, then withheld.",
+        "confidence": score,
+        "evidence": [{"memory_id": key} for key in cited],
+    }
+    return cast(Insight, insight)
+
+
+def _moment(day: date | None) -> str | None:
+    return day.isoformat() if day else None
+
+
+def _cited(sample: Sample, memory_id: int, quote: str) -> CitedMemory:
+    memory = sample.by_id[memory_id]
+    if memory.key_points and quote.strip("…") not in " ".join(memory.text.split()):
+        quote = ""  # It is from a key point, and an excerpt is always from the text.
+    return CitedMemory(
+        memory_id=memory_id,
+        source_id=memory.source_id,
+        excerpt=quote or clip(memory.text),
+        created_at=to_json(memory.created_at) if memory.created_at else None,
+    )
+
+
+def _group(sample: Sample, draft: Draft, result: ProfileResult, points: _Points) -> GroupSynthesis:
+    group, anonymous = draft.group, sample.min_users > 1
+    lines = [
+        f"{heading}: {'; '.join(point.title for point in own[:3])}."
+        for kind, heading in (("theme", "Themes"), ("risk", "Risks"), ("skepticism", "Doubts"))
+        if (own := citing(sample, points[cast(InsightKind, kind)], group))
+    ]
+    return GroupSynthesis(
+        **result,
+        content_type=group.content_type,
+        synthesiser=draft.synthesiser,
+        summary=("" if anonymous else draft.summary) or " ".join(lines) or "Nothing stands out.",
+        memory_ids=[] if anonymous else [memory.memory_id for memory in group.memories],
+    )
+
+
+def _topic_titles(survey: Survey, themes: list[Point]) -> list[tuple[int, str]]:
+    sample = survey.sample
+    titles = {topic: survey.titles.passing_title(topic) for topic in sample.by_topic}
+    for memory in sample.evidence.memories:
+        if memory.topic_id and memory.topic_id not in titles:
+            titles[memory.topic_id] = sample.evidence.topic_labels.get(memory.topic_id, "Pleasantries and notices")
+    titles |= {theme.topic_id: theme.title for theme in reversed(themes) if theme.topic_id in titles and theme.topic_id}
+    return [
+        (topic, title)
+        for topic, title in sorted(titles.items())
+        if sample.min_users == 1 or sample.total(MEMORIES, topic).users >= sample.min_users
+    ]

@@ -1,0 +1,1 @@
+"""Facts that replace or contradict earlier ones."""

@@ -1,0 +1,104 @@
+"""The answer that a model is asked for, and how it is read out of whatever the model sends."""
+
+import json
+import re
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, ValidationError
+
+from memsync_pipeline.enrich.signals.analysis import RiskKind
+from memsync_pipeline.model.snapshot import InsightKind
+from memsync_pipeline.synthesis.profiles import DOUBTS
+
+MAX_PER_LIST = 8
+MAX_CITED = 6
+LISTS: dict[InsightKind, str] = {"theme": "themes", "risk": "risks", "skepticism": "skepticism_points"}
+CATEGORIES: dict[InsightKind, tuple[str, ...]] = {"theme": (), "risk": get_args(RiskKind), "skepticism": DOUBTS}
+
+Level = Literal["high", "medium", "low"]
+
+_MAX_OPENINGS = 50
+_UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff]+")
+
+
+def _one_line(value: object) -> object:
+    return _UNPRINTABLE.sub(" ", value).strip() if isinstance(value, str) else "" if value is None else value
+
+
+def _level(value: object) -> object:
+    named = str(value).lower()
+    return named if named in get_args(Level) else "medium"
+
+
+class Claim(BaseModel):
+    """An insight as the model wrote it."""
+
+    kind: InsightKind
+    memory_ids: list[int] = Field(min_length=1)
+    title: Annotated[str, StringConstraints(min_length=1, max_length=160), BeforeValidator(_one_line)]
+    text: Annotated[str, StringConstraints(min_length=1, max_length=1200), BeforeValidator(_one_line)]
+    quote: Annotated[str, BeforeValidator(_one_line)] = ""
+    category: Annotated[str, BeforeValidator(_one_line)] = ""
+    confidence: Annotated[Level, BeforeValidator(_level)] = "medium"
+
+
+class Answer(BaseModel):
+    summary: Annotated[str, BeforeValidator(_one_line)]
+    claims: list[Claim]
+    dropped: int = 0
+
+
+def answer_schema() -> dict[str, Any]:
+    """In the subset that strict structured output takes. Sources come first, so that the words follow from them."""
+
+    def strict(**properties: Any) -> dict[str, Any]:
+        return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+    text = {"type": "string"}
+    cited = {"type": "array", "items": {"type": "integer"}, "minItems": 1, "maxItems": MAX_CITED}
+    level = {"type": "string", "enum": list(get_args(Level))}
+    lists = {}
+    for kind, name in LISTS.items():
+        quoted = {"quote": text, "category": {"type": "string", "enum": list(CATEGORIES[kind])}}
+        item = strict(memory_ids=cited, **(quoted if CATEGORIES[kind] else {}), title=text, text=text, confidence=level)
+        lists[name] = {"type": "array", "items": item, "maxItems": MAX_PER_LIST}
+    return strict(**lists, summary=text)
+
+
+def parse_answer(reply: str) -> Answer | None:
+    """None if the reply holds no complete answer. Malformed insights are counted as dropped."""
+    found = _find_object(reply)
+    if found is None:
+        return None
+    summary = found.get("summary")
+    answer = Answer(summary=summary if isinstance(summary, str) else "", claims=[])
+    for kind, name in LISTS.items():
+        items = found.get(name)
+        for item in items if isinstance(items, list) else []:
+            try:
+                answer.claims.append(Claim.model_validate({**item, "kind": kind}))
+            except (ValidationError, TypeError):
+                answer.dropped += 1
+    return answer
+
+
+def _find_object(reply: str) -> dict[str, Any] | None:
+    """The answer amid any reasoning, code fence or remark."""
+    if not reply.lstrip().startswith("{"):
+        # Reasoning often holds a draft of the answer, which must not be taken for it.
+        reply = re.split(r"</(?:think|thinking|reasoning)>", reply, maxsplit=1)[-1]
+        if re.match(r"\s*<(?:think|thinking|reasoning)>", reply):
+            return None
+    decoder = json.JSONDecoder(strict=False)
+    answer, start = None, reply.find("{")
+    for _ in range(_MAX_OPENINGS):
+        if start < 0:
+            break
+        try:
+            value, end = decoder.raw_decode(reply, start)
+        except (ValueError, RecursionError):
+            value, end = {}, start + 1
+        if any(isinstance(value.get(name), list) for name in LISTS.values()):
+            answer = value
+        start = reply.find("{", end)
+    return answer

@@ -1,0 +1,1 @@
+"""Risks: the problems that are still open."""

@@ -1,0 +1,1 @@
+"""Skepticism points: claims to read with care."""

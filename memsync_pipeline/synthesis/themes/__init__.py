@@ -1,0 +1,1 @@
+"""Themes: what a scope's memories are about."""

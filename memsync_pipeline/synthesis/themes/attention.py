@@ -1,0 +1,142 @@
+"""What a scope keeps recalling, and the plans that its memories put a date on."""
+
+import re
+import string
+from datetime import date
+from typing import NamedTuple
+
+from memsync_pipeline.model.evidence import ALL_TOPICS, RECALLS, Memory
+from memsync_pipeline.model.times import day_date, day_number
+from memsync_pipeline.synthesis.facts.revisions import DATE, SCAN_LENGTH, SENTENCE, Facts
+from memsync_pipeline.synthesis.sample import Sample, in_time_order
+from memsync_pipeline.synthesis.themes.titles import Titles, spread
+from memsync_pipeline.synthesis.wording import MONTHS, clip, definite
+
+MIN_RECALLS = 3
+LONGEST_PAUSE = 14
+"""Days without a recall that end a run of attention."""
+LAPSED_AFTER = 45
+"""Days before the scope's newest activity after which a run no longer leads the summary."""
+
+_PLANS = re.compile(
+    r"\b(?:plan(?:s|ned|ning)?|scheduled|rescheduled|due|deadline|target(?:s|ed|ing)?|will|booked|agreed|set for|slated"
+    r"|expected|(?:moved|pushed|postponed|slipped) (?:back )?to|week of|go(?:es)?[- ]live|is on|starts|date is)\b",
+    re.IGNORECASE,
+)
+_HAS_HAPPENED = re.compile(r"\b(?:was|were|had|did|went|met|took|ran|since|\w{2,}ed)\b")
+_LOOSE_DATE = re.compile(
+    r"\bnext (?:week|month|quarter|year)\b|\bin (?:[A-Z][a-z]+(?:ary|ber)|March|April|May|June|July|August|Q[1-4])\b"
+)
+_MAY_SAY_WHEN = re.compile("|".join((*string.digits, *MONTHS, "day", "next ", "in [A-Z]")))
+
+
+class Plan(NamedTuple):
+    memory: Memory
+    sentence: str
+
+
+class Focus(NamedTuple):
+    """A subject that was recalled day after day. It may span topics."""
+
+    name: str
+    topic_id: int
+    """The most recalled of its topics."""
+    memories: list[Memory]
+    recalls: int
+    users: int
+    days: int
+    first_day: date
+    last_day: date
+    plan: Plan | None
+
+
+def find_plan(memories: list[Memory], facts: Facts) -> Plan | None:
+    """The dated plan that was recalled, else the newest; never one that has been replaced."""
+    plans = []
+    for memory in memories:
+        text = "\n".join((memory.text[:SCAN_LENGTH], *memory.key_points[:10]))
+        # In a memory that is recalled again and again, a bare date is the plan: "Cutover: 4 August".
+        is_consulted = memory.recall_count > 1 and not memory.risk_kind
+        if memory.memory_id in facts.replaced or not _MAY_SAY_WHEN.search(text):
+            continue
+        if not (is_consulted or _PLANS.search(text)):
+            continue
+        for sentence in SENTENCE.findall(text):
+            exact, plans_it = DATE.search(sentence), bool(_PLANS.search(sentence))
+            when = exact or _LOOSE_DATE.search(sentence)
+            if when and (plans_it or (is_consulted and exact and not _HAS_HAPPENED.search(sentence))):
+                rank = (bool(exact), not memory.risk_kind, plans_it, memory.recall_count > 0, in_time_order(memory))
+                plans.append((rank, Plan(memory, clip(sentence, around=when.start()))))
+                break
+    return max(plans, key=lambda ranked: ranked[0])[1] if plans else None
+
+
+def find_focus(sample: Sample, titles: Titles, facts: Facts) -> Focus | None:
+    evidence = sample.evidence
+    if not evidence.as_of or (RECALLS, ALL_TOPICS) not in evidence.series:
+        return None
+    today = day_number(evidence.as_of)
+    daily = {
+        topic: dict(zip(series.days.tolist(), series.counts.tolist(), strict=True))
+        for topic in sample.by_topic
+        if (series := evidence.series.get((RECALLS, topic))) and series.days[-1] >= today - LAPSED_AFTER
+    }
+    if not daily:
+        return None
+    lately = {topic: sum(n for day, n in days.items() if day >= today - LAPSED_AFTER) for topic, days in daily.items()}
+    top = max(sorted(lately), key=lambda topic: lately[topic])
+    name, topics, related = _subject(sample, titles, top, sorted(daily))
+
+    counts: dict[int, int] = {}
+    for topic in topics:
+        for day, count in daily[topic].items():
+            counts[day] = counts.get(day, 0) + count
+    run = _last_run(sorted(counts))
+    recalls = sum(counts[day] for day in run)
+    if recalls < MIN_RECALLS or len(run) < 2:
+        return None
+    plan = find_plan(related, facts)
+    users = max(sample.total(RECALLS, topic).users for topic in topics)
+    return Focus(name, top, related, recalls, users, len(run), day_date(run[0]), day_date(run[-1]), plan)
+
+
+def _subject(sample: Sample, titles: Titles, top: int, recalled: list[int]) -> tuple[str, list[int], list[Memory]]:
+    """The name, the recalled topics and the memories of the subject that the topic `top` belongs to."""
+    own = sample.by_topic[top]
+    seeds = [memory for memory in own if memory.recall_count] or own[:5]
+    words = {key for memory in seeds for key in sample.phrases(memory)}
+    others = [memory for topic in recalled if topic != top for memory in sample.by_topic[topic] if memory.recall_count]
+    linked = [memory for memory in others if _shares_a_name(sample, memory, words)]
+    shared = titles.shared_phrase(seeds + linked, spread(own))
+    if shared is None:
+        return titles.in_prose(top), [top], own
+    key, name = shared
+    # The phrase's rarest word finds the rest: "cutover" for "migration cutover".
+    word = min(reversed(key.split()), key=titles.frequency) if linked or len(seeds) > 1 else key
+    needed = set(key.split())
+    elsewhere = [
+        memory
+        for memory in sample.citable
+        if memory.topic_id != top and (_names(sample, memory, word) or needed <= sample.stems(memory))
+    ]
+    elsewhere += [memory for memory in linked if memory not in elsewhere and needed & sample.stems(memory)]
+    topics = [top, *(t for t in recalled if any(memory.topic_id == t and memory.recall_count for memory in elsewhere))]
+    # A phrase that recurs is more exact than a writer's label such as "Work"; one that does not is a guess.
+    label = sample.evidence.topic_labels.get(top)
+    name = label if label and titles.frequency(key) < 2 else definite(name)
+    return name, topics, own + elsewhere
+
+
+def _names(sample: Sample, memory: Memory, key: str) -> bool:
+    return (" " in key or key in sample.opening(memory).stems) and key in sample.phrases(memory)
+
+
+def _shares_a_name(sample: Sample, memory: Memory, keys: set[str]) -> bool:
+    return any(key in keys and phrase.weight > 0.3 for key, phrase in sample.phrases(memory).items())
+
+
+def _last_run(days: list[int]) -> list[int]:
+    start = len(days) - 1
+    while start and days[start] - days[start - 1] <= LONGEST_PAUSE:
+        start -= 1
+    return days[start:]

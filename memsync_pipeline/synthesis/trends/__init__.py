@@ -1,0 +1,1 @@
+"""Trends: subjects whose share has changed."""

@@ -1,0 +1,132 @@
+"""Small pieces of English: dates, counts, lists and quotes."""
+
+import re
+from collections.abc import Sequence
+from datetime import date
+from itertools import pairwise
+
+from memsync_pipeline.model.evidence import Memory
+from memsync_pipeline.synthesis.phrases import head_noun
+
+QUOTE_LENGTH = 200
+SHORT_CLAUSE = 35
+_DREAM_HEADING = re.compile(r"^Dream summary for session .*?: (?=\S)")
+_NO_SUBJECT = re.compile(r"(?:[a-z]+(?:ed|ing|ly)|is|are|was|were|has|have|had|not|an?|due|which|or)\b")
+_SENTENCE_SO_FAR = re.compile(r"(?:^|(?<=[.!?;|] )|(?<=\n))(?:[^.!?;|\n]|\.(?=\S))*\Z")
+_REST_OF_SENTENCE = re.compile(r"(?:[^.!?;|\n]|\.(?=\S)){0,100}(?=[.!?;|](?:\s|\Z)|\n|\Z)")
+_DEFINITE = re.compile(r"\b(?:(?:the|my|our) (?:\w{4,} )?|his |her |their )$")
+MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_SMALL_NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+
+
+def day(moment: date) -> str:
+    # Not strftime, whose month names follow the process's locale.
+    return f"{moment.day} {MONTHS[moment.month - 1]} {moment.year}"
+
+
+def period(first: date, last: date) -> str:
+    """ "on 3 Mar 2025", or "from 3 Mar to 9 Apr 2025"."""
+    start, end = day(first), day(last)
+    if start == end:
+        return f"on {start}"
+    return f"from {start.rpartition(' ')[0] if first.year == last.year else start} to {end}"
+
+
+def duration(days: int) -> str:
+    if days < 12:
+        return counted(days, "day", spell=True)
+    if days < 75:
+        return counted(round(days / 7), "week", spell=True)
+    return counted(round(days / 30.4), "month", spell=True)
+
+
+def counted(count: int, noun: str, *, spell: bool = False) -> str:
+    number = _SMALL_NUMBERS[count] if spell and count < len(_SMALL_NUMBERS) else f"{count:,}"
+    if count == 1:
+        return f"{number} {noun}"
+    return f"{number} {noun[:-1]}ies" if noun == "memory" else f"{number} {noun}s"
+
+
+def times(count: int) -> str:
+    return "once" if count == 1 else "twice" if count == 2 else f"{count:,} times"
+
+
+def percent(share: float) -> str:
+    return "under 1%" if 0 < share < 0.005 else f"{share:.0%}"
+
+
+def listed(items: Sequence[str]) -> str:
+    if len(items) < 2:
+        return "".join(items)
+    # "a and b, and c" keeps a pair together where "a and b and c" would not.
+    return ", ".join(items[:-1]) + (", and " if any(" and " in item for item in items) else " and ") + items[-1]
+
+
+def capitalised(text: str) -> str:
+    """With a capital first letter, unless it starts with a name like iPhone or max_size."""
+    first = text.partition(" ")[0]
+    return text[0].upper() + text[1:] if first.islower() and "_" not in first and "." not in first else text
+
+
+def definite(name: str) -> str:
+    """With "the", unless it is a proper name."""
+    return f"the {name}" if name[0].islower() or name[:2].isupper() else name
+
+
+def is_particular(name: str, text: str) -> bool:
+    """Whether `text` mostly means a particular one: "the rent", "my left knee", but "diabetes"."""
+    pieces = text.lower().split(name.lower())
+    # In "my credit score" the determiner belongs to the word that follows.
+    particular = sum(_DEFINITE.search(lead[-30:]) is not None and not _goes_on(rest) for lead, rest in pairwise(pieces))
+    return particular * 2 > len(pieces) - 1
+
+
+def _goes_on(rest: str) -> bool:
+    return rest.startswith(" ") and bool(head_noun(" ".join(rest[:30].split()[:1])))
+
+
+def without_heading(text: str) -> str:
+    """The why plane's summaries all open with the same words, which say nothing of their subject."""
+    return _DREAM_HEADING.sub("", text) if text.startswith("Dream summary") else text
+
+
+def clip(text: str, length: int = QUOTE_LENGTH, *, around: int = 0) -> str:
+    """One line of `text` that keeps the character at `around`, cut at a sentence or a word where possible."""
+    body = without_heading(text)
+    if len(body) <= length:
+        return _on_one_line(body)
+    text, around, lead = body, max(0, around - len(text) + len(body)), ""
+    if len(text) > length and around > length * 0.6:
+        start = around - length // 3
+        text, lead = text[max(text.find(" ", start, around) + 1, start) :], "…"
+    text = _on_one_line(text[: length * 4])
+    if len(text) <= length:
+        return lead + text
+    sentence_end = max(text.rfind(mark, 0, length) for mark in (". ", "? ", "! ", "。"))
+    if sentence_end > length * 0.45 and not around:
+        return text[: sentence_end + 1]
+    space = text.rfind(" ", length // 2, length)
+    return f"{lead}{text[: space if space > 0 else length].rstrip(',;:')}…"
+
+
+def _on_one_line(text: str) -> str:
+    return text.strip() if text.isprintable() and "  " not in text else " ".join(text.split())
+
+
+def clause(memory: Memory, span: Sequence[int], cue: Sequence[int] = ()) -> str:
+    """The words of a span, with the rest of their sentence where they cannot be understood alone."""
+    start, end = span
+    is_short = end - start < SHORT_CLAUSE
+    if start and (is_short or _NO_SUBJECT.match(memory.text, start)):
+        opening = _SENTENCE_SO_FAR.search(memory.text[max(0, start - 120) : start])
+        if opening and (opening.start() or start <= 120):
+            start -= len(opening[0])
+    if is_short and (rest := _REST_OF_SENTENCE.match(memory.text, end)):
+        end = rest.end()
+    return clip(memory.text[start:end], around=cue[0] - start if cue else 0) or clip(memory.text)
+
+
+def quoted(text: str, memory: Memory | None = None) -> str:
+    """A quote with the day it was noted, without which its "last week" means nothing. It takes a full stop after."""
+    quote = f"“{text.rstrip('.,;: 。')}”"
+    return f"{quote} ({day(memory.created_at)})" if memory and memory.created_at else quote

@@ -1,0 +1,1 @@
+"""Work on text alone: cleaning, masking, tokens, language, embeddings and the reader."""
