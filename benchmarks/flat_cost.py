@@ -13,7 +13,7 @@ from benchmarks import corpus, serving
 from benchmarks.harness import Row, at_most, median_ms, memsync, prepared, seconds
 from memsync_pipeline import Scope
 from memsync_pipeline.ingest.loading import IngestOptions, ingest_rows
-from memsync_pipeline.snapshots.stored import read_snapshot
+from memsync_pipeline.pipeline.reads import read_snapshot
 from memsync_pipeline.store import Store, open_store
 
 REPEATS = 15

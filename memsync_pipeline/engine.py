@@ -6,14 +6,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
+from memsync_pipeline.ingest.loading import ingest_file, ingest_rows
 from memsync_pipeline.ingest.options import IngestOptions, IngestResult
 from memsync_pipeline.model.scope import Scope, checked_scope
 from memsync_pipeline.model.snapshot import Snapshot
+from memsync_pipeline.operations.status import status
+from memsync_pipeline.pipeline.reads import published_snapshot
+from memsync_pipeline.pipeline.reasons import explain
+from memsync_pipeline.pipeline.refresh import refresh
+from memsync_pipeline.search.ranking import search
 from memsync_pipeline.snapshots.feed import PAGE, InsightChange, read_changes
 from memsync_pipeline.snapshots.freshness import Selection, all_scopes
-from memsync_pipeline.snapshots.stored import read_snapshot
 from memsync_pipeline.store import open_store
-from memsync_pipeline.warehouse import repair_views
+from memsync_pipeline.warehouse import querying, repair_views
 
 if TYPE_CHECKING:
     import polars as pl
@@ -51,8 +56,6 @@ class Engine:
         user: str | None = None,
     ) -> IngestResult:
         """Load a file, or rows. Bad rows are set aside and counted; loading the same rows again changes nothing."""
-        from memsync_pipeline.ingest.loading import ingest_file, ingest_rows
-
         options = IngestOptions(kind=kind, tenant=tenant, user=user)
         if isinstance(source, str | os.PathLike):
             return ingest_file(self._store, Path(source), options)
@@ -62,19 +65,12 @@ class Engine:
         self, tenant: str | None = None, user: str | None = None, *, force: bool = False, full: bool = False
     ) -> RefreshResult:
         """Refresh dirty snapshots and publish. `force` rewrites clean ones too; `full` also recounts the totals."""
-        from memsync_pipeline.pipeline.refresh import refresh
-
         result = refresh(self._store, Selection(tenant, user), effort="force" if force or full else "needed", full=full)
         return RefreshResult(len(result.rewritten), len(result.advanced), len(result.failed))
 
     def snapshot(self, tenant: str, user: str | None = None, *, force: bool = False) -> Snapshot:
         """A user's or a tenant's snapshot, recomputed and published first if dirty. Empty without memories."""
-        stored = read_snapshot(self._store, checked_scope(tenant, user), force=force)
-        if stored.recomputed:
-            from memsync_pipeline.pipeline.refresh import publish
-
-            publish(self._store)
-        return stored.parsed()
+        return published_snapshot(self._store, checked_scope(tenant, user), force=force).parsed()
 
     def scopes(self, tenant: str | None = None) -> list[Scope]:
         """Each tenant's users, then the tenant itself."""
@@ -82,20 +78,14 @@ class Engine:
 
     def sql(self, query: str, params: Sequence[Any] = ()) -> "pl.DataFrame":
         """Query the warehouse's views. `params` fill the query's `?` placeholders."""
-        from memsync_pipeline.warehouse import querying
-
         return querying.query(self._store, query, params)
 
     def recall(self, query: str, tenant: str, user: str | None = None, *, limit: int = 10) -> list[dict[str, Any]]:
         """Search memories and their reasons, best first. The hits join the recall stream and dirty nothing."""
-        from memsync_pipeline.search.ranking import search
-
         return [hit.to_json() for hit in search(self._store, checked_scope(tenant, user), query, limit=limit).hits]
 
     def why(self, id: int | str, tenant: str, user: str | None = None) -> dict[str, Any]:
         """The tree of reasoning behind a memory (by `memory_id`, UUID or your own id) or an insight."""
-        from memsync_pipeline.why.explain import explain
-
         return explain(self._store, checked_scope(tenant, user), id)
 
     def changes(self, after: int = 0, *, limit: int = PAGE) -> list[InsightChange]:
@@ -104,8 +94,6 @@ class Engine:
 
     def status(self) -> dict[str, Any]:
         """What `memsync status --json` prints."""
-        from memsync_pipeline.operations.status import status
-
         return status(self._store)
 
     def close(self) -> None:

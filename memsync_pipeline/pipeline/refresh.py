@@ -13,6 +13,7 @@ from memsync_pipeline.enrich.signals import infer
 from memsync_pipeline.model.evidence import Evidence
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.synthesis import Synthesiser
+from memsync_pipeline.pipeline.links import check_links
 from memsync_pipeline.pipeline.stages import Effort, gather_evidence, needing_synthesis, synthesise
 from memsync_pipeline.pipeline.workers import Workers
 from memsync_pipeline.snapshots.commit import commit
@@ -24,7 +25,7 @@ from memsync_pipeline.store.sets import chunks
 from memsync_pipeline.synthesis.builtin import BuiltinSynthesiser
 from memsync_pipeline.synthesis.synthesisers import estimate, open_synthesiser
 from memsync_pipeline.warehouse.compaction import compact_if_due
-from memsync_pipeline.why.repair import check_links
+from memsync_pipeline.warehouse.publishing import publish_outbox
 
 SCOPES_PER_TRANSACTION = 100
 PARALLEL_SCOPES = 400
@@ -139,8 +140,6 @@ def publish(store: Store, synthesiser: Synthesiser | None = None) -> Refreshed:
 
     One that cannot be recomputed leaves the current views until it can.
     """
-    from memsync_pipeline.warehouse.publishing import publish_outbox
-
     with store.read() as db:
         failing = backing_off(db)
         rows = db.all("SELECT DISTINCT tenant_id, user_id FROM changes WHERE linked = 1 AND op IN ('delete', 'check')")

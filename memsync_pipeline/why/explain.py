@@ -4,15 +4,15 @@ import re
 from collections import deque
 from typing import Any
 
-from memsync_pipeline.errors import InvalidInput, NotFound
+from memsync_pipeline.errors import NotFound
 from memsync_pipeline.model.meta import Meta, has_reasons, meta_problem
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.model.snapshot import INSIGHT_LISTS
+from memsync_pipeline.model.snapshot import INSIGHT_LISTS, Snapshot
 from memsync_pipeline.store import Db, Store
 from memsync_pipeline.store.memories import MemoryName, memory_records
-from memsync_pipeline.store.queries import column_text, in_scope, rows_named
+from memsync_pipeline.store.queries import column_text, in_scope
 from memsync_pipeline.store.records import StoredMemory
-from memsync_pipeline.why.graph import MAX_DEPTH, WITHHELD, Record, catch_up, find_node, is_shown, load_nodes
+from memsync_pipeline.why.graph import WITHHELD, Record, find_node, is_shown, load_nodes
 from memsync_pipeline.why.links import (
     EDGE,
     LOST_SUPPORT,
@@ -30,7 +30,7 @@ its `relation` to this one; `omitted` counts those that a limit left out; `repea
 
 MAX_STEPS = 300
 _MAX_BRANCHES = 25
-_INSIGHT_ID = re.compile("[0-9a-f]{20}")
+INSIGHT_ID = re.compile("[0-9a-f]{20}")
 _REVERSED = {
     "supports": "supported_by",
     "explains": "explained_by",
@@ -40,24 +40,7 @@ _REVERSED = {
 }
 
 
-def explain(store: Store, scope: Scope, name: MemoryName, *, depth: int = 6) -> Step:
-    """The tree for a memory, a journal entry, or an insight in a current snapshot of the scope or of its users.
-
-    An insight's snapshot is recomputed and published first if it is dirty.
-    """
-    if not 0 <= depth <= MAX_DEPTH:
-        raise InvalidInput(f"depth is {depth}. Use 0 to {MAX_DEPTH}.")
-    with store.read() as db:
-        is_record = any(rows_named(db, table, scope, name) for table in ("memories", "journal"))
-        holder = None if is_record else insight_scope(db, str(name), scope)
-    if holder is not None:
-        return _explain_insight(store, holder, str(name), depth)
-    if not is_record and _INSIGHT_ID.fullmatch(str(name)):
-        raise NotFound(
-            f"There is no record or current insight {name!r} for {scope}. An insight ends when its snapshot drops it: "
-            "`memsync show --json` has today's ids."
-        )
-    catch_up(store, scope)
+def explain_record(store: Store, scope: Scope, name: MemoryName, depth: int) -> Step:
     with store.read() as db:
         return _Tree(db, scope).grow([("", find_node(db, scope, name))], depth)[0]
 
@@ -83,7 +66,7 @@ def inspect_record(store: Store, scope: Scope, name: MemoryName, *, readable: bo
 
 def insight_scope(db: Db, insight_id: str, within: Scope | None = None) -> Scope | None:
     """Whose stored snapshot has this insight."""
-    if not _INSIGHT_ID.fullmatch(insight_id):
+    if not INSIGHT_ID.fullmatch(insight_id):
         return None
     row = db.first(
         f"""SELECT tenant_id, user_id FROM scopes s
@@ -95,15 +78,7 @@ def insight_scope(db: Db, insight_id: str, within: Scope | None = None) -> Scope
     return None if row is None else Scope.from_key(*row)
 
 
-def _explain_insight(store: Store, scope: Scope, insight_id: str, depth: int) -> Step:
-    from memsync_pipeline.snapshots.stored import read_snapshot
-
-    stored = read_snapshot(store, scope)
-    if stored.recomputed:
-        from memsync_pipeline.pipeline.refresh import publish
-
-        publish(store)
-    snapshot = stored.parsed()
+def explain_insight(store: Store, scope: Scope, snapshot: Snapshot, insight_id: str, depth: int) -> Step:
     for kind, name in INSIGHT_LISTS.items():
         for insight in snapshot[name]:
             if insight["id"] == insight_id:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from memsync_pipeline.errors import InvalidInput, RefreshFailed
+from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.model.meta import complete_meta
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.store import Db, Store
@@ -28,19 +28,6 @@ class AssociationEdge(NamedTuple):
     target: int
     kind: str
     weight: float
-
-
-def catch_up(store: Store, scope: Scope) -> None:
-    """Bring links and standings up to date with every write that bears on the scope."""
-    of_user = "" if scope.user_id is None else "AND (user_id = :user_id OR linked = 1)"
-    sql = f"SELECT 1 FROM changes WHERE tenant_id = :tenant_id AND op <> 'recall' {of_user} LIMIT 1"
-    with store.read() as db:
-        if not db.first(sql, **scope.key):
-            return
-    from memsync_pipeline.enrich import enrich
-
-    if reason := enrich(store, [scope]).get(scope):
-        raise RefreshFailed(f"The edges of {scope} are out of date. {reason}. `memsync status` lists failing scopes.")
 
 
 def find_node(db: Db, scope: Scope, name: MemoryName) -> int:
@@ -161,7 +148,6 @@ def walk(
     """
     if not 0 <= depth <= MAX_DEPTH or not 1 <= limit_nodes <= MAX_NODES:
         raise InvalidInput(f"Use a depth of 0 to {MAX_DEPTH} and a limit_nodes of 1 to {MAX_NODES}.")
-    catch_up(store, scope)
     with store.read() as db:
         if center is not None:
             starts = [find_node(db, scope, center)]
@@ -245,7 +231,6 @@ def _associations(db: Db, scope: Scope, records: list[Record], kinds: Sequence[s
 
 def decision_graph(store: Store, scope: Scope, *, limit: int = 50) -> Graph:
     """The scope's decisions (those at risk first, then the newest) with the records up to two links from them."""
-    catch_up(store, scope)
     sql = f"""
         SELECT memory_id FROM standings WHERE {in_scope(scope)} AND is_decision = 1
         ORDER BY is_risk DESC, standing = 'holds', memory_id DESC LIMIT :limit"""

@@ -14,34 +14,11 @@ from memsync_pipeline.search.index import (
 from memsync_pipeline.store import Db, Store
 from memsync_pipeline.store.queries import in_scope
 from memsync_pipeline.store.sets import chunks
-from memsync_pipeline.why.graph import catch_up
-from memsync_pipeline.why.links import Link, declared_links, load_owners, queue_links, resolved
+from memsync_pipeline.why.links import Link, declared_links, load_owners, resolved
 from memsync_pipeline.why.standing import judge, read_standings
 
 
-def check_links(store: Store, tenant_id: str, *, repair: bool = False) -> int:
-    """Count the tenant's records whose links or standing are wrong. A repair dirties the snapshots that it changes.
-
-    Pending changes are applied first. If more arrive meanwhile, nothing can be said and the count is 0.
-    """
-    tenant, wrong = Scope(tenant_id), set()
-    for find_wrong in (_wrong_links, _wrong_standings):
-        catch_up(store, tenant)
-        with store.read() as db:
-            busy = db.first(
-                "SELECT 1 FROM changes WHERE tenant_id = :tenant_id AND op <> 'recall' LIMIT 1", **tenant.key
-            )
-            nodes = set() if busy else find_wrong(db, tenant)
-            user_id = db.value("SELECT max(user_id) FROM scopes WHERE tenant_id = :tenant_id", **tenant.key)
-        wrong |= nodes
-        if repair and nodes and user_id:
-            with store.write() as db:
-                queue_links(db, Scope(tenant_id, user_id), nodes)
-            catch_up(store, tenant)
-    return len(wrong)
-
-
-def _wrong_links(db: Db, tenant: Scope) -> set[int]:
+def wrong_links(db: Db, tenant: Scope) -> set[int]:
     owners = (("memories", "memory_id"), ("journal", "-entry_id"), ("tombstones", "node"))
     sql = " UNION ".join(
         f"SELECT {node} FROM {table} WHERE {in_scope(tenant)} AND meta IS NOT NULL" for table, node in owners
@@ -56,7 +33,7 @@ def _wrong_links(db: Db, tenant: Scope) -> set[int]:
     return {link.owner_node for link in expected ^ {Link(*row) for row in rows}}
 
 
-def _wrong_standings(db: Db, tenant: Scope) -> set[int]:
+def wrong_standings(db: Db, tenant: Scope) -> set[int]:
     where = in_scope(tenant)
     sql = f"""
         SELECT memory_id FROM memories WHERE {where} AND (meta IS NOT NULL OR content_type = 'decision')

@@ -15,9 +15,9 @@ from memsync_pipeline.snapshots.freshness import Selection, due_scopes
 from memsync_pipeline.store import open_store
 from memsync_pipeline.synthesis.builtin import BuiltinSynthesiser
 from memsync_pipeline.synthesis.synthesisers import open_synthesiser
-from tests.llm.conftest import stub, team  # noqa: F401
 from tests.pipeline.builders import everyday
 from tests.services import free_port
+from tests.synthesis.llm.conftest import stub, team  # noqa: F401
 
 USERS = [Scope(tenant, f"u{n}") for tenant, count in (("big", 6), ("small", 1), ("tiny", 1)) for n in range(count)]
 

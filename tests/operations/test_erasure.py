@@ -12,15 +12,15 @@ from memsync_pipeline.operations import erasure, scrubbing
 from memsync_pipeline.operations.erasure import Subject, erase, tables
 from memsync_pipeline.operations.erasure.rows import erase_rows
 from memsync_pipeline.operations.verification import verify
+from memsync_pipeline.pipeline.reads import read_snapshot
 from memsync_pipeline.pipeline.refresh import refresh
 from memsync_pipeline.search.index import read_postings
 from memsync_pipeline.search.terms import term
-from memsync_pipeline.snapshots.stored import read_snapshot
 from memsync_pipeline.store.keys import check_key, create_key
 from memsync_pipeline.synthesis.synthesisers import open_synthesiser
-from tests.llm.conftest import stub  # noqa: F401
 from tests.operations.planted import TENANT, USER, WORD, dumps, load, plant, table_names, tables_with, traces
 from tests.pipeline.builders import RISK, column, content, day, dirty, everyday, forget, memory
+from tests.synthesis.llm.conftest import stub  # noqa: F401
 
 TARGETS = {
     "memory": ("--user", USER, "--id", "secret", "--id", "diary"),

@@ -7,7 +7,7 @@ import pytest
 from memsync_pipeline import Scope
 from memsync_pipeline.operations import erasure
 from memsync_pipeline.operations.monitoring import CHECKS
-from memsync_pipeline.snapshots.stored import read_snapshot
+from memsync_pipeline.pipeline.reads import read_snapshot
 from memsync_pipeline.store.failures import record_failure
 from tests.orchestration.pipeline import failed_checks
 from tests.pipeline.builders import RISK, everyday, memory

@@ -7,9 +7,9 @@ import dagster as dg
 from memsync_pipeline import Scope, build_definitions
 from memsync_pipeline.resources import SynthesiserResource
 from memsync_pipeline.why.journal import store_entry
-from tests.llm.conftest import stub  # noqa: F401
 from tests.orchestration.pipeline import Pipeline, failure_message, reported
 from tests.pipeline.builders import column, dirty, everyday
+from tests.synthesis.llm.conftest import stub  # noqa: F401
 
 
 def test_the_pull_schedule_runs_only_with_a_source_and_loads_it(pipeline, scheduler, store, home):

@@ -10,8 +10,8 @@ from memsync_pipeline.store import open_store
 from memsync_pipeline.store.memories import store_memory
 from memsync_pipeline.synthesis.builtin import BuiltinSynthesiser
 from memsync_pipeline.warehouse.querying import query
-from tests.llm.conftest import stub  # noqa: F401
 from tests.serving.builders import RISK, add, error, eventually
+from tests.synthesis.llm.conftest import stub  # noqa: F401
 
 PATH = "/memory/intelligence"
 

@@ -4,11 +4,12 @@ import pytest
 
 from memsync_pipeline.model.records import Gate
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.snapshots.stored import read_snapshot
+from memsync_pipeline.pipeline.reads import read_snapshot
+from memsync_pipeline.pipeline.reasons import explain
 from memsync_pipeline.store.memories import each_memory
 from memsync_pipeline.why import dream
 from memsync_pipeline.why.dream import dream_tick
-from memsync_pipeline.why.explain import explain, inspect_record
+from memsync_pipeline.why.explain import inspect_record
 from memsync_pipeline.why.journal import store_entries
 from memsync_pipeline.why.outline import outline
 

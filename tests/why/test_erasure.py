@@ -3,6 +3,7 @@ import pytest
 
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.operations.erasure.why_plane import erase_records
+from memsync_pipeline.pipeline.links import check_links
 from memsync_pipeline.search.index import POSTING, update_index
 from memsync_pipeline.search.ranking import search
 from memsync_pipeline.search.terms import term
@@ -10,7 +11,7 @@ from memsync_pipeline.store.erased import record_erasure
 from memsync_pipeline.store.memories import forget_memories
 from memsync_pipeline.why.dream import dream_tick
 from memsync_pipeline.why.journal import store_entries
-from memsync_pipeline.why.repair import check_index, check_links
+from memsync_pipeline.why.repair import check_index
 from memsync_pipeline.why.transfer import export_archive, import_archive
 
 ADA, BOB = Scope("acme", "ada"), Scope("acme", "bob")

@@ -5,14 +5,15 @@ import pytest
 
 from memsync_pipeline.model.meta import RELATIONS
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.pipeline.links import check_links
+from memsync_pipeline.pipeline.reads import read_snapshot
 from memsync_pipeline.pipeline.refresh import refresh
-from memsync_pipeline.snapshots.stored import clean_snapshot, read_snapshot
+from memsync_pipeline.snapshots.stored import clean_snapshot
 from memsync_pipeline.store.memories import forget_memories, store_memories, update_memory
 from memsync_pipeline.warehouse.querying import query
 from memsync_pipeline.why import findings, links
 from memsync_pipeline.why.findings import MAX_RISKS
 from memsync_pipeline.why.journal import store_entry
-from memsync_pipeline.why.repair import check_links
 
 ADA, BOB = Scope("acme", "ada"), Scope("acme", "bob")
 

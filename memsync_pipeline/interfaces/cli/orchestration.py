@@ -26,8 +26,8 @@ def demo(
     from memsync_pipeline.ingest.loading import ingest_file
     from memsync_pipeline.ingest.options import IngestOptions
     from memsync_pipeline.interfaces.snapshot_text import snapshot_text
+    from memsync_pipeline.pipeline.reads import read_snapshot
     from memsync_pipeline.snapshots.freshness import all_scopes
-    from memsync_pipeline.snapshots.stored import read_snapshot
 
     with open_home() as store:
         home = store.settings.home

@@ -126,19 +126,19 @@ def show(tenant: OptionalTenant = None, user: OptionalUser = None, as_json: AsJs
     Example: memsync show --tenant acme --user ana
     """
     from memsync_pipeline.interfaces.snapshot_text import snapshot_text
-    from memsync_pipeline.snapshots.stored import read_snapshot
+    from memsync_pipeline.snapshots.stored import clean_snapshot
 
     with open_home() as store:
         if tenant is None and user is None:
             _list_scopes(store, as_json)
             return
-        stored = read_snapshot(store, Scope(tenant or DEFAULT_ID, user))
+        scope = Scope(tenant or DEFAULT_ID, user)
+        if (stored := clean_snapshot(store, scope)) is None:
+            from memsync_pipeline.pipeline.reads import published_snapshot
+
+            stored = published_snapshot(store, scope)
         if stored.version == 0:
             raise NotFound(f"There is no {stored.scope}. `memsync show` lists the scopes.")
-        if stored.recomputed:
-            from memsync_pipeline.pipeline.refresh import publish
-
-            publish(store)
     if as_json:
         say_json(stored.parsed())
     else:

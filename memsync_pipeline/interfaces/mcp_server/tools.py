@@ -16,7 +16,8 @@ from memsync_pipeline.interfaces.why_plane import calls, requests
 from memsync_pipeline.model.fields import dump_json, load_json, validated
 from memsync_pipeline.model.meta import RELATIONS
 from memsync_pipeline.model.records import EntrySource, SecrecyLevel, Speaker, StoreName, Visibility
-from memsync_pipeline.why.explain import explain, insight_scope, inspect_record
+from memsync_pipeline.pipeline.reasons import explain
+from memsync_pipeline.why.explain import insight_scope, inspect_record
 from memsync_pipeline.why.outline import outline
 
 EmotionLabel = Literal["joy", "trust", "fear", "surprise", "sadness", "disgust", "anger", "anticipation"]

@@ -10,7 +10,8 @@ from typing import Self
 
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import INSIGHT_LISTS, Insight, Snapshot, Statements
-from memsync_pipeline.snapshots.stored import StoredSnapshot, read_snapshot
+from memsync_pipeline.pipeline.reads import read_snapshot
+from memsync_pipeline.snapshots.stored import StoredSnapshot
 from memsync_pipeline.store import Store
 from memsync_pipeline.store.failures import describe
 from memsync_pipeline.synthesis.synthesisers import open_synthesiser
@@ -124,7 +125,7 @@ def warm_up(store: Store) -> None:
     """Load what the first dirty read would otherwise wait seconds for, and fail now if the settings are unusable."""
     from memsync_pipeline.text.embedders import embed
 
-    for module in ("intelligence.refresh", "warehouse.publishing"):
+    for module in ("pipeline.refresh", "warehouse.publishing"):
         importlib.import_module(f"memsync_pipeline.{module}")
     if store.settings.llm_model:
         importlib.import_module("memsync_pipeline.synthesis.llm.retry")

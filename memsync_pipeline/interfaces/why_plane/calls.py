@@ -9,6 +9,7 @@ from memsync_pipeline.interfaces.why_plane import requests
 from memsync_pipeline.interfaces.why_plane.replies import Reply
 from memsync_pipeline.model.records import Gate, MemoryChange, NewEntry, NewMemory, StoreName
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.pipeline import reasons
 from memsync_pipeline.search import ranking as search
 from memsync_pipeline.store import Store, memories
 from memsync_pipeline.store.queries import new_uuid
@@ -139,7 +140,7 @@ def recall_raw(store: Store, user: Scope, request: requests.RecallRawRequest) ->
 
 def recall_graph(store: Store, user: Scope, request: requests.GraphRequest) -> Reply:
     try:
-        found = graph.walk(
+        found = reasons.walk(
             store,
             user,
             request.center_id,

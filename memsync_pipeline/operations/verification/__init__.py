@@ -11,11 +11,12 @@ from memsync_pipeline.operations.verification.database import check_database
 from memsync_pipeline.operations.verification.enrichment import enrichment_fault
 from memsync_pipeline.operations.verification.snapshots import check_snapshots
 from memsync_pipeline.operations.verification.warehouse import check_warehouse
+from memsync_pipeline.pipeline.links import check_links
 from memsync_pipeline.pipeline.refresh import refresh, stored_users
 from memsync_pipeline.snapshots.freshness import Selection
 from memsync_pipeline.store import Store
 from memsync_pipeline.store.scopes import users_by_tenant
-from memsync_pipeline.why.repair import check_index, check_links
+from memsync_pipeline.why.repair import check_index
 
 __all__ = ["Damage", "verify"]
 

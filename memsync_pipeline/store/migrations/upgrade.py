@@ -5,7 +5,7 @@ from pathlib import Path
 from memsync_pipeline.errors import StoreError
 from memsync_pipeline.store.database import Database
 
-REVISIONS = ("0001",)
+REVISIONS = ("0001", "0002")
 """Oldest first. Listed here so that opening a current store need not import Alembic."""
 VERSION_TABLE = "memsync_version"
 

@@ -5,8 +5,8 @@ import pytest
 
 from memsync_pipeline.errors import InvalidSettings, ModelError
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.pipeline.reads import read_snapshot
 from memsync_pipeline.settings import load_settings
-from memsync_pipeline.snapshots.stored import read_snapshot
 from memsync_pipeline.synthesis.llm.retry import FAILURES_BEFORE_REST
 
 DRAFT = '{"themes": [], "summary": "A draft."}'

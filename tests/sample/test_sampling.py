@@ -4,7 +4,7 @@ import pytest
 import sqlalchemy as sa
 
 from memsync_pipeline import Engine, Scope
-from memsync_pipeline.snapshots.stored import read_snapshot
+from memsync_pipeline.pipeline.reads import read_snapshot
 from memsync_pipeline.store import open_store
 from tests.pipeline.builders import RISK, column, day, everyday, memory
 

@@ -1,0 +1,53 @@
+"""The why plane's trees and graphs, with every earlier write applied."""
+
+from collections.abc import Sequence
+
+from memsync_pipeline.errors import InvalidInput, NotFound
+from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.pipeline.links import catch_up
+from memsync_pipeline.pipeline.reads import published_snapshot
+from memsync_pipeline.store import Store
+from memsync_pipeline.store.memories import MemoryName
+from memsync_pipeline.store.queries import rows_named
+from memsync_pipeline.why import graph
+from memsync_pipeline.why.explain import INSIGHT_ID, Step, explain_insight, explain_record, insight_scope
+from memsync_pipeline.why.graph import MAX_DEPTH, Graph
+
+
+def explain(store: Store, scope: Scope, name: MemoryName, *, depth: int = 6) -> Step:
+    """The tree for a memory, a journal entry, or an insight in a current snapshot of the scope or of its users.
+
+    An insight's snapshot is recomputed and published first if it is dirty.
+    """
+    if not 0 <= depth <= MAX_DEPTH:
+        raise InvalidInput(f"depth is {depth}. Use 0 to {MAX_DEPTH}.")
+    with store.read() as db:
+        is_record = any(rows_named(db, table, scope, name) for table in ("memories", "journal"))
+        holder = None if is_record else insight_scope(db, str(name), scope)
+    if holder is not None:
+        return explain_insight(store, holder, published_snapshot(store, holder).parsed(), str(name), depth)
+    if not is_record and INSIGHT_ID.fullmatch(str(name)):
+        raise NotFound(
+            f"There is no record or current insight {name!r} for {scope}. An insight ends when its snapshot drops it: "
+            "`memsync show --json` has today's ids."
+        )
+    catch_up(store, scope)
+    return explain_record(store, scope, name, depth)
+
+
+def walk(
+    store: Store,
+    scope: Scope,
+    center: MemoryName | None = None,
+    *,
+    depth: int = 2,
+    limit_nodes: int = 100,
+    edge_types: Sequence[str] | None = None,
+) -> Graph:
+    catch_up(store, scope)
+    return graph.walk(store, scope, center, depth=depth, limit_nodes=limit_nodes, edge_types=edge_types)
+
+
+def decision_graph(store: Store, scope: Scope, *, limit: int = 50) -> Graph:
+    catch_up(store, scope)
+    return graph.decision_graph(store, scope, limit=limit)
