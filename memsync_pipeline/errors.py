@@ -27,3 +27,7 @@ class RefreshFailed(MemsyncError):
 
 class ModelError(MemsyncError):
     """The language model's server refuses the key or the settings, so retrying cannot help."""
+
+
+class ModelUnavailable(MemsyncError):
+    """The reader's base model is missing or damaged, or cannot be fetched."""

@@ -1,5 +1,6 @@
 """Settings of the store, the samples and the snapshots."""
 
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field, SecretStr
@@ -15,6 +16,10 @@ class PipelineSettings(Group):
     )
     embedder: Literal["wordllama", "minilm"] = Field(
         default="wordllama", description="What groups memories into topics. After a change, run `memsync reenrich`."
+    )
+    model_folder: Path | None = Field(
+        default=None,
+        description="Holds the reader's base model: see `memsync models pull`. Unset: this user's cache folder.",
     )
     workers: int | None = Field(
         default=None, ge=1, description="Processes for a large refresh. Unset: one for each core, up to four."

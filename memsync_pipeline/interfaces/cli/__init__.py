@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 # In the order of `--help`.
 _MODULES = (
     *("orchestration", "loading", "snapshots", "reporting", "records"),
-    *("reasoning", "archives", "serving", "operations", "cluster"),
+    *("reasoning", "archives", "serving", "operations", "models", "cluster"),
 )
 
 

@@ -1,0 +1,180 @@
+"""The reader: MiniLM with our low-rank adapters and heads, in 8 bits on ONNX Runtime."""
+
+import threading
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors.numpy import load_file
+from tokenizers import Tokenizer
+
+from memsync_pipeline.text.reader.base_model import checked_file
+from memsync_pipeline.text.reader.reading import (
+    WEIGHTS_FOLDER,
+    WORD_COLUMNS,
+    Floats,
+    PairReading,
+    Reading,
+    Weights,
+    identity_of,
+    to_pair_readings,
+    to_readings,
+)
+from memsync_pipeline.text.reader.words import MAX_PAIR_WORDS, Words, split_words
+
+WEIGHTS_FILE = "adapters.safetensors"
+GRAPH_FILE = "encoder.onnx"
+"""The encoder's operations alone. Its weights are supplied when it is loaded."""
+LAYERS = 6
+LINEARS = {
+    "attend": ("attention.self.query", "attention.self.key", "attention.self.value"),
+    "mix": ("attention.output.dense",),
+    "widen": ("intermediate.dense",),
+    "narrow": ("output.dense",),
+}
+"""Our name for each of a layer's linear maps, and the base model's for its parts."""
+MAX_TOKENS = 128
+_MAX_WORD_TOKENS = 8
+_START, _SEPARATOR, _UNKNOWN = 101, 102, 100
+_WEIGHT_STEPS = 63
+"""Not 127: processors without VNNI add two products in 16 bits, which would overflow."""
+
+
+class Tokens(NamedTuple):
+    ids: list[int]
+    firsts: list[int]
+    """The place of each word's first token."""
+    later: int
+    """Where a pair's later text starts; a sentence's length."""
+
+
+class Vocabulary:
+    def __init__(self, folder: Path | None) -> None:
+        self._tokenizer = Tokenizer.from_file(str(checked_file("tokenizer.json", folder))).compile()
+
+    def sentence(self, words: list[str], most: int = MAX_TOKENS) -> Tokens:
+        ids, firsts = [_START], []
+        for word in words:
+            encoding = self._tokenizer.encode(word, add_special_tokens=False, padding=None, truncation=None)
+            pieces = encoding.ids[:_MAX_WORD_TOKENS] or [_UNKNOWN]
+            if len(ids) + len(pieces) >= most:
+                break
+            firsts.append(len(ids))
+            ids += pieces
+        return Tokens([*ids, _SEPARATOR], firsts, len(ids) + 1)
+
+    def pair(self, earlier: str, later: str) -> Tokens:
+        words = split_words([earlier, later], MAX_PAIR_WORDS)
+        first, second = (self.sentence(words.of(number), MAX_TOKENS // 2).ids for number in (0, 1))
+        return Tokens(first + second[1:], [], len(first))
+
+
+def likeness(vectors: Floats, later: int) -> Floats:
+    """For each token of a pair: its best cosine with a token of the other text, and whether that is the same token."""
+    unit = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    cosines = np.einsum("ij,kj->ik", unit[:later], unit[later:])
+    best = np.concatenate([cosines.max(axis=1), cosines.max(axis=0)])
+    return np.stack([best, best > 0.99, np.ones_like(best)], axis=1)
+
+
+def base_linear(base: Weights, layer: int, name: str, part: str) -> Floats:
+    return np.concatenate([base[f"encoder.layer.{layer}.{source}.{part}"] for source in LINEARS[name]])
+
+
+def _encoder_weights(base: Weights, ours: Weights) -> dict[str, NDArray[np.generic]]:
+    """The base model with the adapters added in, quantised with a scale for each output."""
+    merged: dict[str, NDArray[np.generic]] = {
+        name: array
+        for name, array in ours.items()
+        if name.startswith(("input_norm.", "layers.")) and name.endswith((".weight", ".bias"))
+    }
+    for layer in range(LAYERS):
+        for name in LINEARS:
+            key = f"layers.{layer}.{name}"
+            weight = base_linear(base, layer, name, "weight")
+            weight += ours[f"{key}.up"] @ ours[f"{key}.down"]
+            scale = np.maximum(weight.max(axis=1), -weight.min(axis=1)) / _WEIGHT_STEPS
+            weight /= scale[:, None]
+            merged[f"{key}.weight"] = np.ascontiguousarray(np.rint(weight, out=weight).astype(np.int8).T)
+            merged[f"{key}.scale"] = scale
+    return merged
+
+
+class Transformer:
+    def __init__(self, base_folder: Path | None = None, folder: Path = WEIGHTS_FOLDER) -> None:
+        import onnxruntime  # slow to import
+
+        self.identity = identity_of("reader", folder / WEIGHTS_FILE)
+        self.weights = {name: array.astype(np.float32) for name, array in load_file(folder / WEIGHTS_FILE).items()}
+        self._vocabulary = Vocabulary(base_folder)
+        base = load_file(checked_file("model.safetensors", base_folder))
+        self._words = base["embeddings.word_embeddings.weight"]
+        self._positions = base["embeddings.position_embeddings.weight"]
+
+        merged = _encoder_weights(base, self.weights)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # workers are processes, and one sentence is too little work to share
+        options.add_external_initializers(
+            list(merged), list(map(onnxruntime.OrtValue.ortvalue_from_numpy, merged.values()))
+        )
+        self._session = onnxruntime.InferenceSession(folder / GRAPH_FILE, options, ["CPUExecutionProvider"])
+
+    def read(self, sentences: Sequence[str]) -> list[Reading]:
+        if not sentences:
+            return []
+        words = split_words(sentences)
+        return to_readings(words, *self.scores(words), self.weights)
+
+    def relate(self, pairs: Sequence[tuple[str, str]]) -> list[PairReading]:
+        return to_pair_readings(self.pair_scores(pairs), self.weights) if pairs else []
+
+    def scores(self, words: Words) -> tuple[Floats, Floats]:
+        """Of each sentence, and of each word."""
+        sentences = []
+        word_scores = np.full((len(words.words), WORD_COLUMNS), -np.inf, np.float32)  # for words past the bound
+        for number, start in enumerate(words.starts[:-1]):
+            tokens = self._vocabulary.sentence(words.of(number))
+            states = self._encode(self._words[tokens.ids], tokens.later)
+            sentences.append(self._head("sentence", np.concatenate([states[0], states.mean(axis=0)])))
+            word_scores[start : start + len(tokens.firsts)] = self._head("word", states[tokens.firsts])
+        return np.stack(sentences), word_scores
+
+    def pair_scores(self, pairs: Sequence[tuple[str, str]]) -> Floats:
+        scores = []
+        for pair in pairs:
+            tokens = self._vocabulary.pair(*pair)
+            vectors = self._words[tokens.ids]
+            states = self._encode(vectors + likeness(vectors, tokens.later) @ self.weights["likeness"], tokens.later)
+            earlier, later = states[: tokens.later].mean(axis=0), states[tokens.later :].mean(axis=0)
+            joined = np.concatenate([states[0], earlier, later, np.abs(earlier - later), earlier * later])
+            scores.append(self._head("pair", joined))
+        return np.stack(scores)
+
+    def _encode(self, vectors: Floats, later: int) -> Floats:
+        """One text at a time: activations are scaled to 8 bits by their range, which neighbours would change."""
+        inputs = vectors + self._positions[: len(vectors)]
+        inputs[:later] += self.weights["segments"][0]
+        inputs[later:] += self.weights["segments"][1]
+        return np.asarray(self._session.run(None, {"inputs": inputs[None]})[0][0])
+
+    def _head(self, name: str, states: Floats) -> Floats:
+        return states @ self.weights[f"{name}.weight"].T + self.weights[f"{name}.bias"]
+
+
+_load = cache(Transformer)
+_loading = threading.Lock()
+
+
+def load_reader(folder: Path | None = None) -> Transformer:
+    """Loaded once in a process, never from the network. Raises `ModelUnavailable` without a sound base model."""
+    with _loading:
+        return _load(folder)
+
+
+@cache
+def reader_identity() -> str:
+    """What `load_reader().identity` is, without loading it."""
+    return identity_of("reader", WEIGHTS_FOLDER / WEIGHTS_FILE)

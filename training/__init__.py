@@ -1,0 +1,1 @@
+"""Trains the first pass and the reader. Nothing here is installed with the package."""
