@@ -34,7 +34,7 @@ def intake_definitions(wiring: Wiring) -> dg.Definitions:
     @wiring.asset("sql_sources", group="intake", kinds={"sql"})
     def sql_sources(context: dg.AssetExecutionContext) -> None:
         """Rows that are new or changed in the databases under `[sources]` in memsync.toml."""
-        from memsync_pipeline.ingest.sql_source import pull
+        from memsync_pipeline.ingest.sql.pull import pull
 
         with wiring.step(context) as step:
             _report(context, pull(step.store))

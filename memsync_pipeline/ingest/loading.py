@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.ingest.checking import CheckedRows
-from memsync_pipeline.ingest.columns import plain_name
-from memsync_pipeline.ingest.dates import DateReader
-from memsync_pipeline.ingest.fields import Columns, without
-from memsync_pipeline.ingest.files import open_table
+from memsync_pipeline.ingest.deletes import Coverage, missing_memories, retired_memories
 from memsync_pipeline.ingest.importers import cma, sources_of
-from memsync_pipeline.ingest.missing import Coverage, missing_memories, retired_memories
+from memsync_pipeline.ingest.normalize.columns import plain_name
+from memsync_pipeline.ingest.normalize.dates import DateReader
+from memsync_pipeline.ingest.normalize.fields import Columns, without
+from memsync_pipeline.ingest.normalize.validation import CheckedRows
 from memsync_pipeline.ingest.options import IngestOptions, IngestResult, Progress
+from memsync_pipeline.ingest.readers.files import open_table
 from memsync_pipeline.ingest.rejected import clear_rejected, file_key, keep_rejected
 from memsync_pipeline.ingest.source import Numbered, Source, Unreadable, counted
 from memsync_pipeline.ingest.turns import Turns

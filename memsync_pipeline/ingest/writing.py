@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from memsync_pipeline.ingest.adding import add_memories
-from memsync_pipeline.ingest.fields import Columns, fields_of
+from memsync_pipeline.ingest.normalize.fields import Columns, fields_of
 from memsync_pipeline.ingest.options import Kind
 from memsync_pipeline.ingest.source import Source
 from memsync_pipeline.model.times import now, to_stored

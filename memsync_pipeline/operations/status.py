@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from memsync_pipeline.ingest.rejected import count_rejected
-from memsync_pipeline.ingest.sql_source import source_states
+from memsync_pipeline.ingest.sql.state import source_states
 from memsync_pipeline.model import times
 from memsync_pipeline.store import Db, Store, outbox
 from memsync_pipeline.warehouse.layout import Layout

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from memsync_pipeline.ingest.columns import OTHER_NAMES
-from memsync_pipeline.ingest.schemas import SCHEMAS
+from memsync_pipeline.ingest.normalize.columns import OTHER_NAMES
+from memsync_pipeline.ingest.normalize.schemas import SCHEMAS
 
 
 def test_rejected_rows_give_status_3_and_can_be_listed(memsync, save):

@@ -13,8 +13,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.ingest import checking
-from memsync_pipeline.ingest.dates import DateReader
+from memsync_pipeline.ingest.normalize import validation as checking
+from memsync_pipeline.ingest.normalize.dates import DateReader
 
 STORED = "SELECT source_id, user_id, text, created_at, importance, tags FROM memories ORDER BY memory_id"
 EXPECTED = [

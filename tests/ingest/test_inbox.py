@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from memsync_pipeline.ingest import checking
 from memsync_pipeline.ingest.inbox import load_inbox, ready_files
+from memsync_pipeline.ingest.normalize import validation as checking
 from memsync_pipeline.store import open_store
 
 TEA = '{"id": "a", "text": "Prefers tea"}\n'

@@ -7,10 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memsync_pipeline.ingest import adding, bulk, checking, turns, values
-from memsync_pipeline.ingest.fields import broken_rules
+from memsync_pipeline.ingest import adding, bulk, turns
 from memsync_pipeline.ingest.loading import ingest_file
-from memsync_pipeline.ingest.schemas import failures
+from memsync_pipeline.ingest.normalize import validation as checking
+from memsync_pipeline.ingest.normalize import values
+from memsync_pipeline.ingest.normalize.fields import broken_rules
+from memsync_pipeline.ingest.normalize.schemas import failures
 from memsync_pipeline.store import open_store
 
 ROWS = [

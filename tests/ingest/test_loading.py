@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.ingest import checking
 from memsync_pipeline.ingest.loading import IngestOptions, ingest_file, ingest_rows
+from memsync_pipeline.ingest.normalize import validation as checking
 from memsync_pipeline.model.digests import digest
 from memsync_pipeline.store.erased import erase_loading_traces, record_erasure
 

@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.ingest.dates import DateReader
+from memsync_pipeline.ingest.normalize.dates import DateReader
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.why.transfer import export_archive
 from tests.pipeline.builders import forget

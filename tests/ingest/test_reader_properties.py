@@ -15,10 +15,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.ingest.dates import DateReader
-from memsync_pipeline.ingest.files import open_table
 from memsync_pipeline.ingest.loading import IngestOptions, ingest_file, ingest_rows
+from memsync_pipeline.ingest.normalize.dates import DateReader
 from memsync_pipeline.ingest.readers import json_scanner
+from memsync_pipeline.ingest.readers.files import open_table
 from memsync_pipeline.model.times import to_stored
 from memsync_pipeline.store import open_store
 

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
-from memsync_pipeline.ingest.sql_source import pull, source_states
+from memsync_pipeline.ingest.sql.pull import pull
+from memsync_pipeline.ingest.sql.state import source_states
 from memsync_pipeline.model.times import now, to_stored
 from memsync_pipeline.store import open_store
 

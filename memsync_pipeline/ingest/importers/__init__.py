@@ -5,8 +5,8 @@ from itertools import chain, islice
 from typing import Any
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.ingest.columns import has_field
 from memsync_pipeline.ingest.importers import langgraph, mcp_memory, mem0, mem0_history, memorysync
+from memsync_pipeline.ingest.normalize.columns import has_field
 from memsync_pipeline.ingest.options import Format, IngestOptions
 from memsync_pipeline.ingest.source import Source, Table, Unreadable
 from memsync_pipeline.store import Store

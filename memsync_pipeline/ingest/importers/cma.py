@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.ingest.columns import value_at
+from memsync_pipeline.ingest.normalize.columns import value_at
 from memsync_pipeline.ingest.options import IngestOptions, IngestResult
 from memsync_pipeline.ingest.rejected import clear_rejected
 from memsync_pipeline.ingest.source import counted

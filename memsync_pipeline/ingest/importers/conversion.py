@@ -7,11 +7,11 @@ from functools import lru_cache
 from typing import Any
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.ingest.columns import checked_map, lay_out, value_at
-from memsync_pipeline.ingest.dates import DateReader, UnknownDateOrder
+from memsync_pipeline.ingest.normalize.columns import checked_map, lay_out, value_at
+from memsync_pipeline.ingest.normalize.dates import DateReader, UnknownDateOrder
+from memsync_pipeline.ingest.normalize.values import as_object, is_blank, means_nothing
 from memsync_pipeline.ingest.options import IngestOptions
 from memsync_pipeline.ingest.source import Numbered, Source, Table, Unreadable, counted
-from memsync_pipeline.ingest.values import as_object, is_blank, means_nothing
 
 _MAX_COLUMNS_REPORTED = 200
 

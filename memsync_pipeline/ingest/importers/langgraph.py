@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.ingest.columns import has_field, lay_out
 from memsync_pipeline.ingest.importers.conversion import Row, Skip, converted, stored_time
+from memsync_pipeline.ingest.normalize.columns import has_field, lay_out
+from memsync_pipeline.ingest.normalize.values import as_object, as_text, is_blank
 from memsync_pipeline.ingest.options import IngestOptions
 from memsync_pipeline.ingest.source import Numbered, Source, Table, Unreadable
-from memsync_pipeline.ingest.values import as_object, as_text, is_blank
 from memsync_pipeline.model.digests import digest
 from memsync_pipeline.model.scope import MAX_ID_LENGTH
 from memsync_pipeline.model.times import now, to_stored

@@ -5,9 +5,9 @@ from typing import Any
 
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.ingest.importers.conversion import Row, converted
+from memsync_pipeline.ingest.normalize.values import as_label
 from memsync_pipeline.ingest.options import IngestOptions
 from memsync_pipeline.ingest.source import Source, Table
-from memsync_pipeline.ingest.values import as_label
 from memsync_pipeline.model.digests import digest
 from memsync_pipeline.model.scope import DEFAULT_ID
 from memsync_pipeline.model.times import now

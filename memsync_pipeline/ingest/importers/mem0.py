@@ -12,9 +12,9 @@ from memsync_pipeline.ingest.importers.conversion import (
     plain_fields,
     stored_time,
 )
+from memsync_pipeline.ingest.normalize.values import is_blank
 from memsync_pipeline.ingest.options import IngestOptions
 from memsync_pipeline.ingest.source import Source, Table
-from memsync_pipeline.ingest.values import is_blank
 from memsync_pipeline.model.times import now
 
 ORIGIN = "mem0"

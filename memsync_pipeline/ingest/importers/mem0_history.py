@@ -9,13 +9,13 @@ from contextlib import closing
 from typing import Any
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.ingest.fields import fields_of
 from memsync_pipeline.ingest.importers.conversion import Row
 from memsync_pipeline.ingest.importers.mem0 import ORIGIN
+from memsync_pipeline.ingest.normalize.fields import fields_of
+from memsync_pipeline.ingest.normalize.values import as_prose, as_text, is_blank
 from memsync_pipeline.ingest.options import IngestOptions
 from memsync_pipeline.ingest.source import Numbered, Source, Table, Unreadable, counted
 from memsync_pipeline.ingest.spool import Spool
-from memsync_pipeline.ingest.values import as_prose, as_text, is_blank
 from memsync_pipeline.model.digests import digest
 from memsync_pipeline.model.scope import DEFAULT_ID
 from memsync_pipeline.store import Store

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from memsync_pipeline.ingest.fields import fields_of
 from memsync_pipeline.ingest.importers.conversion import Row, Skip, converted, metadata_of, plain_fields
+from memsync_pipeline.ingest.normalize.fields import fields_of
 from memsync_pipeline.ingest.options import IngestOptions
 from memsync_pipeline.ingest.source import Source, Table
 

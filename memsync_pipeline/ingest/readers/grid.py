@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from statistics import median_low
 from typing import Any, NamedTuple
 
-from memsync_pipeline.ingest.columns import find_column, has_field, plain_name
+from memsync_pipeline.ingest.normalize.columns import find_column, has_field, plain_name
+from memsync_pipeline.ingest.normalize.values import is_blank
 from memsync_pipeline.ingest.options import IngestOptions
 from memsync_pipeline.ingest.source import Numbered, Unreadable
-from memsync_pipeline.ingest.values import is_blank
 
 ROWS_TO_SEARCH = 50
 _IMPORTERS_COLUMNS = frozenset({"value", "newmemory"})

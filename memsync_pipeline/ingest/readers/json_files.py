@@ -8,11 +8,11 @@ from functools import lru_cache
 from typing import Any
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.ingest.columns import find_column, has_field
+from memsync_pipeline.ingest.normalize.columns import find_column, has_field
+from memsync_pipeline.ingest.normalize.values import load_json
 from memsync_pipeline.ingest.readers.json_scanner import FILLER, Scanner
 from memsync_pipeline.ingest.readers.text import TextFile
 from memsync_pipeline.ingest.source import MAX_ROW_BYTES, TOO_LONG, Numbered, Table, Unreadable
-from memsync_pipeline.ingest.values import load_json
 
 _ROW_LISTS = frozenset(
     {"results", "memories", "items", "data", "rows", "records", "events", "recalls", "entities", "relations"}

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.ingest.columns import VECTORS, plain_name
+from memsync_pipeline.ingest.normalize.columns import VECTORS, plain_name
 from memsync_pipeline.ingest.source import Numbered, Table
 
 _BATCH_ROWS = 1_000

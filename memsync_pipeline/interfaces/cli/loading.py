@@ -204,7 +204,8 @@ def pull(
 
     Example: memsync pull langgraph --reconcile
     """
-    from memsync_pipeline.ingest import inbox, sql_source
+    from memsync_pipeline.ingest import inbox
+    from memsync_pipeline.ingest.sql import pull as sql_source
 
     with open_home() as store:
         batch = sql_source.pull(store, name, reconcile=reconcile, confirm_deletes=confirm_deletes)

@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from memsync_pipeline.errors import InvalidSettings
-from memsync_pipeline.ingest.sql_cursor import Bound
+from memsync_pipeline.ingest.sql.cursor import Bound
 from memsync_pipeline.settings.sources import SqlSource
 
 _FETCH_ROWS = 1_000

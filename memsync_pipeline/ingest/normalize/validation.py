@@ -12,15 +12,15 @@ from typing import Any
 import orjson
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.ingest.columns import guess_kind
-from memsync_pipeline.ingest.dates import UnknownDateOrder
-from memsync_pipeline.ingest.fields import Columns, broken_rules, fields_of, without
+from memsync_pipeline.ingest.normalize.columns import guess_kind
+from memsync_pipeline.ingest.normalize.dates import UnknownDateOrder
+from memsync_pipeline.ingest.normalize.fields import Columns, broken_rules, fields_of, without
+from memsync_pipeline.ingest.normalize.parser import Ids, RowParser
+from memsync_pipeline.ingest.normalize.values import load_json
 from memsync_pipeline.ingest.options import IngestOptions, Kind
-from memsync_pipeline.ingest.parsing import Ids, RowParser
 from memsync_pipeline.ingest.rejected import Rejection, raw_text, storable
 from memsync_pipeline.ingest.source import MAX_ROW_BYTES, TOO_LONG, Numbered, Source, Unreadable
 from memsync_pipeline.ingest.spool import KeyIndex, Spool
-from memsync_pipeline.ingest.values import load_json
 from memsync_pipeline.model.digests import digest
 
 CHUNK_ROWS = 8_000

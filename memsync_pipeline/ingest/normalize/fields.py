@@ -88,6 +88,6 @@ def broken_rules(kind: Kind, columns: Columns) -> dict[int, str]:
     if all(field.admits(column) for field, column in zip(FIELDS[kind].values(), columns, strict=True)):
         return {}
     # pandera takes longer to import than most files take to load, so only a file with faults waits for it.
-    from memsync_pipeline.ingest.schemas import failures
+    from memsync_pipeline.ingest.normalize.schemas import failures
 
     return failures(kind, columns)

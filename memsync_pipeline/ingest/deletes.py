@@ -6,9 +6,9 @@ from contextlib import closing, contextmanager
 from typing import Literal
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.ingest.checking import CheckedRows
+from memsync_pipeline.ingest.normalize.parser import Ids
+from memsync_pipeline.ingest.normalize.validation import CheckedRows
 from memsync_pipeline.ingest.options import IngestOptions
-from memsync_pipeline.ingest.parsing import Ids
 from memsync_pipeline.ingest.source import Source, counted
 from memsync_pipeline.ingest.spool import Spool
 from memsync_pipeline.model.digests import digest

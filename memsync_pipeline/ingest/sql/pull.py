@@ -3,46 +3,24 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
-from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 from memsync_pipeline.errors import InvalidInput, InvalidSettings, NotFound
+from memsync_pipeline.ingest.deletes import UnconfirmedDeletes
+from memsync_pipeline.ingest.importers import mem0_history, sources_of
+from memsync_pipeline.ingest.loading import Load
+from memsync_pipeline.ingest.normalize.columns import is_known_name
 from memsync_pipeline.ingest.options import Batch, IngestOptions, IngestResult
 from memsync_pipeline.ingest.source import Numbered, Table
-from memsync_pipeline.ingest.sql_cursor import Cursor
-from memsync_pipeline.ingest.sql_query import query_rows
+from memsync_pipeline.ingest.sql.cursor import Cursor
+from memsync_pipeline.ingest.sql.query import query_rows
+from memsync_pipeline.ingest.sql.state import hours_since, record_pull
 from memsync_pipeline.model.digests import digest
 from memsync_pipeline.model.times import from_stored, now, to_stored
 from memsync_pipeline.settings.sources import SqlSource
 from memsync_pipeline.store import Store
 
 _TUNING = {"url", "lookback_seconds", "lookback_ids", "reconcile_hours", "quiet_hours"}
-
-
-class SourceState(NamedTuple):
-    name: str
-    pulled_at: datetime | None
-    """The last pull that read the source."""
-    delivered_at: datetime | None
-    """The last pull that brought a new or changed row."""
-    reconciled_at: datetime | None
-    error: str | None
-    """Why the last pull failed, if it did."""
-    quiet: bool
-
-
-def source_states(store: Store) -> list[SourceState]:
-    with store.read() as db:
-        rows = {row.name: row._asdict() for row in db.all("SELECT * FROM source_cursors")}
-    states = []
-    for name, source in store.settings.sources.items():
-        row = rows.get(name, {})
-        pulled, delivered, reconciled, first = (
-            from_stored(row.get(key)) for key in ("pulled_at", "delivered_at", "reconciled_at", "first_pulled_at")
-        )
-        quiet = _hours_since(delivered or first or now()) > source.quiet_hours
-        states.append(SourceState(name, pulled, delivered, reconciled, row.get("error"), quiet))
-    return states
 
 
 def pull(store: Store, name: str | None = None, *, reconcile: bool = False, confirm_deletes: bool = False) -> Batch:
@@ -57,13 +35,11 @@ def pull(store: Store, name: str | None = None, *, reconcile: bool = False, conf
                 _pull(store, each, batch, reconcile or confirm_deletes, confirm_deletes)
             except (InvalidInput, InvalidSettings) as error:
                 batch.errors.append(str(error))
-                _record(store, each, error=str(error))
+                record_pull(store, each, error=str(error))
     return batch
 
 
 def _pull(store: Store, name: str, batch: Batch, reconcile: bool, confirm_deletes: bool) -> None:
-    # Imported here so that `source_states`, which monitoring calls, does not load the readers.
-    from memsync_pipeline.ingest.missing import UnconfirmedDeletes
 
     source = store.settings.sources[name]
     place = source.url.get_secret_value().rpartition("@")[2]  # a new password is the same source
@@ -75,7 +51,7 @@ def _pull(store: Store, name: str, batch: Batch, reconcile: bool, confirm_delete
             fingerprint=fingerprint,
         )
     reconciled = from_stored(state.reconciled_at) if state else None
-    whole = reconcile or reconciled is None or _hours_since(reconciled) >= source.reconcile_hours
+    whole = reconcile or reconciled is None or hours_since(reconciled) >= source.reconcile_hours
     cursor = Cursor(state.cursor_value if state and not whole else None)
     options = replace(IngestOptions.from_settings(source), complete=whole, confirm_deletes=confirm_deletes)
     started = to_stored(now())
@@ -89,13 +65,11 @@ def _pull(store: Store, name: str, batch: Batch, reconcile: bool, confirm_delete
         changes |= {"error": str(error), "reconciled_at": None}
         result = _load(store, name, source, Cursor(None), replace(options, complete=False))
     changes |= {"delivered_at": started} if result.added or result.edited else {}
-    _record(store, name, cursor_value=cursor.stored(), **changes)
+    record_pull(store, name, cursor_value=cursor.stored(), **changes)
     batch.results.append(result)
 
 
 def _load(store: Store, name: str, source: SqlSource, cursor: Cursor, options: IngestOptions) -> IngestResult:
-    from memsync_pipeline.ingest.importers import sources_of
-    from memsync_pipeline.ingest.loading import Load
 
     label = f"source {name!r}"
     load = Load(store, label, options)
@@ -109,8 +83,6 @@ def _load(store: Store, name: str, source: SqlSource, cursor: Cursor, options: I
 
 def _followed(rows: Iterable[Mapping[str, Any]], source: SqlSource, cursor: Cursor) -> Iterator[Numbered]:
     """Move the cursor along the rows. Its column is left out unless it is a field, or a touch would be an edit."""
-    from memsync_pipeline.ingest.columns import is_known_name
-    from memsync_pipeline.ingest.importers import mem0_history
 
     keep = is_known_name(source.cursor) or source.cursor in source.map.values()
     for position, row in enumerate(rows, 1):
@@ -118,18 +90,3 @@ def _followed(rows: Iterable[Mapping[str, Any]], source: SqlSource, cursor: Curs
             raise InvalidInput("Mem0's history cannot be a live source. Copy its database file to the inbox instead.")
         cursor.see(row[source.cursor])
         yield position, row if keep else {key: row[key] for key in row if key != source.cursor}
-
-
-def _record(store: Store, name: str, **changes: str | None) -> None:
-    with store.write() as db:
-        db.run(
-            "INSERT INTO source_cursors (name, first_pulled_at) VALUES (:name, :now) ON CONFLICT DO NOTHING",
-            name=name,
-            now=to_stored(now()),
-        )
-        assignments = ", ".join(f"{column} = :{column}" for column in changes)
-        db.run(f"UPDATE source_cursors SET {assignments} WHERE name = :name", name=name, **changes)
-
-
-def _hours_since(moment: datetime) -> float:
-    return (now() - moment).total_seconds() / 3600

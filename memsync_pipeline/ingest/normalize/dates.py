@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from dateutil import parser
 
 from memsync_pipeline.errors import InvalidInput
+from memsync_pipeline.ingest.normalize.values import is_blank
 from memsync_pipeline.ingest.options import DateOrder
-from memsync_pipeline.ingest.values import is_blank
 from memsync_pipeline.model.times import to_stored
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

@@ -7,9 +7,9 @@ from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.ingest.fields import fields_of
+from memsync_pipeline.ingest.normalize.fields import fields_of
+from memsync_pipeline.ingest.normalize.values import load_json
 from memsync_pipeline.ingest.options import Kind
-from memsync_pipeline.ingest.values import load_json
 
 TIME_FIELDS = ("created_at", "at")
 _TIMES = ("timestamp", "time", "datetime", "date", "ts")

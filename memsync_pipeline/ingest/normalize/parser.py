@@ -6,10 +6,10 @@ from contextlib import suppress
 from typing import Any
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.ingest import values
-from memsync_pipeline.ingest.columns import TIME_FIELDS, Layout, checked_map, lay_out, value_at
-from memsync_pipeline.ingest.dates import DateReader, UnknownDateOrder, joined, order_shown_by
-from memsync_pipeline.ingest.fields import Columns, fields_of
+from memsync_pipeline.ingest.normalize import values
+from memsync_pipeline.ingest.normalize.columns import TIME_FIELDS, Layout, checked_map, lay_out, value_at
+from memsync_pipeline.ingest.normalize.dates import DateReader, UnknownDateOrder, joined, order_shown_by
+from memsync_pipeline.ingest.normalize.fields import Columns, fields_of
 from memsync_pipeline.ingest.options import DateOrder, IngestOptions, Kind
 from memsync_pipeline.model.meta import parse_meta
 from memsync_pipeline.model.scope import DEFAULT_ID, check_id

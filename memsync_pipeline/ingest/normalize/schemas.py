@@ -4,7 +4,7 @@ import pandera.polars as pa
 import polars as pl
 from pandera.errors import SchemaErrors
 
-from memsync_pipeline.ingest.fields import FIELDS, Columns, Field
+from memsync_pipeline.ingest.normalize.fields import FIELDS, Columns, Field
 from memsync_pipeline.ingest.options import Kind
 
 _IMPORTANCE_RULE = "is not between 0 and 1. Correct it or, for a scale up to 10, pass --importance-scale 10."

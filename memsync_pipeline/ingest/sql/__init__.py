@@ -1,0 +1,1 @@
+"""Live sources: queries on other databases."""
