@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from memsync_pipeline.enrich.facts import Fact, FactEdits, facts_where
+from memsync_pipeline.enrich.rows import Edits, Enriched, rows_where
 from memsync_pipeline.enrich.totals import Counts, day_of
 from memsync_pipeline.model import times
 from memsync_pipeline.model.evidence import ALL_TOPICS, DEDUPLICATED, DELETED, RECALLS, UPDATED
@@ -52,7 +52,7 @@ class Activity:
         ]
 
 
-def credit_topics(counts: Counts, days: ActivityDays, facts: Iterable[Fact], sign: int = 1) -> None:
+def credit_topics(counts: Counts, days: ActivityDays, facts: Iterable[Enriched], sign: int = 1) -> None:
     topics: dict[tuple[int, str], list[int]] = defaultdict(list)
     for fact in facts:
         topics[fact.scope_id, fact.source_id] += (fact.topic_id, ALL_TOPICS)
@@ -68,7 +68,7 @@ def count_deletes(counts: Counts, days: ActivityDays) -> None:
             counts[scope_id, ALL_TOPICS, DELETED, day] += n
 
 
-def move_earlier_activity(db: Db, counts: Counts, edits: FactEdits) -> None:
+def move_earlier_activity(db: Db, counts: Counts, edits: Edits) -> None:
     """Take what is already counted from memories that leave a topic, and give it to those that enter one."""
     leaving, entering = _moved(edits.before, edits.after), _moved(edits.after, edits.before)
     sources = {(fact.scope_id, fact.source_id) for fact in (*leaving, *entering)}
@@ -80,7 +80,7 @@ def move_earlier_activity(db: Db, counts: Counts, edits: FactEdits) -> None:
         credit_topics(counts, days, entering)
 
 
-def _moved(these: dict[tuple[int, int], Fact], those: dict[tuple[int, int], Fact]) -> Sequence[Fact]:
+def _moved(these: dict[tuple[int, int], Enriched], those: dict[tuple[int, int], Enriched]) -> Sequence[Enriched]:
     return [
         fact
         for key, fact in these.items()
@@ -90,7 +90,7 @@ def _moved(these: dict[tuple[int, int], Fact], those: dict[tuple[int, int], Fact
 
 def add_activity(db: Db, counts: Counts, tenant_scope_id: int, activity: Activity) -> None:
     """Store new activity and count it. The facts must be written first."""
-    credit_topics(counts, activity.days, facts_where(db, "source_id", {key[:2] for key in activity.days}))
+    credit_topics(counts, activity.days, rows_where(db, "source_id", {key[:2] for key in activity.days}))
     count_deletes(counts, activity.days)
     db.many(
         """INSERT INTO activity_days (scope_id, source_id, measure, day, n) VALUES (?, ?, ?, ?, ?)

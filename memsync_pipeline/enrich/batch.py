@@ -11,22 +11,22 @@ from typing import NamedTuple
 
 from memsync_pipeline.enrich import activity as streams
 from memsync_pipeline.enrich.duplicates import settle_copies
-from memsync_pipeline.enrich.facts import (
-    Fact,
-    FactEdits,
-    FactKey,
+from memsync_pipeline.enrich.leaders import update_leaders, update_newest
+from memsync_pipeline.enrich.rows import (
+    Edits,
+    Enriched,
+    RowKey,
     StoredMemory,
-    make_fact,
-    read_facts,
+    make_row,
     read_memories,
+    read_rows,
     signal_names,
     wording_hash,
-    write_facts,
+    write_rows,
 )
-from memsync_pipeline.enrich.leaders import update_leaders, update_newest
 from memsync_pipeline.enrich.signals import infer
 from memsync_pipeline.enrich.topics.ids import place_in_topics, store_model
-from memsync_pipeline.enrich.totals import Counts, add_to_totals, count_facts
+from memsync_pipeline.enrich.totals import Counts, add_to_totals, count_rows
 from memsync_pipeline.errors import StoreError
 from memsync_pipeline.model import times
 from memsync_pipeline.model.evidence import Inference, MemoryText
@@ -79,19 +79,19 @@ class _Batch:
             for change in changes
             if change.op not in ("event", "recall")
         }
-        self.memories: dict[FactKey, StoredMemory] = {}
-        self.edits = FactEdits({}, {})
+        self.memories: dict[RowKey, StoredMemory] = {}
+        self.edits = Edits({}, {})
         self.activity = streams.Activity()
         self.progress: dict[int, Progress] = defaultdict(Progress)
         self.model: bytes | None = None
-        self.changed: list[FactKey] = []
-        self.repeats: list[Fact] = []
+        self.changed: list[RowKey] = []
+        self.repeats: list[Enriched] = []
         self.counts: Counts = Counter()
 
     def read(self) -> None:
         """Keep the memories that differ from their facts, and those facts."""
         with self.store.read() as db:
-            facts = read_facts(db, self.logged)
+            facts = read_rows(db, self.logged)
             for memory in read_memories(db, self.tenant_id, list({memory_id for memory_id, _ in self.logged})):
                 key = memory.memory_id, self.scope_ids.get(memory.user_id, 0)
                 if key in facts and facts[key].content_hash == memory.content_hash():
@@ -117,10 +117,10 @@ class _Batch:
             self.store, self.tenant_id, self.tenant_scope_id, self.memories, before, kept
         )
         for (key, memory), inferred in zip(self.memories.items(), inferences(), strict=True):
-            after[key] = make_fact(memory, inferred, key[1], self.tenant_scope_id, topic_ids[key])
+            after[key] = make_row(memory, inferred, key[1], self.tenant_scope_id, topic_ids[key])
         if moves:
             with self.store.read() as db:
-                for key, fact in read_facts(db, moves).items():
+                for key, fact in read_rows(db, moves).items():
                     if fact.topic_id != moves[key]:
                         before[key], after[key] = fact, fact._replace(topic_id=moves[key])
                         self.progress[fact.scope_id].add(material_change())
@@ -132,14 +132,14 @@ class _Batch:
             self.repeats = settle_copies(db, self.edits)
             streams.move_earlier_activity(db, self.counts, self.edits)
         self._note_progress()
-        count_facts(self.counts, self.edits.before.values(), -1)
-        count_facts(self.counts, self.edits.after.values())
+        count_rows(self.counts, self.edits.before.values(), -1)
+        count_rows(self.counts, self.edits.after.values())
 
     def write(self, db: Db) -> None:
         taken = db.run("DELETE FROM changes WHERE change_id IN :ids", ids=[change.change_id for change in self.changes])
         if taken.rowcount != len(self.changes):
             raise StoreError(f"Another process took over the changes of tenant {self.tenant_id!r}. Run this again.")
-        write_facts(db, self.edits)
+        write_rows(db, self.edits)
         self._log_repeats(db)
         if self.model is not None:
             store_model(db, self.tenant_id, self.store.settings.embedder, self.model)
@@ -173,16 +173,16 @@ class _Batch:
             progress.removal |= key not in self.memories
             progress.material |= key in self.edits.before or self._matters(self.edits.after[key])
 
-    def _matters(self, new: Fact) -> bool:
+    def _matters(self, new: Enriched) -> bool:
         """Whether one new memory could change the answer by itself."""
         return new.copies > 0 and (
             new.importance >= self.store.settings.material_importance or "risk" in signal_names(new.signals)
         )
 
-    def _reworded(self, key: FactKey) -> bool:
+    def _reworded(self, key: RowKey) -> bool:
         return self.edits.before[key].wording_hash != wording_hash(self.memories[key].text)
 
-    def _for_why_plane(self, key: FactKey) -> ChangedMemory:
+    def _for_why_plane(self, key: RowKey) -> ChangedMemory:
         memory, earlier = self.memories.get(key), self.edits.before.get(key)
         named = memory or self.edits.before[key]
         meta = memory.meta if memory else None

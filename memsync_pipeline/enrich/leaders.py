@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from operator import attrgetter
 
-from memsync_pipeline.enrich.facts import FactEdits
+from memsync_pipeline.enrich.rows import Edits
 from memsync_pipeline.model.evidence import ALL_TOPICS
 from memsync_pipeline.store import Db
 
@@ -11,7 +11,7 @@ BY_IMPORTANCE = "importance DESC, memory_id DESC"
 BY_RECENCY = "created_at DESC, memory_id DESC"
 
 
-def update_leaders(db: Db, edits: FactEdits) -> None:
+def update_leaders(db: Db, edits: Edits) -> None:
     """Call it once the facts are written."""
     columns = "scope_id, topic_id, tenant_scope_id, importance, memory_id"
     left = {(fact.scope_id, topic_id) for fact in edits.before.values() for topic_id in (fact.topic_id, ALL_TOPICS)}

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from memsync_pipeline.enrich import activity as streams
 from memsync_pipeline.enrich.duplicates import counted_copy
-from memsync_pipeline.enrich.facts import MEMORY_COLUMNS, Fact, StoredMemory
 from memsync_pipeline.enrich.leaders import update_newest
-from memsync_pipeline.enrich.totals import Counts, count_facts, undated
+from memsync_pipeline.enrich.rows import MEMORY_COLUMNS, Enriched, StoredMemory
+from memsync_pipeline.enrich.totals import Counts, count_rows, undated
 from memsync_pipeline.model.evidence import ALL_TOPICS
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.store import Db, Store, outbox
@@ -130,8 +130,10 @@ class _TenantCount(_Count):
 
 class _UserCount(_Count):
     def __init__(self, db: Db, user: ScopeState, tenant_scope_id: int) -> None:
-        columns = ", ".join(Fact._fields).replace("analysis", "''")
-        stored = [Fact(*row) for row in db.run(f"SELECT {columns} FROM facts WHERE scope_id = :id", id=user.scope_id)]
+        columns = ", ".join(Enriched._fields).replace("analysis", "''")
+        stored = [
+            Enriched(*row) for row in db.run(f"SELECT {columns} FROM facts WHERE scope_id = :id", id=user.scope_id)
+        ]
         facts = _with_copies_counted(stored)
         self.miscounted = sorted(set(facts) - set(stored))
 
@@ -141,7 +143,7 @@ class _UserCount(_Count):
             for _, source_id, measure, at in db.run(applied, **user.scope.key):
                 activity.add(user.scope_id, source_id, measure, at)
         counts: Counts = Counter()
-        count_facts(counts, facts)
+        count_rows(counts, facts)
         streams.credit_topics(counts, activity.days, facts)
         streams.count_deletes(counts, activity.days)
 
@@ -178,8 +180,8 @@ class _UserCount(_Count):
         update_newest(db, [self.scope_id])
 
 
-def _with_copies_counted(facts: list[Fact]) -> list[Fact]:
-    groups: dict[int, list[Fact]] = defaultdict(list)
+def _with_copies_counted(facts: list[Enriched]) -> list[Enriched]:
+    groups: dict[int, list[Enriched]] = defaultdict(list)
     for fact in facts:
         groups[fact.text_hash].append(fact)
     counted = []

@@ -6,7 +6,7 @@ from datetime import date
 from functools import lru_cache
 from typing import Any
 
-from memsync_pipeline.enrich.facts import Fact, signal_names
+from memsync_pipeline.enrich.rows import Enriched, signal_names
 from memsync_pipeline.model import times
 from memsync_pipeline.model.evidence import ALL_TOPICS, MEMORIES, UNASSESSED
 from memsync_pipeline.store import Db
@@ -33,7 +33,7 @@ def _measures(signals: str, risk_kind: str | None, assessed: int) -> tuple[str, 
     return (MEMORIES, *signal_names(signals), *kinds, *(() if assessed else (UNASSESSED,)))
 
 
-def count_facts(counts: Counts, facts: Iterable[Fact], sign: int = 1) -> None:
+def count_rows(counts: Counts, facts: Iterable[Enriched], sign: int = 1) -> None:
     keys = [
         (fact.scope_id, topic_id, measure, day)
         for fact in facts

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import orjson
 
-from memsync_pipeline.enrich.facts import signal_names, text_list, wording_hash
+from memsync_pipeline.enrich.rows import signal_names, text_list, wording_hash
 from memsync_pipeline.enrich.totals import UNDATED
 from memsync_pipeline.model import times
 from memsync_pipeline.model.evidence import (

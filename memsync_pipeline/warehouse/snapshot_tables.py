@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-from memsync_pipeline.enrich.facts import signal_names, text_list
+from memsync_pipeline.enrich.rows import signal_names, text_list
 from memsync_pipeline.model import views as schemas
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import INSIGHT_LISTS

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from memsync_pipeline.enrich.facts import Fact, FactKey, StoredMemory
+from memsync_pipeline.enrich.rows import Enriched, RowKey, StoredMemory
 from memsync_pipeline.enrich.topics import TopicText, assign_topics
 from memsync_pipeline.errors import InvalidSettings
 from memsync_pipeline.store import Db, Store
@@ -11,9 +11,9 @@ from memsync_pipeline.store.sets import as_text_sql, chunks
 
 
 class Placement(NamedTuple):
-    topic_ids: dict[FactKey, int]
+    topic_ids: dict[RowKey, int]
     """For each memory that was asked about."""
-    moves: dict[FactKey, int]
+    moves: dict[RowKey, int]
     """Other memories of the tenant that a regrouping puts in another topic."""
     model: bytes | None
     """The topic model to store with these, if it changed."""
@@ -23,9 +23,9 @@ def place_in_topics(
     store: Store,
     tenant_id: str,
     tenant_scope_id: int,
-    memories: Mapping[FactKey, StoredMemory],
-    earlier: Mapping[FactKey, Fact],
-    kept: Collection[FactKey],
+    memories: Mapping[RowKey, StoredMemory],
+    earlier: Mapping[RowKey, Enriched],
+    kept: Collection[RowKey],
 ) -> Placement:
     """`earlier` holds the facts that this batch replaces or deletes; those in `kept` keep their inferred topic."""
     labels = {key: label for key, memory in memories.items() if (label := memory.given_topic())}
@@ -36,7 +36,7 @@ def place_in_topics(
     if not new:
         return Placement(topic_ids, {}, None)
 
-    offered: dict[int, FactKey] = {}
+    offered: dict[int, RowKey] = {}
 
     def stored(limit: int) -> Sequence[TopicText]:
         with store.read() as db:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from memsync_pipeline.enrich.facts import text_hash
+from memsync_pipeline.enrich.rows import text_hash
 from memsync_pipeline.enrich.signals import infer
 from memsync_pipeline.model import times
 from memsync_pipeline.model.evidence import Inference, MemoryText

@@ -5,9 +5,9 @@ from collections.abc import Collection
 
 from memsync_pipeline.enrich import activity as streams
 from memsync_pipeline.enrich.duplicates import settle_copies
-from memsync_pipeline.enrich.facts import FactEdits, facts_where, write_facts
 from memsync_pipeline.enrich.leaders import update_leaders, update_newest
-from memsync_pipeline.enrich.totals import Counts, add_to_totals, count_facts
+from memsync_pipeline.enrich.rows import Edits, rows_where, write_rows
+from memsync_pipeline.enrich.totals import Counts, add_to_totals, count_rows
 from memsync_pipeline.operations.erasure.tables import ACTIVITY
 from memsync_pipeline.store import Db, outbox
 from memsync_pipeline.store.scopes import ScopeState
@@ -22,12 +22,12 @@ def subtract_user(db: Db, user: ScopeState, tenant: ScopeState) -> None:
 def subtract_memories(db: Db, user: ScopeState, tenant: ScopeState, source_ids: Collection[str]) -> int:
     """Their events and recalls must be gone already. Returns how many other memories have the same text as one."""
     sources = [(user.scope_id, source_id) for source_id in source_ids]
-    erased = facts_where(db, "source_id", sources)
-    edits = FactEdits({fact.key: fact for fact in erased}, {})
+    erased = rows_where(db, "source_id", sources)
+    edits = Edits({fact.key: fact for fact in erased}, {})
     settle_copies(db, edits)
     counts: Counts = Counter()
-    count_facts(counts, edits.before.values(), -1)
-    count_facts(counts, edits.after.values())
+    count_rows(counts, edits.before.values(), -1)
+    count_rows(counts, edits.after.values())
     streams.move_earlier_activity(db, counts, edits)
     columns = ("scope_id", "source_id", "measure", "day", "n")
     days = rows_with_keys(db, "activity_days", columns, {"scope_id": "BIGINT", "source_id": "TEXT"}, sources)
@@ -35,7 +35,7 @@ def subtract_memories(db: Db, user: ScopeState, tenant: ScopeState, source_ids: 
 
     for table in ACTIVITY:
         db.many(f"DELETE FROM {table} WHERE scope_id = ? AND source_id = ?", sources)
-    write_facts(db, edits)
+    write_rows(db, edits)
     add_to_totals(db, tenant.scope_id, counts)
     update_leaders(db, edits)
     db.run("UPDATE scopes SET active_at = :at WHERE scope_id = :id", at=_active_at(db, user), id=user.scope_id)

@@ -14,7 +14,7 @@ from memsync_pipeline.model.scope import MAX_ID_LENGTH
 from memsync_pipeline.store import Db
 from memsync_pipeline.store.sets import as_text_sql, chunks, rows_with_keys
 
-FactKey = tuple[int, int]
+RowKey = tuple[int, int]
 """`memory_id` and `scope_id`: plain SQL can move a memory to another user, who is enriched separately."""
 
 
@@ -60,7 +60,7 @@ MEMORY_COLUMNS = ", ".join(
 )
 
 
-class Fact(NamedTuple):
+class Enriched(NamedTuple):
     """A row of `facts`, which describes the columns."""
 
     memory_id: int
@@ -83,15 +83,15 @@ class Fact(NamedTuple):
     analysis: str
 
     @property
-    def key(self) -> FactKey:
+    def key(self) -> RowKey:
         return self.memory_id, self.scope_id
 
 
-class FactEdits(NamedTuple):
+class Edits(NamedTuple):
     """The facts that a batch touches, as they were and as they will be. A key in only one is a delete or an insert."""
 
-    before: dict[FactKey, Fact]
-    after: dict[FactKey, Fact]
+    before: dict[RowKey, Enriched]
+    after: dict[RowKey, Enriched]
 
 
 def stable_hash(data: bytes) -> int:
@@ -126,9 +126,9 @@ def _name(value: str | None) -> str | None:
     return (value.strip()[:MAX_ID_LENGTH] or None) if value else None
 
 
-def make_fact(memory: StoredMemory, inferred: Inference, scope_id: int, tenant_scope_id: int, topic_id: int) -> Fact:
+def make_row(memory: StoredMemory, inferred: Inference, scope_id: int, tenant_scope_id: int, topic_id: int) -> Enriched:
     created_at = times.from_stored(memory.created_at)
-    return Fact(
+    return Enriched(
         memory_id=memory.memory_id,
         scope_id=scope_id,
         tenant_scope_id=tenant_scope_id,
@@ -156,20 +156,20 @@ def read_memories(db: Db, tenant_id: str, memory_ids: list[int]) -> list[StoredM
     return [StoredMemory._make(row[1:]) for row in rows if row[0] == tenant_id]
 
 
-def facts_where(db: Db, column: str, keys: Collection[tuple[int, Any]], where: str = "") -> list[Fact]:
+def rows_where(db: Db, column: str, keys: Collection[tuple[int, Any]], where: str = "") -> list[Enriched]:
     """The facts whose `scope_id` and `column` are one of `keys`."""
     key = {"scope_id": "BIGINT", column: "TEXT" if column == "source_id" else "BIGINT"}
-    return [Fact._make(row) for row in rows_with_keys(db, "facts", Fact._fields, key, keys, where)]
+    return [Enriched._make(row) for row in rows_with_keys(db, "facts", Enriched._fields, key, keys, where)]
 
 
-def read_facts(db: Db, keys: Collection[FactKey]) -> dict[FactKey, Fact]:
-    query = f"SELECT {', '.join(Fact._fields)} FROM facts WHERE memory_id IN :ids"
+def read_rows(db: Db, keys: Collection[RowKey]) -> dict[RowKey, Enriched]:
+    query = f"SELECT {', '.join(Enriched._fields)} FROM facts WHERE memory_id IN :ids"
     memory_ids = sorted({memory_id for memory_id, _ in keys})
-    facts = (Fact._make(row) for some in chunks(memory_ids) for row in db.all(query, ids=some))
+    facts = (Enriched._make(row) for some in chunks(memory_ids) for row in db.all(query, ids=some))
     return {fact.key: fact for fact in facts if fact.key in keys}
 
 
-def write_facts(db: Db, edits: FactEdits) -> None:
+def write_rows(db: Db, edits: Edits) -> None:
     db.many("DELETE FROM facts WHERE memory_id = ? AND scope_id = ?", edits.before)
     # By user, since every index but one is.
-    db.insert("facts", Fact._fields, sorted(edits.after.values(), key=attrgetter("scope_id", "memory_id")))
+    db.insert("facts", Enriched._fields, sorted(edits.after.values(), key=attrgetter("scope_id", "memory_id")))
