@@ -89,6 +89,9 @@ class FirstPass:
     def relate(self, pairs: Sequence[tuple[str, str]]) -> list[PairReading]:
         return to_pair_readings(self.pair_scores(pairs), self.weights) if pairs else []
 
+    def embed(self, sentences: Sequence[str]) -> Floats:
+        return embed(sentences)
+
     def scores(self, words: Words) -> tuple[Floats, Floats]:
         """Of each sentence, and of each word."""
         weights, found = self.weights, features(words)

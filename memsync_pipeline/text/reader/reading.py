@@ -86,6 +86,9 @@ class Reader(Protocol):
     def relate(self, pairs: Sequence[tuple[str, str]]) -> list[PairReading]:
         """What the later memory of each `(earlier, later)` pair does to the earlier."""
 
+    def embed(self, sentences: Sequence[str]) -> Floats:
+        """Unit vectors, by which to find the pairs that are worth relating. Each model has its own width."""
+
 
 def identity_of(name: str, weights_file: Path) -> str:
     return f"{name}-{hashlib.sha256(weights_file.read_bytes()).hexdigest()[:12]}"

@@ -4,13 +4,14 @@ import threading
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
+from memsync_pipeline.text.embedders import unit_rows
 from memsync_pipeline.text.reader.base_model import checked_file
 from memsync_pipeline.text.reader.reading import (
     WEIGHTS_FOLDER,
@@ -84,18 +85,19 @@ def base_linear(base: Weights, layer: int, name: str, part: str) -> Floats:
     return np.concatenate([base[f"encoder.layer.{layer}.{source}.{part}"] for source in LINEARS[name]])
 
 
-def _encoder_weights(base: Weights, ours: Weights) -> dict[str, NDArray[np.generic]]:
-    """The base model with the adapters added in, quantised with a scale for each output."""
+def _encoder_weights(base: Weights, ours: Weights | None) -> dict[str, NDArray[np.generic]]:
+    """The base model with the adapters, if any, added in; quantised with a scale for each output."""
     merged: dict[str, NDArray[np.generic]] = {
         name: array
-        for name, array in ours.items()
+        for name, array in (ours or _base_norms_and_biases(base)).items()
         if name.startswith(("input_norm.", "layers.")) and name.endswith((".weight", ".bias"))
     }
     for layer in range(LAYERS):
         for name in LINEARS:
             key = f"layers.{layer}.{name}"
             weight = base_linear(base, layer, name, "weight")
-            weight += ours[f"{key}.up"] @ ours[f"{key}.down"]
+            if ours:
+                weight += ours[f"{key}.up"] @ ours[f"{key}.down"]
             scale = np.maximum(weight.max(axis=1), -weight.min(axis=1)) / _WEIGHT_STEPS
             weight /= scale[:, None]
             merged[f"{key}.weight"] = np.ascontiguousarray(np.rint(weight, out=weight).astype(np.int8).T)
@@ -103,24 +105,39 @@ def _encoder_weights(base: Weights, ours: Weights) -> dict[str, NDArray[np.gener
     return merged
 
 
+def _base_norms_and_biases(base: Weights) -> Weights:
+    sources, found = {"input_norm": "embeddings"}, {}
+    for layer in range(LAYERS):
+        sources[f"layers.{layer}.mix_norm"] = f"encoder.layer.{layer}.attention.output"
+        sources[f"layers.{layer}.narrow_norm"] = f"encoder.layer.{layer}.output"
+        found |= {f"layers.{layer}.{name}.bias": base_linear(base, layer, name, "bias") for name in LINEARS}
+    for part in ("weight", "bias"):
+        found |= {f"{name}.{part}": base[f"{source}.LayerNorm.{part}"] for name, source in sources.items()}
+    return found
+
+
+def _session(graph: Path, weights: dict[str, NDArray[np.generic]]) -> Any:
+    import onnxruntime  # slow to import
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # workers are processes, and one sentence is too little work to share
+    options.add_external_initializers(
+        list(weights), list(map(onnxruntime.OrtValue.ortvalue_from_numpy, weights.values()))
+    )
+    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+
+
 class Transformer:
     def __init__(self, base_folder: Path | None = None, folder: Path = WEIGHTS_FOLDER) -> None:
-        import onnxruntime  # slow to import
-
         self.identity = identity_of("reader", folder / WEIGHTS_FILE)
         self.weights = {name: array.astype(np.float32) for name, array in load_file(folder / WEIGHTS_FILE).items()}
         self._vocabulary = Vocabulary(base_folder)
         base = load_file(checked_file("model.safetensors", base_folder))
         self._words = base["embeddings.word_embeddings.weight"]
         self._positions = base["embeddings.position_embeddings.weight"]
-
-        merged = _encoder_weights(base, self.weights)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # workers are processes, and one sentence is too little work to share
-        options.add_external_initializers(
-            list(merged), list(map(onnxruntime.OrtValue.ortvalue_from_numpy, merged.values()))
-        )
-        self._session = onnxruntime.InferenceSession(folder / GRAPH_FILE, options, ["CPUExecutionProvider"])
+        self._base_segment = base["embeddings.token_type_embeddings.weight"][0]
+        self._session = _session(folder / GRAPH_FILE, _encoder_weights(base, self.weights))
+        self._base_session = _session(folder / GRAPH_FILE, _encoder_weights(base, None))
 
     def read(self, sentences: Sequence[str]) -> list[Reading]:
         if not sentences:
@@ -130,6 +147,16 @@ class Transformer:
 
     def relate(self, pairs: Sequence[tuple[str, str]]) -> list[PairReading]:
         return to_pair_readings(self.pair_scores(pairs), self.weights) if pairs else []
+
+    def embed(self, sentences: Sequence[str]) -> Floats:
+        """By the base model alone, whose sense of likeness the adapters trade for the labels."""
+        words = split_words(sentences)
+        vectors = np.zeros((len(sentences), self._words.shape[1]), np.float32)
+        for number in range(len(sentences)):
+            ids = self._vocabulary.sentence(words.of(number)).ids
+            inputs = self._words[ids] + self._positions[: len(ids)] + self._base_segment
+            vectors[number] = self._base_session.run(None, {"inputs": inputs[None]})[0][0].mean(axis=0)
+        return unit_rows(vectors)
 
     def scores(self, words: Words) -> tuple[Floats, Floats]:
         """Of each sentence, and of each word."""
