@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, PlainSerializer, WithJsonSchema, mo
 
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.model.fields import Open, check_json, dump_json, load_json
+from memsync_pipeline.model.unicode import check_marks, normalize
 
 Modality = Literal["text", "image", "audio", "video", "structured", "spatial", "temporal", "interoceptive"]
 
@@ -67,7 +68,10 @@ class Content(Open):
         return cls(blocks=[Block(modality="text", format="text/plain", data=text.encode())], summary=summary)
 
     def text(self) -> str:
-        """The text and structured blocks; failing those, the summary or the modalities' names."""
+        """The text and structured blocks, normalised; failing those, the summary or the modalities' names."""
+        return normalize(self._written_text())
+
+    def _written_text(self) -> str:
         lines: list[str] = []
         for block in self.blocks:
             if block.modality == "text":
@@ -78,19 +82,20 @@ class Content(Open):
             lines = [self.summary or " ".join(f"[{block.modality}]" for block in self.blocks)]
         return "\n".join(lines).replace("\x00", "\ufffd")
 
-    def check_size(self) -> None:
+    def check_limits(self) -> None:
         for index, block in enumerate(self.blocks):
             if len(block.data) > (limit := MAX_BLOCK_BYTES.get(block.modality, MIB)):
                 raise ContentTooLarge(
                     f"content.blocks[{index}] has {len(block.data):,} bytes of {block.modality}. "
                     f"Split it into records of at most {limit // MIB} MiB."
                 )
+        check_marks(self._written_text(), "content")
 
     def packed(self) -> dict[str, Any]:
         """What must be stored beside `text()` to get this content back. Empty for one block of plain text."""
         fields = self.model_dump(exclude_defaults=True)
         blocks = fields["blocks"]
-        if len(blocks) == 1 and blocks[0]["modality"] == "text" and b"\x00" not in blocks[0]["data"]:
+        if len(blocks) == 1 and blocks[0]["modality"] == "text" and blocks[0]["data"] == self.text().encode():
             del blocks[0]["data"]
         for block in blocks:
             if "data" in block:
@@ -110,7 +115,7 @@ class Content(Open):
             content = cls.model_validate(packed | {"blocks": blocks})
         except (AttributeError, TypeError, ValueError):
             return cls.of_text(text)
-        if content.text() != text:
+        if content.text() != normalize(text):
             others = [block for block in content.blocks if block.modality not in ("text", "structured")]
             content.blocks = cls.of_text(text).blocks + others
         return content

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from uuid_utils import uuid7
 
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.model.scope import MAX_ID_LENGTH
@@ -26,6 +27,17 @@ class Open(BaseModel):
     """An object that keeps the keys it does not know."""
 
     model_config = ConfigDict(extra="allow", allow_inf_nan=False, defer_build=True)
+
+
+class Closed(BaseModel):
+    """An object that refuses the keys it does not know."""
+
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+
+def new_uuid() -> str:
+    """Version 7, so that ids rise in writing order."""
+    return str(uuid7())
 
 
 def is_uuid(value: str) -> bool:

@@ -2,10 +2,11 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, model_validator
+from pydantic import AfterValidator, Field, StrictBool, model_validator
 
 from memsync_pipeline.model.content import Content
-from memsync_pipeline.model.fields import Open, Reference, Share, Storable, Time, Uuid
+from memsync_pipeline.model.fields import Closed, Open, Reference, Share, Storable, Time, Uuid
+from memsync_pipeline.model.memory import Attributes, Prose
 
 StoreName = Literal["episodic", "semantic", "procedural", "emotional", "working"]
 AssociationType = Literal[
@@ -23,8 +24,8 @@ def _not_blank(value: str) -> str:
     return value
 
 
-Filled = Annotated[Storable, AfterValidator(_not_blank)]
-SessionId = Annotated[Filled, Field(max_length=400)]
+Text = Annotated[Prose, AfterValidator(_not_blank)]
+SessionId = Annotated[Storable, AfterValidator(_not_blank), Field(max_length=400)]
 Count = Annotated[int, Field(ge=0, lt=2**62)]
 
 
@@ -59,25 +60,10 @@ class Association(Open):
     last_co_activation: Time | None = None
 
 
-class _Closed(BaseModel):
-    model_config = ConfigDict(extra="forbid", defer_build=True)
-
-
-class PipelineFields(_Closed):
-    """The columns that steer snapshots. What is left out is inferred."""
-
-    importance: Share | None = None
-    topic: Storable | None = None
-    content_type: Storable | None = None
-    entities: list[str] | None = None
-    key_points: list[str] | None = None
-    tags: list[str] | None = None
-
-
-class MemoryChange(PipelineFields):
+class MemoryChange(Attributes):
     """The fields of a memory to replace; those left out stay."""
 
-    text: Filled | None = None
+    text: Text | None = None
     content: Content | None = None
     created_at: Time | None = None
     store: StoreName | None = None
@@ -101,7 +87,7 @@ class NewMemory(MemoryChange):
         return self
 
 
-class NewEntry(_Closed):
+class NewEntry(Closed):
     """A journal entry to store. It needs `text` or `content`."""
 
     id: Reference | None = None
@@ -112,7 +98,7 @@ class NewEntry(_Closed):
     speaker: Speaker = "user"
     visibility: Visibility = "normal"
     secrecy_level: SecrecyLevel = "public"
-    text: Filled | None = None
+    text: Text | None = None
     content: Content | None = None
     created_at: Time | None = None
     metadata: dict[str, Any] | None = None
@@ -125,7 +111,7 @@ class NewEntry(_Closed):
         return self
 
 
-class Gate(_Closed):
+class Gate(Closed):
     """Which journal entries a reader sees. Suppressed ones never pass."""
 
     include_private_scratch: bool = False
@@ -133,14 +119,14 @@ class Gate(_Closed):
     secrecy_levels: list[SecrecyLevel] | None = None
 
 
-class Identity(_Closed):
+class Identity(Closed):
     """Under the key `memsync` of a record: what we know of it that the archive format has no field for."""
 
     source_id: Reference | None = None
     user_id: Reference | None = None
 
 
-class MemoryExtension(PipelineFields, Identity):
+class MemoryExtension(Attributes, Identity):
     undated: bool = False
     extra: dict[str, Any] | None = None
 

@@ -2,7 +2,6 @@
 
 import re
 import threading
-import unicodedata
 import zlib
 from collections.abc import Iterator
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import Stemmer
 
 from memsync_pipeline.model.meta import Meta, has_reasons
+from memsync_pipeline.model.unicode import normalize
 
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul, whose words are not set apart by spaces (or carry particles).
 _UNSPACED = "\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7a3"
@@ -34,7 +34,7 @@ def words(text: str) -> list[str]:
     """Lower-case words without accents. A run of an unspaced script gives each character and each pair."""
     if text.isascii():
         return _ASCII_WORD.findall(text.lower())
-    folded = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text).casefold()))
+    folded = normalize(_ACCENT.sub("", normalize(text, "NFKD").casefold()))
     found = _WORD.findall(_UNSPACED_RUN.sub(" ", folded))
     for run in _UNSPACED_RUN.findall(folded):
         found += run

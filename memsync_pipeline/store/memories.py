@@ -6,15 +6,15 @@ from typing import Any, Literal, NamedTuple
 
 from memsync_pipeline.errors import InvalidInput, NotFound
 from memsync_pipeline.model.content import Content
-from memsync_pipeline.model.fields import check_json, dump_json, exact_time, validated
-from memsync_pipeline.model.meta import captured_meta, same_meta
+from memsync_pipeline.model.fields import check_json, dump_json, exact_time, new_uuid, validated
+from memsync_pipeline.model.memory import ATTRIBUTES
+from memsync_pipeline.model.meta import Meta, captured_meta, same_meta
 from memsync_pipeline.model.records import (
     Association,
     MemoryChange,
     MemoryExtension,
     MemoryRecord,
     NewMemory,
-    PipelineFields,
 )
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.times import now
@@ -23,7 +23,6 @@ from memsync_pipeline.store.queries import (
     hold,
     in_scope,
     insert_row,
-    new_uuid,
     only_row,
     owned,
     rows_named,
@@ -112,19 +111,23 @@ def write_memory(
             return Written(StoredMemory.of(row), "unchanged") if keep_existing else _revise(db, row, new)
     at = exact_time(now())
     content = new.content or Content.of_text(new.text or "")
-    content.check_size()
+    content.check_limits()
     given = {name: value for name in ("emotion", "associations", "metadata") if (value := getattr(new, name))}
     record = MemoryRecord(
         id=uuid or new_uuid(),
         store=new.store or ("semantic" if content.summary else "episodic"),
         created_at=new.created_at or at,
         content=content,
-        memsync=MemoryExtension(source_id=new.id, **new.model_dump(include={*PipelineFields.model_fields, "extra"})),
+        memsync=MemoryExtension(source_id=new.id, **new.model_dump(include={*ATTRIBUTES, "extra"})),
         **given,
     )
     meta = None if new.meta is None else captured_meta(new.meta, "encode.store", at)
-    columns = memory_columns(record, meta) | scope.key | {"stored_at": column_time(at)}
-    return Written(StoredMemory.of(insert_row(db, "memories", columns)), "created")
+    return Written(StoredMemory.of(insert_memory(db, scope, record, meta, at)), "created")
+
+
+def insert_memory(db: Db, user: Scope, record: MemoryRecord, meta: Meta | None, at: str) -> Row:
+    """Every single memory is added here, be it a server's, the dream tick's or an archive's."""
+    return insert_row(db, "memories", memory_columns(record, meta) | user.key | {"stored_at": column_time(at)})
 
 
 def _check(change: MemoryChange) -> None:
@@ -202,7 +205,7 @@ def _revise(db: Db, row: Row, change: MemoryChange) -> Written:
     memory, at = StoredMemory.of(row), exact_time(now())
     columns: dict[str, Any] = {}
     changed = []
-    for name in (*PipelineFields.model_fields, "metadata"):
+    for name in (*ATTRIBUTES, "metadata"):
         if (value := getattr(change, name)) is not None and value != getattr(memory, name):
             columns[name] = dump_json(value) if isinstance(value, list | dict) else value
             changed.append(name)
@@ -213,7 +216,7 @@ def _revise(db: Db, row: Row, change: MemoryChange) -> Written:
         changed.append("created_at")
     content = change.content if change.text in (None, memory.text) else _reworded(memory.content, str(change.text))
     if content is not None and content != memory.content:
-        content.check_size()
+        content.check_limits()
         columns["text"], rest["content"] = content.text(), content.packed()
         changed.append("content" if columns["text"] == memory.text else "text")
     defaults = {"store": "episodic", "emotion": {}, "associations": []}
@@ -286,7 +289,9 @@ def matching(
             moment = memory.created_at and column_time(memory.created_at)
             if not moment or (first and moment < first) or (last and moment > last):
                 return False
-        return (stores is None or memory.store in stores) and (not any_tag or not set(any_tag).isdisjoint(memory.tags))
+        return (stores is None or memory.store in stores) and (
+            not any_tag or not set(any_tag).isdisjoint(memory.tags or ())
+        )
 
     return passes
 

@@ -1,9 +1,6 @@
 """Small pieces of SQL that the why plane's modules share."""
 
 import json
-import os
-import time
-import uuid
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
@@ -74,13 +71,6 @@ def column_list(text: object) -> list[str]:
 def column_text(value: object) -> str:
     """SQLite lets plain SQL put bytes in a text column."""
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-
-
-def new_uuid() -> str:
-    """Version 7, with the clock's fraction in place of the first random bits, so that ids rise in writing order."""
-    milliseconds, nanoseconds = divmod(time.time_ns(), 1_000_000)
-    head = milliseconds << 16 | 7 << 12 | nanoseconds * 4096 // 1_000_000
-    return str(uuid.UUID(int=head << 64 | 2 << 62 | int.from_bytes(os.urandom(8)) >> 2))
 
 
 def rows_named(db: Db, table: str, scope: Scope, name: int | str) -> list[Row]:

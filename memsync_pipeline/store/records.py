@@ -7,13 +7,14 @@ from typing import Any, Self
 
 from memsync_pipeline.model.content import Content
 from memsync_pipeline.model.fields import dump_json, exact_time
+from memsync_pipeline.model.memory import ATTRIBUTES, Attributes
 from memsync_pipeline.model.meta import Meta, complete_meta, stored_meta, unavailable_meta
-from memsync_pipeline.model.records import MemoryRecord, PipelineFields, RawRecord
+from memsync_pipeline.model.records import MemoryRecord, RawRecord
 from memsync_pipeline.model.times import from_stored, to_stored
 from memsync_pipeline.store import Row
 from memsync_pipeline.store.queries import column_json, column_list, column_text
 
-LIST_COLUMNS = ("entities", "key_points", "tags")
+_LISTS = [name for name, field in ATTRIBUTES.items() if field.is_list]
 _ENTRY_COLUMNS = ("session_id", "visibility", "secrecy_level", "suppressed")
 """The fields of a raw record that have a column of the same name in `journal`."""
 
@@ -42,9 +43,14 @@ def _time(column: object, exact: object = None) -> str | None:
     return exact_time(exact if from_stored(exact) == moment else moment)
 
 
-@dataclass(frozen=True)
-class StoredMemory:
-    """A live memory. `importance`, `topic`, `content_type` and the lists hold only what a writer gave."""
+def attributes_of(row: Row) -> dict[str, Any]:
+    """Of a row of `memories` or `revisions`."""
+    values = _picked(row, ATTRIBUTES)
+    return values | {name: column_list(values[name]) for name in _LISTS}
+
+
+class StoredMemory(Attributes):
+    """A live memory. Its attributes hold only what a writer gave."""
 
     memory_id: int
     uuid: str
@@ -56,12 +62,6 @@ class StoredMemory:
     stored_at: str
     updated_at: str | None
     version: int
-    importance: float | None
-    topic: str | None
-    content_type: str | None
-    entities: list[str]
-    key_points: list[str]
-    tags: list[str]
     metadata: dict[str, Any]
     meta_json: str | None
     rest: dict[str, Any]
@@ -72,17 +72,17 @@ class StoredMemory:
         rest = column_json(row.record, dict)
         fields = _row_fields(
             row,
-            cls.__dataclass_fields__,
+            cls.model_fields,
             text=column_text(row.text),
             created_at=_time(row.created_at, rest.get("created_at")),
             stored_at=_time(row.stored_at) or "1970-01-01T00:00:00Z",
             updated_at=_time(row.updated_at, rest.get("updated_at")),
-            **{name: column_list(getattr(row, name)) for name in LIST_COLUMNS},
+            **attributes_of(row),
             metadata=column_json(row.metadata, dict),
             meta_json=row.meta,
             rest=rest,
         )
-        return cls(**fields)
+        return cls.model_construct(**fields)
 
     @cached_property
     def meta(self) -> Meta:
@@ -107,7 +107,7 @@ class StoredMemory:
     def to_json(self) -> dict[str, Any]:
         """The memory with the field names of an input row."""
         names = ["memory_id", "source_id", "uuid", "tenant_id", "user_id", "text", "created_at", "updated_at"]
-        names += ["version", "store", *PipelineFields.model_fields, "metadata"]
+        names += ["version", "store", *ATTRIBUTES, "metadata"]
         return _picked(self, names) | {"meta": complete_meta(self.meta)}
 
     def record(self) -> dict[str, Any]:
@@ -121,7 +121,7 @@ class StoredMemory:
         for association in record["associations"]:
             association |= {name: association[name] or created_at for name in ("created_at", "last_co_activation")}
         record |= {"id": self.uuid, "metadata": self.metadata or record["metadata"], "meta": complete_meta(self.meta)}
-        ours = _picked(self, (*PipelineFields.model_fields, "extra"))
+        ours = _picked(self, (*ATTRIBUTES, "extra"))
         ours |= {"source_id": None if self.source_id == self.uuid else self.source_id}
         ours |= {"undated": None if self.created_at else True}
         record["memsync"] = {name: value for name, value in ours.items() if value not in (None, [], {})}
@@ -186,8 +186,8 @@ def memory_columns(record: MemoryRecord, meta: Meta | None) -> dict[str, Any]:
         mode="json", exclude_defaults=True, exclude={"id", "content", "version", "meta", "memsync"}
     )
     rest |= {"content": record.content.packed(), "memsync": {"extra": ours.extra} if ours.extra else {}}
-    columns = _picked(ours, PipelineFields.model_fields)
-    columns |= {name: dump_json(columns[name]) if columns[name] else None for name in LIST_COLUMNS}
+    columns = _picked(ours, ATTRIBUTES)
+    columns |= {name: dump_json(columns[name]) if columns[name] else None for name in _LISTS}
     columns["metadata"] = dump_json(rest.pop("metadata")) if isinstance(rest.get("metadata"), dict) else None
     for name, exact in (("created_at", record.created_at), ("updated_at", record.updated_at)):
         columns[name] = column_time(exact) if exact and not (ours.undated and name == "created_at") else None

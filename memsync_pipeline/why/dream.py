@@ -16,8 +16,9 @@ from memsync_pipeline.model.records import Association, Gate, MemoryExtension, M
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.times import now
 from memsync_pipeline.store import Db, Store
-from memsync_pipeline.store.queries import hold, in_scope, insert_row
-from memsync_pipeline.store.records import StoredEntry, memory_columns
+from memsync_pipeline.store.memories import insert_memory
+from memsync_pipeline.store.queries import hold, in_scope
+from memsync_pipeline.store.records import StoredEntry
 from memsync_pipeline.why.journal import gate_condition, load_entries
 
 _LONG_GAP = timedelta(minutes=45)
@@ -179,7 +180,7 @@ def _write(db: Db, user: Scope, group: Group, promote: bool) -> bool:
     for record in _records(group, episodic_id, semantic_ids, at):
         # An archive may have brought back the entries as they were before a tick that has already summarised them.
         if not db.first(f"SELECT 1 FROM memories WHERE {in_scope(user)} AND source_id = :id", id=record.id, **user.key):
-            insert_row(db, "memories", memory_columns(record, parse_meta(record.meta)) | user.key)
+            insert_memory(db, user, record, parse_meta(record.meta), at)
     marks = {
         "_dream": {"processed_at": at, "last_summary_id": episodic_id},
         "_derived": {"episodic_summary_ids": [episodic_id], "semantic_ids": semantic_ids},

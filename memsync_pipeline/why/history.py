@@ -7,8 +7,8 @@ from memsync_pipeline.model.meta import stored_meta
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.store import Row, Store
 from memsync_pipeline.store.memories import MemoryName, find_memory
-from memsync_pipeline.store.queries import column_json, column_list, column_text
-from memsync_pipeline.store.records import LIST_COLUMNS
+from memsync_pipeline.store.queries import column_json, column_text
+from memsync_pipeline.store.records import attributes_of
 
 
 class Revision(TypedDict):
@@ -49,8 +49,8 @@ def _fields(row: Row) -> dict[str, Any]:
     return {
         **rest.get("memsync", {}).get("extra", {}),
         "text": column_text(row.text),
-        **{name: getattr(row, name) for name in ("created_at", "importance", "topic", "content_type")},
-        **{name: column_list(getattr(row, name)) for name in LIST_COLUMNS},
+        "created_at": row.created_at,
+        **attributes_of(row),
         "metadata": column_json(row.metadata, dict),
         "meta": stored_meta(row.meta),
         "store": rest.get("store", "episodic"),

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.model.content import Content
-from memsync_pipeline.model.fields import check_json, exact_time, validated
+from memsync_pipeline.model.fields import check_json, exact_time, new_uuid, validated
 from memsync_pipeline.model.meta import captured_meta, same_meta, stored_meta
 from memsync_pipeline.model.records import Gate, Identity, NewEntry, RawRecord
 from memsync_pipeline.model.scope import Scope, check_storable
@@ -16,7 +16,6 @@ from memsync_pipeline.store.queries import (
     hold,
     in_scope,
     insert_row,
-    new_uuid,
     owned,
     select_in,
     writer_of,
@@ -81,7 +80,7 @@ def _columns(new: NewEntry) -> dict[str, Any]:
     for name, value in new.model_dump(exclude_none=True, exclude={"meta"}).items():
         check_json(name, value)
     content, at = new.content or Content.of_text(new.text or ""), exact_time(now())
-    content.check_size()
+    content.check_limits()
     record = RawRecord(id=new_uuid(), content=content, memsync=Identity(source_id=new.id), **given)
     return entry_columns(record, None if new.meta is None else captured_meta(new.meta, "encode.store_raw", at), at)
 

@@ -9,12 +9,12 @@ from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.interfaces.serving.refusals import MAX_BATCH, MAX_BLOCKS, check_count
 from memsync_pipeline.interfaces.why_plane.requests import text_content, text_of
 from memsync_pipeline.model.fields import dump_json, load_json
-from memsync_pipeline.model.records import PipelineFields
+from memsync_pipeline.model.memory import ATTRIBUTES
 
 Reply = TypeVar("Reply", bound=Message)
 
 _EXTRA = "extra_json"
-_STEERING = PipelineFields.model_fields.keys()
+_STEERING = ATTRIBUTES.keys()
 """A record holds these under `memsync`. An archive may have brought other keys of the same names."""
 _LONGEST = {"records": MAX_BATCH, "associations": MAX_BATCH, "blocks": MAX_BLOCKS}
 

@@ -81,7 +81,7 @@ def importance_of(memory: StoredMemory) -> float:
     """What the writer gave, or else what enrichment infers."""
     if memory.importance is not None:
         return memory.importance
-    lists = tuple(memory.entities), tuple(memory.key_points), tuple(memory.tags)
+    lists = tuple(memory.entities or ()), tuple(memory.key_points or ()), tuple(memory.tags or ())
     return _inferred(
         MemoryText(memory.text, times.from_stored(memory.created_at), memory.content_type, *lists)
     ).importance

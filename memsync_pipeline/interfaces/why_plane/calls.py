@@ -7,12 +7,12 @@ from memsync_pipeline.errors import InvalidInput, NotFound
 from memsync_pipeline.interfaces.serving.refusals import Unconfirmed, UnsupportedCue
 from memsync_pipeline.interfaces.why_plane import requests
 from memsync_pipeline.interfaces.why_plane.replies import Reply
+from memsync_pipeline.model.fields import new_uuid
 from memsync_pipeline.model.records import Gate, MemoryChange, NewEntry, NewMemory, StoreName
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.pipeline import reasons
 from memsync_pipeline.search import ranking as search
 from memsync_pipeline.store import Store, memories
-from memsync_pipeline.store.queries import new_uuid
 from memsync_pipeline.store.records import StoredEntry, StoredMemory
 from memsync_pipeline.why import dream, graph, journal, transfer
 
