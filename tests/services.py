@@ -1,4 +1,4 @@
-"""Run a command beside a throwaway PostgreSQL and Redis on loopback: `python -m tests.services COMMAND...`."""
+"""Run a command beside a throwaway PostgreSQL, PgBouncer and Redis: `python -m tests.services COMMAND...`."""
 
 import os
 import shutil
@@ -6,8 +6,13 @@ import socket
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack
+import time
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from subprocess import DEVNULL
+from urllib.parse import urlsplit
+
+OWNER = "postgres" if os.geteuid() == 0 else None  # the servers refuse to run as root
 
 
 def free_port():
@@ -19,17 +24,16 @@ def free_port():
 def program(name):
     """Debian keeps PostgreSQL's server programs off PATH."""
     found = shutil.which(name) or max(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"), default=None)
-    return found or sys.exit(f"{name} is not installed. On Debian: apt-get install postgresql redis-server")
+    return found or sys.exit(f"{name} is not installed. On Debian: apt-get install postgresql pgbouncer redis-server")
 
 
 def start_postgres(stack, folder):
-    owner = "postgres" if os.geteuid() == 0 else None  # the server refuses to run as root
-    if owner:
-        shutil.chown(folder, owner)
+    if OWNER:
+        shutil.chown(folder, OWNER)
 
     def run(name, *arguments):
         command = [program(name), "-D", folder / "postgres", *arguments]
-        subprocess.run(command, user=owner, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(command, user=OWNER, cwd=folder, check=True, stdout=DEVNULL)
 
     port = free_port()
     run("initdb", "--auth=trust", "--username=memsync", "--encoding=UTF8", "--locale=C.UTF-8", "--no-sync")
@@ -39,11 +43,32 @@ def start_postgres(stack, folder):
     return f"postgresql://memsync@127.0.0.1:{port}/postgres"
 
 
+def start_pgbouncer(stack, folder, postgres_url):
+    """In transaction mode, before every database of the server. Returns the URL of `postgres` through it."""
+    port, behind = free_port(), urlsplit(postgres_url).port
+    (folder / "pgbouncer.ini").write_text(
+        f"[databases]\n* = host=127.0.0.1 port={behind} user=memsync\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"
+        f"listen_port = {port}\nunix_socket_dir =\nauth_type = any\npool_mode = transaction\nserver_round_robin = 1\n"
+    )
+    serve(stack, [program("pgbouncer"), "-q", "pgbouncer.ini"], port, cwd=folder, user=OWNER)
+    return postgres_url.replace(f":{behind}/", f":{port}/")
+
+
+def serve(stack, command, port, **options):
+    """Start a server, and wait until it listens."""
+    server = stack.enter_context(subprocess.Popen(command, stdout=DEVNULL, stderr=DEVNULL, **options))
+    stack.callback(server.kill)
+    while server.poll() is None:
+        with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+            return
+        time.sleep(0.05)
+    sys.exit(f"{command[0]} ended with status {server.returncode}")
+
+
 def start_redis(stack, folder):
     port = free_port()
     command = [program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
-    server = stack.enter_context(subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL))
-    stack.callback(server.terminate)
+    serve(stack, command, port, cwd=folder)
     return f"redis://127.0.0.1:{port}/0"
 
 
@@ -54,4 +79,5 @@ if __name__ == "__main__":
             "MEMSYNC_TEST_REDIS": start_redis(stack, folder),
             "MEMSYNC_TEST_POSTGRES": start_postgres(stack, folder),
         }
+        urls["MEMSYNC_TEST_PGBOUNCER"] = start_pgbouncer(stack, folder, urls["MEMSYNC_TEST_POSTGRES"])
         sys.exit(subprocess.run(sys.argv[1:], env=os.environ | urls).returncode)

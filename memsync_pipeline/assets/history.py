@@ -12,8 +12,8 @@ from memsync_pipeline.assets.instance import DAGSTER_FOLDER, open_instance
 from memsync_pipeline.assets.previews import PREVIEW, PREVIEWS_TAG
 from memsync_pipeline.assets.runs import UNFINISHED, is_dead
 from memsync_pipeline.errors import StoreError
-from memsync_pipeline.operations.scrubbing import scrub_sqlite
 from memsync_pipeline.settings import Settings
+from memsync_pipeline.store.admin.scrubbing import scrub_sqlite
 
 WAIT_SECONDS = 150
 _FINISHED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]

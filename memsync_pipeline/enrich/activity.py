@@ -97,18 +97,17 @@ def add_activity(db: Db, counts: Counts, tenant_scope_id: int, activity: Activit
            ON CONFLICT (scope_id, source_id, measure, day) DO UPDATE SET n = activity_days.n + excluded.n""",
         sorted((*key, n) for key, n in activity.days.items()),
     )
-    later = "max" if db.is_sqlite else "greatest"
     db.many(
         f"""INSERT INTO activity (scope_id, source_id, tenant_scope_id, recall_count, last_recalled_at, update_count,
                 duplicate_count) VALUES (?, ?, ?, ?, ?, ?, ?)
             ON CONFLICT (scope_id, source_id) DO UPDATE SET
                 recall_count = activity.recall_count + excluded.recall_count,
-                last_recalled_at = {later}(activity.last_recalled_at, excluded.last_recalled_at),
+                last_recalled_at = {db.greatest}(activity.last_recalled_at, excluded.last_recalled_at),
                 update_count = activity.update_count + excluded.update_count,
                 duplicate_count = activity.duplicate_count + excluded.duplicate_count""",
         activity.memory_rows(tenant_scope_id),
     )
     db.many(
-        f"UPDATE scopes SET active_at = {later}(active_at, ?) WHERE scope_id = ?",
+        f"UPDATE scopes SET active_at = {db.greatest}(active_at, ?) WHERE scope_id = ?",
         ((at, scope_id) for scope_id, at in activity.active_at.items()),
     )

@@ -48,7 +48,7 @@ def update_newest(db: Db, scope_ids: Collection[int]) -> None:
     )
     db.many(
         f"""UPDATE scopes SET newest_at = {newest_at}, newest_id = (SELECT memory_id {newest}),
-                as_of = {"max" if db.is_sqlite else "greatest"}(active_at, {newest_at}, {repeated_at})
+                as_of = {db.greatest}(active_at, {newest_at}, {repeated_at})
             WHERE scope_id = ?""",
         ((scope_id,) for scope_id in sorted(scope_ids)),
     )

@@ -150,7 +150,7 @@ def _totals(db: Db, state: ScopeState, topic_ids: list[int]) -> dict[tuple[str, 
 
 def _series(db: Db, state: ScopeState, totals: dict[tuple[str, int], Total]) -> dict[tuple[str, int], Series]:
     # One text per topic and column: fetching a row per day would cost more than all the rest of a refresh.
-    joined = "group_concat({})" if db.is_sqlite else "string_agg(CAST({} AS TEXT), ',' ORDER BY day)"
+    joined = db.joined("{}", order="day")
     columns = ("day", "n") if state.user_id else ("day", "n", "user_days", "squares")
     series = {}
     for stream in (MEMORIES, RECALLS):

@@ -26,8 +26,8 @@ def commit(store: Store, scopes: Collection[Scope]) -> dict[Scope, Outcome]:
             row.scope_id: row
             for row in db.all(
                 """SELECT scope_id, change_cursor, fingerprint, watermark, forced, provisional, usage, content
-                   FROM syntheses WHERE scope_id IN :ids AND content IS NOT NULL"""
-                + ("" if db.is_sqlite else " ORDER BY scope_id FOR UPDATE"),
+                   FROM syntheses WHERE scope_id IN :ids AND content IS NOT NULL ORDER BY scope_id"""
+                + db.locking("UPDATE"),
                 ids=[state.scope_id for state in states],
             )
         }

@@ -13,6 +13,7 @@ from memsync_pipeline.model import times
 from memsync_pipeline.model.evidence import ALL_TOPICS, MEMORIES
 from memsync_pipeline.model.snapshot import INSIGHT_LISTS, Insight, InsightKind, SnapshotContent
 from memsync_pipeline.store import Db, outbox
+from memsync_pipeline.store.queries import hold
 from memsync_pipeline.store.scopes import ScopeState
 from memsync_pipeline.store.sets import chunks
 from memsync_pipeline.synthesis.merging import LIMITS
@@ -26,7 +27,6 @@ WITHDRAWN = "A memory that it cited has been deleted."
 
 _FIRST_LOAD = "first load"
 """Beside the insights of a feed state, while it lasts: when the load that the scope began with was started."""
-_FEED_LOCK = 0x6D656D66656564
 
 Key = TypeVar("Key")
 Totals = Mapping[tuple[int | None, str], int]
@@ -251,9 +251,9 @@ def citing_deleted(db: Db, citations: Mapping[Key, list[int]]) -> set[Key]:
 
 
 def _append(db: Db, state: ScopeState, snapshot_id: int, entries: list[_Entry], *, first_load: bool) -> None:
-    if entries and not db.is_sqlite:
+    if entries:
         # Ids must commit in order, or a consumer's cursor could pass one that is yet to commit.
-        db.run("SELECT pg_advisory_xact_lock(:lock)", lock=_FEED_LOCK)
+        hold(db, "feed")
     version = state.scope_id, snapshot_id, state.version + 1, times.to_stored(times.now()), int(first_load)
     db.insert(
         "insight_changes",

@@ -8,7 +8,6 @@ import pytest
 import sqlalchemy as sa
 
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.operations import move_to_postgresql as moving
 from memsync_pipeline.operations.verification import verify
 from memsync_pipeline.pipeline.reads import read_snapshot
 from memsync_pipeline.pipeline.refresh import refresh
@@ -17,6 +16,7 @@ from memsync_pipeline.settings import load_settings
 from memsync_pipeline.snapshots.feed import read_changes
 from memsync_pipeline.snapshots.freshness import all_scopes
 from memsync_pipeline.store import open_store
+from memsync_pipeline.store.admin import move_to_postgresql as moving
 from memsync_pipeline.store.keys import check_key, create_key
 from tests.operations.planted import TENANT, USER, WORD, plant, table_names
 from tests.pipeline.builders import RISK, dirty, forget, write

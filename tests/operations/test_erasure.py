@@ -8,7 +8,7 @@ import pytest
 
 from memsync_pipeline.enrich.topics import without_content
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.operations import erasure, scrubbing
+from memsync_pipeline.operations import erasure
 from memsync_pipeline.operations.erasure import Subject, erase, tables
 from memsync_pipeline.operations.erasure.rows import erase_rows
 from memsync_pipeline.operations.verification import verify
@@ -16,6 +16,7 @@ from memsync_pipeline.pipeline.reads import read_snapshot
 from memsync_pipeline.pipeline.refresh import refresh
 from memsync_pipeline.search.index import read_postings
 from memsync_pipeline.search.terms import term
+from memsync_pipeline.store.admin import scrubbing
 from memsync_pipeline.store.keys import check_key, create_key
 from memsync_pipeline.synthesis.synthesisers import open_synthesiser
 from tests.operations.planted import TENANT, USER, WORD, dumps, load, plant, table_names, tables_with, traces

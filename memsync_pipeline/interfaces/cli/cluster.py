@@ -20,8 +20,8 @@ def move_store(
 
     Example: memsync move-store postgresql://memsync@db.example.com/memsync
     """
-    from memsync_pipeline.operations import move_to_postgresql as moving
     from memsync_pipeline.settings import SETTINGS_FILE, load_settings
+    from memsync_pipeline.store.admin import move_to_postgresql as moving
     from memsync_pipeline.store.database import STORE_FILE
 
     settings = load_settings(database_url=url) if url else load_settings()

@@ -57,7 +57,7 @@ def status(
     if as_json:
         say_json(report | {"problems": [problem._asdict() for problem in problems]})
     else:
-        say(f"Home: {store.settings.home} ({'SQLite' if store.is_sqlite else 'PostgreSQL'})")
+        say(f"Home: {store.settings.home} ({store.product})")
         say("\n".join(_status_lines(report)))
         for problem in problems:
             say(f"Problem: {problem.message}")
@@ -227,7 +227,8 @@ def backup(
 
     Example: memsync backup /backups/memsync-monday
     """
-    from memsync_pipeline.operations.backup import POSTGRES_DUMP, back_up
+    from memsync_pipeline.operations.backup import back_up
+    from memsync_pipeline.store.admin.dumping import POSTGRES_DUMP
 
     with open_home() as store:
         written = back_up(store, folder)
@@ -236,5 +237,5 @@ def backup(
         say_json({"folder": str(written), "bytes": size})
     else:
         say(f"Wrote {written} ({size / 1e6:,.1f} MB).")
-        first = "" if store.is_sqlite else f"load {POSTGRES_DUMP} into an empty database with pg_restore, "
+        first = f"load {POSTGRES_DUMP} into an empty database with pg_restore, " * (written / POSTGRES_DUMP).exists()
         note(f"To restore it, {first}copy the folder and set MEMSYNC_HOME to the copy.")

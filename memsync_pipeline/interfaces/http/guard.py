@@ -32,7 +32,7 @@ _QUICK_BODY_BYTES = 64 * 1024
 
 async def look_up(store: Store, read: Callable[..., Result], *arguments: Any) -> Result:
     """Run one indexed read. On SQLite, whose readers never wait, that is quicker than handing it to a thread."""
-    return read(store, *arguments) if store.is_sqlite else await anyio.to_thread.run_sync(read, store, *arguments)
+    return await anyio.to_thread.run_sync(read, store, *arguments) if store.is_remote else read(store, *arguments)
 
 
 class Guard:

@@ -69,10 +69,8 @@ class Related(TypedDict):
 
 
 def _locked(db: Db, scope: Scope, memory_id: int) -> StoredMemory:
-    memory = find_memory(db, scope, memory_id)
-    if db.is_sqlite:
-        return memory
-    db.run("SELECT 1 FROM memories WHERE memory_id = :id FOR UPDATE", id=memory_id)
+    find_memory(db, scope, memory_id)  # another's memory is not ours to lock
+    db.first("SELECT 1 FROM memories WHERE memory_id = :id" + db.locking("UPDATE"), id=memory_id)
     return find_memory(db, scope, memory_id)
 
 

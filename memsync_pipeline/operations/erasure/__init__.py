@@ -17,11 +17,10 @@ from memsync_pipeline.model.digests import digest
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.operations.erasure.rows import COUNTED, Subject, erase_rows, is_stored, owners_of, was_erased
 from memsync_pipeline.operations.files import RECEIPTS_FOLDER, write_durably
-from memsync_pipeline.operations.scrubbing import scrub_store
 from memsync_pipeline.pipeline.refresh import refresh_scopes
 from memsync_pipeline.settings import Settings
 from memsync_pipeline.store import Store
-from memsync_pipeline.store.database import STORE_FILE
+from memsync_pipeline.store.admin.scrubbing import scrub_store, unscrubbed
 from memsync_pipeline.store.erased import LOCK
 from memsync_pipeline.synthesis.synthesisers import open_synthesiser
 from memsync_pipeline.warehouse.publishing import republish
@@ -132,10 +131,4 @@ def _remains(store: Store, equal_memories: int) -> list[str]:
         remains.append(f"Memories with another id and the same text: {equal_memories:,}.")
     if store.settings.llm_model:
         remains.append("Whatever the language model's provider keeps of the text that it was sent.")
-    if not store.is_sqlite:
-        remains.append(
-            "PostgreSQL's write-ahead log, replicas, planner statistics and freed pages, until it overwrites them."
-        )
-        if (store.settings.home / STORE_FILE).exists():
-            remains.append(f"Everything in the unused {STORE_FILE} of the home folder. Delete that file.")
-    return remains
+    return remains + unscrubbed(store)

@@ -82,9 +82,8 @@ def _source_ids(db: Db, subject: Subject) -> dict[str, set[str]]:
 
 def erase_rows(db: Db, subject: Subject) -> Counter[str]:
     """Returns the `COUNTED` rows, and as `equal_memories` the surviving copies of an erased memory's text."""
-    if not db.is_sqlite:
-        # A writer of the cache locks its rows and then the memories; taking them in that order avoids a deadlock.
-        db.run("LOCK TABLE model_cache IN SHARE ROW EXCLUSIVE MODE")
+    # A writer of the cache locks its rows and then the memories; taking them in that order avoids a deadlock.
+    db.lock_tables("model_cache")
     rejected_before = count_rejected(db)
     counts = _erase_scope(db, subject.scope) if subject.source_id is None else _erase_record(db, subject)
     record_erasure(db, *_remembered(subject))
@@ -185,9 +184,8 @@ def _start_afresh(db: Db, tenant: ScopeState, users: Sequence[ScopeState]) -> No
 
 def _drop_outputs(db: Db, scopes: Sequence[Scope], states: Sequence[ScopeState]) -> int:
     """Drop every version, the current one too, so that erasing does not depend on a synthesiser that works."""
-    if not db.is_sqlite:
-        # Otherwise a slow refresh could check its cursor before this transaction commits, and insert unseen.
-        db.run("LOCK TABLE samples, syntheses IN SHARE ROW EXCLUSIVE MODE")
+    # Otherwise a slow refresh could check its cursor before this transaction commits, and insert unseen.
+    db.lock_tables("samples", "syntheses")
     versions, announced = [], set()
     for state in states:
         versions += db.column("SELECT snapshot_id FROM snapshots WHERE scope_id = :id", id=state.scope_id)

@@ -6,8 +6,8 @@ Work that is merely waiting, such as a logged change or an unpublished row, is n
 from memsync_pipeline.enrich import enrich
 from memsync_pipeline.enrich.recount import check_facts, forget_enrichment, recount
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.operations.status import STORE_LOST, is_lost
 from memsync_pipeline.operations.verification.damage import Damage
-from memsync_pipeline.operations.verification.database import check_database
 from memsync_pipeline.operations.verification.enrichment import enrichment_fault
 from memsync_pipeline.operations.verification.snapshots import check_snapshots
 from memsync_pipeline.operations.verification.warehouse import check_warehouse
@@ -15,6 +15,7 @@ from memsync_pipeline.pipeline.links import check_links
 from memsync_pipeline.pipeline.refresh import refresh, stored_users
 from memsync_pipeline.snapshots.freshness import Selection
 from memsync_pipeline.store import Store
+from memsync_pipeline.store.admin.integrity import corruption, missing_triggers
 from memsync_pipeline.store.scopes import users_by_tenant
 from memsync_pipeline.why.repair import check_index
 
@@ -23,8 +24,9 @@ __all__ = ["Damage", "verify"]
 
 def verify(store: Store, *, repair: bool = False) -> list[Damage]:
     """What is wrong. With `repair` it is also mended where the memories, events and recalls allow; verify again."""
-    if broken := check_database(store):
-        return broken  # nothing read from it can be trusted, and writing could make it worse
+    # A repair could make a broken store worse, and would publish a lost one over all that is left.
+    if broken := corruption(store) or missing_triggers(store) or (is_lost(store) and STORE_LOST):
+        return [Damage("database", broken)]
     found: list[Damage] = []
     users = users_by_tenant(stored_users(store))
     for tenant_id in _tenants(store):

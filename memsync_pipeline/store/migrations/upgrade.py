@@ -17,7 +17,7 @@ def stored_revision(database: Database) -> str | None:
         revision: str | None = db.value(f"SELECT version_num FROM {VERSION_TABLE}")
     if revision is not None and revision not in REVISIONS:
         raise StoreError(
-            f"The store at {database.engine.url.render_as_string()} has format {revision}, and this release reads up "
+            f"The store at {database.address} has format {revision}, and this release reads up "
             f"to {REVISIONS[-1]}. It was left untouched. Upgrade memsync-pipeline to open it."
         )
     return revision

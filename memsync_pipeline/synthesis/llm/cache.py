@@ -22,12 +22,10 @@ def keep_answers(store: Store, evidence: Evidence, answers: Mapping[str, Answer]
     with store.write() as db:
         db.run(f"DELETE FROM model_cache WHERE {_OF_SCOPE}", **key)
         # A memory erased while the model was answering must not come back in its answer.
-        lock = "" if db.is_sqlite else " FOR KEY SHARE"
-        for ids in chunks([memory.memory_id for memory in evidence.memories], 5000):
-            if len(db.column(f"SELECT memory_id FROM memories WHERE memory_id IN :ids{lock}", ids=list(ids))) < len(
-                ids
-            ):
-                return
+        query = "SELECT memory_id FROM memories WHERE memory_id IN :ids" + db.locking("KEY SHARE")
+        cited = chunks([memory.memory_id for memory in evidence.memories])
+        if any(len(db.column(query, ids=ids)) < len(ids) for ids in cited):
+            return
         db.many(
             "INSERT INTO model_cache (tenant_id, user_id, content_key, answer) VALUES (?, ?, ?, ?) "
             "ON CONFLICT DO NOTHING",

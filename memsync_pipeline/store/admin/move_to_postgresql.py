@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from memsync_pipeline.errors import InvalidInput, StoreError
+from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.settings import Settings
 from memsync_pipeline.store import Db, Store
 from memsync_pipeline.store.database import STORE_FILE, Database
@@ -43,36 +43,15 @@ def move_store(settings: Settings, on_table: Callable[[str, int], None] = lambda
             _prepare(target)
             with source.write() as old, target.write() as new:
                 return _copy(old, new, on_table)
-    except (sa.exc.ProgrammingError, _driver_error()) as error:
-        reason = str(getattr(error, "orig", error)).partition("\n")[0]
-        raise StoreError(
-            f"{address(target)} failed: {reason}. Nothing was moved. "
-            "Check the server, and that the URL's role owns the database, then run the command again."
-        ) from None
     finally:
         target.close()
 
 
-def _driver_error() -> type[Exception]:
-    import psycopg  # an extra
-
-    return psycopg.Error
-
-
-def address(database: Database | Db) -> str:
-    """Without the password."""
-    url = database.connection.engine.url if isinstance(database, Db) else database.engine.url
-    return url.set(drivername="postgresql").difference_update_query(["password"]).render_as_string()
-
-
 def _prepare(target: Database) -> None:
     with target.read() as db:
-        encoding = db.value("SHOW server_encoding")
-        if encoding != "UTF8":
-            raise InvalidInput(f"{address(db)} has the encoding {encoding}. Create a database with --encoding=UTF8.")
         tables = sa.inspect(db.connection).get_table_names()
     if tables and stored_revision(target) is None:
-        raise InvalidInput(f"{address(target)} holds other tables, such as {min(tables)}. Name an empty database.")
+        raise InvalidInput(f"{target.address} holds other tables, such as {min(tables)}. Name an empty database.")
     ensure_current(target)
 
 
@@ -82,7 +61,7 @@ def _copy(old: Db, new: Db, on_table: Callable[[str, int], None]) -> dict[str, i
     for table in tables:
         if new.first(f"SELECT 1 FROM {table.name} LIMIT 1"):
             raise InvalidInput(
-                f"{address(new)} already holds a store with data (in {table.name}). Nothing was moved. "
+                f"The database already holds a store with data (in {table.name}). Nothing was moved. "
                 "Name an empty database."
             )
     # Bad bytes must get as far as the check that names their row.

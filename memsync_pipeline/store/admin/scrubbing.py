@@ -23,6 +23,16 @@ def scrub_store(store: Store) -> None:
         connection.exec_driver_sql(f"VACUUM (ANALYZE) {', '.join(names)}")
 
 
+def unscrubbed(store: Store) -> list[str]:
+    """Where such bytes may stay even so."""
+    if store.is_sqlite:
+        return []
+    places = ["PostgreSQL's write-ahead log, replicas, planner statistics and freed pages, until it overwrites them."]
+    if (store.settings.home / STORE_FILE).exists():
+        places.append(f"Everything in the unused {STORE_FILE} of the home folder. Delete that file.")
+    return places
+
+
 def scrub_sqlite(path: Path) -> None:
     """Rewrite the file without free pages and empty its write-ahead log. Others may have it open."""
     try:

@@ -1,26 +1,31 @@
 """Transactions and locks on SQLite or PostgreSQL. All SQL outside the migrations runs on both."""
 
 import hashlib
-import os
-import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 import sqlalchemy as sa
+from filelock import FileLock
 
-from memsync_pipeline.errors import InvalidSettings, StoreError
+from memsync_pipeline.errors import StoreError
 from memsync_pipeline.settings import Settings
-from memsync_pipeline.store.sqlite_statements import SqliteResult
+from memsync_pipeline.store.database.engines import BUSY_SECONDS as BUSY_SECONDS
+from memsync_pipeline.store.database.engines import STORE_FILE as STORE_FILE
+from memsync_pipeline.store.database.engines import create_engine
+from memsync_pipeline.store.database.sqlite_statements import SqliteResult
 
-STORE_FILE = "store.sqlite"
-BUSY_SECONDS = 120
 MAX_LIST = 10_000
 """The longest list that one statement should bind; the databases refuse about three times that."""
 
 _LOCK_FILES = 64
-_STORE_FAULTS = (sa.exc.DatabaseError, sa.exc.OperationalError, sqlite3.DatabaseError, sqlite3.OperationalError)
+_ADVICE: dict[str | None, str] = {  # by PostgreSQL's error code
+    "42501": "The role must own the store's tables, with CREATE on their schema and TEMPORARY on the database",
+    "3F000": "Create a schema for the store, and put it on the role's search_path",
+    "25006": "Name the primary server, not a read-only replica",
+    "42P07": "Give the store a database or schema of its own",
+}
 
 Row = sa.Row[*tuple[Any, ...]]
 
@@ -39,6 +44,7 @@ class Db:
     def __init__(self, connection: sa.Connection) -> None:
         self.connection = connection
         self.is_sqlite = connection.dialect.name == "sqlite"
+        self.greatest = "max" if self.is_sqlite else "greatest"
         self._driver: Any = connection.connection.driver_connection
 
     def run(self, sql: str, /, **params: Any) -> sa.CursorResult[*tuple[Any, ...]] | SqliteResult:
@@ -76,6 +82,21 @@ class Db:
             for row in rows:
                 copy.write_row(row)
 
+    def locking(self, strength: str) -> str:
+        """The end of a query that locks its rows. SQLite has one writer at a time, and needs none."""
+        return "" if self.is_sqlite else f" FOR {strength}"
+
+    def lock_tables(self, *tables: str) -> None:
+        """Keep other writers out of them until this transaction ends."""
+        if not self.is_sqlite:
+            self.run(f"LOCK TABLE {', '.join(tables)} IN SHARE ROW EXCLUSIVE MODE")
+
+    def joined(self, column: str, *, order: str) -> str:
+        """An aggregate of the values, with commas between. SQLite takes them in the order of the index it reads."""
+        if self.is_sqlite:
+            return f"group_concat({column})"
+        return f"string_agg(CAST({column} AS TEXT), ',' ORDER BY {order})"
+
     @contextmanager
     def staged(self, table: str, columns: Mapping[str, str], rows: Iterable[tuple[Any, ...]]) -> Iterator[None]:
         """Hold `rows` in a temporary table, for set-based statements. A name must always come with the same columns."""
@@ -94,7 +115,15 @@ class Database:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.is_sqlite = settings.database_url is None
-        self.engine = _create_engine(settings)
+        self.is_remote = not self.is_sqlite
+        self.product = "SQLite" if self.is_sqlite else "PostgreSQL"
+        self.engine = create_engine(settings)
+
+    @property
+    def address(self) -> str:
+        """Without the password."""
+        url = self.engine.url.difference_update_query(["password"])
+        return url.set(drivername=url.get_backend_name()).render_as_string()
 
     def read(self) -> AbstractContextManager[Db]:
         """A transaction that sees one state of the store throughout and blocks nobody."""
@@ -120,55 +149,32 @@ class Database:
         """
         number = int.from_bytes(hashlib.blake2b(f"{family}:{name}".encode(), digest_size=7).digest())
         if self.is_sqlite:
-            from filelock import FileLock  # a clean read takes no lock, and need not wait for this import
-
             path = self.settings.home / "locks" / f"{family}-{number % _LOCK_FILES}"
             with FileLock(path).acquire(poll_interval=0.005):
                 yield
         else:
             with self.write() as db:
+                # Held by an idle transaction, since a pooler keeps no session. The server must not time it out.
+                db.run("SET LOCAL idle_in_transaction_session_timeout = 0")
                 db.run("SELECT pg_advisory_xact_lock(:number)", number=number)
                 yield
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
+        """Turn the faults of the database and its set-up into our error. Those of a statement stay as they are."""
+        driver = self.engine.dialect.loaded_dbapi
         try:
             yield
-        except (sa.exc.DatabaseError, sqlite3.DatabaseError) as error:
-            if type(error) not in _STORE_FAULTS:
+        except (sa.exc.DBAPIError, driver.Error) as error:
+            cause = getattr(error, "orig", error)
+            advice = _ADVICE.get(getattr(cause, "sqlstate", None))
+            if not (advice or isinstance(cause, driver.OperationalError) or type(cause) is driver.DatabaseError):
                 raise
-            reason = str(getattr(error, "orig", error)).partition("\n")[0]
+            reason = str(cause).partition("\n")[0].rstrip(".")
+            advice = advice or "Check that it is reachable, writable and has disk space"
             raise StoreError(
-                f"The store at {self.engine.url.render_as_string()} failed: {reason}. "
-                "Check that it is reachable, writable and has disk space, then run the command again."
+                f"The store at {self.address} failed: {reason}. {advice}, then run the command again."
             ) from None
 
     def close(self) -> None:
         self.engine.dispose()
-
-
-def _create_engine(settings: Settings) -> sa.Engine:
-    # Parameters hold memory text, which must stay out of errors and logs.
-    options: dict[str, Any] = {"hide_parameters": True, "max_overflow": -1, "pool_size": 8, "pool_use_lifo": True}
-    if settings.database_url is None:
-        url = sa.URL.create("sqlite", database=os.fspath(settings.home / STORE_FILE))
-        engine = sa.create_engine(url, connect_args={"timeout": BUSY_SECONDS, "cached_statements": 400}, **options)
-        sa.event.listen(engine, "connect", _configure_sqlite)
-        return engine
-    if not settings.database_url.get_secret_value().startswith(("postgres://", "postgresql://", "postgresql+")):
-        raise InvalidSettings("database_url must start with postgresql://. Unset it to use SQLite.")
-    try:
-        url = sa.make_url(settings.database_url.get_secret_value()).set(drivername="postgresql+psycopg")
-        return sa.create_engine(url, pool_pre_ping=True, **options)
-    except (sa.exc.ArgumentError, ValueError):
-        raise InvalidSettings("database_url is malformed. Write postgresql://user:password@host:port/name.") from None
-    except ImportError:
-        raise InvalidSettings("database_url needs the PostgreSQL driver. Install the `postgres` extra.") from None
-
-
-def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
-    connection.isolation_level = None  # `read` and `write` say how a transaction begins
-    # Plain SQL can store text that is not UTF-8, and the driver's error would quote it.
-    connection.text_factory = partial(str, encoding="utf-8", errors="replace")
-    connection.execute("PRAGMA cache_size = -65536")
-    connection.execute("PRAGMA temp_store = MEMORY")  # keeps memory text out of temporary files
