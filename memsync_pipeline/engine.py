@@ -12,8 +12,8 @@ from memsync_pipeline.model.scope import Scope, checked_scope
 from memsync_pipeline.model.snapshot import Snapshot
 from memsync_pipeline.operations.status import status
 from memsync_pipeline.pipeline.reads import published_snapshot
-from memsync_pipeline.pipeline.reasons import explain
 from memsync_pipeline.pipeline.refresh import refresh
+from memsync_pipeline.pipeline.why import explain
 from memsync_pipeline.search.ranking import search
 from memsync_pipeline.snapshots.feed import PAGE, InsightChange, read_changes
 from memsync_pipeline.snapshots.freshness import Selection, all_scopes

@@ -39,7 +39,7 @@ from memsync_pipeline.store.scopes import (
     move_cursors,
     scope_ids,
 )
-from memsync_pipeline.why.hooks import ChangedMemory, absorb_links
+from memsync_pipeline.why.changes import ChangedMemory, absorb_links
 
 
 class Change(NamedTuple):

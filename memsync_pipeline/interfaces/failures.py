@@ -4,7 +4,7 @@ import logging
 from typing import NamedTuple
 
 from memsync_pipeline.errors import InvalidInput, MemsyncError, NotFound, RefreshFailed, StoreError
-from memsync_pipeline.interfaces.serving import refusals
+from memsync_pipeline.interfaces.serving import errors
 from memsync_pipeline.model.content import ContentTooLarge
 from memsync_pipeline.store.failures import describe
 from memsync_pipeline.why.archive import DamagedArchive
@@ -24,13 +24,13 @@ class Failure(NamedTuple):
 
 
 _CODES: dict[type[Exception], Codes] = {
-    refusals.Unauthenticated: Codes(401, "UNAUTHORIZED", "UNAUTHENTICATED"),
-    refusals.Forbidden: Codes(403, "FORBIDDEN", "PERMISSION_DENIED"),
-    refusals.MissingUser: Codes(400, "MISSING_END_USER_ID", "INVALID_ARGUMENT"),
-    refusals.ProjectNamed: Codes(400, "PROJECTS_UNSUPPORTED", "INVALID_ARGUMENT"),
-    refusals.Unconfirmed: Codes(400, "FORGET_UNCONFIRMED", "FAILED_PRECONDITION"),
-    refusals.UnsupportedCue: Codes(400, "MODALITY_UNSUPPORTED", "INVALID_ARGUMENT"),
-    refusals.TooLarge: Codes(413, "CONTENT_TOO_LARGE", "INVALID_ARGUMENT"),
+    errors.Unauthenticated: Codes(401, "UNAUTHORIZED", "UNAUTHENTICATED"),
+    errors.Forbidden: Codes(403, "FORBIDDEN", "PERMISSION_DENIED"),
+    errors.MissingUser: Codes(400, "MISSING_END_USER_ID", "INVALID_ARGUMENT"),
+    errors.ProjectNamed: Codes(400, "PROJECTS_UNSUPPORTED", "INVALID_ARGUMENT"),
+    errors.Unconfirmed: Codes(400, "FORGET_UNCONFIRMED", "FAILED_PRECONDITION"),
+    errors.UnsupportedCue: Codes(400, "MODALITY_UNSUPPORTED", "INVALID_ARGUMENT"),
+    errors.TooLarge: Codes(413, "CONTENT_TOO_LARGE", "INVALID_ARGUMENT"),
     ContentTooLarge: Codes(413, "CONTENT_TOO_LARGE", "INVALID_ARGUMENT"),
     DamagedArchive: Codes(409, "IMPORT_CONFLICT", "INVALID_ARGUMENT"),
     InvalidInput: Codes(400, "VALIDATION_ERROR", "INVALID_ARGUMENT"),

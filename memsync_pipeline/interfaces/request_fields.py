@@ -6,11 +6,10 @@ from typing import Annotated, Any, ClassVar
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.interfaces.serving.refusals import (
+from memsync_pipeline.interfaces.serving.errors import ProjectNamed, TooLarge
+from memsync_pipeline.interfaces.serving.limits import (
     MAX_BLOCKS,
     MAX_TEXT_CHARACTERS,
-    ProjectNamed,
-    TooLarge,
     check_count,
     check_object,
     check_text,

@@ -179,6 +179,16 @@ def unknown_keys(meta: Meta) -> list[str]:
     return list(within(MetaMemory.model_validate(meta), "meta"))
 
 
+def id_slots(meta: Meta) -> Iterator[tuple[Any, Any]]:
+    """Each place in meta that holds a record's id, as a container and its key."""
+    edges = meta.get("context_edges", [])
+    evidence = [*meta.get("evidence", ()), *(item for edge in edges for item in edge.get("evidence", ()))]
+    for items, keys in ((edges, ("source_id", "target_id")), (evidence, ("record_id", "raw_record_id"))):
+        yield from ((item, key) for item in items for key in keys if item.get(key))
+    for name in ("source_record_ids", "parent_meta_ids"):
+        yield from ((meta[name], index) for index in range(len(meta.get(name, ()))))
+
+
 def has_reasons(meta: Meta | None) -> bool:
     """Whether the meta is a writer's or ours, as opposed to a placeholder."""
     return meta is not None and meta["capture_status"] in ("provided", "inferred")

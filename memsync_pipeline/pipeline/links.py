@@ -5,7 +5,7 @@ from memsync_pipeline.errors import RefreshFailed
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.store import Store
 from memsync_pipeline.why.links import queue_links
-from memsync_pipeline.why.repair import wrong_links, wrong_standings
+from memsync_pipeline.why.verify import wrong_links, wrong_standings
 
 
 def catch_up(store: Store, scope: Scope) -> None:

@@ -23,7 +23,7 @@ from memsync_pipeline.sample.strategies import Sample
 from memsync_pipeline.store import Db
 from memsync_pipeline.store.scopes import ScopeState
 from memsync_pipeline.store.sets import also_listed_sql, as_text_sql
-from memsync_pipeline.why.hooks import findings
+from memsync_pipeline.why.findings import findings
 
 LAST_RECALLED = 30
 MOST_REVISED = 10

@@ -149,6 +149,13 @@ def find_memory(db: Db, scope: Scope, name: MemoryName) -> StoredMemory:
     return StoredMemory.of(_memory_row(db, scope, name))
 
 
+def lock_memory(db: Db, scope: Scope, memory_id: int) -> StoredMemory:
+    """The memory, which no other writer can change until the transaction ends."""
+    sql = f"SELECT * FROM memories WHERE memory_id = :id AND {in_scope(scope)}" + db.locking("UPDATE")
+    found = find_memory(db, scope, memory_id).memory_id
+    return StoredMemory.of(only_row(list(db.all(sql, id=found, **scope.key)), scope, memory_id, "memory"))
+
+
 def get_memory(store: Store, scope: Scope, name: MemoryName) -> StoredMemory:
     with store.read() as db:
         return find_memory(db, scope, name)

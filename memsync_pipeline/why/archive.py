@@ -10,6 +10,9 @@ from memsync_pipeline.model.fields import dump_json, exact_time, load_json
 from memsync_pipeline.model.times import now
 
 MAX_ARCHIVE_BYTES = 512 * 1024 * 1024
+WRITTEN_IDS = "memsync_ids"
+"""A key of exported meta: the caller's own id behind each UUID that stands in for one."""
+HEADER_USER = "memsync_user_id"
 
 Kind = Literal["memory_record", "raw_journal_record"]
 

@@ -67,7 +67,7 @@ def store_entries(store: Store, scope: Scope, entries: Sequence[NewEntry | Mappi
                     "and entries cannot be edited. Use a new id."
                 )
             rows.append(row)
-        announce_entries(db, user, added)
+        queue_entries(db, user, added)
     return [StoredEntry.of(row) for row in rows]
 
 
@@ -99,7 +99,7 @@ def _differences(new: NewEntry, entry: StoredEntry) -> list[str]:
     return [name for name, is_same in same.items() if not is_same]
 
 
-def announce_entries(db: Db, user: Scope, rows: Sequence[Row], *, rewritten: bool = False) -> None:
+def queue_entries(db: Db, user: Scope, rows: Sequence[Row], *, rewritten: bool = False) -> None:
     """Queue these journal rows for the search index and, if an edge starts or ends at them, for linking."""
     hold(db, "links", user.tenant_id)
     db.insert("search_queue", ("tenant_id", "user_id", "node"), ((*user, -row.entry_id) for row in rows))

@@ -73,7 +73,7 @@ def read_standings(db: Db, tenant_id: str, nodes: Iterable[int]) -> dict[int, St
     return {row[0]: StandingRow(*row) for row in select_in(db, sql, nodes, tenant_id=tenant_id)}
 
 
-def restand(db: Db, tenant_id: str, nodes: Collection[int]) -> set[str]:
+def update_standings(db: Db, tenant_id: str, nodes: Collection[int]) -> set[str]:
     """Judge these nodes and all that rests on them. Returns the users whose snapshots this may change."""
     affected = _with_dependents(db, tenant_id, nodes)
     before, after = read_standings(db, tenant_id, affected), judge(db, tenant_id, affected)

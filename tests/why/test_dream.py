@@ -5,7 +5,7 @@ import pytest
 from memsync_pipeline.model.records import Gate
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.pipeline.reads import read_snapshot
-from memsync_pipeline.pipeline.reasons import explain
+from memsync_pipeline.pipeline.why import explain
 from memsync_pipeline.store.memories import each_memory
 from memsync_pipeline.why import dream
 from memsync_pipeline.why.dream import dream_tick

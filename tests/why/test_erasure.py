@@ -7,12 +7,13 @@ from memsync_pipeline.pipeline.links import check_links
 from memsync_pipeline.search.index import POSTING, update_index
 from memsync_pipeline.search.ranking import search
 from memsync_pipeline.search.terms import term
+from memsync_pipeline.search.verify import check_index
 from memsync_pipeline.store.erased import record_erasure
 from memsync_pipeline.store.memories import forget_memories
+from memsync_pipeline.why.archive_export import export_archive
+from memsync_pipeline.why.archive_import import import_archive
 from memsync_pipeline.why.dream import dream_tick
 from memsync_pipeline.why.journal import store_entries
-from memsync_pipeline.why.repair import check_index
-from memsync_pipeline.why.transfer import export_archive, import_archive
 
 ADA, BOB = Scope("acme", "ada"), Scope("acme", "bob")
 TABLES = ("memories", "journal", "revisions", "tombstones", "links", "standings", "search_queue", "search_segments")

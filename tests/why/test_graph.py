@@ -5,7 +5,7 @@ import pytest
 from memsync_pipeline.errors import NotFound
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.pipeline.reads import read_snapshot
-from memsync_pipeline.pipeline.reasons import decision_graph, explain, walk
+from memsync_pipeline.pipeline.why import decision_graph, explain, walk
 from memsync_pipeline.store.memories import forget_memories, store_memories
 from memsync_pipeline.why.journal import store_entry
 from memsync_pipeline.why.outline import outline

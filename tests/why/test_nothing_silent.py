@@ -7,16 +7,17 @@ import pytest
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.pipeline.reads import read_snapshot
-from memsync_pipeline.pipeline.reasons import explain
 from memsync_pipeline.pipeline.refresh import refresh
+from memsync_pipeline.pipeline.why import explain
 from memsync_pipeline.snapshots.stored import clean_snapshot
 from memsync_pipeline.store.memories import forget_memories, store_memories, update_memory
 from memsync_pipeline.warehouse.querying import query
+from memsync_pipeline.why.archive_export import export_archive
+from memsync_pipeline.why.archive_import import import_archive
 from memsync_pipeline.why.dream import dream_tick
 from memsync_pipeline.why.explain import inspect_record
 from memsync_pipeline.why.journal import store_entry
 from memsync_pipeline.why.outline import outline
-from memsync_pipeline.why.transfer import export_archive, import_archive
 
 ADA = Scope("acme", "ada")
 AS_ADA = ("--tenant", "acme", "--user", "ada")

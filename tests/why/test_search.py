@@ -8,10 +8,10 @@ from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.pipeline.refresh import refresh
 from memsync_pipeline.search import index
 from memsync_pipeline.search.ranking import search
+from memsync_pipeline.search.verify import check_index
 from memsync_pipeline.snapshots.freshness import due_scopes
 from memsync_pipeline.store.memories import matching, store_memories, store_memory, update_memory
 from memsync_pipeline.why.journal import recall_entries, store_entries
-from memsync_pipeline.why.repair import check_index
 
 ADA = Scope("acme", "ada")
 

@@ -24,7 +24,7 @@ _Entry = tuple[str, str, str, int, int]
 
 
 def load(store: Store, result: IngestResult, data: bytes, options: IngestOptions) -> IngestResult:
-    from memsync_pipeline.why.transfer import import_archive  # slow to import, and seldom needed
+    from memsync_pipeline.why.archive_import import import_archive  # slow to import, and seldom needed
 
     if not is_archive(data):
         raise InvalidInput(f"{result.file} is encrypted, or no CMA archive. `memsync import` takes a passphrase.")

@@ -61,7 +61,7 @@ def export(
 
     Example: memsync export --tenant acme --include-raw-journal --output acme.cma
     """
-    from memsync_pipeline.why.transfer import export_archive, standings_lost_in_export
+    from memsync_pipeline.why.archive_export import export_archive, standings_lost_in_export
 
     key, wanted = _passphrase(encryption_key, key_from_stdin), choices("--stores", stores, get_args(StoreName))
     if encrypt and key is None:
@@ -107,7 +107,7 @@ def import_command(
 
     Example: memsync import acme.cma --tenant acme
     """
-    from memsync_pipeline.why.transfer import import_file
+    from memsync_pipeline.why.archive_import import import_file
 
     key = _passphrase(decryption_key, key_from_stdin)
     with open_home() as store:

@@ -136,7 +136,7 @@ def why(
 
     Example: memsync why smoke
     """
-    from memsync_pipeline.pipeline.reasons import explain
+    from memsync_pipeline.pipeline.why import explain
     from memsync_pipeline.why.explain import insight_scope
     from memsync_pipeline.why.outline import outline
 
@@ -168,7 +168,7 @@ def graph(
 
     Example: memsync graph smoke --format mermaid
     """
-    from memsync_pipeline.pipeline.reasons import walk
+    from memsync_pipeline.pipeline.why import walk
 
     if as_json and output_format != "json":
         raise typer.BadParameter("Give --json or --format mermaid, not both.")

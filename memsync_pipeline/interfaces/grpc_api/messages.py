@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from google.protobuf.message import Message
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.interfaces.serving.refusals import MAX_BATCH, MAX_BLOCKS, check_count
+from memsync_pipeline.interfaces.serving.limits import MAX_BATCH, MAX_BLOCKS, check_count
 from memsync_pipeline.interfaces.why_plane.requests import text_content, text_of
 from memsync_pipeline.model.fields import dump_json, load_json
 from memsync_pipeline.model.memory import ATTRIBUTES

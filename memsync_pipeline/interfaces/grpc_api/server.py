@@ -14,7 +14,8 @@ from memsync_pipeline.interfaces.failures import failure_of
 from memsync_pipeline.interfaces.grpc_api import memsync_pb2
 from memsync_pipeline.interfaces.grpc_api.messages import fill, to_json
 from memsync_pipeline.interfaces.serving.access import identify, is_loopback, only_on_loopback, secret_in
-from memsync_pipeline.interfaces.serving.refusals import ProjectNamed, check_request
+from memsync_pipeline.interfaces.serving.errors import ProjectNamed
+from memsync_pipeline.interfaces.serving.limits import check_request
 from memsync_pipeline.interfaces.why_plane import calls, requests
 from memsync_pipeline.interfaces.why_plane.replies import Reply
 from memsync_pipeline.model.fields import validated

@@ -15,7 +15,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.interfaces.http.envelopes import error_response
 from memsync_pipeline.interfaces.serving.access import Caller, identify, is_loopback, only_on_loopback, secret_in
-from memsync_pipeline.interfaces.serving.refusals import ProjectNamed, TooLarge, check_count, check_request
+from memsync_pipeline.interfaces.serving.errors import ProjectNamed, TooLarge
+from memsync_pipeline.interfaces.serving.limits import check_count, check_request
 from memsync_pipeline.model.fields import load_json, new_uuid
 from memsync_pipeline.store import Store
 from memsync_pipeline.store.keys import check_key

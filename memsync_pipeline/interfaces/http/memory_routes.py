@@ -15,8 +15,9 @@ from memsync_pipeline.interfaces.http import memory_shapes as shapes
 from memsync_pipeline.interfaces.http.context import Context
 from memsync_pipeline.interfaces.http.guard import GuardedRoute
 from memsync_pipeline.interfaces.http.memory_shapes import Memory, memory_json
-from memsync_pipeline.interfaces.serving.adding import Added, add_memory, hold_users
-from memsync_pipeline.interfaces.serving.amending import Feedback, Related, give_feedback, relate
+from memsync_pipeline.interfaces.serving.deduplication import Added, add_memory, hold_users
+from memsync_pipeline.interfaces.serving.feedback import Feedback, give_feedback
+from memsync_pipeline.interfaces.serving.relations import Related, relate
 from memsync_pipeline.model import times
 from memsync_pipeline.model.fields import dump_json
 from memsync_pipeline.model.meta import parse_meta

@@ -6,9 +6,10 @@ from pydantic import AliasChoices, ConfigDict, Field, StrictBool, model_validato
 from typing_extensions import TypedDict
 
 from memsync_pipeline.interfaces.request_fields import Deletion, Label, Metadata, Request, Steering, Tags, Text
-from memsync_pipeline.interfaces.serving.adding import importance_of
-from memsync_pipeline.interfaces.serving.amending import ClientRelation, Signal
-from memsync_pipeline.interfaces.serving.refusals import MAX_BATCH, check_text
+from memsync_pipeline.interfaces.serving.deduplication import importance_of
+from memsync_pipeline.interfaces.serving.feedback import Signal
+from memsync_pipeline.interfaces.serving.limits import MAX_BATCH, check_text
+from memsync_pipeline.interfaces.serving.relations import ClientRelation
 from memsync_pipeline.model.fields import Share, Time, validated
 from memsync_pipeline.model.meta import DREAM_TRIGGER, Relation, complete_meta
 from memsync_pipeline.model.records import MemoryChange, NewMemory

@@ -10,13 +10,13 @@ from pydantic import BaseModel, ConfigDict, Field
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.interfaces.failures import failure_of
 from memsync_pipeline.interfaces.serving.access import Caller
-from memsync_pipeline.interfaces.serving.refusals import MAX_BATCH, MAX_GRAPH_DEPTH, MAX_HITS, check_request
+from memsync_pipeline.interfaces.serving.limits import MAX_BATCH, MAX_GRAPH_DEPTH, MAX_HITS, check_request
 from memsync_pipeline.interfaces.serving.snapshots import Snapshots, shortened
 from memsync_pipeline.interfaces.why_plane import calls, requests
 from memsync_pipeline.model.fields import dump_json, load_json, validated
 from memsync_pipeline.model.meta import RELATIONS
 from memsync_pipeline.model.records import EntrySource, SecrecyLevel, Speaker, StoreName, Visibility
-from memsync_pipeline.pipeline.reasons import explain
+from memsync_pipeline.pipeline.why import explain
 from memsync_pipeline.why.explain import insight_scope, inspect_record
 from memsync_pipeline.why.outline import outline
 

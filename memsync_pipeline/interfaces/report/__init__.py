@@ -12,8 +12,8 @@ from memsync_pipeline.model.evidence import RECALLS
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import Snapshot
 from memsync_pipeline.pipeline.reads import read_snapshot
-from memsync_pipeline.pipeline.reasons import decision_graph, explain
 from memsync_pipeline.pipeline.refresh import publish
+from memsync_pipeline.pipeline.why import decision_graph, explain
 from memsync_pipeline.snapshots.periods import compare_period
 from memsync_pipeline.store import Db, Store
 from memsync_pipeline.store.queries import in_scope

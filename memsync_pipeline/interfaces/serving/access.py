@@ -4,7 +4,7 @@ import ipaddress
 from typing import Literal, NamedTuple
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.interfaces.serving.refusals import Forbidden, MissingUser, Unauthenticated
+from memsync_pipeline.interfaces.serving.errors import Forbidden, MissingUser, Unauthenticated
 from memsync_pipeline.model.scope import DEFAULT_ID, Scope, check_id
 from memsync_pipeline.store import Store
 from memsync_pipeline.store.keys import check_key

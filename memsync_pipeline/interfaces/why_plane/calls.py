@@ -4,17 +4,17 @@ from itertools import islice
 from typing import Any, get_args
 
 from memsync_pipeline.errors import InvalidInput, NotFound
-from memsync_pipeline.interfaces.serving.refusals import Unconfirmed, UnsupportedCue
+from memsync_pipeline.interfaces.serving.errors import Unconfirmed, UnsupportedCue
 from memsync_pipeline.interfaces.why_plane import requests
 from memsync_pipeline.interfaces.why_plane.replies import Reply
 from memsync_pipeline.model.fields import new_uuid
 from memsync_pipeline.model.records import Gate, MemoryChange, NewEntry, NewMemory, StoreName
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.pipeline import reasons
+from memsync_pipeline.pipeline.why import walk
 from memsync_pipeline.search import ranking as search
 from memsync_pipeline.store import Store, memories
 from memsync_pipeline.store.records import StoredEntry, StoredMemory
-from memsync_pipeline.why import dream, graph, journal, transfer
+from memsync_pipeline.why import archive_export, archive_import, dream, graph, journal
 
 
 def _new_memory(request: requests.StoreRequest) -> NewMemory:
@@ -140,7 +140,7 @@ def recall_raw(store: Store, user: Scope, request: requests.RecallRawRequest) ->
 
 def recall_graph(store: Store, user: Scope, request: requests.GraphRequest) -> Reply:
     try:
-        found = reasons.walk(
+        found = walk(
             store,
             user,
             request.center_id,
@@ -181,7 +181,7 @@ def forget(store: Store, user: Scope, request: requests.ForgetRequest) -> Reply:
 def export_archive(store: Store, user: Scope, request: requests.ExportRequest) -> Reply:
     if request.encrypt != bool(request.encryption_key):
         raise InvalidInput("encrypt and encryption_key go together. Send both, or neither for a plain archive.")
-    archive = transfer.export_archive(
+    archive = archive_export.export_archive(
         store,
         user,
         stores=request.stores,
@@ -198,7 +198,7 @@ def export_archive(store: Store, user: Scope, request: requests.ExportRequest) -
 
 
 def import_archive(store: Store, user: Scope, request: requests.ImportRequest) -> Reply:
-    return transfer.import_archive(
+    return archive_import.import_archive(
         store,
         user,
         request.archive_data,

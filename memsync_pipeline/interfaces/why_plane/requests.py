@@ -15,13 +15,7 @@ from memsync_pipeline.interfaces.request_fields import (
     Steering,
     Text,
 )
-from memsync_pipeline.interfaces.serving.refusals import (
-    MAX_BATCH,
-    MAX_GRAPH_DEPTH,
-    MAX_GRAPH_NODES,
-    MAX_HITS,
-    check_text,
-)
+from memsync_pipeline.interfaces.serving.limits import MAX_BATCH, MAX_GRAPH_DEPTH, MAX_GRAPH_NODES, MAX_HITS, check_text
 from memsync_pipeline.model.content import ByteValues, Content
 from memsync_pipeline.model.fields import Reference, Share, Time, Uuid
 from memsync_pipeline.model.meta import Relation

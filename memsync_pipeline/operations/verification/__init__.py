@@ -13,11 +13,11 @@ from memsync_pipeline.operations.verification.snapshots import check_snapshots
 from memsync_pipeline.operations.verification.warehouse import check_warehouse
 from memsync_pipeline.pipeline.links import check_links
 from memsync_pipeline.pipeline.refresh import refresh, stored_users
+from memsync_pipeline.search.verify import check_index
 from memsync_pipeline.snapshots.freshness import Selection
 from memsync_pipeline.store import Store
 from memsync_pipeline.store.admin.integrity import corruption, missing_triggers
 from memsync_pipeline.store.scopes import users_by_tenant
-from memsync_pipeline.why.repair import check_index
 
 __all__ = ["Damage", "verify"]
 

@@ -1,15 +1,12 @@
-"""Where the why plane joins the snapshot pipeline."""
+"""Apply enrichment's batch of changed memories to links and standings."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from memsync_pipeline.store import Db
 from memsync_pipeline.store.queries import hold
-from memsync_pipeline.why.findings import findings
 from memsync_pipeline.why.links import relink, settle_tombstones, take_queued
-from memsync_pipeline.why.standing import restand
-
-__all__ = ["ChangedMemory", "absorb_links", "findings"]
+from memsync_pipeline.why.standing import update_standings
 
 
 class ChangedMemory(NamedTuple):
@@ -39,4 +36,4 @@ def absorb_links(db: Db, tenant_id: str, changed: Sequence[ChangedMemory]) -> se
     nodes.update(settle_tombstones(db, tenant_id), take_queued(db, tenant_id))
     arrived = [name for memory in plain for name in (memory.uuid, memory.source_id)]
     touched = relink(db, tenant_id, nodes, arrived) if nodes or arrived else None
-    return restand(db, tenant_id, touched) if touched else set()
+    return update_standings(db, tenant_id, touched) if touched else set()

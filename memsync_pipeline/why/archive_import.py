@@ -1,43 +1,33 @@
-"""Export a scope to a CMA archive, and import one: all of it or nothing."""
+"""Import a CMA archive: all of it or nothing."""
 
-import uuid
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.model.fields import MAX_STORED_NESTING, exact_time, is_uuid, validated
-from memsync_pipeline.model.meta import DREAM_TRIGGER, LEGACY_RATIONALE, Meta, parse_meta, stored_meta
+from memsync_pipeline.model.fields import MAX_STORED_NESTING, exact_time, validated
+from memsync_pipeline.model.meta import DREAM_TRIGGER, LEGACY_RATIONALE, Meta, id_slots, parse_meta, stored_meta
 from memsync_pipeline.model.records import Identity, MemoryRecord, RawRecord
 from memsync_pipeline.model.scope import DEFAULT_ID, Scope
 from memsync_pipeline.model.times import now
 from memsync_pipeline.store import Db, Row, Store
 from memsync_pipeline.store.erased import LOCK, erased_rows
-from memsync_pipeline.store.memories import load_memories, memory_records
 from memsync_pipeline.store.queries import hold, in_scope, insert_row, run_in, select_in, update_row
 from memsync_pipeline.store.records import StoredEntry, StoredMemory, entry_columns, memory_columns
-from memsync_pipeline.store.sets import chunks
 from memsync_pipeline.why.archive import (
+    HEADER_USER,
     MAX_ARCHIVE_BYTES,
-    Archive,
+    WRITTEN_IDS,
     DamagedArchive,
     Line,
     read_archive,
-    record_line,
-    write_archive,
 )
-from memsync_pipeline.why.journal import announce_entries, load_entries
+from memsync_pipeline.why.journal import queue_entries
 from memsync_pipeline.why.links import bury_entries, queue_links
 
 Strategy = Literal["merge", "replace"]
 ConflictResolution = Literal["keep_newer", "keep_existing", "keep_imported"]
-
-_WRITTEN_IDS = "memsync_ids"
-"""A key of exported meta: the caller's own id behind each UUID that stands in for one."""
-_HEADER_USER = "memsync_user_id"
-_UNKNOWN_TARGETS = uuid.UUID("b6a2f3d4-0c1e-4f6b-8d35-7e9a1c4b2d08")
 
 
 @dataclass(slots=True)
@@ -60,81 +50,6 @@ class ImportResult:
         return {"records_imported": self.records_imported} | counts
 
 
-def _id_slots(meta: Meta) -> Iterator[tuple[Any, Any]]:
-    """Each place in meta that holds a record's id, as a container and its key."""
-    edges = meta.get("context_edges", [])
-    evidence = [*meta.get("evidence", ()), *(item for edge in edges for item in edge.get("evidence", ()))]
-    for items, keys in ((edges, ("source_id", "target_id")), (evidence, ("record_id", "raw_record_id"))):
-        yield from ((item, key) for item in items for key in keys if item.get(key))
-    for name in ("source_record_ids", "parent_meta_ids"):
-        yield from ((meta[name], index) for index in range(len(meta.get(name, ()))))
-
-
-def export_archive(
-    store: Store,
-    scope: Scope,
-    *,
-    stores: Sequence[str] | None = None,
-    include_raw_journal: bool = False,
-    key: str | None = None,
-) -> Archive:
-    """The scope's memories, and if asked its whole journal, secrets included. With `key` it is encrypted."""
-    version, where = "2.0" if include_raw_journal else "1.0", in_scope(scope)
-    memory_lines, entry_lines = [], []
-    with store.read() as db:
-        memories = db.all(f"SELECT memory_id, user_id, source_id, uuid FROM memories WHERE {where}", **scope.key)
-        entries = db.all(f"SELECT entry_id, user_id, source_id, uuid FROM journal WHERE {where}", **scope.key)
-        named = [*(entries if include_raw_journal else ()), *memories]
-        portable = _Portable(named)
-        for part in chunks(_by_user(memories), 1000):
-            loaded = list(map(load_memories(db, scope, part).__getitem__, part))
-            for memory, record in zip(loaded, memory_records(db, loaded), strict=True):
-                if stores is None or memory.store in stores:
-                    memory_lines.append(record_line("memory_record", portable(memory.user_id, record), version=version))
-        for part in chunks(_by_user(entries) if include_raw_journal else [], 1000):
-            for entry in map(load_entries(db, scope, part).__getitem__, part):
-                record = portable(entry.user_id, entry.record())
-                entry_lines.append(record_line("raw_journal_record", record, version=version))
-    header = {_HEADER_USER: named[0].user_id} if len(portable.users) == 1 else {}
-    return write_archive(memory_lines, entry_lines if include_raw_journal else None, header, key)
-
-
-def standings_lost_in_export(store: Store, scope: Scope) -> int:
-    """How many decisions were undermined, at the last refresh, by an edit or a delete. An archive keeps neither."""
-    sql = f"SELECT count(*) FROM standings WHERE {in_scope(scope)} AND is_risk = 1 AND cause IN ('edited', 'deleted')"
-    with store.read() as db:
-        return int(db.value(sql, **scope.key))
-
-
-def _by_user(rows: Sequence[Row]) -> list[int]:
-    """Their keys in the order that an import writes them, so that a copy exports to the same checksum."""
-    return [key for _, key in sorted((row.user_id, row[0]) for row in rows)]
-
-
-class _Portable:
-    """Fits records to a format that has no users and in which every id is a UUID, so that an import can undo it."""
-
-    def __init__(self, rows: Sequence[Row]) -> None:
-        self.users = {row.user_id for row in rows}
-        self._uuids: defaultdict[str, dict[str, str]] = defaultdict(dict)
-        for row in rows:
-            self._uuids[row.source_id][row.user_id] = row.uuid
-
-    def __call__(self, user_id: str, record: dict[str, Any]) -> dict[str, Any]:
-        if len(self.users) > 1:
-            record["memsync"] = record.get("memsync", {}) | {"user_id": user_id}
-        written = {}
-        for index, (container, key) in enumerate(_id_slots(record["meta"])):
-            if not is_uuid(name := container[key]):
-                holders = self._uuids.get(name, {})
-                sole = next(iter(holders.values())) if len(holders) == 1 else None
-                container[key] = holders.get(user_id) or sole or str(uuid.uuid5(_UNKNOWN_TARGETS, name))
-                written[str(index)] = [container[key], name]
-        if written:
-            record["meta"][_WRITTEN_IDS] = written
-        return record
-
-
 class _Incoming(NamedTuple):
     user_id: str
     columns: dict[str, Any]
@@ -142,9 +57,9 @@ class _Incoming(NamedTuple):
 
 
 def _with_written_ids(meta: Meta) -> Meta:
-    if isinstance(written := meta.get(_WRITTEN_IDS), dict):
-        del meta[_WRITTEN_IDS]
-        for index, (container, key) in enumerate(_id_slots(meta)):
+    if isinstance(written := meta.get(WRITTEN_IDS), dict):
+        del meta[WRITTEN_IDS]
+        for index, (container, key) in enumerate(id_slots(meta)):
             match written.get(str(index)):
                 case [stand_in, str(name)] if stand_in == container[key]:
                     container[key] = name
@@ -184,7 +99,7 @@ def import_archive(
     at, number = exact_time(now()), 1
     seen: set[tuple[str, ...]] = set()
     try:
-        fallback_user = validated(Identity, {"user_id": header.get(_HEADER_USER)}).user_id or DEFAULT_ID
+        fallback_user = validated(Identity, {"user_id": header.get(HEADER_USER)}).user_id or DEFAULT_ID
         for line in lines:
             number, table = line.number, "memories" if line.kind == "memory_record" else "journal"
             record = _incoming(line, scope.user_id, fallback_user, at)
@@ -263,8 +178,8 @@ class _Importer:
             else:
                 self.result.kept += 1
         if table == "journal":
-            announce_entries(db, user, added)
-            announce_entries(db, user, replaced, rewritten=True)
+            queue_entries(db, user, added)
+            queue_entries(db, user, replaced, rewritten=True)
         elif replaced:
             queue_links(db, user, [row.memory_id for row in replaced])  # the change log ignores a new UUID
         if self.strategy == "replace":

@@ -1,8 +1,9 @@
-"""Why a server turns a request down, and the limits that it holds requests to."""
+"""The limits that every server holds requests to."""
 
 from typing import Any
 
-from memsync_pipeline.errors import InvalidInput, MemsyncError
+from memsync_pipeline.errors import InvalidInput
+from memsync_pipeline.interfaces.serving.errors import TooLarge
 from memsync_pipeline.model.fields import check_json, dump_json
 
 MAX_TEXT_CHARACTERS = 100_000
@@ -13,38 +14,6 @@ MAX_BATCH = 1000
 MAX_HITS = 1000
 MAX_GRAPH_DEPTH = 10
 MAX_GRAPH_NODES = 1000
-
-
-class Unauthenticated(MemsyncError):
-    """The request has no valid key."""
-
-
-class Forbidden(MemsyncError):
-    """The caller may not ask for this."""
-
-
-class TooLarge(InvalidInput):
-    """A body, text or object is over its limit."""
-
-
-class MissingUser(InvalidInput):
-    """A tenant's key was used without naming a user."""
-
-
-class ProjectNamed(InvalidInput):
-    def __init__(self) -> None:
-        super().__init__(
-            "The request names a project, but this server has none and would act on all of the user's memories. "
-            "Leave out X-Project-ID and project_id, and give each project a tenant of its own."
-        )
-
-
-class Unconfirmed(InvalidInput):
-    """A delete lacks its confirmation."""
-
-
-class UnsupportedCue(InvalidInput):
-    """A recall gives only a kind of cue that cannot be searched by."""
 
 
 def check_text(name: str, text: str) -> str:
