@@ -1,6 +1,6 @@
 """What a synthesiser hands to the snapshot stage."""
 
-from typing import Protocol, TypedDict
+from typing import NotRequired, Protocol, TypedDict
 
 from memsync_pipeline.model.evidence import Evidence
 from memsync_pipeline.model.snapshot import ProfileResult, SnapshotContent
@@ -31,6 +31,7 @@ class Synthesis(TypedDict):
     usage: ModelUsage | None
     provisional: bool
     """The model did not answer, so this is the built-in result and the scope is due for another try."""
+    fallback_reason: NotRequired[str]
 
 
 class Synthesiser(Protocol):

@@ -110,7 +110,7 @@ def _store_syntheses(db: Db, written: Sequence[tuple[ScopeState, Synthesis]], cu
     def text(value: object) -> str | None:
         return None if value is None else orjson.dumps(value).decode()
 
-    columns = ("change_cursor", "fingerprint", "watermark", "forced", "provisional")
+    columns = ("change_cursor", "fingerprint", "watermark", "forced", "provisional", "fallback_reason")
     documents = ("content_groups", "topic_titles", "usage", "content")
     names = (*columns, *documents)
     db.many(
@@ -123,6 +123,7 @@ def _store_syntheses(db: Db, written: Sequence[tuple[ScopeState, Synthesis]], cu
         (
             (
                 *(state.change_cursor, current, state.highest_id, int(forced), int(result["provisional"])),
+                result.get("fallback_reason"),
                 *map(text, (result["groups"], result["topic_titles"], result["usage"], result["content"])),
                 *(state.scope_id, state.change_cursor),
             )

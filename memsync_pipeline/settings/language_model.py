@@ -24,6 +24,9 @@ class LanguageModelSettings(Group):
         default=8000, ge=1500, description="Tokens in one prompt. The least telling memories are left out to fit."
     )
     llm_reply_tokens: int = Field(default=3000, ge=100, description="Tokens in one reply, reasoning included.")
+    llm_reasoning_effort: str | None = Field(
+        default=None, min_length=1, description="Sent as `reasoning_effort`, such as `low` or `none`."
+    )
     llm_run_tokens: int = Field(
         default=2_000_000, ge=0, description="Tokens that one run may spend. Further scopes wait for a later run."
     )

@@ -25,8 +25,8 @@ def commit(store: Store, scopes: Collection[Scope]) -> dict[Scope, Outcome]:
         pending = {
             row.scope_id: row
             for row in db.all(
-                """SELECT scope_id, change_cursor, fingerprint, watermark, forced, provisional, usage, content
-                   FROM syntheses WHERE scope_id IN :ids AND content IS NOT NULL ORDER BY scope_id"""
+                """SELECT scope_id, change_cursor, fingerprint, watermark, forced, provisional, fallback_reason, usage,
+                       content FROM syntheses WHERE scope_id IN :ids AND content IS NOT NULL ORDER BY scope_id"""
                 + db.locking("UPDATE"),
                 ids=[state.scope_id for state in states],
             )
@@ -85,9 +85,8 @@ def _take(db: Db, state: ScopeState, synthesis: Row) -> Outcome:
         [(version, synthesis.change_cursor, synthesis.fingerprint, now, state.scope_id)],
     )
     if synthesis.provisional:
-        record_failure(
-            db, state.scope, "The model gave no usable answer; the built-in result stands in.", provisional=True
-        )
+        reason = f"The model gave no answer: {synthesis.fallback_reason or 'unknown'}. The built-in result stands in."
+        record_failure(db, state.scope, reason, provisional=True)
     else:
         clear_failures(db, [state.scope], provisional_too=True)
     return "rewritten" if synthesis.forced or version != state.version else "advanced"

@@ -9,8 +9,8 @@ from memsync_pipeline.settings import Settings
 from memsync_pipeline.store import Db, Store
 from memsync_pipeline.store.failures import backing_off, retries_due
 from memsync_pipeline.store.scopes import ScopeState
+from memsync_pipeline.synthesis.identity import synthesiser_identity
 from memsync_pipeline.synthesis.profiles import profiles_digest
-from memsync_pipeline.synthesis.synthesisers import synthesiser_identity
 
 ALGORITHM = 1
 """Raise this when a release writes different snapshots from the same facts, so that stored ones are rewritten."""

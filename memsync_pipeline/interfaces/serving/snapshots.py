@@ -11,10 +11,12 @@ from typing import Self
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import INSIGHT_LISTS, Insight, Snapshot, Statements
 from memsync_pipeline.pipeline.reads import read_snapshot
+from memsync_pipeline.pipeline.refresh import publish
 from memsync_pipeline.snapshots.stored import StoredSnapshot
 from memsync_pipeline.store import Store
 from memsync_pipeline.store.failures import describe
 from memsync_pipeline.synthesis.synthesisers import open_synthesiser
+from memsync_pipeline.text.embedders import embed
 
 RETRY_SECONDS = 30
 RECOMPUTES_AT_ONCE = 16
@@ -95,8 +97,6 @@ class Snapshots:
             return True
         self._due = False
         try:
-            from memsync_pipeline.pipeline.refresh import publish
-
             seconds = self.store.settings.read_deadline_seconds
             publish(self.store, open_synthesiser(self.store, deadline_seconds=seconds))
         except Exception as error:
@@ -123,12 +123,8 @@ class Snapshots:
 
 def warm_up(store: Store) -> None:
     """Load what the first dirty read would otherwise wait seconds for, and fail now if the settings are unusable."""
-    from memsync_pipeline.text.embedders import embed
-
-    for module in ("pipeline.refresh", "warehouse.publishing"):
-        importlib.import_module(f"memsync_pipeline.{module}")
     if store.settings.llm_model:
-        importlib.import_module("memsync_pipeline.synthesis.llm.retry")
+        importlib.import_module("openai")
     open_synthesiser(store)
     embed(["warm up"], store.settings.embedder)
 

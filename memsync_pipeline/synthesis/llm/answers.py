@@ -49,32 +49,32 @@ class Answer(BaseModel):
 
 
 def answer_schema() -> dict[str, Any]:
-    """In the subset that strict structured output takes. Sources come first, so that the words follow from them."""
+    """In the subset that every strict server takes, so no `maxItems`. Sources come first, for the words to follow."""
 
     def strict(**properties: Any) -> dict[str, Any]:
         return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
     text = {"type": "string"}
-    cited = {"type": "array", "items": {"type": "integer"}, "minItems": 1, "maxItems": MAX_CITED}
+    cited = {"type": "array", "items": {"type": "integer"}, "minItems": 1}
     level = {"type": "string", "enum": list(get_args(Level))}
     lists = {}
     for kind, name in LISTS.items():
         quoted = {"quote": text, "category": {"type": "string", "enum": list(CATEGORIES[kind])}}
         item = strict(memory_ids=cited, **(quoted if CATEGORIES[kind] else {}), title=text, text=text, confidence=level)
-        lists[name] = {"type": "array", "items": item, "maxItems": MAX_PER_LIST}
+        lists[name] = {"type": "array", "items": item}
     return strict(**lists, summary=text)
 
 
 def parse_answer(reply: str) -> Answer | None:
     """None if the reply holds no complete answer. Malformed insights are counted as dropped."""
-    found = _find_object(reply)
+    found = _find_object(without_reasoning(reply))
     if found is None:
         return None
     summary = found.get("summary")
     answer = Answer(summary=summary if isinstance(summary, str) else "", claims=[])
     for kind, name in LISTS.items():
         items = found.get(name)
-        for item in items if isinstance(items, list) else []:
+        for item in items[:MAX_PER_LIST] if isinstance(items, list) else []:
             try:
                 answer.claims.append(Claim.model_validate({**item, "kind": kind}))
             except (ValidationError, TypeError):
@@ -82,13 +82,16 @@ def parse_answer(reply: str) -> Answer | None:
     return answer
 
 
+def without_reasoning(reply: str) -> str:
+    """Reasoning often holds a draft of the answer, which must not be taken for it."""
+    if reply.lstrip().startswith("{"):
+        return reply
+    rest = re.split(r"</(?:think|thinking|reasoning)>", reply, maxsplit=1)[-1]
+    return "" if re.match(r"\s*<(?:think|thinking|reasoning)>", rest) else rest
+
+
 def _find_object(reply: str) -> dict[str, Any] | None:
-    """The answer amid any reasoning, code fence or remark."""
-    if not reply.lstrip().startswith("{"):
-        # Reasoning often holds a draft of the answer, which must not be taken for it.
-        reply = re.split(r"</(?:think|thinking|reasoning)>", reply, maxsplit=1)[-1]
-        if re.match(r"\s*<(?:think|thinking|reasoning)>", reply):
-            return None
+    """The answer amid any code fence or remark."""
     decoder = json.JSONDecoder(strict=False)
     answer, start = None, reply.find("{")
     for _ in range(_MAX_OPENINGS):

@@ -18,6 +18,7 @@ _MAX_LABELS = 8
 _MAX_LABEL_CHARACTERS = 160
 _MESSAGE_OVERHEAD_TOKENS = 30
 _TOKEN = re.compile(r" ?[a-zA-Z]{1,5}|[\"{}\[\]:,]{1,2}|[\x00-\x7f]")
+_PIECE = re.compile(r"[!-/:-@\[-`{-~]+|[^\s!-/:-@\[-`{-~]+")
 
 _INSTRUCTIONS = f"""\
 You write a briefing on {{owner}} from a sample of stored memories. {{profile}}
@@ -54,6 +55,11 @@ class Prompt(NamedTuple):
     @property
     def tokens(self) -> int:
         return count_tokens(self.instructions) + count_tokens(self.data) + _MESSAGE_OVERHEAD_TOKENS
+
+    @property
+    def fewest_tokens(self) -> int:
+        """In any language: tokenisers keep words and runs of punctuation apart, with few exceptions."""
+        return len(_PIECE.findall(f"{self.instructions} {self.data}")) * 3 // 4
 
 
 class Source(NamedTuple):

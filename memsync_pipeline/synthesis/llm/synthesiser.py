@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Iterable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from memsync_pipeline.model.evidence import Evidence
 from memsync_pipeline.model.synthesis import ModelUsage, Synthesis
@@ -13,31 +13,34 @@ from memsync_pipeline.store import Store
 from memsync_pipeline.synthesis.assembly import assemble
 from memsync_pipeline.synthesis.builtin import draft_groups
 from memsync_pipeline.synthesis.drafts import BUILTIN, Draft
+from memsync_pipeline.synthesis.identity import synthesiser_identity
 from memsync_pipeline.synthesis.llm.answers import Answer
 from memsync_pipeline.synthesis.llm.budget import Budget
 from memsync_pipeline.synthesis.llm.cache import keep_answers, read_answers
+from memsync_pipeline.synthesis.llm.client import ModelClient
 from memsync_pipeline.synthesis.llm.points import to_points
 from memsync_pipeline.synthesis.llm.prompts import build_prompt, content_key, worth_showing
+from memsync_pipeline.synthesis.llm.server import FILTERED, Failure
 from memsync_pipeline.synthesis.profiles import load_profiles
 from memsync_pipeline.synthesis.routing import Group, route
 from memsync_pipeline.synthesis.survey import Survey
 from memsync_pipeline.synthesis.trends.detection import Trend, find_trends
 
-if TYPE_CHECKING:
-    from memsync_pipeline.synthesis.llm.retry import Asker
+_NOT_TO_BE_SENT = Answer(summary="", claims=[])
+"""Kept in place of an answer that a content filter stopped, so that the same memories are not sent again."""
 
 
 class ModelSynthesiser:
     """Serves one run, whose budget it holds."""
 
-    def __init__(self, store: Store, identity: str, deadline_seconds: float | None = None) -> None:
+    def __init__(self, store: Store, deadline_seconds: float | None = None) -> None:
         self._store = store
         self._settings = store.settings
-        self._identity = identity
+        self._identity = synthesiser_identity(store.settings)
         self._name = f"llm:{self._settings.llm_model}"
         self._profiles = load_profiles(self._settings.home)
         self._deadline = math.inf if deadline_seconds is None else time.monotonic() + deadline_seconds
-        self._asker: Asker | None = None
+        self._client: ModelClient | None = None
         self._lock = threading.Lock()
         self.concurrency = self._settings.llm_concurrency
         self.budget = Budget(self._settings.llm_run_tokens)
@@ -46,10 +49,10 @@ class ModelSynthesiser:
         usage = ModelUsage(calls=0, cached_groups=0, prompt_tokens=0, completion_tokens=0, dropped_insights=0)
         groups = route(evidence, self._profiles)
         answers = self._answers(evidence, groups, usage)
-        answered = {content_type: answer for content_type, answer in answers.items() if answer}
-        provisional = len(answered) < len(answers)
+        answered = {content_type: answer for content_type, answer in answers.items() if isinstance(answer, Answer)}
+        reasons = sorted({answer.reason for answer in answers.values() if isinstance(answer, Failure)})
         # Summaries of only some groups would mislead; without any, assembly writes one from all the insights.
-        summarised = all(answer and answer.summary for answer in answers.values())
+        summarised = not reasons and all(answer.summary for answer in answered.values())
 
         survey = Survey(evidence, self._settings.min_users)
         unanswered = [group for group in groups if group.content_type not in answered]
@@ -60,24 +63,25 @@ class ModelSynthesiser:
             else next(stand_ins)
             for group in groups
         ]
-        name = BUILTIN if not answered else f"{self._name}+{BUILTIN}" if provisional else self._name
+        name = BUILTIN if not answered else f"{self._name}+{BUILTIN}" if reasons else self._name
         synthesis = assemble(evidence, drafts, min_users=self._settings.min_users, synthesiser=name, survey=survey)
         synthesis["usage"] = usage if any(usage.values()) else None
-        synthesis["provisional"] = provisional
+        synthesis["provisional"] = bool(reasons)
+        synthesis["fallback_reason"] = "; ".join(reasons)
         return synthesis
 
-    def _answers(self, evidence: Evidence, groups: list[Group], usage: ModelUsage) -> dict[str, Answer | None]:
-        """By content type, for the groups that are the model's to write; None where it gave no answer."""
+    def _answers(self, evidence: Evidence, groups: list[Group], usage: ModelUsage) -> dict[str, Answer | Failure]:
+        """By content type, for the groups that are the model's to write."""
         trends = find_trends(evidence)
         cached = read_answers(self._store, evidence.scope)
-        answers: dict[str, Answer | None] = {}
+        answers: dict[str, Answer | Failure] = {}
         used: dict[str, Answer] = {}
         for key, group in self._keyed(evidence, groups, trends).items():
             usage["cached_groups"] += key in cached
-            answer = cached.get(key) or self._open_asker().ask(partial(build_prompt, evidence, group, trends), usage)
-            answers[group.content_type] = answer
-            if answer:
-                used[key] = answer
+            answer = cached.get(key) or self._open_client().ask(partial(build_prompt, evidence, group, trends), usage)
+            answers[group.content_type] = FILTERED if answer == _NOT_TO_BE_SENT else answer
+            if isinstance(answer, Answer) or answer == FILTERED:
+                used[key] = answer if isinstance(answer, Answer) else _NOT_TO_BE_SENT
         if used.keys() != cached.keys():
             keep_answers(self._store, evidence, used)
         return answers
@@ -110,11 +114,8 @@ class ModelSynthesiser:
             return {}  # no check could show that a model's wording gives no single user away
         return {content_key(self._identity, evidence, group, trends): group for group in groups if worth_showing(group)}
 
-    def _open_asker(self) -> "Asker":
-        # Importing openai takes a second, which a run with nothing to ask is spared.
-        from memsync_pipeline.synthesis.llm.retry import Asker
-
+    def _open_client(self) -> ModelClient:
         with self._lock:
-            if self._asker is None:
-                self._asker = Asker(self._settings, self._deadline, self.budget)
-            return self._asker
+            if self._client is None:
+                self._client = ModelClient(self._settings, self._deadline, self.budget)
+            return self._client

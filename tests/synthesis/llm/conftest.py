@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from memsync_pipeline import Engine
-from memsync_pipeline.synthesis.llm import retry as asking
+from memsync_pipeline.synthesis.llm import client
 
 NOTES = [
     "The billing migration moves 40 customers to the new database.",
@@ -46,9 +46,9 @@ class Exchange(BaseHTTPRequestHandler):
         usual = {"themes": [self.insight()], "risks": [], "skepticism_points": [], "summary": "The model's summary."}
         return json.dumps(usual | changes)
 
-    def say(self, content, finish_reason="stop", **message):
+    def say(self, content, finish_reason="stop", usage=None, **message):
         choice = {"index": 0, "finish_reason": finish_reason, "message": {"content": content, **message}}
-        self.send(200, {"choices": [choice], "usage": {"prompt_tokens": 700, "completion_tokens": 50}})
+        self.send(200, {"choices": [choice], "usage": usage or {"prompt_tokens": 700, "completion_tokens": 50}})
 
     def fail(self, status, message="Something went wrong.", headers=()):
         self.send(status, {"error": {"message": message}}, headers)
@@ -76,7 +76,7 @@ def stub(home, monkeypatch):
         monkeypatch.setenv("MEMSYNC_LLM_BASE_URL", server.url)
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-        monkeypatch.setattr(asking, "FIRST_PAUSE_SECONDS", 0.001)
+        monkeypatch.setattr(client, "FIRST_PAUSE_SECONDS", 0.001)
         yield server
         server.closing.set()
         server.shutdown()

@@ -7,7 +7,7 @@ from memsync_pipeline.errors import InvalidSettings, ModelError
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.pipeline.reads import read_snapshot
 from memsync_pipeline.settings import load_settings
-from memsync_pipeline.synthesis.llm.retry import FAILURES_BEFORE_REST
+from memsync_pipeline.synthesis.llm.client import FAILURES_BEFORE_REST
 
 DRAFT = '{"themes": [], "summary": "A draft."}'
 
@@ -20,7 +20,6 @@ def trickle(exchange):
 
 FAULTS = {
     "cut off": lambda exchange: exchange.say(exchange.answer()[:-25], "length"),
-    "cut off while reasoning": lambda exchange: exchange.say(f"<think>Maybe {exchange.answer()}", "length"),
     "empty": lambda exchange: exchange.say(None),
     "prose": lambda exchange: exchange.say("I cannot help with that."),
     "no insights": lambda exchange: exchange.say(exchange.answer(themes=[])),
@@ -73,7 +72,6 @@ def test_passing_faults_are_retried(stub, team):
     "fault",
     [
         lambda exchange: exchange.say(None, refusal="No."),
-        lambda exchange: exchange.say("", "content_filter"),
         lambda exchange: exchange.fail(429, headers=[("retry-after", "3600")]),
     ],
 )
