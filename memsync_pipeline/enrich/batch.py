@@ -6,21 +6,22 @@ that is logged twice, or out of order, does no harm.
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from memsync_pipeline.enrich import activity as streams
 from memsync_pipeline.enrich.duplicates import settle_copies
 from memsync_pipeline.enrich.leaders import update_leaders, update_newest
+from memsync_pipeline.enrich.readers import choose_reader, is_outdated, stamp
+from memsync_pipeline.enrich.risks.comparison import Comparison, compare
 from memsync_pipeline.enrich.rows import (
     Edits,
     Enriched,
+    MemoryRow,
     RowKey,
-    StoredMemory,
     make_row,
     read_memories,
     read_rows,
-    signal_names,
     wording_hash,
     write_rows,
 )
@@ -30,6 +31,7 @@ from memsync_pipeline.enrich.totals import Counts, add_to_totals, count_rows
 from memsync_pipeline.errors import StoreError
 from memsync_pipeline.model import times
 from memsync_pipeline.model.evidence import Inference, MemoryText
+from memsync_pipeline.settings import Settings
 from memsync_pipeline.store import Db, Store, outbox
 from memsync_pipeline.store.scopes import (
     Progress,
@@ -50,12 +52,12 @@ class Change(NamedTuple):
     logged_at: str
 
 
-StartInference = Callable[[list[MemoryText]], Callable[[], list[Inference]]]
+StartInference = Callable[[list[MemoryText], Settings], Callable[[], list[Inference]]]
 """Gives a function that returns the inferences, which another process may work on meanwhile."""
 
 
-def infer_here(memories: list[MemoryText]) -> Callable[[], list[Inference]]:
-    return partial(infer, memories)
+def infer_here(memories: list[MemoryText], settings: Settings) -> Callable[[], list[Inference]]:
+    return partial(infer, memories, settings)
 
 
 def apply_changes(store: Store, tenant_id: str, changes: Sequence[Change], start_inference: StartInference) -> None:
@@ -79,8 +81,9 @@ class _Batch:
             for change in changes
             if change.op not in ("event", "recall")
         }
-        self.memories: dict[RowKey, StoredMemory] = {}
+        self.memories: dict[RowKey, MemoryRow] = {}
         self.edits = Edits({}, {})
+        self.comparison = Comparison()
         self.activity = streams.Activity()
         self.progress: dict[int, Progress] = defaultdict(Progress)
         self.model: bytes | None = None
@@ -94,7 +97,7 @@ class _Batch:
             facts = read_rows(db, self.logged)
             for memory in read_memories(db, self.tenant_id, list({memory_id for memory_id, _ in self.logged})):
                 key = memory.memory_id, self.scope_ids.get(memory.user_id, 0)
-                if key in facts and facts[key].content_hash == memory.content_hash():
+                if key in facts and self._is_current(facts[key], memory):
                     del facts[key]
                 elif key in self.logged:
                     self.memories[key] = memory
@@ -106,7 +109,7 @@ class _Batch:
                         self.progress[self.scope_ids[user_id]].material |= op == "event" and measure != "created"
 
     def enrich(self, start_inference: StartInference) -> None:
-        inferences = start_inference([memory.for_inference() for memory in self.memories.values()])
+        inferences = start_inference([memory.for_inference() for memory in self.memories.values()], self.store.settings)
         before, after = self.edits
         kept = [
             key
@@ -116,8 +119,11 @@ class _Batch:
         topic_ids, moves, self.model = place_in_topics(
             self.store, self.tenant_id, self.tenant_scope_id, self.memories, before, kept
         )
+        passages = {}
         for (key, memory), inferred in zip(self.memories.items(), inferences(), strict=True):
             after[key] = make_row(memory, inferred, key[1], self.tenant_scope_id, topic_ids[key])
+            passages[key] = inferred.passage
+        self.comparison = compare(self.store, self.edits, passages)
         if moves:
             with self.store.read() as db:
                 for key, fact in read_rows(db, moves).items():
@@ -149,12 +155,30 @@ class _Batch:
             self.progress[scope_id].add(material_change())
         lock_scopes(db, self.progress.keys() | {self.tenant_scope_id})
         streams.add_activity(db, self.counts, self.tenant_scope_id, self.activity)
-        add_to_totals(db, self.tenant_scope_id, self.counts)
         update_leaders(db, self.edits)
         update_newest(db, self.progress.keys())
+        settled = self._settle(db)
+        add_to_totals(db, self.tenant_scope_id, self.counts)
         move_cursors(db, self.tenant_scope_id, self.progress)
-        touched = {*self.logged, *self.edits.before, *self.edits.after}
+        touched = {*self.logged, *self.edits.before, *self.edits.after, *settled.after}
         outbox.mark_unpublished(db, outbox.MEMORY, sorted({memory_id for memory_id, _ in touched}))
+
+    def _settle(self, db: Db) -> Edits:
+        settled = self.comparison.write(db, self.tenant_scope_id, self.edits, self.progress.keys())
+        count_rows(self.counts, settled.before.values(), -1)
+        count_rows(self.counts, settled.after.values())
+        related = {relation.scope_id for relation in self.comparison.relations}
+        for scope_id in related.union(scope_id for _, scope_id in settled.after):
+            self.progress[scope_id].add(material_change())
+        return settled
+
+    def _is_current(self, row: Enriched, memory: MemoryRow) -> bool:
+        is_unchanged = row.content_hash == memory.content_hash()
+        return is_unchanged and not is_outdated(row.reader, self._reader)
+
+    @cached_property
+    def _reader(self) -> str:
+        return stamp(choose_reader(self.store.settings).identity)
 
     def _note_progress(self) -> None:
         differing = set(self.changed)
@@ -175,9 +199,7 @@ class _Batch:
 
     def _matters(self, new: Enriched) -> bool:
         """Whether one new memory could change the answer by itself."""
-        return new.copies > 0 and (
-            new.importance >= self.store.settings.material_importance or "risk" in signal_names(new.signals)
-        )
+        return bool(new.risk_id) or (new.copies > 0 and new.importance >= self.store.settings.material_importance)
 
     def _reworded(self, key: RowKey) -> bool:
         return self.edits.before[key].wording_hash != wording_hash(self.memories[key].text)

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from memsync_pipeline.enrich import activity as streams
 from memsync_pipeline.enrich.duplicates import counted_copy
 from memsync_pipeline.enrich.leaders import update_newest
-from memsync_pipeline.enrich.rows import MEMORY_COLUMNS, Enriched, StoredMemory
+from memsync_pipeline.enrich.risks.totals import RiskTotal, count_tenant_risks, count_user_risks
+from memsync_pipeline.enrich.rows import MEMORY_COLUMNS, Enriched, MemoryRow
 from memsync_pipeline.enrich.totals import Counts, count_rows, undated
 from memsync_pipeline.model.evidence import ALL_TOPICS
 from memsync_pipeline.model.scope import Scope
@@ -22,6 +23,7 @@ _COLUMNS = {
     "daily_totals": "scope_id, topic_id, measure, day, n, user_days, squares",
     "topic_totals": "scope_id, topic_id, measure, n, users",
     "leaders": "scope_id, topic_id, tenant_scope_id, importance, memory_id",
+    "risks": ", ".join(RiskTotal._fields),
 }
 _PENDING = "SELECT row_id FROM changes WHERE tenant_id = :tenant_id AND user_id = :user_id"
 _OF_USER = "tenant_id = :tenant_id AND user_id = :user_id"
@@ -59,7 +61,7 @@ def _stale_memory_ids(db: Db, scope: Scope) -> list[int]:
     }
     stale = set()
     for row in db.run(f"SELECT {MEMORY_COLUMNS} FROM memories WHERE {_OF_USER}", **scope.key):
-        memory = StoredMemory(*row)
+        memory = MemoryRow(*row)
         content_hash, importance, content_type = known.pop(memory.memory_id, (None, None, None))
         if (
             content_hash != memory.content_hash()
@@ -121,7 +123,9 @@ class _TenantCount(_Count):
             return {(tenant.scope_id, *row) for row in rows}
 
         sums = "CAST(sum(n) AS BIGINT), count(*)"
-        expected = {
+        risks = db.run(f"SELECT {_COLUMNS['risks']} FROM risks WHERE tenant_scope_id = :id", id=tenant.scope_id)
+        expected: dict[str, Rows] = {
+            "risks": set(count_tenant_risks(list(map(RiskTotal._make, risks)), tenant.scope_id)),
             "topic_totals": summed("topic_totals", "topic_id, measure", sums),
             "daily_totals": summed("daily_totals", "topic_id, measure, day", f"{sums}, CAST(sum(n * n) AS BIGINT)"),
         }
@@ -150,6 +154,7 @@ class _UserCount(_Count):
         counted = sorted((fact for fact in facts if fact.copies), key=lambda fact: (fact.importance, fact.memory_id))
         leaders = {topic_id: fact for fact in counted for topic_id in (fact.topic_id, ALL_TOPICS)}
         expected: dict[str, Rows] = {
+            "risks": set(count_user_risks(facts, tenant_scope_id)),
             "activity": set(activity.memory_rows(tenant_scope_id)),
             "activity_days": {(*key, n) for key, n in activity.days.items()},
             "daily_totals": {(*key, n, 1, n * n) for key, n in counts.items()},

@@ -3,6 +3,7 @@
 import hashlib
 import zlib
 from collections.abc import Collection
+from datetime import MAXYEAR, datetime, timedelta
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -13,12 +14,19 @@ from memsync_pipeline.model.evidence import Inference, MemoryText
 from memsync_pipeline.model.scope import MAX_ID_LENGTH
 from memsync_pipeline.store import Db
 from memsync_pipeline.store.sets import as_text_sql, chunks, rows_with_keys
+from memsync_pipeline.text.cleaning import TIME_STAMP
+from memsync_pipeline.text.masking import mask
+from memsync_pipeline.text.tokens import essence
+
+PASSING = timedelta(days=14)
+"""A risk that ends by itself expires once its user has been active this much later."""
+_NOT_THE_OWNER = ("assistant", "system", "developer", "tool", "function", "ai", "bot", "model")
 
 RowKey = tuple[int, int]
 """`memory_id` and `scope_id`: plain SQL can move a memory to another user, who is enriched separately."""
 
 
-class StoredMemory(NamedTuple):
+class MemoryRow(NamedTuple):
     """A row of `memories`. Plain SQL may have written it, so its values are read leniently."""
 
     memory_id: int
@@ -34,9 +42,20 @@ class StoredMemory(NamedTuple):
     key_points: str | None
     tags: str | None
     meta: str | None
+    metadata: str | None
 
     def content_hash(self) -> int:
-        return stable_hash(orjson.dumps(tuple(self), default=repr))
+        """Of the metadata, a snapshot reads only whose turn it is."""
+        return stable_hash(orjson.dumps(self[:-1] if self._by_owner() else (*self[:-1], 0), default=repr))
+
+    def _by_owner(self) -> bool:
+        if not self.metadata or not ('"role"' in self.metadata or '"attributed_to"' in self.metadata):
+            return True
+        try:
+            metadata = orjson.loads(self.metadata)
+            return str(metadata.get("role") or metadata.get("attributed_to")).lower() not in _NOT_THE_OWNER
+        except (orjson.JSONDecodeError, AttributeError):
+            return True
 
     def given_topic(self) -> str | None:
         return _name(self.topic)
@@ -46,17 +65,18 @@ class StoredMemory(NamedTuple):
 
     def for_inference(self) -> MemoryText:
         return MemoryText(
-            self.text,
+            mask(self.text),
             times.from_stored(self.created_at),
             self.given_content_type(),
             text_list(self.entities),
-            text_list(self.key_points),
+            tuple(map(mask, text_list(self.key_points))),
             text_list(self.tags),
+            self._by_owner(),
         )
 
 
 MEMORY_COLUMNS = ", ".join(
-    name if name in ("memory_id", "importance") else as_text_sql(name) for name in StoredMemory._fields
+    name if name in ("memory_id", "importance") else as_text_sql(name) for name in MemoryRow._fields
 )
 
 
@@ -81,6 +101,13 @@ class Enriched(NamedTuple):
     assessed: int
     copies: int
     analysis: str
+    reader: str
+    severity: float
+    expires_at: str | None
+    risk_id: int | None = None
+    risk_state: str | None = None
+    resolved_by: int | None = None
+    replaced_by: int | None = None
 
     @property
     def key(self) -> RowKey:
@@ -88,7 +115,7 @@ class Enriched(NamedTuple):
 
 
 class Edits(NamedTuple):
-    """The facts that a batch touches, as they were and as they will be. A key in only one is a delete or an insert."""
+    """The rows that a batch touches, as they were and as they will be. A key in only one is a delete or an insert."""
 
     before: dict[RowKey, Enriched]
     after: dict[RowKey, Enriched]
@@ -99,8 +126,8 @@ def stable_hash(data: bytes) -> int:
 
 
 def text_hash(text: str) -> int:
-    """The same for texts that differ only in case and spacing."""
-    return stable_hash(" ".join(text.casefold().split()).encode())
+    """The same for texts that differ only in case, spacing, punctuation, "the" or a program's time stamp."""
+    return stable_hash(essence(TIME_STAMP.sub(" ", text) if ":" in text or "[" in text else text).encode())
 
 
 def wording_hash(text: str) -> int:
@@ -126,7 +153,7 @@ def _name(value: str | None) -> str | None:
     return (value.strip()[:MAX_ID_LENGTH] or None) if value else None
 
 
-def make_row(memory: StoredMemory, inferred: Inference, scope_id: int, tenant_scope_id: int, topic_id: int) -> Enriched:
+def make_row(memory: MemoryRow, inferred: Inference, scope_id: int, tenant_scope_id: int, topic_id: int) -> Enriched:
     created_at = times.from_stored(memory.created_at)
     return Enriched(
         memory_id=memory.memory_id,
@@ -146,18 +173,25 @@ def make_row(memory: StoredMemory, inferred: Inference, scope_id: int, tenant_sc
         risk_kind=inferred.risk_kind,
         assessed=int(inferred.assessed),
         copies=1,
-        analysis=orjson.dumps(inferred.analysis).decode(),
+        analysis=orjson.dumps(inferred.analysis or {}).decode(),
+        reader=inferred.reader,
+        severity=inferred.severity,
+        expires_at=_expiry(created_at) if created_at and inferred.is_passing else None,
     )
 
 
-def read_memories(db: Db, tenant_id: str, memory_ids: list[int]) -> list[StoredMemory]:
+def _expiry(created_at: datetime) -> str | None:
+    return times.to_stored(created_at + PASSING) if created_at.year < MAXYEAR else None
+
+
+def read_memories(db: Db, tenant_id: str, memory_ids: list[int]) -> list[MemoryRow]:
     # Filtered here: in the query, SQLite would walk the tenant's index rather than look the ids up.
     rows = db.all(f"SELECT tenant_id, {MEMORY_COLUMNS} FROM memories WHERE memory_id IN :ids", ids=memory_ids)
-    return [StoredMemory._make(row[1:]) for row in rows if row[0] == tenant_id]
+    return [MemoryRow._make(row[1:]) for row in rows if row[0] == tenant_id]
 
 
 def rows_where(db: Db, column: str, keys: Collection[tuple[int, Any]], where: str = "") -> list[Enriched]:
-    """The facts whose `scope_id` and `column` are one of `keys`."""
+    """The rows whose `scope_id` and `column` are one of `keys`."""
     key = {"scope_id": "BIGINT", column: "TEXT" if column == "source_id" else "BIGINT"}
     return [Enriched._make(row) for row in rows_with_keys(db, "facts", Enriched._fields, key, keys, where)]
 

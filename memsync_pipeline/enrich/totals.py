@@ -6,9 +6,10 @@ from datetime import date
 from functools import lru_cache
 from typing import Any
 
+from memsync_pipeline.enrich.readers import by_first_pass
 from memsync_pipeline.enrich.rows import Enriched, signal_names
 from memsync_pipeline.model import times
-from memsync_pipeline.model.evidence import ALL_TOPICS, MEMORIES, UNASSESSED
+from memsync_pipeline.model.evidence import ALL_TOPICS, FIRST_PASS, MEMORIES, PRIVATE_RISK, UNASSESSED
 from memsync_pipeline.store import Db
 
 UNDATED = -1_000_000
@@ -27,10 +28,15 @@ def day_of(stored_time: str) -> int:
     return _day(stored_time[:10])
 
 
-@lru_cache(maxsize=1024)
-def _measures(signals: str, risk_kind: str | None, assessed: int) -> tuple[str, ...]:
-    kinds = (f"risk:{risk_kind}",) if risk_kind and "risk" in signal_names(signals) else ()
-    return (MEMORIES, *signal_names(signals), *kinds, *(() if assessed else (UNASSESSED,)))
+@lru_cache(maxsize=4096)
+def _measures(signals: str, risk_kind: str | None, risk_state: str | None, assessed: int, reader: str) -> list[str]:
+    further = {
+        f"risk:{risk_kind}": risk_kind,
+        PRIVATE_RISK: risk_state == "open" and "private" in signal_names(signals),
+        UNASSESSED: not assessed,
+        FIRST_PASS: assessed and by_first_pass(reader),
+    }
+    return [MEMORIES, *signal_names(signals), *filter(further.get, further)]
 
 
 def count_rows(counts: Counts, facts: Iterable[Enriched], sign: int = 1) -> None:
@@ -39,7 +45,7 @@ def count_rows(counts: Counts, facts: Iterable[Enriched], sign: int = 1) -> None
         for fact in facts
         if fact.copies
         for day in (day_of(fact.created_at),)
-        for measure in _measures(fact.signals, fact.risk_kind, fact.assessed)
+        for measure in _measures(fact.signals, fact.risk_kind, fact.risk_state, fact.assessed, fact.reader)
         for topic_id in (fact.topic_id, ALL_TOPICS)
     ]
     if sign > 0:

@@ -35,7 +35,8 @@ def _lines(snapshot: Snapshot, width: int, per_kind: int | None) -> Iterator[str
     for kind, name in INSIGHT_LISTS.items():
         insights = snapshot[name]
         yield ""
-        yield _HEADINGS[kind]
+        shown, count = len(insights[:per_kind]), snapshot["open_risk_count"] if kind == "risk" else 0
+        yield _HEADINGS[kind] + f" ({shown} of {count:,})" * (count > shown)
         if reason := snapshot["not_assessed"].get(name):
             yield wrapped(reason if "not assessed" in reason.lower() else f"Not assessed. {reason}", 2)
         elif not insights:
@@ -43,7 +44,7 @@ def _lines(snapshot: Snapshot, width: int, per_kind: int | None) -> Iterator[str
         for insight in insights[:per_kind]:
             yield wrapped(insight["title"], 2)
             yield wrapped(f"{insight['text']} {_citations(insight, sources)}", 4)
-        if per_kind is not None and len(insights) > per_kind:
+        if per_kind is not None and len(insights) > per_kind and not count:
             yield f"  and {len(insights) - per_kind} more"
     for content_type, result in snapshot["profiles"].items():
         if result["low_confidence"]:

@@ -2,17 +2,21 @@
 
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from memsync_pipeline.model.analysis import Analysis
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import Insight
 
 Strategy = Literal["importance", "topic", "recency"]
 STRATEGIES: tuple[Strategy, ...] = ("importance", "topic", "recency")
-SIGNALS = ("risk", "forward_looking", "promotional", "hedged", "boilerplate")
+SIGNALS = ("risk", "leaving", "private", "forward_looking", "promotional", "hedged", "boilerplate")
+RISK_STATES = ("open", "resolved", "expired")
+GRAVE = 0.72
+"""From this severity on, a risk is shown however few share it."""
 
 ALL_TOPICS = 0
 """The `topic_id` under which a measure is totalled over every topic."""
@@ -24,10 +28,14 @@ UPDATED = "updated"
 DEDUPLICATED = "deduplicated"
 DELETED = "deleted"
 UNASSESSED = "unassessed"
+FIRST_PASS = "first_pass"
+"""English memories that only the first pass has read."""
+PRIVATE_RISK = "private_risk"
+"""Private memories whose risk is open."""
 
 
 class MemoryText(NamedTuple):
-    """A memory's text with the values that its writer gave."""
+    """A memory's masked text, with the values that its writer gave."""
 
     text: str
     created_at: datetime | None = None
@@ -35,6 +43,17 @@ class MemoryText(NamedTuple):
     entities: tuple[str, ...] = ()
     key_points: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
+    by_owner: bool = True
+    """False for a turn of the assistant's, the system's or a tool's."""
+
+
+class Passage(NamedTuple):
+    """What is compared of a memory that states a fact, a risk or a fix. The table `passages` describes the fields."""
+
+    role: str
+    is_fix: bool
+    text: str
+    vector: bytes
 
 
 class Inference(NamedTuple):
@@ -42,12 +61,16 @@ class Inference(NamedTuple):
 
     importance: float
     content_type: str
-    signals: tuple[str, ...]
-    risk_kind: str | None
-    assessed: bool
-    """False where the signals do not cover the text's language."""
-    analysis: dict[str, Any]
-    """JSON for the synthesiser (entities, clauses, figures), so that it need not parse the text again."""
+    reader: str
+    signals: tuple[str, ...] = ()
+    assessed: bool = True
+    """False where the text is not in English."""
+    risk_kind: str | None = None
+    severity: float = 0.0
+    is_passing: bool = False
+    """Its risk ends by itself."""
+    passage: Passage | None = None
+    analysis: Analysis | None = None
 
 
 @dataclass(slots=True)
@@ -65,7 +88,11 @@ class Memory:
     signals: tuple[str, ...] = ()
     risk_kind: str | None = None
     assessed: bool = True
-    analysis: dict[str, Any] = field(default_factory=dict)
+    analysis: Analysis = field(default_factory=lambda: Analysis())
+    severity: float = 0.0
+    risk_id: int | None = None
+    risk_state: str | None = None
+    resolved_by: int | None = None
     entities: tuple[str, ...] = ()
     """Only those that the writer gave, as with `key_points` and `tags`."""
     key_points: tuple[str, ...] = ()
@@ -90,6 +117,23 @@ class Total(NamedTuple):
     last_day: date | None
 
 
+class Risk(NamedTuple):
+    """One open problem. Its counts are running totals of the scope's open memories about it."""
+
+    risk_id: int
+    kind: str
+    total: Total
+    raised: int
+    """With a user's repeats of one text."""
+    leaving_users: int
+    severity: float
+    priority: float
+    memory_ids: list[int]
+    """A few to cite, the most typical first."""
+    phrases: dict[str, int]
+    """Names for it, the best first, each with a number of users who wrote it."""
+
+
 class Series(NamedTuple):
     """A dated running total: one entry per day with activity, oldest first."""
 
@@ -107,7 +151,7 @@ class Findings:
     risks: list[Insight] = field(default_factory=list)
     skepticism_points: list[Insight] = field(default_factory=list)
     replaced_by: dict[int, int] = field(default_factory=dict)
-    """Sampled memories that an edge supersedes, each with the id of its replacement."""
+    """Sampled memories that an edge or a later fact supersedes, each with the id of its replacement."""
 
 
 @dataclass(slots=True)
@@ -125,3 +169,8 @@ class Evidence:
     topic_labels: dict[int, str] = field(default_factory=dict)
     """Topics that writers named, by id."""
     findings: Findings = field(default_factory=Findings)
+    risks: list[Risk] = field(default_factory=list)
+    """The leading ones, of `open_risks`."""
+    open_risks: int = 0
+    conflicts: list[tuple[int, int]] = field(default_factory=list)
+    """Pairs of memories that disagree about a figure or a date, the earlier first."""

@@ -45,6 +45,10 @@ class Insight(TypedDict):
     content_type: NotRequired[str]
     category: NotRequired[str]
     """A risk's kind, or the reason for a skepticism point."""
+    risk_id: NotRequired[int]
+    """As in the warehouse's `memories`."""
+    severity: NotRequired[float]
+    leaving_user_count: NotRequired[int]
     statement: NotRequired[StatementClass]
     confidence_level: NotRequired[ConfidenceLevel]
     direction: NotRequired[Literal["rising", "falling", "new"]]
@@ -95,11 +99,13 @@ class SnapshotContent(TypedDict):
     trends: list[Insight]
     risks: list[Insight]
     skepticism_points: list[Insight]
+    open_risk_count: int
+    """How many `risks` would hold if it were not cut."""
     statements: list[Statements]
     memory_ids: list[int]
     memories: list[CitedMemory]
     resolved_memory_ids: list[int]
-    """Sampled memories whose risk a later memory resolves or replaces."""
+    """Sampled memories whose risk a later memory resolves."""
     confidence: float
     confidence_parts: dict[str, float]
     low_confidence: bool

@@ -4,7 +4,7 @@ import pandera.polars as pa
 import polars as pl
 
 from memsync_pipeline.model.columns import IdList, TextList, Timestamp, column, optional
-from memsync_pipeline.model.evidence import STRATEGIES
+from memsync_pipeline.model.evidence import RISK_STATES, SIGNALS, STRATEGIES
 from memsync_pipeline.model.snapshot import INSIGHT_LISTS
 
 
@@ -59,6 +59,8 @@ class Insights(InsightColumns):
     title: str = column("A few words.")
     text: str = column("The insight, in sentences.")
     category: str = optional("A risk's kind, or why a claim is doubtful.")
+    risk_id: int = optional("Risks: joins to `memories`, with `tenant_id`.")
+    severity: float = optional("Risks: that of the gravest open memory.", ge=0, le=1)
     content_type: str = optional("The content type of its leading memory.")
     confidence: float = column("0 to 1.", ge=0, le=1)
     topic_id: int = optional("Its topic, shared across the tenant.")
@@ -153,8 +155,14 @@ class Memories(pa.DataFrameModel):
     topic: str = optional("The topic that the writer gave.")
     content_type: str = column("Given, or else inferred.")
     importance: float = column("0 is trivia, 1 is vital. Given, or else inferred.", ge=0, le=1)
-    signals: TextList = column("Any of `risk`, `forward_looking`, `promotional`, `hedged`, `boilerplate`.")
+    signals: TextList = column(f"Any of {', '.join(f'`{signal}`' for signal in SIGNALS)}.")
     risk_kind: str = optional("The kind of its risk, such as `money` or `deadline`.")
+    severity: float = column("How grave its risk is: 0.1 is a niggle, 0.9 grave. 0 without one.", ge=0, le=1)
+    risk_id: int = optional("The problem that it raises. Stable, and shared by the tenant's users.")
+    risk_state: str = optional("`open`, `resolved`, or `expired` for a passing one.", isin=list(RISK_STATES))
+    resolved_by: int = optional("The memory_id of the user's later memory that resolves its risk.")
+    replaced_by: int = optional("The memory_id of the user's later memory that makes it no longer true. Inferred.")
+    assessed: bool = column("False if it is not in English, and so has no signals.")
     copies: int = column("The user's live memories with this text. One of them counts; the others hold 0.", ge=0)
     tags: TextList = column("The writer's tags.")
     metadata: str = optional("The writer's metadata, as JSON text: `metadata ->> 'segment'`.")

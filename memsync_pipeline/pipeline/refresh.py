@@ -14,6 +14,7 @@ from memsync_pipeline.model.evidence import Evidence
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.synthesis import Synthesiser
 from memsync_pipeline.pipeline.links import check_links
+from memsync_pipeline.pipeline.reader import prepare_reader
 from memsync_pipeline.pipeline.stages import Effort, gather_evidence, needing_synthesis, synthesise
 from memsync_pipeline.pipeline.workers import Workers
 from memsync_pipeline.snapshots.commit import commit
@@ -60,6 +61,7 @@ def refresh(
 ) -> Refreshed:
     """Refresh the selected scopes that are due (with more `effort`, all of them), and publish."""
     synthesiser = synthesiser or open_synthesiser(store)
+    prepare_reader(store, selection)
     if full:
         rebuild_totals(store, selection)
     with closing(Workers(store)) as workers:
@@ -181,6 +183,7 @@ def stored_users(store: Store, selection: Selection = EVERYTHING) -> list[Scope]
 
 def dry_run(store: Store, selection: Selection = EVERYTHING, *, effort: Effort = "needed") -> dict[str, Any]:
     """What `refresh` would synthesise and ask of a model. It enriches, but calls no model and writes no snapshot."""
+    prepare_reader(store, selection)
     with closing(Workers(store)) as workers:
         scopes, _ = _enriched(store, workers, selection, effort, False, None)
 

@@ -41,9 +41,9 @@ class Workers:
             for finished in as_completed(running):
                 yield running[finished], finished.result()
 
-    def start(self, work: Callable[[Task], Result], task: Task) -> Callable[[], Result]:
+    def start(self, work: Callable[..., Result], *arguments: object) -> Callable[[], Result]:
         """Hand over one task that needs no store. Returns a function that waits for its result."""
-        return _explained()(self._submit(work, task).result)
+        return _explained()(self._submit(work, *arguments).result)
 
     def _submit(self, work: Callable[..., Result], *arguments: object) -> Future[Result]:
         if self._pool is None:

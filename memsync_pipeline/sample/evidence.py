@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from itertools import chain
 
 import numpy as np
 import orjson
@@ -19,6 +20,7 @@ from memsync_pipeline.model.evidence import (
     Strategy,
     Total,
 )
+from memsync_pipeline.sample.risks import conflicts, fixes, open_risks, replacements
 from memsync_pipeline.sample.strategies import Sample
 from memsync_pipeline.store import Db
 from memsync_pipeline.store.scopes import ScopeState
@@ -38,15 +40,21 @@ def gather(db: Db, state: ScopeState, samples: Sequence[Sample]) -> Evidence:
             strategies[pick.memory_id] += (sample.strategy,)
     found = findings(db, state.scope, sorted(strategies))
     cited = [memory_id for insight in (*found.risks, *found.skepticism_points) for memory_id in insight["memory_ids"]]
-    memories = _memories(db, state, {*strategies, *cited, *found.replaced_by.values(), *_busiest(db, state)})
+    of_user = "AND user_id = :user_id" if state.user_id else ""
+    as_of = db.value(f"SELECT max(as_of) FROM scopes WHERE tenant_id = :tenant_id {of_user}", **state.scope.key)
+    is_alone = bool(state.user_id) or _totals(db, state, [ALL_TOPICS]).get((MEMORIES, ALL_TOPICS), (0, 0))[1] <= 1
+    risks, risk_count = open_risks(db, state, times.from_stored(as_of), strategies, with_private=is_alone)
+    sampled = {*strategies, *_busiest(db, state)}
+    found.replaced_by = replacements(db, state, sampled) | found.replaced_by
+    conflicting = conflicts(db, state)
+    cited += chain(*found.replaced_by.items(), *conflicting, *(risk.memory_ids for risk in risks))
+    memories = _memories(db, state, {*sampled, *cited, *fixes(db, sampled).values()})
     for memory in memories:
         memory.strategies = strategies.get(memory.memory_id, ())
 
     topic_ids = sorted({ALL_TOPICS, *(memory.topic_id for memory in memories if memory.topic_id)})
     totals = _totals(db, state, topic_ids)
     labels = db.all("SELECT topic_id, label FROM topics WHERE topic_id IN :ids AND label IS NOT NULL", ids=topic_ids)
-    of_user = "AND user_id = :user_id" if state.user_id else ""
-    as_of = db.value(f"SELECT max(as_of) FROM scopes WHERE tenant_id = :tenant_id {of_user}", **state.scope.key)
     return Evidence(
         scope=state.scope,
         as_of=times.from_stored(as_of),
@@ -55,6 +63,9 @@ def gather(db: Db, state: ScopeState, samples: Sequence[Sample]) -> Evidence:
         series=_series(db, state, totals),
         topic_labels={row.topic_id: row.label for row in labels},
         findings=found,
+        risks=risks,
+        open_risks=risk_count,
+        conflicts=conflicting,
     )
 
 
@@ -87,7 +98,8 @@ def _memories(db: Db, state: ScopeState, memory_ids: Collection[int]) -> list[Me
                   f.memory_id, f.source_id, m.user_id, {as_text_sql("m.text")}, f.created_at, f.importance, f.topic_id,
                   f.content_type, f.signals, f.risk_kind, f.assessed, f.analysis,
                   {as_text_sql("m.entities", "m.key_points", "m.tags")}, f.copies,
-                  a.recall_count, a.last_recalled_at, a.update_count, a.duplicate_count
+                  a.recall_count, a.last_recalled_at, a.update_count, a.duplicate_count,
+                  f.severity, f.risk_id, f.risk_state, f.resolved_by
            FROM facts f JOIN memories m ON m.memory_id = f.memory_id {also_listed_sql(db, "m.memory_id", "ids")}
            LEFT JOIN activity a ON a.scope_id = f.scope_id AND a.source_id = f.source_id
            WHERE f.memory_id IN :ids ORDER BY f.memory_id""",
@@ -97,7 +109,7 @@ def _memories(db: Db, state: ScopeState, memory_ids: Collection[int]) -> list[Me
     for (
         (scope_id, tenant_scope_id, tenant_id, wording, memory_id, source_id, user_id, text, created_at, importance),
         (topic_id, content_type, signals, risk_kind, assessed, analysis, entities, key_points, tags, copies),
-        (recall_count, last_recalled_at, update_count, duplicate_count),
+        (recall_count, last_recalled_at, update_count, duplicate_count, severity, risk_id, risk_state, resolved_by),
     ) in ((row[:10], row[10:20], row[20:]) for row in rows):
         owned = state.scope_id in (scope_id, tenant_scope_id) and tenant_id == state.tenant_id
         # A memory that was reworded or moved since its fact was made waits for the next refresh, which is due.
@@ -116,6 +128,10 @@ def _memories(db: Db, state: ScopeState, memory_ids: Collection[int]) -> list[Me
                     risk_kind=risk_kind,
                     assessed=bool(assessed),
                     analysis=orjson.loads(analysis),
+                    severity=severity,
+                    risk_id=risk_id,
+                    risk_state=risk_state,
+                    resolved_by=resolved_by,
                     entities=text_list(entities),
                     key_points=text_list(key_points),
                     tags=text_list(tags),

@@ -17,6 +17,10 @@ class PipelineSettings(Group):
     embedder: Literal["wordllama", "minilm"] = Field(
         default="wordllama", description="What groups memories into topics. After a change, run `memsync reenrich`."
     )
+    reader: bool = Field(
+        default=True,
+        description="False: the first pass alone reads memories. It needs no download and is faster, but less exact.",
+    )
     model_folder: Path | None = Field(
         default=None,
         description="Holds the reader's base model: see `memsync models pull`. Unset: this user's cache folder.",

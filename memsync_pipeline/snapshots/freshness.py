@@ -12,7 +12,7 @@ from memsync_pipeline.store.scopes import ScopeState
 from memsync_pipeline.synthesis.identity import synthesiser_identity
 from memsync_pipeline.synthesis.profiles import profiles_digest
 
-ALGORITHM = 1
+ALGORITHM = 2
 """Raise this when a release writes different snapshots from the same facts, so that stored ones are rewritten."""
 
 _fingerprints: WeakKeyDictionary[Store, str] = WeakKeyDictionary()

@@ -3,7 +3,7 @@
 from datetime import date
 from typing import Any, cast
 
-from memsync_pipeline.model.evidence import MEMORIES, Evidence
+from memsync_pipeline.model.evidence import FIRST_PASS, MEMORIES, UNASSESSED, Evidence
 from memsync_pipeline.model.snapshot import (
     INSIGHT_LISTS,
     CitedMemory,
@@ -27,6 +27,10 @@ from memsync_pipeline.synthesis.trends.points import trend_points
 from memsync_pipeline.synthesis.wording import clip, counted, listed, percent
 
 _Points = dict[InsightKind, list[Point]]
+_GAPS = {
+    UNASSESSED: "not assessed, being in a language other than English",
+    FIRST_PASS: "read only by the first pass, which is less exact than the reader (`memsync status` says why)",
+}
 
 
 def assemble(
@@ -43,9 +47,8 @@ def assemble(
     results = {group.content_type: _profile_result(sample, group, points) for group in groups}
     by_class = [] if anonymous else statements(survey, groups)
     # A model reads languages that the signals do not cover.
-    unassessed = (
-        0.0 if drafts and all(draft.synthesiser != BUILTIN for draft in drafts) else confidence.unassessed_share(sample)
-    )
+    by_model = bool(drafts) and all(draft.synthesiser != BUILTIN for draft in drafts)
+    unassessed = 0.0 if by_model else confidence.unassessed_share(sample)
 
     quotes: dict[int, str] = {}
     if not drafts:
@@ -76,15 +79,18 @@ def assemble(
         trends=insights["trend"],
         risks=insights["risk"],
         skepticism_points=insights["skepticism"],
+        open_risk_count=_open_risk_count(evidence, points["risk"], anonymous),
         statements=by_class,
         memory_ids=[] if anonymous else sorted(sampled | quotes.keys()),
         memories=[] if anonymous else [_cited(sample, key, quotes[key]) for key in sorted(quotes)],
-        resolved_memory_ids=[] if anonymous else _resolved(survey),
+        resolved_memory_ids=[]
+        if anonymous
+        else [memory.memory_id for memory in evidence.memories if memory.resolved_by],
         confidence=score,
         confidence_parts=parts,
         low_confidence=confidence.is_low(sample, score, results.values()),
         profiles=results,
-        not_assessed=_not_assessed(evidence, points, unassessed),
+        not_assessed=_not_assessed(sample, points, by_model),
     )
     return Synthesis(
         content=content,
@@ -139,19 +145,21 @@ def _caveats(groups: list[Group], results: dict[str, ProfileResult], unassessed:
     return [f"Confidence is low: the {groups[0].profile.label} showed {listed(short)}."]
 
 
-def _not_assessed(evidence: Evidence, points: _Points, unassessed: float) -> dict[str, str]:
+def _not_assessed(sample: Sample, points: _Points, by_model: bool) -> dict[str, str]:
     reasons = {}
-    if not points["trend"] and (reason := why_no_trends(evidence)):
+    if not points["trend"] and (reason := why_no_trends(sample.evidence)):
         reasons["trends"] = reason
-    if unassessed >= 0.5:
-        reason = f"{percent(unassessed)} of the memories are in a language that the built-in signals do not cover."
-        reasons |= {"risks": reason, "skepticism_points": reason}
-    return reasons
+    gaps = [
+        f"{count:,} of {counted(sample.size.n, 'memory')} {'was' if count == 1 else 'were'} {gap}."
+        for measure, gap in _GAPS.items()
+        if (count := sample.total(measure).n)
+    ]
+    return reasons | dict.fromkeys(("risks", "skepticism_points") if gaps and not by_model else (), " ".join(gaps))
 
 
-def _resolved(survey: Survey) -> list[int]:
-    replaced_risks = (key for key, change in survey.facts.replaced.items() if change.old.risk_kind)
-    return sorted({*survey.worries.resolved, *replaced_risks})
+def _open_risk_count(evidence: Evidence, shown: list[Point], anonymous: bool) -> int:
+    """Under `min_users`, the number of risks that are withheld is withheld too."""
+    return len(shown) if anonymous else evidence.open_risks + sum("risk_id" not in point.details for point in shown)
 
 
 def _insight(sample: Sample, point: Point, reports: set[str]) -> Insight:

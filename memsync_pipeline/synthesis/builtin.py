@@ -6,7 +6,7 @@ from memsync_pipeline.settings import Settings
 from memsync_pipeline.synthesis.assembly import assemble
 from memsync_pipeline.synthesis.drafts import BUILTIN, Draft
 from memsync_pipeline.synthesis.profiles import load_profiles
-from memsync_pipeline.synthesis.risks.points import risks, worth_showing
+from memsync_pipeline.synthesis.risks.points import risk_points
 from memsync_pipeline.synthesis.routing import Group, route
 from memsync_pipeline.synthesis.skepticism.points import skepticism_points
 from memsync_pipeline.synthesis.survey import Survey
@@ -34,8 +34,7 @@ def draft_groups(survey: Survey, groups: list[Group]) -> list[Draft]:
         types = [memory.content_type for memory in sample.by_topic[topic]]
         if draft := drafts.get(max(dict.fromkeys(types), key=types.count)):
             draft.points.append(theme(survey, topic, draft.group.profile))
-    open_risks = risks(survey)
-    for content_type, draft in drafts.items():
-        own = [risk for risk in open_risks if sample.by_id[risk.memory_ids[0]].content_type == content_type]
-        draft.points += worth_showing(own, draft.group.profile)
+    for risk in risk_points(survey):
+        if draft := drafts.get(sample.by_id[risk.memory_ids[0]].content_type):
+            draft.points.append(risk)
     return list(drafts.values())

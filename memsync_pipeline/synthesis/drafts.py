@@ -38,10 +38,6 @@ class Point:
     name: str = ""
     """How the built-in summary refers to it."""
 
-    def but(self, **changes: Any) -> "Point":
-        """A changed copy, at a fraction of the cost of `dataclasses.replace`."""
-        return Point(**vars(self) | changes)
-
 
 @dataclass(slots=True)
 class Draft:

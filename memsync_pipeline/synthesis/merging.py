@@ -1,8 +1,9 @@
 """Turns the points of all drafts into the ranked, grounded lists that a snapshot shows."""
 
+from dataclasses import replace
 from datetime import date
 
-from memsync_pipeline.model.evidence import MEMORIES, Total
+from memsync_pipeline.model.evidence import GRAVE, MEMORIES, Total
 from memsync_pipeline.model.insight_ids import insight_id
 from memsync_pipeline.model.snapshot import Insight, InsightKind
 from memsync_pipeline.model.times import from_stored
@@ -12,6 +13,7 @@ from memsync_pipeline.synthesis.sample import Sample, count_of
 
 LIMITS: dict[InsightKind, int] = {"theme": 13, "trend": 6, "risk": 8, "skepticism": 6}
 """The why plane's findings, which it bounds itself, are shown on top of these."""
+PLACES_FOR_GRAVE_RISKS = 2
 
 
 def merge(sample: Sample, points: list[Point]) -> list[Point]:
@@ -26,7 +28,7 @@ def merge(sample: Sample, points: list[Point]) -> list[Point]:
             known.memory_ids = list(dict.fromkeys(known.memory_ids + cited))
             known.quotes = point.quotes | known.quotes
         else:
-            merged[key] = point.but(memory_ids=cited, details=point.details | {"id": key})
+            merged[key] = replace(point, memory_ids=cited, details=point.details | {"id": key})
     for point in merged.values():
         if point.total is None:
             topic_total = sample.total(MEMORIES, point.topic_id)
@@ -35,7 +37,7 @@ def merge(sample: Sample, points: list[Point]) -> list[Point]:
     if sample.min_users == 1:
         return list(merged.values())
     return [
-        point.but(title=point.unquoted[0], text=point.unquoted[1], name=_name(point), quotes={})
+        replace(point, title=point.unquoted[0], text=point.unquoted[1], name=_name(point), quotes={})
         for point in merged.values()
         if point.unquoted and point.total and point.total.users >= sample.min_users
     ]
@@ -82,27 +84,32 @@ def _day(text: str | None) -> date | None:
 def ranked(
     sample: Sample, kind: InsightKind, points: list[Point], findings: set[str], groups: list[Group]
 ) -> list[Point]:
-    """The points of one kind to show, strongest first. A tenant's rank by how many users share them."""
+    """The points of one kind to show, strongest first. A tenant's themes and doubts rank by their users first."""
     own = [point for point in points if point.kind == kind]
     found = [point for point in own if point.details["id"] in findings] if findings else []
     if found:
         own = [point for point in own if point.details["id"] not in findings]
     if kind != "trend":
-        own.sort(key=lambda point: (-_users(point), -point.strength))
+        own.sort(key=lambda point: (-_users(point) * (kind != "risk"), -point.strength))
     if len(own) > LIMITS[kind]:
-        shown = {point.details["id"] for point in own[: LIMITS[kind]]}
+        grave = [point for point in own[LIMITS[kind] :] if _is_grave(point)][:PLACES_FOR_GRAVE_RISKS]
+        shown = {point.details["id"] for point in (*own[: LIMITS[kind] - len(grave)], *grave)}
         for group in groups:
             # A larger group must not crowd out what a profile requires.
             least = {"risk": group.profile.min_risks, "skepticism": group.profile.min_skepticism_points}.get(kind, 0)
             shown.update(point.details["id"] for point in citing(sample, own, group)[:least])
         own = [point for point in own if point.details["id"] in shown]
     chosen = found + own
-    return sorted(chosen, key=lambda point: -_users(point)) if sample.is_tenant else chosen
+    return sorted(chosen, key=lambda point: -_users(point)) if sample.is_tenant and kind != "risk" else chosen
 
 
 def citing(sample: Sample, points: list[Point], group: Group) -> list[Point]:
     members = sample.ids_by_type[group.content_type]
     return [point for point in points if not members.isdisjoint(point.memory_ids)]
+
+
+def _is_grave(point: Point) -> bool:
+    return bool(point.details.get("severity", 0) >= GRAVE)
 
 
 def _users(point: Point) -> int:

@@ -50,7 +50,7 @@ class Sample:
         opened = _by_opening_word(self.citable)
         self.owners = self._owners(opened)
         """Users' names, where their memories keep opening with one ("Sam plans to ...") across subjects."""
-        self._owner_stems = frozenset(map(stem_of, {*self.owners.values(), *_speakers(opened), *self._companions()}))
+        self._owner_stems = frozenset(map(stem_of, {*self.owners.values(), *_speakers(opened)}))
         self._idle_stems = VAGUE_STEMS | self._owner_stems if self._owner_stems else VAGUE_STEMS
         self._openings: dict[int, Passage] = {}
 
@@ -100,22 +100,6 @@ class Sample:
     def _is_personal(memories: list[Memory]) -> bool:
         chat = sum(map(_is_chat, memories))
         return chat * 2 > len(memories) and len({memory.topic_id for memory in memories}) > 1
-
-    def _companions(self) -> set[str]:
-        """People who turn up in a user's every subject, such as the other party to a chat, and so name none."""
-        if not self.owners:
-            return set()
-        topics: dict[str, list[int | None]] = {}
-        for memory in self.citable:
-            for name in memory.analysis.get("entities", ()):
-                topics.setdefault(name, []).append(memory.topic_id)
-        return {
-            name
-            for name, seen in topics.items()
-            if len(set(seen)) >= 4
-            and len(seen) >= 0.1 * len(self.citable)
-            and any(f"{name}'s" in memory.text for memory in self.citable)
-        }
 
 
 def _by_opening_word(memories: list[Memory]) -> _Opened:

@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 
 from memsync_pipeline.model.evidence import Evidence, Memory
-from memsync_pipeline.synthesis.facts.revisions import Facts
-from memsync_pipeline.synthesis.risks.worries import Worries
+from memsync_pipeline.synthesis.facts import Facts
 from memsync_pipeline.synthesis.sample import Sample
 from memsync_pipeline.synthesis.themes.attention import find_focus
 from memsync_pipeline.synthesis.themes.titles import Titles
@@ -15,7 +14,6 @@ class Survey:
         self.sample = Sample(evidence, min_users)
         self.titles = Titles(self.sample)
         self.facts = Facts(self.sample)
-        self.worries = Worries(self.sample, self.facts.replaced)
         self.focus = find_focus(self.sample, self.titles, self.facts)
 
     def standing(self, memories: Iterable[Memory]) -> list[Memory]:

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from datetime import date
 from itertools import pairwise
 
+from memsync_pipeline.model.analysis import Marked
 from memsync_pipeline.model.evidence import Memory
 from memsync_pipeline.synthesis.phrases import head_noun
 
 QUOTE_LENGTH = 200
 SHORT_CLAUSE = 35
 _DREAM_HEADING = re.compile(r"^Dream summary for session .*?: (?=\S)")
-_NO_SUBJECT = re.compile(r"(?:[a-z]+(?:ed|ing|ly)|is|are|was|were|has|have|had|not|an?|due|which|or)\b")
-_SENTENCE_SO_FAR = re.compile(r"(?:^|(?<=[.!?;|] )|(?<=\n))(?:[^.!?;|\n]|\.(?=\S))*\Z")
-_REST_OF_SENTENCE = re.compile(r"(?:[^.!?;|\n]|\.(?=\S)){0,100}(?=[.!?;|](?:\s|\Z)|\n|\Z)")
+_CLAUSE_BREAK = re.compile(r"[,;:] +| [—–-] |[—–]")
+_SPACE = re.compile(" +")
 _DEFINITE = re.compile(r"\b(?:(?:the|my|our) (?:\w{4,} )?|his |her |their )$")
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _SMALL_NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
@@ -113,17 +113,30 @@ def _on_one_line(text: str) -> str:
     return text.strip() if text.isprintable() and "  " not in text else " ".join(text.split())
 
 
-def clause(memory: Memory, span: Sequence[int], cue: Sequence[int] = ()) -> str:
-    """The words of a span, with the rest of their sentence where they cannot be understood alone."""
+def clause(text: str, span: Sequence[int], cue: Sequence[int] = ()) -> str:
+    """A sentence. Of a long one, the whole clauses around the words at `cue`, with an ellipsis where it is cut."""
     start, end = span
-    is_short = end - start < SHORT_CLAUSE
-    if start and (is_short or _NO_SUBJECT.match(memory.text, start)):
-        opening = _SENTENCE_SO_FAR.search(memory.text[max(0, start - 120) : start])
-        if opening and (opening.start() or start <= 120):
-            start -= len(opening[0])
-    if is_short and (rest := _REST_OF_SENTENCE.match(memory.text, end)):
-        end = rest.end()
-    return clip(memory.text[start:end], around=cue[0] - start if cue else 0) or clip(memory.text)
+    if end - start <= QUOTE_LENGTH:
+        return _on_one_line(text[start:end])
+    first, last = cue or (start, start)
+    for breaks in (_CLAUSE_BREAK, _SPACE):
+        edges = [start, *(found.end() for found in breaks.finditer(text, start, end)), end]
+        fitting = [
+            (left, right)
+            for left in edges
+            for right in edges
+            if left <= first and last <= right and SHORT_CLAUSE <= right - left <= QUOTE_LENGTH
+        ]
+        if fitting:
+            # A clause's subject is more often before it than after.
+            left, right = min(fitting, key=lambda edge: (max(edge[0], first - QUOTE_LENGTH // 2), edge[0] - edge[1]))
+            return f"{'…' * (left > start)}{_on_one_line(text[left:right]).rstrip(',;:—– ')}{'…' * (right < end)}"
+    return clip(text[start:end], around=first - start)
+
+
+def marked(memory: Memory, mark: Marked | None) -> str:
+    """The sentence that enrichment marked, or else the memory's opening."""
+    return clause(memory.text, mark["span"]) if mark else clip(memory.text)
 
 
 def quoted(text: str, memory: Memory | None = None) -> str:

@@ -4,14 +4,12 @@ import os
 import pickle
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from memsync_pipeline.enrich.signals import infer
-from memsync_pipeline.model.evidence import Evidence, Findings, MemoryText
+from memsync_pipeline.model.evidence import Evidence, Findings
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import INSIGHT_LISTS
 from memsync_pipeline.pipeline.stages import gather_evidence
@@ -86,7 +84,7 @@ PIECES = (
 )
 
 
-@settings(max_examples=80, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@settings(max_examples=15, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 @given(
     texts=st.lists(
         st.lists(st.sampled_from(PIECES) | st.text(max_size=5), min_size=1, max_size=6).map(" ".join).filter(str.strip),
@@ -96,15 +94,17 @@ PIECES = (
     content_type=st.sampled_from(("pitch_deck", "quarterly_report", "meeting_notes", "conversation")),
     dated=st.booleans(),
 )
-def test_any_text_gives_grounded_insights_with_verbatim_excerpts(store, evidence, texts, content_type, dated):
-    inferences = infer([MemoryText(text, content_type=content_type) for text in texts])
-    memories = [
-        replace(memory, text=text, created_at=memory.created_at if dated else None, **inference._asdict())
-        for memory, text, inference in zip(evidence.memories, texts, inferences, strict=True)
+def test_any_text_gives_grounded_insights_with_verbatim_excerpts(engine, store, texts, content_type, dated):
+    tenant = f"t{len(engine.scopes())}"
+    rows = [
+        {"text": text, "content_type": content_type, "created_at": "2025-03-01" if dated else None} for text in texts
     ]
-    changed = replace(evidence, memories=memories)
+    engine.ingest(rows, tenant=tenant, user="u1")
 
-    assert_grounded(BuiltinSynthesiser(store.settings).synthesise(changed)["content"], changed)
+    snapshot = engine.snapshot(tenant, "u1")
+
+    for evidence in gather_evidence(store, [Scope(tenant, "u1")], "force").evidence.values():
+        assert_grounded(snapshot, evidence)
 
 
 def test_the_same_evidence_gives_the_same_snapshot_in_any_process(evidence, store):

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from memsync_pipeline.enrich.rows import Enriched, RowKey, StoredMemory
+from memsync_pipeline.enrich.rows import Enriched, MemoryRow, RowKey
 from memsync_pipeline.enrich.topics import TopicText, assign_topics
 from memsync_pipeline.errors import InvalidSettings
 from memsync_pipeline.store import Db, Store
@@ -23,7 +23,7 @@ def place_in_topics(
     store: Store,
     tenant_id: str,
     tenant_scope_id: int,
-    memories: Mapping[RowKey, StoredMemory],
+    memories: Mapping[RowKey, MemoryRow],
     earlier: Mapping[RowKey, Enriched],
     kept: Collection[RowKey],
 ) -> Placement:

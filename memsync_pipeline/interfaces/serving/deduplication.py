@@ -14,8 +14,10 @@ from memsync_pipeline.store import Db
 from memsync_pipeline.store.memories import load_memories, write_memory
 from memsync_pipeline.store.queries import hold
 from memsync_pipeline.store.records import StoredMemory
+from memsync_pipeline.text.reader import first_pass
 
 FILLER_CHARACTERS = 10
+SURE_FILLER = 0.7
 _UNENRICHED_WINDOW = 2000
 
 
@@ -50,7 +52,10 @@ def add_memory(db: Db, scope: Scope, new: NewMemory, *, deduplicate: bool = True
 
 
 def _is_filler(text: str) -> bool:
-    return len(text.strip()) < FILLER_CHARACTERS and "boilerplate" in _inferred(MemoryText(text, None, None)).signals
+    return (
+        len(text.strip()) < FILLER_CHARACTERS
+        and first_pass().read([text])[0].probabilities["boilerplate"] >= SURE_FILLER
+    )
 
 
 def _original(db: Db, scope: Scope, new: NewMemory) -> StoredMemory | None:
@@ -78,7 +83,7 @@ def _original(db: Db, scope: Scope, new: NewMemory) -> StoredMemory | None:
 
 
 def importance_of(memory: StoredMemory) -> float:
-    """What the writer gave, or else what enrichment infers."""
+    """What the writer gave, or else an estimate by the first pass, since enrichment has yet to run."""
     if memory.importance is not None:
         return memory.importance
     lists = tuple(memory.entities or ()), tuple(memory.key_points or ()), tuple(memory.tags or ())
@@ -88,4 +93,4 @@ def importance_of(memory: StoredMemory) -> float:
 
 
 def _inferred(memory: MemoryText) -> Inference:
-    return infer([memory])[0]
+    return infer([memory], None)[0]

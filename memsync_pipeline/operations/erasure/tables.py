@@ -6,7 +6,7 @@ STREAMS = ("events", "recalls")
 ACTIVITY = ("activity", "activity_days")
 """By scope_id and source_id."""
 
-DERIVED = ("facts", "leaders", "daily_totals", "topic_totals", "feed_states")
+DERIVED = ("facts", "passages", "relations", "risks", "leaders", "daily_totals", "topic_totals", "feed_states")
 """By scope_id. What an erased memory or user added to the surviving rows is subtracted."""
 
 OUTPUTS = ("samples", "syntheses", "insight_changes")

@@ -6,6 +6,8 @@ from collections.abc import Collection
 from memsync_pipeline.enrich import activity as streams
 from memsync_pipeline.enrich.duplicates import settle_copies
 from memsync_pipeline.enrich.leaders import update_leaders, update_newest
+from memsync_pipeline.enrich.risks.comparison import Comparison
+from memsync_pipeline.enrich.risks.totals import add_to_risks
 from memsync_pipeline.enrich.rows import Edits, rows_where, write_rows
 from memsync_pipeline.enrich.totals import Counts, add_to_totals, count_rows
 from memsync_pipeline.operations.erasure.tables import ACTIVITY
@@ -15,6 +17,10 @@ from memsync_pipeline.store.sets import rows_with_keys
 
 
 def subtract_user(db: Db, user: ScopeState, tenant: ScopeState) -> None:
+    risks = db.column("SELECT risk_id FROM risks WHERE scope_id = :id", id=user.scope_id)
+    raised = rows_where(db, "risk_id", [(user.scope_id, risk_id) for risk_id in risks], "t.risk_id IS NOT NULL")
+    db.run("UPDATE facts SET risk_id = NULL WHERE scope_id = :id AND risk_id IS NOT NULL", id=user.scope_id)
+    add_to_risks(db, tenant.scope_id, raised, [])
     rows = db.all("SELECT scope_id, topic_id, measure, day, n FROM daily_totals WHERE scope_id = :id", id=user.scope_id)
     add_to_totals(db, tenant.scope_id, Counter({(row[0], row[1], row[2], row[3]): -row.n for row in rows}))
 
@@ -36,11 +42,14 @@ def subtract_memories(db: Db, user: ScopeState, tenant: ScopeState, source_ids: 
     for table in ACTIVITY:
         db.many(f"DELETE FROM {table} WHERE scope_id = ? AND source_id = ?", sources)
     write_rows(db, edits)
-    add_to_totals(db, tenant.scope_id, counts)
     update_leaders(db, edits)
     db.run("UPDATE scopes SET active_at = :at WHERE scope_id = :id", at=_active_at(db, user), id=user.scope_id)
     update_newest(db, [user.scope_id])
-    outbox.mark_unpublished(db, outbox.MEMORY, (memory_id for memory_id, _ in edits.before))
+    settled = Comparison({row.key for row in erased}).write(db, tenant.scope_id, edits, [user.scope_id])
+    count_rows(counts, settled.before.values(), -1)
+    count_rows(counts, settled.after.values())
+    add_to_totals(db, tenant.scope_id, counts)
+    outbox.mark_unpublished(db, outbox.MEMORY, (memory_id for memory_id, _ in (*edits.before, *settled.before)))
     return sum(fact.copies for fact in edits.after.values())
 
 

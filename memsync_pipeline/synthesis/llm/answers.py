@@ -6,14 +6,14 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, ValidationError
 
-from memsync_pipeline.enrich.signals.analysis import RiskKind
 from memsync_pipeline.model.snapshot import InsightKind
 from memsync_pipeline.synthesis.profiles import DOUBTS
+from memsync_pipeline.text.reader import KINDS
 
 MAX_PER_LIST = 8
 MAX_CITED = 6
 LISTS: dict[InsightKind, str] = {"theme": "themes", "risk": "risks", "skepticism": "skepticism_points"}
-CATEGORIES: dict[InsightKind, tuple[str, ...]] = {"theme": (), "risk": get_args(RiskKind), "skepticism": DOUBTS}
+CATEGORIES: dict[InsightKind, tuple[str, ...]] = {"theme": (), "risk": KINDS, "skepticism": DOUBTS}
 
 Level = Literal["high", "medium", "low"]
 

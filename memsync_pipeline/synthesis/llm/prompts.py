@@ -180,8 +180,8 @@ def _shortened(memory: Memory) -> str:
     """The opening of a long text, and the clauses further on that enrichment marked."""
     if len(memory.text) <= _MAX_TEXT_CHARACTERS:
         return memory.text
-    marked = [memory.analysis[key] for key in ("risk", "resolves") if key in memory.analysis]
-    spans = sorted({tuple(mark["span"]) for mark in marked + memory.analysis.get("doubts", [])})
+    marks = (memory.analysis.get("risk"), memory.analysis.get("resolves"), *memory.analysis.get("doubts", ()))
+    spans = sorted({tuple(mark["span"]) for mark in marks if mark})
     later = [memory.text[start:end] for start, end in spans if end > _MAX_TEXT_CHARACTERS]
     return " … ".join([memory.text[:_MAX_TEXT_CHARACTERS], *later])
 

@@ -2,10 +2,10 @@
 
 from memsync_pipeline.model.evidence import Memory
 from memsync_pipeline.model.snapshot import ConfidenceLevel, StatementClass, Statements
-from memsync_pipeline.synthesis.facts.revisions import has_amount
 from memsync_pipeline.synthesis.routing import Group
 from memsync_pipeline.synthesis.survey import Survey
 from memsync_pipeline.synthesis.wording import QUOTE_LENGTH, clip, quoted
+from memsync_pipeline.text.figures import AMOUNT
 
 CITED_PER_CLASS = 3
 LEVELS: dict[StatementClass, tuple[ConfidenceLevel, float]] = {
@@ -13,7 +13,6 @@ LEVELS: dict[StatementClass, tuple[ConfidenceLevel, float]] = {
     "guided": ("medium", 0.6),
     "hedged": ("low", 0.3),
 }
-_HEADLINE_WORDS = ("revenue", "sales", "earnings", "eps", "margin", "profit", "income", "cash", "guidance", "full year")
 
 
 def statements(survey: Survey, groups: list[Group]) -> list[Statements]:
@@ -25,7 +24,7 @@ def statements(survey: Survey, groups: list[Group]) -> list[Statements]:
         members = [memory for memory in memories if memory.analysis.get("statement") == name and _is_material(memory)]
         if members:
             first, *rest = sorted(members, key=_news_value, reverse=True)[:CITED_PER_CLASS]
-            cited = [first, *(memory for memory in rest if name != "reported" or has_amount(memory.text))]
+            cited = [first, *rest]
             size = survey.sample.size
             quote = quoted(clip(cited[0].text), cited[0] if size.first_day != size.last_day else None)
             found.append(
@@ -43,15 +42,11 @@ def statements(survey: Survey, groups: list[Group]) -> list[Statements]:
 
 def _is_material(memory: Memory) -> bool:
     """Speech is full of "maybe" and "I think"; a statement counts if it bears on results or prospects."""
-    text = memory.text[:300].lower()
-    bears = memory.risk_kind or "forward_looking" in memory.signals or any(word in text for word in _HEADLINE_WORDS)
-    return "?" not in text and bool(bears or has_amount(text))
+    return bool(memory.risk_kind or "forward_looking" in memory.signals or AMOUNT.search(memory.text))
 
 
 def _news_value(memory: Memory) -> float:
-    text = memory.text[:300].lower()
-    has_figure = has_amount(text)
-    headline = min(2, sum(word in text for word in _HEADLINE_WORDS))
+    figures = min(2, len(AMOUNT.findall(memory.text, 0, QUOTE_LENGTH)))
     # A risk has its own list, and a long sentence quotes badly.
     drawbacks = bool(memory.risk_kind) + (len(memory.text) > QUOTE_LENGTH)
-    return memory.importance + 0.4 * has_figure + 0.2 * headline - 0.3 * drawbacks
+    return memory.importance + 0.3 * figures + 0.1 * ("subjects" in memory.analysis) - 0.4 * drawbacks

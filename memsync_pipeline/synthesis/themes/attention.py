@@ -1,33 +1,21 @@
 """What a scope keeps recalling, and the plans that its memories put a date on."""
 
-import re
-import string
 from datetime import date
 from typing import NamedTuple
 
 from memsync_pipeline.model.evidence import ALL_TOPICS, RECALLS, Memory
 from memsync_pipeline.model.times import day_date, day_number
-from memsync_pipeline.synthesis.facts.revisions import DATE, SCAN_LENGTH, SENTENCE, Facts
+from memsync_pipeline.synthesis.facts import Facts
 from memsync_pipeline.synthesis.sample import Sample, in_time_order
 from memsync_pipeline.synthesis.themes.titles import Titles, spread
-from memsync_pipeline.synthesis.wording import MONTHS, clip, definite
+from memsync_pipeline.synthesis.wording import definite, marked
+from memsync_pipeline.text.figures import DATE
 
 MIN_RECALLS = 3
 LONGEST_PAUSE = 14
 """Days without a recall that end a run of attention."""
 LAPSED_AFTER = 45
 """Days before the scope's newest activity after which a run no longer leads the summary."""
-
-_PLANS = re.compile(
-    r"\b(?:plan(?:s|ned|ning)?|scheduled|rescheduled|due|deadline|target(?:s|ed|ing)?|will|booked|agreed|set for|slated"
-    r"|expected|(?:moved|pushed|postponed|slipped) (?:back )?to|week of|go(?:es)?[- ]live|is on|starts|date is)\b",
-    re.IGNORECASE,
-)
-_HAS_HAPPENED = re.compile(r"\b(?:was|were|had|did|went|met|took|ran|since|\w{2,}ed)\b")
-_LOOSE_DATE = re.compile(
-    r"\bnext (?:week|month|quarter|year)\b|\bin (?:[A-Z][a-z]+(?:ary|ber)|March|April|May|June|July|August|Q[1-4])\b"
-)
-_MAY_SAY_WHEN = re.compile("|".join((*string.digits, *MONTHS, "day", "next ", "in [A-Z]")))
 
 
 class Plan(NamedTuple):
@@ -52,23 +40,17 @@ class Focus(NamedTuple):
 
 def find_plan(memories: list[Memory], facts: Facts) -> Plan | None:
     """The dated plan that was recalled, else the newest; never one that has been replaced."""
-    plans = []
-    for memory in memories:
-        text = "\n".join((memory.text[:SCAN_LENGTH], *memory.key_points[:10]))
-        # In a memory that is recalled again and again, a bare date is the plan: "Cutover: 4 August".
-        is_consulted = memory.recall_count > 1 and not memory.risk_kind
-        if memory.memory_id in facts.replaced or not _MAY_SAY_WHEN.search(text):
-            continue
-        if not (is_consulted or _PLANS.search(text)):
-            continue
-        for sentence in SENTENCE.findall(text):
-            exact, plans_it = DATE.search(sentence), bool(_PLANS.search(sentence))
-            when = exact or _LOOSE_DATE.search(sentence)
-            if when and (plans_it or (is_consulted and exact and not _HAS_HAPPENED.search(sentence))):
-                rank = (bool(exact), not memory.risk_kind, plans_it, memory.recall_count > 0, in_time_order(memory))
-                plans.append((rank, Plan(memory, clip(sentence, around=when.start()))))
-                break
-    return max(plans, key=lambda ranked: ranked[0])[1] if plans else None
+    # In a memory that is recalled again and again, a bare date is the plan: "Cutover: 4 August".
+    plans = [
+        memory
+        for memory in memories
+        if memory.memory_id not in facts.replaced
+        and (
+            "plan" in memory.analysis or (memory.recall_count > 1 and not memory.risk_kind and DATE.search(memory.text))
+        )
+    ]
+    best = max(plans, key=lambda plan: (not plan.risk_kind, plan.recall_count > 0, in_time_order(plan)), default=None)
+    return Plan(best, marked(best, best.analysis.get("plan"))) if best else None
 
 
 def find_focus(sample: Sample, titles: Titles, facts: Facts) -> Focus | None:

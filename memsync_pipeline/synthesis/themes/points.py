@@ -7,13 +7,13 @@ from operator import itemgetter
 
 from memsync_pipeline.model.evidence import DEDUPLICATED, DELETED, RECALLS, UPDATED, Memory
 from memsync_pipeline.synthesis.drafts import Point
-from memsync_pipeline.synthesis.facts.revisions import Replacement
+from memsync_pipeline.synthesis.facts import Replacement
 from memsync_pipeline.synthesis.profiles import Profile
 from memsync_pipeline.synthesis.sample import Sample, in_time_order, repeats
 from memsync_pipeline.synthesis.survey import Survey
 from memsync_pipeline.synthesis.themes.attention import find_plan
 from memsync_pipeline.synthesis.themes.titles import READ_PER_TOPIC, spread
-from memsync_pipeline.synthesis.wording import clause, clip, counted, listed, period, quoted, times
+from memsync_pipeline.synthesis.wording import clip, counted, listed, period, quoted, times
 
 MAX_THEMES = 10
 CITED_PER_THEME = 5
@@ -58,7 +58,7 @@ def theme(survey: Survey, topic: int, profile: Profile) -> Point:
 
     quotes: dict[int, str] = {}
     news = [*_changes(survey, topic, quotes)] if survey.facts.replaced else []
-    if survey.worries.resolved:
+    if survey.facts.resolved:
         news += _resolutions(survey, members, quotes)
     plan = survey.focus.plan if survey.focus else None
     if plan is None or plan.memory.topic_id != topic:
@@ -67,7 +67,7 @@ def theme(survey: Survey, topic: int, profile: Profile) -> Point:
         quotes[plan.memory.memory_id] = plan.sentence
         news.insert(0, f"Planned: {quoted(plan.sentence, plan.memory)}.")
     lead = typical[0]
-    if lead.memory_id not in quotes and lead.memory_id not in survey.worries.resolved:
+    if lead.memory_id not in quotes and lead.memory_id not in survey.facts.resolved:
         quotes[lead.memory_id] = clip(lead.text)
         news.insert(0, f"{quoted(quotes[lead.memory_id], lead)}.")
     given = _given_values(members, quotes)
@@ -94,7 +94,7 @@ def _most_typical(survey: Survey, members: list[Memory]) -> list[Memory]:
     """Memories whose words recur most in the topic and its title, preferring those that quote well."""
     if len(members) == 1:
         return members
-    sample, resolved = survey.sample, survey.worries.resolved
+    sample, resolved = survey.sample, survey.facts.resolved
     members = spread(members)
     stems = list(map(sample.stems, members))
     holders = Counter(chain.from_iterable(stems))
@@ -130,14 +130,14 @@ def _changes(survey: Survey, topic: int, quotes: dict[int, str]) -> Iterable[str
 
 
 def _resolutions(survey: Survey, members: list[Memory], quotes: dict[int, str]) -> Iterable[str]:
-    resolved = survey.worries.resolved
+    resolved = survey.facts.resolved
     if risks := [memory for memory in members if memory.memory_id in resolved]:
         risk = max(risks, key=in_time_order)
         ending = resolved[risk.memory_id]
-        if ending.memory.memory_id not in quotes and not survey.worries.is_back(risk):
-            quotes[ending.memory.memory_id] = words = clause(ending.memory, ending.span)
+        if ending.fix.memory_id not in quotes:
+            quotes[ending.fix.memory_id] = words = ending.words
             quotes.setdefault(risk.memory_id, clip(risk.text))
-            yield f"An earlier risk is resolved: {quoted(words, ending.memory)}."
+            yield f"An earlier risk is resolved: {quoted(words, ending.fix)}."
 
 
 def _given_values(members: list[Memory], quotes: dict[int, str]) -> list[str]:

@@ -300,5 +300,5 @@ def mid_sentence(phrase: Phrase, memory: Memory) -> str:
     first, _, rest = phrase.text.partition(" ")
     if not first.istitle() or rest[:1].isupper():
         return phrase.text
-    is_name = any(first in name for name in (*memory.entities, *memory.analysis.get("entities", ())))
+    is_name = any(first in name for name in (*memory.entities,))
     return phrase.text if is_name else first.lower() + phrase.text[len(first) :]

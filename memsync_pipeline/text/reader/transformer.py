@@ -106,7 +106,8 @@ def _encoder_weights(base: Weights, ours: Weights | None) -> dict[str, NDArray[n
 
 
 def _base_norms_and_biases(base: Weights) -> Weights:
-    sources, found = {"input_norm": "embeddings"}, {}
+    sources = {"input_norm": "embeddings"}
+    found: dict[str, Floats] = {}
     for layer in range(LAYERS):
         sources[f"layers.{layer}.mix_norm"] = f"encoder.layer.{layer}.attention.output"
         sources[f"layers.{layer}.narrow_norm"] = f"encoder.layer.{layer}.output"

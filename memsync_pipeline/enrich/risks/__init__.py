@@ -1,0 +1,1 @@
+"""What follows from comparing memories: which raise one problem, and which replace or resolve an earlier one."""

@@ -1,0 +1,71 @@
+"""One batch's comparisons: made with the reader before its transaction, and stored within it."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from operator import attrgetter
+
+from memsync_pipeline.enrich.readers import choose_reader
+from memsync_pipeline.enrich.risks.grouping import group_risks
+from memsync_pipeline.enrich.risks.passages import StoredPassage, write_passages
+from memsync_pipeline.enrich.risks.relations import find_pairs
+from memsync_pipeline.enrich.risks.states import Relation, settle_states
+from memsync_pipeline.enrich.risks.totals import add_to_risks
+from memsync_pipeline.enrich.rows import Edits, RowKey
+from memsync_pipeline.model.evidence import Passage
+from memsync_pipeline.store import Db, Store
+
+_what_was_compared = attrgetter("wording_hash", "created_at", "reader", "analysis")
+_OUTCOMES = ("risk_id", "risk_state", "resolved_by", "replaced_by")
+
+
+@dataclass(slots=True)
+class Comparison:
+    gone: set[RowKey] = field(default_factory=set)
+    """Memories whose passages and relations no longer hold."""
+    passages: list[StoredPassage] = field(default_factory=list)
+    relations: list[Relation] = field(default_factory=list)
+
+    def write(self, db: Db, tenant_scope_id: int, edits: Edits, scope_ids: Collection[int]) -> Edits:
+        """Call it once `edits` are written and these users' `as_of` is set. Returns the further edits that it made."""
+        write_passages(db, self.gone, self.passages)
+        settled = settle_states(db, edits, self.gone, self.relations, scope_ids)
+        before, after = ([*first.values(), *then.values()] for first, then in zip(edits, settled, strict=True))
+        add_to_risks(db, tenant_scope_id, before, after)
+        return settled
+
+
+def compare(store: Store, edits: Edits, passages: Mapping[RowKey, Passage | None]) -> Comparison:
+    """`passages` has a key for each memory that was read. Gives the risks among `edits.after` their ids."""
+    before, after = edits
+    gone, new = before.keys() - after.keys(), []
+    for key, passage in passages.items():
+        if key in before:
+            if _what_was_compared(before[key]) == _what_was_compared(after[key]):
+                after[key] = after[key]._replace(**{name: getattr(before[key], name) for name in _OUTCOMES})
+                continue
+            gone.add(key)
+        if passage:
+            new.append(StoredPassage.of(after[key], passage))
+    if not new:
+        return Comparison(gone)
+
+    pairs = find_pairs(store, choose_reader(store.settings), new, gone)
+    earlier_ids = {key: risk_id for key in gone if (risk_id := before[key].risk_id)}
+    with store.read() as db:
+        risk_ids = group_risks(db, [passage for passage in new if passage.role == "risk"], pairs, gone, earlier_ids)
+    for key, risk_id in risk_ids.items():
+        after[key] = after[key]._replace(risk_id=risk_id, risk_state="open")
+    relations = [
+        Relation(
+            later.scope_id,
+            earlier.memory_id,
+            later.memory_id,
+            later.tenant_scope_id,
+            relation,
+            later.created_at,
+            (earlier.risk_id or risk_ids[earlier.key]) if relation == "resolves" else None,
+        )
+        for earlier, later, relation, _ in pairs
+        if relation != "same"
+    ]
+    return Comparison(gone, [passage._replace(risk_id=risk_ids.get(passage.key)) for passage in new], relations)

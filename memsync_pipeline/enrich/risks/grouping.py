@@ -1,0 +1,116 @@
+"""Give each memory that raises a risk the id of its problem, which the whole tenant shares.
+
+It joins the risk of a memory of its user's that the reader finds the same, or else the risk whose memories are likest
+to it on average, or else it starts one. Stored memories never move, so ids hold.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from operator import attrgetter
+
+import numpy as np
+
+from memsync_pipeline.enrich.risks.passages import WINDOW, StoredPassage, vectors_of
+from memsync_pipeline.enrich.risks.relations import Pair
+from memsync_pipeline.enrich.rows import RowKey
+from memsync_pipeline.store import Db
+from memsync_pipeline.store.sets import top_rows_sql
+from memsync_pipeline.text.embedders import Vectors
+
+SAME_PROBLEM = 0.6
+"""The least mean cosine with a risk's memories."""
+LEADING_RISKS, MEMBERS_READ = 200, 3
+"""Besides the risks of the tenant's newest `WINDOW` such memories, these can be joined however long they were quiet."""
+_NEXT_ID = 1 << 40
+
+
+def group_risks(
+    db: Db,
+    new: Sequence[StoredPassage],
+    pairs: Sequence[Pair],
+    gone: Collection[RowKey],
+    earlier_ids: Mapping[RowKey, int],
+) -> dict[RowKey, int]:
+    """A risk for each of `new`. One that starts a risk keeps its id in `earlier_ids`, if no other memory has that."""
+    if not new:
+        return {}
+    tenant_scope_id = new[0].tenant_scope_id
+    risks = _Risks(len(new[0].vector), _members(db, tenant_scope_id, gone), room=len(new))
+    same: dict[RowKey, list[StoredPassage]] = defaultdict(list)
+    for pair in sorted(pairs, key=lambda pair: -pair.likeness):
+        if pair.relation == "same":
+            same[pair.later.key].append(pair.earlier)
+            same[pair.earlier.key].append(pair.later)
+
+    def is_taken(risk_id: int) -> bool:
+        holders = db.all(
+            "SELECT memory_id, scope_id FROM passages WHERE tenant_scope_id = :tenant AND risk_id = :id LIMIT :limit",
+            tenant=tenant_scope_id,
+            id=risk_id,
+            limit=len(gone) + 1,
+        )
+        return risk_id in risks.places or any(tuple(holder) not in gone for holder in holders)
+
+    found: dict[RowKey, int] = {}
+    ordered = sorted(new, key=attrgetter("order"))
+    for passage, vector in zip(ordered, vectors_of([passage.vector for passage in ordered]), strict=True):
+        joined = (other.risk_id or found.get(other.key) for other in same[passage.key])
+        risk_id = next(filter(None, joined), None) or risks.nearest(vector)
+        if risk_id is None:
+            # A risk is named after its first memory, which may since have been reworded to raise another.
+            risk_id = earlier_ids.get(passage.key, passage.memory_id)
+            while is_taken(risk_id):
+                risk_id = passage.memory_id if risk_id % _NEXT_ID != passage.memory_id else risk_id + _NEXT_ID
+        risks.add(risk_id, vector)
+        found[passage.key] = risk_id
+    return found
+
+
+def _members(db: Db, tenant_scope_id: int, gone: Collection[RowKey]) -> list[tuple[int, bytes]]:
+    columns = ("memory_id", "scope_id", "risk_id", "vector")
+    newest = (
+        f"SELECT {', '.join(columns)} FROM passages WHERE tenant_scope_id = :id AND risk_id IS NOT NULL "
+        f"ORDER BY memory_id DESC LIMIT {WINDOW}"
+    )
+    rows = list(db.all(newest, id=tenant_scope_id))
+    if len(rows) == WINDOW:
+        leading = top_rows_sql(
+            db,
+            outer="SELECT scope_id, risk_id FROM risks WHERE scope_id = :id "
+            f"ORDER BY priority DESC, risk_id DESC LIMIT {LEADING_RISKS}",
+            table="passages",
+            columns=columns,
+            match="tenant_scope_id = o.scope_id AND risk_id = o.risk_id",
+            order="memory_id",
+            limit=str(MEMBERS_READ),
+        )
+        rows += db.all(leading, id=tenant_scope_id)
+    members = {(memory_id, scope_id): (risk_id, vector) for memory_id, scope_id, risk_id, vector in rows}
+    return [members[key] for key in sorted(members) if key not in gone]
+
+
+class _Risks:
+    """The sum of each risk's vectors."""
+
+    def __init__(self, width: int, members: Sequence[tuple[int, bytes]], room: int) -> None:
+        members = [member for member in members if len(member[1]) == width]
+        self.places: dict[int, int] = {}
+        places = [self.places.setdefault(risk_id, len(self.places)) for risk_id, _ in members]
+        self._ids = list(self.places)
+        self._sums = np.zeros((len(self._ids) + room, width), np.float32)
+        self._sizes = np.bincount(places, minlength=len(self._sums))
+        if members:
+            vectors = vectors_of([vector for _, vector in members])[np.argsort(places, kind="stable")]
+            starts = np.cumsum(self._sizes[: len(self._ids)]) - self._sizes[: len(self._ids)]
+            self._sums[: len(self._ids)] = np.add.reduceat(vectors, starts)
+
+    def nearest(self, vector: Vectors) -> int | None:
+        likeness = self._sums[: len(self._ids)] @ vector / self._sizes[: len(self._ids)]
+        return self._ids[int(likeness.argmax())] if self._ids and likeness.max() >= SAME_PROBLEM else None
+
+    def add(self, risk_id: int, vector: Vectors) -> None:
+        if risk_id not in self.places:
+            self.places[risk_id] = len(self._ids)
+            self._ids.append(risk_id)
+        self._sums[self.places[risk_id]] += vector
+        self._sizes[self.places[risk_id]] += 1

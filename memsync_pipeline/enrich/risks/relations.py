@@ -1,0 +1,118 @@
+"""Have the reader compare each new passage with its user's few nearest ones, earlier and later."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from functools import cache
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from memsync_pipeline.enrich.risks.passages import WINDOW, StoredPassage, passages_around, vectors_of
+from memsync_pipeline.enrich.rows import RowKey
+from memsync_pipeline.store import Store
+from memsync_pipeline.text.embedders import Vectors
+from memsync_pipeline.text.figures import differing_figures
+from memsync_pipeline.text.reader import Reader
+
+NEIGHBOURS = 2
+"""Read for each passage, of facts and of risks. Each that it ends earns one more, up to `MOST_NEIGHBOURS`."""
+MOST_NEIGHBOURS = 8
+MOST_COPIES = 20
+LEAST_LIKENESS = {"fact": 0.15, "reported": 0.6, "risk": 0.3}
+"""The cosine below which a passage of that role is not worth reading beside another."""
+SURE = 0.6
+SURE_IF_UNLIKE = 0.95
+"""The least probability of a relation, from a cosine of `ALIKE` down to 0. Few unlike neighbours are related."""
+ALIKE = 0.6
+
+
+class Pair(NamedTuple):
+    earlier: StoredPassage
+    later: StoredPassage
+    relation: str
+    likeness: float
+
+
+def find_pairs(store: Store, reader: Reader, new: Sequence[StoredPassage], gone: Collection[RowKey]) -> list[Pair]:
+    """`gone` are stored passages that this batch removes or replaces."""
+    by_user: dict[int, list[StoredPassage]] = defaultdict(list)
+    for passage in new:
+        by_user[passage.scope_id].append(passage)
+    judge = _Judge(reader)
+    pairs: list[Pair] = []
+    for scope_id, own in by_user.items():
+        with store.read() as db:
+            stored = passages_around(db, scope_id, max(passage.created_at for passage in own))
+        # Vectors of another width are another model's. Those memories find their neighbours when they are read again.
+        stored = [old for old in stored if old.key not in gone and len(old.vector) == len(own[0].vector)]
+        if len(own) + len(stored) > 1:
+            pairs += _pairs_of_user(judge, own, stored)
+    return pairs
+
+
+def _pairs_of_user(judge: "_Judge", new: list[StoredPassage], stored: list[StoredPassage]) -> Iterator[Pair]:
+    passages = sorted([*new, *stored], key=attrgetter("order"))
+    fresh = {passage.memory_id for passage in new}
+    vectors = vectors_of([passage.vector for passage in passages])
+    is_risk = np.array([passage.role == "risk" for passage in passages])
+    is_fix = np.array([bool(passage.is_fix) for passage in passages])
+    is_stored = np.array([passage.memory_id not in fresh for passage in passages])
+    for place in np.flatnonzero(~is_stored).tolist():
+        passage, before = passages[place], slice(max(0, place - WINDOW), place)
+        earlier = vectors[before] @ vectors[place]
+        # A risk may end a fact too ("was laid off"), but seldom one that is not its nearest.
+        yield from judge.nearest(passage, passages[before], earlier * ~is_risk[before], 1 if is_risk[place] else None)
+        if is_risk[place] or is_fix[place]:
+            yield from judge.nearest(passage, passages[before], earlier * is_risk[before])
+        # A later passage of this batch looks back for itself.
+        if is_stored[after := slice(place + 1, place + 1 + WINDOW)].any():
+            later = vectors[after] @ vectors[place] * is_stored[after]
+            yield from judge.nearest(passage, passages[after], later * is_risk[after])
+            wanted = is_fix[after] & ~is_risk[after] if is_risk[place] else ~is_risk[after]
+            yield from judge.nearest(passage, passages[after], later * wanted)
+
+
+class _Judge:
+    def __init__(self, reader: Reader) -> None:
+        self._read = cache(lambda earlier, later: reader.relate([(earlier, later)])[0].probabilities)
+
+    def nearest(
+        self, passage: StoredPassage, others: list[StoredPassage], likeness: Vectors, most: int | None = None
+    ) -> Iterator[Pair]:
+        """Its relations with the likest of `others`. Equal texts take one place among them."""
+        most = most or NEIGHBOURS
+        copies: dict[str, int] = defaultdict(int)
+        near = np.flatnonzero(likeness >= min(LEAST_LIKENESS.values()))[::-1]
+        for place in near[np.argsort(-likeness[near].round(4), kind="stable")][: 10 * MOST_COPIES].tolist():
+            other = others[place]
+            if other.text not in copies and len(copies) >= min(most, MOST_NEIGHBOURS):
+                return
+            copies[other.text] += 1
+            earlier, later = sorted((passage, other), key=attrgetter("order"))
+            relation = self._relation(earlier, later, float(likeness[place]))
+            if relation and copies[other.text] <= (MOST_COPIES if relation in ("replaces", "resolves") else 1):
+                yield Pair(earlier, later, relation, float(likeness[place]))
+                most += copies[other.text] == 1 and relation in ("replaces", "resolves")
+
+    def _relation(self, earlier: StoredPassage, later: StoredPassage, likeness: float) -> str | None:
+        both_risks = earlier.role == later.role == "risk"
+        if earlier.text == later.text:
+            return "same" if both_risks else None
+        if likeness < LEAST_LIKENESS[earlier.role]:
+            return None
+        chances = self._read(earlier.text, later.text)
+        sure = SURE + (SURE_IF_UNLIKE - SURE) * max(0.0, 1 - likeness / ALIKE)
+        if earlier.role == "risk":
+            if later.is_fix and chances["resolves"] + chances["replaces"] * (not both_risks) >= sure:
+                return "resolves"
+            # A new figure for a trouble ("now three weeks late") raises the same one again.
+            return "same" if both_risks and chances["same"] + chances["replaces"] >= 1 - likeness else None
+        # One document goes through its segments in nearly the same words, and does not change its mind.
+        if chances["replaces"] >= sure and not (earlier.role == "reported" and _same_day(earlier, later)):
+            return "replaces"
+        return "conflicts" if chances["conflicts"] >= sure and differing_figures(earlier.text, later.text) else None
+
+
+def _same_day(earlier: StoredPassage, later: StoredPassage) -> bool:
+    return earlier.created_at[:10] == later.created_at[:10]

@@ -1,0 +1,47 @@
+"""Words and stems. The search index stores their checksums, so a change here must rebuild it."""
+
+import re
+import threading
+
+import Stemmer
+
+from memsync_pipeline.model.unicode import normalize
+
+# Thai, Lao, Myanmar, Khmer, kana, Han and Hangul, whose words are not set apart by spaces (or carry particles).
+_UNSPACED = "\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7a3"
+_UNSPACED += "\U00020000-\U0003134f"
+_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
+# `\w` leaves out the vowel signs of Indic scripts, which would cut their words apart.
+_WORD = re.compile("(?:[^\\W_]|[\u0900-\u0963\u0966-\u0dff])+|[\u2600-\u27bf\U0001f300-\U0001faff]")
+_ASCII_WORD = re.compile("[a-z0-9]+")
+_ACCENT = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f]")
+_PAUSES = ".,;:!…\"'“”‘’()。，！、—–"
+
+_stemmers = threading.local()
+
+
+def words(text: str) -> list[str]:
+    """Lower-case words without accents. A run of an unspaced script gives each character and each pair."""
+    if text.isascii():
+        return _ASCII_WORD.findall(text.lower())
+    folded = normalize(_ACCENT.sub("", normalize(text, "NFKD").casefold()))
+    found = _WORD.findall(_UNSPACED_RUN.sub(" ", folded))
+    for run in _UNSPACED_RUN.findall(folded):
+        found += run
+        found += (run[start : start + 2] for start in range(len(run) - 1))
+    return found
+
+
+def stem(word: str) -> str:
+    if not hasattr(_stemmers, "english"):
+        _stemmers.english = Stemmer.Stemmer("english", 0)
+    return str(_stemmers.english.stemWord(word))
+
+
+def essence(text: str) -> str:
+    """The same for texts that differ only in case, spacing, "the" and the punctuation between words.
+
+    Unlike `words`, it keeps apart 1.5 and 15, C++ and C#, and a question and its answer.
+    """
+    stripped = (part.rstrip(_PAUSES).lstrip(_PAUSES[1:]) for part in normalize(text).casefold().split())
+    return " ".join([word for word in stripped if word and word != "the"]) or text

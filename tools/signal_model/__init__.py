@@ -1,1 +1,0 @@
-"""The training of the model behind the `risk` and `promotional` signals, with its examples."""
