@@ -84,20 +84,28 @@ def _of_each_content_type(db: Db, sampled: Collection[int]) -> list[int]:
 
 
 def _members(db: Db, state: ScopeState, total: RiskTotal, with_private: bool) -> list[_Member]:
-    select = f"""SELECT f.memory_id, f.scope_id, f.created_at, f.severity, f.risk_kind, f.analysis, p.text, p.vector
+    select = f"""SELECT f.memory_id, f.scope_id, f.created_at, f.severity, f.risk_kind, f.analysis, p.text, p.vector,
+                        f.text_hash, f.copies
                  FROM facts f CROSS JOIN passages p
                  WHERE f.{_owner(state)} = :id AND f.risk_id = :risk AND f.risk_state = 'open'
                    AND p.memory_id = f.memory_id AND p.scope_id = f.scope_id"""
     select += "" if with_private else " AND f.signals NOT LIKE '%private%'"
     orders = [f"f.created_at DESC, f.memory_id DESC LIMIT {MEMBERS}", "f.severity DESC, f.memory_id DESC LIMIT 1"]
-    members = {
-        row[0]: _Member._make((*row[:5], orjson.loads(row[5])["risk"], row[6], bytes(row[7])))
+    rows = [
+        row
         for order in orders[: 1 + (total.raised > MEMBERS)]
         for row in db.all(f"{select} ORDER BY {order}", id=state.scope_id, risk=total.risk_id)
+    ]
+    # Of a user's equal texts, the one that counts.
+    distinct = {
+        (row.scope_id, row.text_hash): row for row in sorted(rows, key=lambda row: (row.copies, -row.memory_id))
     }
+    members = [
+        _Member._make((*row[:5], orjson.loads(row[5])["risk"], row[6], bytes(row[7]))) for row in distinct.values()
+    ]
     # While the reader catches up with the first pass, a risk can have vectors of both.
-    width = max((len(member.vector) for member in members.values()), default=0)
-    return [member for member in members.values() if len(member.vector) == width]
+    width = max((len(member.vector) for member in members), default=0)
+    return [member for member in members if len(member.vector) == width]
 
 
 def _risk(total: RiskTotal, priority: float, members: Sequence[_Member]) -> Risk:
@@ -117,7 +125,8 @@ def _risk(total: RiskTotal, priority: float, members: Sequence[_Member]) -> Risk
         return typical[place] + stands_alone + 0.2 * (member.severity + member.mark["strength"]), -member.memory_id
 
     ranked = [members[place] for place in sorted(range(len(members)), key=merit, reverse=True)]
-    cited = [ranked[0], members[0], max(ranked, key=lambda member: member.severity), *ranked]
+    latest = max(members, key=lambda member: (member.created_at, member.memory_id))
+    cited = [ranked[0], latest, max(ranked, key=lambda member: member.severity), *ranked]
     phrases = [member.mark["trouble"] for member in ranked] + [member.mark["subject"] for member in ranked]
     return Risk(
         total.risk_id,
