@@ -174,3 +174,5 @@ class Evidence:
     open_risks: int = 0
     conflicts: list[tuple[int, int]] = field(default_factory=list)
     """Pairs of memories that disagree about a figure or a date, the earlier first."""
+    is_guarded: bool = False
+    """Private memories have been taken out, and only the totals count them."""

@@ -11,6 +11,7 @@ from typing import Any
 from memsync_pipeline.errors import MemsyncError
 from memsync_pipeline.model import times
 from memsync_pipeline.settings import Settings
+from memsync_pipeline.text.masking import mask
 
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
 
@@ -20,15 +21,15 @@ def _entry(record: logging.LogRecord) -> dict[str, Any]:
         "time": times.to_stored(datetime.fromtimestamp(record.created, UTC)),
         "level": record.levelname.lower(),
         "logger": record.name,
-        "message": record.getMessage().strip(),
+        "message": mask(record.getMessage().strip()),
     }
     if record.exc_info and (error := record.exc_info[1]):
         # Only our own errors are known not to quote a memory.
-        entry["error"] = type(error).__name__ + (f": {error}" if isinstance(error, MemsyncError) else "")
+        entry["error"] = type(error).__name__ + (f": {mask(str(error))}" if isinstance(error, MemsyncError) else "")
         frames = traceback.extract_tb(error.__traceback__)
         entry["stack"] = [f"{Path(frame.filename).name}:{frame.lineno} {frame.name}" for frame in frames]
     extra = {
-        name: value
+        name: mask(value) if isinstance(value, str) else value
         for name, value in vars(record).items()
         if name not in _STANDARD_FIELDS and name not in entry and isinstance(value, str | int | float)
     }

@@ -6,13 +6,12 @@ from typing import Any
 from memsync_pipeline.ingest.rejected import count_rejected
 from memsync_pipeline.ingest.sql.state import source_states
 from memsync_pipeline.model import times
+from memsync_pipeline.snapshots.freshness import KNOWN_SCOPES
 from memsync_pipeline.store import Db, Store, outbox
 from memsync_pipeline.warehouse.layout import Layout
 
 LISTED_FAILURES = 20
 STORE_LOST = "The store is empty and did not publish this warehouse, so it was lost or replaced."
-
-_KNOWN_SCOPES = "SELECT tenant_id, user_id FROM scopes UNION SELECT tenant_id, user_id FROM dirty_flags"
 
 
 def status(store: Store) -> dict[str, Any]:
@@ -20,7 +19,7 @@ def status(store: Store) -> dict[str, Any]:
     with store.read() as db:
         counts = {name: db.value(f"SELECT count(*) FROM {name}") for name in ("memories", "events", "recalls")}
         tenants, scopes = db.run(
-            f"SELECT count(*) FILTER (WHERE user_id = ''), count(*) FROM ({_KNOWN_SCOPES}) known"
+            f"SELECT count(*) FILTER (WHERE user_id = ''), count(*) FROM ({KNOWN_SCOPES}) known"
         ).one()
         counts |= {
             "tenants": tenants,

@@ -1,6 +1,6 @@
 """The stages after enrichment. Each works on a set of scopes and stores its output with the cursor that it read."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Literal, NamedTuple
 
@@ -9,10 +9,12 @@ import orjson
 from memsync_pipeline.errors import InvalidSettings, ModelError, StoreError
 from memsync_pipeline.model.evidence import STRATEGIES, Evidence, Strategy
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.model.snapshot import SnapshotContent
 from memsync_pipeline.model.synthesis import Synthesis, Synthesiser
 from memsync_pipeline.sample.evidence import gather
 from memsync_pipeline.sample.strategies import Sample, current_samples, draw, store_samples
 from memsync_pipeline.snapshots.freshness import fingerprint, is_material
+from memsync_pipeline.snapshots.shared import shared_content
 from memsync_pipeline.store import Db, Store, outbox
 from memsync_pipeline.store.failures import describe, record_failure, retries_due
 from memsync_pipeline.store.scopes import ScopeState, read_states
@@ -47,7 +49,8 @@ def needing_synthesis(db: Db, store: Store, scopes: Iterable[Scope], effort: Eff
     return [
         state
         for state in read_states(db, scopes)
-        if effort != "needed" or state.scope in retries or is_material(db, state, store.settings, fingerprint(store))
+        if not state.is_unused
+        and (effort != "needed" or state.scope in retries or is_material(db, state, store.settings, fingerprint(store)))
     ]
 
 
@@ -67,7 +70,7 @@ def gather_evidence(store: Store, scopes: Iterable[Scope], effort: Effort) -> Ga
                     samples.append(draw(db, state, strategy, store.settings))
                     gathered.drawn.append(samples[-1])
             try:
-                gathered.evidence[state] = gather(db, state, samples)
+                gathered.evidence[state] = gather(db, state, samples, store.settings)
             except (ValueError, TypeError, LookupError, AttributeError) as error:  # bad rows, not a failing database
                 gathered.failed[state.scope] = f"Reading the sample failed: {describe(error)}"
     return gathered
@@ -79,9 +82,11 @@ def synthesise(
     """Route and synthesise each scope's sample. A scope that fails is recorded and does not stop the others."""
     evidence, drawn, failed = gather_evidence(store, scopes, effort)
     written: dict[ScopeState, Synthesis] = {}
+    shared: dict[ScopeState, SnapshotContent | None] = {}
 
     def write(state: ScopeState) -> None:
         try:
+            shared[state] = shared_content(evidence[state], store.settings)
             written[state] = synthesiser.synthesise(evidence[state])
         except (ModelError, StoreError, InvalidSettings):
             raise
@@ -98,20 +103,27 @@ def synthesise(
     if written or failed:
         with store.write() as db:
             store_samples(db, drawn, fingerprint(store))
-            _store_syntheses(db, sorted(written.items()), fingerprint(store), forced=effort == "force")
+            _store_syntheses(db, sorted(written.items()), shared, fingerprint(store), forced=effort == "force")
             for scope, reason in failed.items():
                 record_failure(db, scope, reason)
     return Synthesised({state.scope: synthesis for state, synthesis in written.items()}, failed)
 
 
-def _store_syntheses(db: Db, written: Sequence[tuple[ScopeState, Synthesis]], current: str, *, forced: bool) -> None:
+def _store_syntheses(
+    db: Db,
+    written: Sequence[tuple[ScopeState, Synthesis]],
+    shared: Mapping[ScopeState, SnapshotContent | None],
+    current: str,
+    *,
+    forced: bool,
+) -> None:
     """A slow run stores nothing: the scope's snapshot or stored synthesis has then passed its cursor."""
 
     def text(value: object) -> str | None:
         return None if value is None else orjson.dumps(value).decode()
 
     columns = ("change_cursor", "fingerprint", "watermark", "forced", "provisional", "fallback_reason")
-    documents = ("content_groups", "topic_titles", "usage", "content")
+    documents = ("content_groups", "topic_titles", "usage", "content", "shared_content")
     names = (*columns, *documents)
     db.many(
         f"""INSERT INTO syntheses (scope_id, {", ".join(names)})
@@ -125,6 +137,7 @@ def _store_syntheses(db: Db, written: Sequence[tuple[ScopeState, Synthesis]], cu
                 *(state.change_cursor, current, state.highest_id, int(forced), int(result["provisional"])),
                 result.get("fallback_reason"),
                 *map(text, (result["groups"], result["topic_titles"], result["usage"], result["content"])),
+                text(shared[state]),
                 *(state.scope_id, state.change_cursor),
             )
             for state, result in written

@@ -1,17 +1,24 @@
 """The why plane's trees and graphs, with every earlier write applied."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from memsync_pipeline.errors import InvalidInput, NotFound
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.model.snapshot import INSIGHT_LISTS
 from memsync_pipeline.pipeline.links import catch_up
 from memsync_pipeline.pipeline.reads import published_snapshot
+from memsync_pipeline.sample.privacy import unquotable
+from memsync_pipeline.snapshots.shared import as_end_user_sees
 from memsync_pipeline.store import Store
 from memsync_pipeline.store.memories import MemoryName
 from memsync_pipeline.store.queries import rows_named
+from memsync_pipeline.text.masking import mask_json
 from memsync_pipeline.why import graph
 from memsync_pipeline.why.explain import INSIGHT_ID, Step, explain_insight, explain_record, insight_scope
 from memsync_pipeline.why.graph import MAX_DEPTH, Graph
+
+_QUOTING = ("evidence", "context_edges")
+"""The parts of a meta that may hold an excerpt of another record."""
 
 
 def explain(store: Store, scope: Scope, name: MemoryName, *, depth: int = 6) -> Step:
@@ -25,14 +32,41 @@ def explain(store: Store, scope: Scope, name: MemoryName, *, depth: int = 6) -> 
         is_record = any(rows_named(db, table, scope, name) for table in ("memories", "journal"))
         holder = None if is_record else insight_scope(db, str(name), scope)
     if holder is not None:
-        return explain_insight(store, holder, published_snapshot(store, holder).parsed(), str(name), depth)
+        tree = explain_insight(store, holder, published_snapshot(store, holder).parsed(), str(name), depth)
+        return quotable(store, holder, tree)
     if not is_record and INSIGHT_ID.fullmatch(str(name)):
+        if scope.user_id is not None:
+            shared = as_end_user_sees(store, published_snapshot(store, scope.tenant)).parsed()
+            if any(insight["id"] == name for key in INSIGHT_LISTS.values() for insight in shared[key]):
+                return explain_insight(store, scope, shared, str(name), depth)
         raise NotFound(
             f"There is no record or current insight {name!r} for {scope}. An insight ends when its snapshot drops it: "
             "`memsync show --json` has today's ids."
         )
     catch_up(store, scope)
     return explain_record(store, scope, name, depth)
+
+
+def quotable(store: Store, scope: Scope, tree: Step) -> Step:
+    """The tree as the scope's snapshot or report may show it: masked, and without a tenant's private memories."""
+    steps = list(_steps(tree))
+    with store.read() as db:
+        withheld = unquotable(db, scope, [step["memory_id"] for step in steps if "memory_id" in step], store.settings)
+    for step in steps:
+        if step.get("memory_id") in withheld:
+            relation = {"relation": step["relation"]} if "relation" in step else {}
+            step.clear()
+            step |= relation | {"kind": "private", "id": None, "because": [], "omitted": 0}
+        if withheld and step.get("meta"):
+            step["meta"] = {name: value for name, value in step["meta"].items() if name not in _QUOTING}
+        step |= {name: mask_json(step[name]) for name in ("text", "rationale", "meta") if name in step}
+    return tree
+
+
+def _steps(tree: Step) -> Iterator[Step]:
+    yield tree
+    for branch in tree["because"]:
+        yield from _steps(branch)
 
 
 def walk(

@@ -8,7 +8,6 @@ import numpy as np
 import orjson
 
 from memsync_pipeline.enrich.rows import signal_names, text_list, wording_hash
-from memsync_pipeline.enrich.totals import UNDATED
 from memsync_pipeline.model import times
 from memsync_pipeline.model.evidence import (
     ALL_TOPICS,
@@ -20,8 +19,11 @@ from memsync_pipeline.model.evidence import (
     Strategy,
     Total,
 )
+from memsync_pipeline.sample.dates import Days, real_days, without_stray_dates
+from memsync_pipeline.sample.privacy import is_guarded, safe_evidence
 from memsync_pipeline.sample.risks import conflicts, fixes, open_risks, replacements
 from memsync_pipeline.sample.strategies import Sample
+from memsync_pipeline.settings import Settings
 from memsync_pipeline.store import Db
 from memsync_pipeline.store.scopes import ScopeState
 from memsync_pipeline.store.sets import also_listed_sql, as_text_sql
@@ -32,7 +34,7 @@ MOST_REVISED = 10
 SERIES_DAYS = 3 * 366
 
 
-def gather(db: Db, state: ScopeState, samples: Sequence[Sample]) -> Evidence:
+def gather(db: Db, state: ScopeState, samples: Sequence[Sample], settings: Settings) -> Evidence:
     """`db` must be the transaction that `state` and `samples` were read in."""
     strategies: dict[int, tuple[Strategy, ...]] = defaultdict(tuple)
     for sample in samples:
@@ -40,10 +42,8 @@ def gather(db: Db, state: ScopeState, samples: Sequence[Sample]) -> Evidence:
             strategies[pick.memory_id] += (sample.strategy,)
     found = findings(db, state.scope, sorted(strategies))
     cited = [memory_id for insight in (*found.risks, *found.skepticism_points) for memory_id in insight["memory_ids"]]
-    of_user = "AND user_id = :user_id" if state.user_id else ""
-    as_of = db.value(f"SELECT max(as_of) FROM scopes WHERE tenant_id = :tenant_id {of_user}", **state.scope.key)
-    is_alone = bool(state.user_id) or _totals(db, state, [ALL_TOPICS]).get((MEMORIES, ALL_TOPICS), (0, 0))[1] <= 1
-    risks, risk_count = open_risks(db, state, times.from_stored(as_of), strategies, with_private=is_alone)
+    days, as_of = real_days(db, state)
+    risks, risk_count = open_risks(db, state, as_of, strategies, with_private=not is_guarded(db, state.scope, settings))
     sampled = {*strategies, *_busiest(db, state)}
     found.replaced_by = replacements(db, state, sampled) | found.replaced_by
     conflicting = conflicts(db, state)
@@ -53,11 +53,11 @@ def gather(db: Db, state: ScopeState, samples: Sequence[Sample]) -> Evidence:
         memory.strategies = strategies.get(memory.memory_id, ())
 
     topic_ids = sorted({ALL_TOPICS, *(memory.topic_id for memory in memories if memory.topic_id)})
-    totals = _totals(db, state, topic_ids)
+    totals = _totals(db, state, topic_ids, days)
     labels = db.all("SELECT topic_id, label FROM topics WHERE topic_id IN :ids AND label IS NOT NULL", ids=topic_ids)
-    return Evidence(
+    evidence = Evidence(
         scope=state.scope,
-        as_of=times.from_stored(as_of),
+        as_of=as_of,
         memories=memories,
         totals=totals,
         series=_series(db, state, totals),
@@ -67,6 +67,7 @@ def gather(db: Db, state: ScopeState, samples: Sequence[Sample]) -> Evidence:
         open_risks=risk_count,
         conflicts=conflicting,
     )
+    return safe_evidence(without_stray_dates(evidence, days), settings)
 
 
 def _busiest(db: Db, state: ScopeState) -> list[int]:
@@ -145,16 +146,17 @@ def _memories(db: Db, state: ScopeState, memory_ids: Collection[int]) -> list[Me
     return memories
 
 
-def _totals(db: Db, state: ScopeState, topic_ids: list[int]) -> dict[tuple[str, int], Total]:
+def _totals(db: Db, state: ScopeState, topic_ids: list[int], days: Days) -> dict[tuple[str, int], Total]:
     dated = (
         "FROM daily_totals d WHERE d.scope_id = t.scope_id AND d.topic_id = t.topic_id AND d.measure = t.measure "
-        f"AND d.day > {UNDATED}"
+        "AND d.day BETWEEN :first AND :last"
     )
     rows = db.all(
         f"""SELECT measure, topic_id, n, users, (SELECT min(day) {dated}), (SELECT max(day) {dated})
             FROM topic_totals t WHERE scope_id = :id AND topic_id IN :topics""",
         id=state.scope_id,
         topics=topic_ids,
+        **days._asdict(),
     )
     return {
         (measure, topic_id): Total(n, users, None, None)
@@ -171,16 +173,17 @@ def _series(db: Db, state: ScopeState, totals: dict[tuple[str, int], Total]) -> 
     series = {}
     for stream in (MEMORIES, RECALLS):
         whole = totals.get((stream, ALL_TOPICS))
-        if whole is None or whole.last_day is None:
+        if whole is None or whole.first_day is None or whole.last_day is None:
             continue
         rows = db.all(
             f"""SELECT topic_id, count(*), {", ".join(map(joined.format, columns))} FROM daily_totals
-                WHERE scope_id = :id AND topic_id IN :topics AND measure = :stream AND day > :start
+                WHERE scope_id = :id AND topic_id IN :topics AND measure = :stream AND day BETWEEN :first AND :last
                 GROUP BY topic_id ORDER BY topic_id""",
             id=state.scope_id,
             topics=[topic_id for measure, topic_id in totals if measure == stream],
             stream=stream,
-            start=max(times.day_number(whole.last_day) - SERIES_DAYS, UNDATED),
+            first=max(times.day_number(whole.last_day) - SERIES_DAYS + 1, times.day_number(whole.first_day)),
+            last=times.day_number(whole.last_day),
         )
         arrays = [
             np.fromstring(",".join(row[2 + column] for row in rows), dtype=np.int64, sep=",")

@@ -44,3 +44,8 @@ class PipelineSettings(Group):
         ge=1,
         description="Above 1, tenant insights that fewer users share are withheld, with all quotes and memory ids.",
     )
+    quote_private: bool = Field(
+        default=False,
+        description="Let a snapshot of a tenant of several users quote memories about health or private life, and "
+        "those in languages that are not read.",
+    )

@@ -7,6 +7,7 @@ import orjson
 
 from memsync_pipeline.model import times
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.snapshots.backfill import Backfill
 from memsync_pipeline.snapshots.freshness import fingerprint, is_material
 from memsync_pipeline.snapshots.insight_changes import record_changes
 from memsync_pipeline.store import Db, Row, Store, outbox
@@ -31,11 +32,11 @@ def commit(store: Store, scopes: Collection[Scope]) -> dict[Scope, Outcome]:
                 ids=[state.scope_id for state in states],
             )
         }
-        advanced, moved = [], []
+        advanced, moved, backfill = [], [], Backfill(db)
         for state in states:
             synthesis = pending.get(state.scope_id)
             if synthesis and synthesis.change_cursor >= state.snapshot_cursor:
-                outcomes[state.scope] = _take(db, state, synthesis)
+                outcomes[state.scope] = _take(db, state, synthesis, backfill)
                 moved.append((state, synthesis.change_cursor, synthesis.watermark))
             elif is_material(db, state, store.settings, current):
                 outcomes[state.scope] = "waiting"
@@ -55,7 +56,7 @@ def commit(store: Store, scopes: Collection[Scope]) -> dict[Scope, Outcome]:
     return outcomes
 
 
-def _take(db: Db, state: ScopeState, synthesis: Row) -> Outcome:
+def _take(db: Db, state: ScopeState, synthesis: Row, backfill: Backfill) -> Outcome:
     now = times.to_stored(times.now())
     earlier = db.first(
         "SELECT snapshot_id, content FROM snapshots WHERE scope_id = :id AND version = :version",
@@ -75,7 +76,8 @@ def _take(db: Db, state: ScopeState, synthesis: Row) -> Outcome:
             now=now,
             content=synthesis.content,
         )
-        record_changes(db, state, snapshot_id, orjson.loads(synthesis.content))
+        is_backfill = backfill.test_for(state, synthesis.watermark)
+        record_changes(db, state, snapshot_id, orjson.loads(synthesis.content), is_backfill)
     if synthesis.usage:
         db.insert("model_usage", ("snapshot_id", "computed_at", "usage"), [(snapshot_id, now, synthesis.usage)])
     if synthesis.usage or version != state.version:

@@ -9,6 +9,7 @@ from typing_extensions import TypedDict
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import InsightKind
 from memsync_pipeline.snapshots.insight_changes import WITHDRAWN, citing_deleted
+from memsync_pipeline.snapshots.masking import mask_earlier_outputs
 from memsync_pipeline.store import Db, Store
 
 PAGE = 1000
@@ -67,6 +68,7 @@ def read_changes(
     params = {"after": after, "tenant": tenant_id, "user": user_id, "limit": limit} | (
         {"kinds": [*kinds]} if kinds else {}
     )
+    mask_earlier_outputs(store)
     with store.read() as db:
         changes = [change for _, change in changes_where(db, f"{condition} ORDER BY change_id LIMIT :limit", **params)]
         withdrawn = citing_deleted(db, {change["cursor"]: change["memory_ids"] for change in changes})

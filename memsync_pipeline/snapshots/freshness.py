@@ -15,6 +15,12 @@ from memsync_pipeline.synthesis.profiles import profiles_digest
 ALGORITHM = 2
 """Raise this when a release writes different snapshots from the same facts, so that stored ones are rewritten."""
 
+KNOWN_SCOPES = (
+    "SELECT tenant_id, user_id FROM scopes WHERE highest_id > 0 OR version > 0 "
+    "UNION SELECT tenant_id, user_id FROM dirty_flags"
+)
+"""Those that have had a memory, or may have one waiting."""
+
 _fingerprints: WeakKeyDictionary[Store, str] = WeakKeyDictionary()
 
 
@@ -23,7 +29,7 @@ def fingerprint(store: Store) -> str:
     if store not in _fingerprints:
         settings = store.settings
         sizes = settings.top_k, settings.per_topic, settings.max_topics, settings.last_n, settings.min_users
-        parts = ALGORITHM, sizes, profiles_digest(settings.home), synthesiser_identity(settings)
+        parts = ALGORITHM, sizes, settings.quote_private, profiles_digest(settings.home), synthesiser_identity(settings)
         _fingerprints[store] = hashlib.blake2b(repr(parts).encode(), digest_size=8).hexdigest()
     return _fingerprints[store]
 
@@ -52,7 +58,7 @@ EVERYTHING = Selection()
 
 def all_scopes(store: Store, selection: Selection = EVERYTHING) -> list[Scope]:
     with store.read() as db:
-        rows = db.all("SELECT tenant_id, user_id FROM scopes UNION SELECT tenant_id, user_id FROM dirty_flags")
+        rows = db.all(KNOWN_SCOPES)
     return selection.among({Scope.from_key(*row) for row in rows})
 
 
@@ -86,6 +92,8 @@ def users_with_unread_recalls(store: Store) -> list[Scope]:
 
 def is_material(db: Db, state: ScopeState, settings: Settings, current_fingerprint: str) -> bool:
     """Whether the changes since the content was written could alter it. Skipped changes add up."""
+    if state.is_unused:
+        return False
     if state.fingerprint != current_fingerprint or state.material_cursor > state.content_cursor:
         return True
     skipped = state.change_cursor - state.content_cursor

@@ -12,6 +12,7 @@ import orjson
 from memsync_pipeline.model import times
 from memsync_pipeline.model.evidence import ALL_TOPICS, MEMORIES
 from memsync_pipeline.model.snapshot import INSIGHT_LISTS, Insight, InsightKind, SnapshotContent
+from memsync_pipeline.snapshots.backfill import IsBackfill
 from memsync_pipeline.store import Db, outbox
 from memsync_pipeline.store.queries import hold
 from memsync_pipeline.store.scopes import ScopeState
@@ -25,8 +26,6 @@ THEME_GROWTH = 5
 REMEMBERED = 300
 WITHDRAWN = "A memory that it cited has been deleted."
 
-_FIRST_LOAD = "first load"
-"""Beside the insights of a feed state, while it lasts: when the load that the scope began with was started."""
 
 Key = TypeVar("Key")
 Totals = Mapping[tuple[int | None, str], int]
@@ -84,16 +83,17 @@ class _Entry(NamedTuple):
     announced: Announced
     title: str
     text: str
+    is_backfill: bool
 
 
-def record_changes(db: Db, state: ScopeState, snapshot_id: int, current: SnapshotContent) -> None:
+def record_changes(
+    db: Db, state: ScopeState, snapshot_id: int, current: SnapshotContent, is_backfill: IsBackfill
+) -> None:
     """Called in the transaction that commits a new version; `state` is the scope's before it."""
     stored = db.value("SELECT insights FROM feed_states WHERE scope_id = :id", id=state.scope_id)
-    remembered = orjson.loads(stored or "{}")
-    began_with = remembered.pop(_FIRST_LOAD, None)
-    load = _newest_load(db, state, snapshot_id) if began_with or not stored else None
-    first_load = not stored or (load is not None and load == began_with)
-    known = {key: Announced(**fields) for key, fields in remembered.items()}
+    known = {
+        key: Announced(**fields) for key, fields in orjson.loads(stored or "{}").items() if isinstance(fields, dict)
+    }
     shown = {insight["id"]: (kind, insight) for kind, name in INSIGHT_LISTS.items() for insight in current[name]}
     if stored:
         _withdraw_deleted_words(db, state)
@@ -104,9 +104,9 @@ def record_changes(db: Db, state: ScopeState, snapshot_id: int, current: Snapsho
         now = Announced.of(kind, insight)
         earlier = known.pop(insight_id, None) or _under_another_id(known, shown, now, totals)
         if earlier is None or (earlier.ended and not _is_old_evidence(earlier, now)):
-            entries.append(_Entry("appeared", insight_id, now, insight["title"], insight["text"]))
+            entries.append(_Entry("appeared", insight_id, now, insight["title"], insight["text"], is_backfill(insight)))
         elif not earlier.ended and earlier.differs(now):
-            entries.append(_Entry("changed", insight_id, now, insight["title"], insight["text"]))
+            entries.append(_Entry("changed", insight_id, now, insight["title"], insight["text"], is_backfill(insight)))
         else:
             earlier.topic_id, earlier.memory_ids = now.topic_id, now.memory_ids
             now = earlier
@@ -117,26 +117,15 @@ def record_changes(db: Db, state: ScopeState, snapshot_id: int, current: Snapsho
         over = known[insight_id]
         over.ended = True
         title = _last_title(db, state, over.announced_as or insight_id)
-        entries.append(_Entry("ended", insight_id, over, title, reason))
+        entries.append(_Entry("ended", insight_id, over, title, reason, is_backfill(None)))
 
-    remembered = dict(list(known.items())[-REMEMBERED:]) | {_FIRST_LOAD: load if first_load else None}
+    remembered = dict(list(known.items())[-REMEMBERED:])
     db.many(
         "INSERT INTO feed_states (scope_id, insights) VALUES (?, ?) "
         "ON CONFLICT (scope_id) DO UPDATE SET insights = excluded.insights",
         [(state.scope_id, orjson.dumps(remembered).decode())],
     )
-    _append(db, state, snapshot_id, entries, first_load=first_load)
-
-
-def _newest_load(db: Db, state: ScopeState, snapshot_id: int) -> str | None:
-    """When this version's newest memory was stored, which all rows of one load share. None if it has no new one."""
-    stored_at: str | None = db.value(
-        """SELECT m.stored_at FROM snapshots s JOIN memories m ON m.memory_id = s.watermark
-           WHERE s.snapshot_id = :id AND s.watermark > :before""",
-        id=snapshot_id,
-        before=state.watermark,
-    )
-    return stored_at
+    _append(db, state, snapshot_id, entries)
 
 
 def _totals(db: Db, state: ScopeState, insights: Sequence[Announced]) -> Totals:
@@ -250,11 +239,11 @@ def citing_deleted(db: Db, citations: Mapping[Key, list[int]]) -> set[Key]:
     return {key for key, memory_ids in citations.items() if not live.issuperset(memory_ids)}
 
 
-def _append(db: Db, state: ScopeState, snapshot_id: int, entries: list[_Entry], *, first_load: bool) -> None:
+def _append(db: Db, state: ScopeState, snapshot_id: int, entries: list[_Entry]) -> None:
     if entries:
         # Ids must commit in order, or a consumer's cursor could pass one that is yet to commit.
         hold(db, "feed")
-    version = state.scope_id, snapshot_id, state.version + 1, times.to_stored(times.now()), int(first_load)
+    version = state.scope_id, snapshot_id, state.version + 1, times.to_stored(times.now())
     db.insert(
         "insight_changes",
         (
@@ -263,10 +252,10 @@ def _append(db: Db, state: ScopeState, snapshot_id: int, entries: list[_Entry], 
         ),
         (
             (
-                *(*version, change, insight_id, announced.kind, title, text),
+                *(*version, int(is_backfill), change, insight_id, announced.kind, title, text),
                 *(announced.memory_count, announced.user_count),
                 orjson.dumps(announced.memory_ids if title else []).decode(),
             )
-            for change, insight_id, announced, title, text in entries
+            for change, insight_id, announced, title, text, is_backfill in entries
         ),
     )

@@ -32,6 +32,11 @@ class ScopeState(NamedTuple):
     def scope(self) -> Scope:
         return Scope.from_key(self.tenant_id, self.user_id)
 
+    @property
+    def is_unused(self) -> bool:
+        """It has never had a memory: recalls and events may come first, or for an id that is mistyped."""
+        return not (self.highest_id or self.version)
+
 
 _STATES = f"SELECT {', '.join(ScopeState._fields)} FROM scopes"
 

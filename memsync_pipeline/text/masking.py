@@ -51,8 +51,8 @@ _NAMED_VALUE = re.compile(
     rf"|{_KEY_NAMES}|(?<=[_?&-])(?:key|sig|signature)(?==)"
     rf"|(?<![a-z])(?P<code>{_CODE_NAMES})(?: number| code)?)(?![a-z])"
     r"(?:(?P<assigned>[\"'*]{0,2}[ \t]{0,3}(?:=>|:=|[:=\uff1a是])\*{0,2}[ \t]{0,3})"
-    r"|(?P<told>(?: (?:for|to|of|on|at|from)(?: [^\s,;]{1,40}+){1,4}?)?(?: (?:is|was|est|ist|es|(?:changed|reset|set) to|to)"
-    r"(?: now| still)?:?) )| )"
+    r"|(?P<told>(?: (?:for|to|of|on|at|from)(?: [^\s,;]{1,40}+){1,4}?)?"
+    r"(?: (?:is|was|est|ist|es|(?:changed|reset|set) to|to)(?: now| still)?:?) )| )"
     r"(?=(?P<value>\"[^\"\n]{1,200}+\"|'[^'\n]{1,200}+'|`[^`\n]{1,200}+`|“[^”\n]{1,200}+”"
     r"|[^\s\"\u3000-\u9fff\uff0c]{1,400}+))",
     re.IGNORECASE,
@@ -88,6 +88,11 @@ _PHONE_CUE = re.compile(
 )
 _IN_A_TOKEN = f"{string.ascii_letters}_+/.$-"
 _SHAPES = bytes.maketrans(f"{string.digits}{_IN_A_TOKEN}".encode(), b"0" * 10 + b"x" * len(_IN_A_TOKEN))
+
+MAY_HOLD_SECRET = (
+    rf"(?i:{'|'.join(_NAME_PARTS)}|bearer |basic |authorization)|@|[\w+/.$-]{{14}}|\d(?:\D{{0,2}}\d){{6}}| -|\\u"
+)
+"""A pattern for Polars. What it does not match, as text or as JSON, masking leaves alone."""
 
 
 def mask(text: str) -> str:

@@ -1,13 +1,19 @@
-"""Rows from the store as a Polars frame with its table's types."""
+"""Rows from the store as a Polars frame with its table's types, and with its secrets masked."""
 
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
+import orjson
 import polars as pl
 
 from memsync_pipeline.model.columns import Schema
+from memsync_pipeline.text.masking import MAY_HOLD_SECRET, mask, mask_json
 from memsync_pipeline.warehouse.tables import KEY, Table
+
+_UNMASKED = ("uuid", "snapshot")
+"""Beside the ids. A snapshot's JSON is masked as it is written, and holds ids too."""
+_JSON = ("metadata",)
 
 
 @cache
@@ -20,7 +26,7 @@ def table_frame(schema: Schema, table: Table) -> pl.DataFrame:
     if not table:
         return pl.DataFrame(schema=types)
     columns = table if isinstance(table, Mapping) else {name: [row.get(name) for row in table] for name in types}
-    frame = pl.DataFrame([_series(name, columns[name], kind) for name, kind in types.items()])
+    frame = pl.DataFrame([_masked(_series(name, columns[name], kind), kind) for name, kind in types.items()])
     times = [_parsed(name, kind) for name, kind in types.items() if kind.is_temporal()]
     return frame.with_columns(times) if times else frame
 
@@ -32,6 +38,24 @@ def _series(name: str, values: Sequence[Any], kind: Any) -> pl.Series:
         item = arrow.large_string() if kind.inner == pl.String else arrow.int64()
         return pl.Series(name, arrow.array(values, arrow.large_list(item)))
     return pl.Series(name, values, pl.String if kind.is_temporal() else kind, strict=kind != pl.Float64)
+
+
+def _masked(column: pl.Series, kind: Any) -> pl.Series:
+    is_list = kind == pl.List(pl.String)
+    if not (is_list or kind == pl.String) or column.name.endswith(("_id", "_ids")) or column.name in _UNMASKED:
+        return column
+    texts = column.explode() if is_list else column
+    hide = _masked_json if column.name in _JSON else mask
+    suspects = texts.filter(texts.str.contains(MAY_HOLD_SECRET)).unique()
+    changed = {text: masked for text in suspects if (masked := hide(text)) != text}
+    if not changed:
+        return column
+    return column.list.eval(pl.element().replace(changed)) if is_list else column.replace(changed)
+
+
+def _masked_json(stored: str) -> str:
+    masked = mask_json(value := orjson.loads(stored))
+    return stored if masked == value else orjson.dumps(masked).decode()
 
 
 def _parsed(name: str, kind: Any) -> pl.Expr:

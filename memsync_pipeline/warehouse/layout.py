@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-FORMAT = 1
+FORMAT = 2
 """Raise this when a stored table or a view changes; the warehouse is then published again from the store."""
 
 MARKER = "published"

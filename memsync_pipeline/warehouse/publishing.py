@@ -13,6 +13,7 @@ import duckdb
 import polars as pl
 
 from memsync_pipeline.errors import StoreError
+from memsync_pipeline.snapshots.masking import mask_earlier_outputs
 from memsync_pipeline.store import MAX_LIST, Db, Store
 from memsync_pipeline.store.sets import chunks
 from memsync_pipeline.warehouse.catalog import SOURCES
@@ -77,6 +78,7 @@ def _publishing(store: Store) -> Iterator[Layout]:
 
 
 def _publish_everything(store: Store, layout: Layout) -> None:
+    mask_earlier_outputs(store)
     older = layout.folders()
     _publish(store, layout, everything=True)
     # Oldest first, each by one rename: a kill must not leave rows whose later deletion is gone.

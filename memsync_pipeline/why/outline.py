@@ -7,7 +7,7 @@ from memsync_pipeline.model.meta import DREAM_TRIGGER, Meta
 
 _LINE_CHARACTERS = 300
 _MAX_LISTED = 12
-_ABSENT = {"deleted": "deleted", "missing": "not stored", "private": "another user's"}
+_ABSENT = {"deleted": "deleted", "missing": "not stored", "private": "private"}
 
 
 class _Branch(NamedTuple):

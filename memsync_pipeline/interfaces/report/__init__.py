@@ -13,7 +13,7 @@ from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import Snapshot
 from memsync_pipeline.pipeline.reads import read_snapshot
 from memsync_pipeline.pipeline.refresh import publish
-from memsync_pipeline.pipeline.why import decision_graph, explain
+from memsync_pipeline.pipeline.why import decision_graph, explain, quotable
 from memsync_pipeline.snapshots.periods import compare_period
 from memsync_pipeline.store import Db, Store
 from memsync_pipeline.store.queries import in_scope
@@ -33,6 +33,8 @@ def render_report(store: Store, scope: Scope, since: date | timedelta | None = N
     snapshot = stored.parsed()
     is_anonymous = scope.user_id is None and store.settings.min_users > 1
     decision_ids = [] if is_anonymous else _decision_ids(store, scope)
+    trees = (quotable(store, scope, explain(store, scope, key, depth=REASONING_DEPTH)) for key in decision_ids)
+    decisions = [tree for tree in trees if tree["kind"] != "private"]
     with store.read() as db:
         charts = {trend["id"]: trend_chart(db, scope, trend) for trend in snapshot["trends"]}
         changes = None if since is None else _changes(db, scope, snapshot, since)
@@ -48,7 +50,7 @@ def render_report(store: Store, scope: Scope, since: date | timedelta | None = N
             cited={memory["memory_id"]: memory for memory in snapshot["memories"]},
             charts=charts,
             changes=changes,
-            decisions=[explain(store, scope, memory_id, depth=REASONING_DEPTH) for memory_id in decision_ids],
+            decisions=decisions,
             standings={row[0]: row[1] for row in standings},
         )
     )
@@ -80,6 +82,11 @@ def _day(value: str | date | None) -> str:
     return wording.day(date.fromisoformat(value[:10]) if isinstance(value, str) else value) if value else "undated"
 
 
+def _level(confidence: float, high: float = 0.7, medium: float = 0.4) -> str:
+    """A confidence ranks; it is no probability, so it is not shown as a figure."""
+    return "high" if confidence >= high else "medium" if confidence >= medium else "low"
+
+
 def _templates() -> Environment:
     templates = Environment(
         loader=PackageLoader(__name__, "templates"),
@@ -90,6 +97,7 @@ def _templates() -> Environment:
     )
     templates.filters.update(
         day=_day,
+        level=_level,
         percent=wording.percent,
         counted=wording.counted,
         clip=wording.clip,

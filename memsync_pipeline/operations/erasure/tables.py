@@ -17,7 +17,7 @@ HISTORY = ("snapshots", "model_usage")
 NAMED_OUTPUTS = ("model_cache", "failures", "shard_scopes")
 """By tenant and user."""
 
-TENANT_WIDE = ("topics", "topic_models")
+TENANT_WIDE = ("topics", "topic_models", "unmasked_tenants")
 
 BOOKKEEPING = ("changes", "scopes")
 

@@ -1,5 +1,6 @@
 """Check that every stored version can be read, and that current snapshots cite what their scope holds."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +12,7 @@ from memsync_pipeline.operations.verification.damage import Damage, is_json
 from memsync_pipeline.snapshots.retention import drop_versions
 from memsync_pipeline.store import Db, Row, Store
 from memsync_pipeline.store.scopes import lock_scopes, material_change, move_cursors, scope_ids
+from memsync_pipeline.text.masking import MARKERS
 
 Content = dict[str, Any]
 
@@ -81,8 +83,8 @@ def _parsed(text: str) -> Content | None:
 def _citation_fault(db: Db, scope: Row, content: Content) -> str | None:
     quoted = {memory["memory_id"]: memory for memory in content["memories"]}
     for insight in (insight for name in INSIGHT_LISTS.values() for insight in content[name]):
-        # A tenant's snapshot that was written under `min_users` quotes nothing, on purpose.
-        if quoted and not insight["memory_ids"]:
+        # A tenant's snapshot only counts what is private, or everything under `min_users`.
+        if scope.user_id and not insight["memory_ids"]:
             return "has an insight that cites nothing"
         if any(not isinstance(memory_id, int) or memory_id not in quoted for memory_id in insight["memory_ids"]):
             return "cites a memory that it does not list"
@@ -108,5 +110,5 @@ def _quotes(citation: Content, memory: Row) -> bool:
         return "".join(str(text).split())
 
     text = squeezed(memory.text)
-    pieces = squeezed(citation["excerpt"]).split("…")
+    pieces = re.split("|".join(map(re.escape, ("…", *MARKERS))), squeezed(citation["excerpt"]))
     return citation["source_id"] == memory.source_id and all(piece in text for piece in pieces)

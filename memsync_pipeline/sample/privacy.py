@@ -1,0 +1,106 @@
+"""What may be quoted of a scope's memories. Snapshots, prompts, the feed and reports are all written from this."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+
+from memsync_pipeline.model.evidence import ALL_TOPICS, MEMORIES, Evidence, Findings, Memory
+from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.model.snapshot import Insight
+from memsync_pipeline.settings import Settings
+from memsync_pipeline.store import Db
+from memsync_pipeline.store.queries import select_in
+from memsync_pipeline.text.masking import mask
+
+SHARED_BY = 3
+"""What this many users say gives none of them away."""
+
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
+# Without spaces between words, each pair of characters stands for one.
+_WORD = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|((?:[^\W{_UNSPACED}]|[\u0300-\u036f\u0900-\u0dff])+)")
+
+
+def is_guarded(db: Db, scope: Scope, settings: Settings) -> bool:
+    """Whether the scope's snapshot must not quote private memories."""
+    query = f"""SELECT users FROM scopes s JOIN topic_totals t ON t.scope_id = s.scope_id
+                WHERE tenant_id = :tenant AND user_id = '' AND topic_id = {ALL_TOPICS} AND measure = '{MEMORIES}'"""
+    return scope.user_id is None and _guards(db.value(query, tenant=scope.tenant_id) or 0, settings)
+
+
+def _guards(user_count: int, settings: Settings) -> bool:
+    return user_count > 1 and not settings.quote_private
+
+
+def unquotable(db: Db, scope: Scope, memory_ids: Collection[int], settings: Settings) -> set[int]:
+    """Those of the memories that are private or unread, if the scope is guarded."""
+    if not is_guarded(db, scope, settings):
+        return set()
+    rows = select_in(db, "SELECT memory_id, signals, assessed FROM facts WHERE memory_id IN :keys", memory_ids)
+    return set(memory_ids) - {row.memory_id for row in rows if row.assessed and "private" not in row.signals.split()}
+
+
+def safe_evidence(evidence: Evidence, settings: Settings) -> Evidence:
+    """The evidence with its secrets masked and, for a tenant of several users, without anyone's private life.
+
+    The totals still count what is taken out.
+    """
+    for memory in evidence.memories:
+        memory.text, memory.content_type = mask(memory.text), mask(memory.content_type)
+        memory.entities, memory.key_points, memory.tags = (
+            tuple(map(mask, given)) for given in (memory.entities, memory.key_points, memory.tags)
+        )
+    evidence.topic_labels = {topic_id: mask(label) for topic_id, label in evidence.topic_labels.items()}
+    whole = evidence.totals.get((MEMORIES, ALL_TOPICS))
+    if whole is None or not _guards(whole.users, settings):
+        return evidence
+
+    public = [memory for memory in evidence.memories if "private" not in memory.signals]
+    read = [memory for memory in public if memory.assessed]
+    kept = [*read, *_in_shared_words([memory for memory in public if not memory.assessed])]
+    emptied = {memory.topic_id for memory in evidence.memories} - {memory.topic_id for memory in kept}
+    quotable = {memory.memory_id for memory in read}
+    return replace(
+        evidence,
+        is_guarded=True,
+        conflicts=[pair for pair in evidence.conflicts if quotable.issuperset(pair)],
+        memories=sorted(kept, key=lambda memory: memory.memory_id),
+        totals={key: total for key, total in evidence.totals.items() if key[1] not in emptied},
+        series={key: series for key, series in evidence.series.items() if key[1] not in emptied},
+        topic_labels={key: label for key, label in evidence.topic_labels.items() if key not in emptied},
+        findings=_citing_only(evidence.findings, quotable),
+    )
+
+
+def _citing_only(findings: Findings, quotable: set[int]) -> Findings:
+    def kept(insights: list[Insight]) -> list[Insight]:
+        return [insight for insight in insights if quotable.issuperset(insight["memory_ids"])]
+
+    replaced_by = {old: new for old, new in findings.replaced_by.items() if {old, new} <= quotable}
+    return Findings(kept(findings.risks), kept(findings.skepticism_points), replaced_by)
+
+
+def _in_shared_words(unread: Sequence[Memory]) -> Iterator[Memory]:
+    """Text in a language that we do not read may be private. Words that several users wrote can still name a theme."""
+    writers = defaultdict(set)
+    for memory in unread:
+        for word, _, _ in _words(memory.text):
+            writers[word].add(memory.user_id)
+    for memory in unread:
+        runs: list[list[int]] = []
+        follows = False
+        for word, start, end in _words(memory.text):
+            if (is_shared := len(writers[word]) >= SHARED_BY) and follows:
+                runs[-1][1] = end
+            elif is_shared:
+                runs.append([start, end])
+            follows = is_shared
+        if runs:
+            text = " … ".join(memory.text[start:end] for start, end in runs)
+            yield replace(memory, text=text, analysis={}, entities=(), key_points=(), tags=())
+
+
+def _words(text: str) -> Iterator[tuple[str, int, int]]:
+    for match in _WORD.finditer(text):
+        group = 1 if match[1] else 2
+        yield match[group].casefold(), *match.span(group)

@@ -1,0 +1,114 @@
+"""Secrets and private life stay out of everything derived."""
+
+import json
+
+from memsync_pipeline import Engine
+from memsync_pipeline.interfaces.report import render_report
+from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.pipeline.reads import read_snapshot
+from memsync_pipeline.snapshots.shared import as_end_user_sees
+from memsync_pipeline.why.dream import dream_tick
+from memsync_pipeline.why.journal import store_entries
+from tests.operations.planted import files_with, tables_with
+from tests.pipeline.builders import RISK, day, everyday, insights, memory, write
+
+SECRETS = ("hunter2x", "4242 4242", "kim.lee@", "555-0132", "zk8vq2mxr4lp")
+TOKEN = "Zk8vQ2mXr4LpT9wYb3NcH7dF"
+VERBATIM = {"memories", "revisions", "journal", "search_segments", "search_blocks"}
+WORRY = "I am worried my biopsy shows cancer."
+
+
+def derived(engine, store, scope):
+    snapshot = engine.snapshot(*scope)
+    trees = [engine.why(insight["id"], tenant=scope.tenant_id) for insight in insights(snapshot)]
+    feed = [change for change in engine.changes() if change["user_id"] == scope.user_id]
+    return json.dumps([snapshot, trees, feed, render_report(store, scope)], ensure_ascii=False).lower()
+
+
+def test_planted_secrets_are_in_nothing_derived(engine, store, home):
+    meta = {
+        "decision": "Pay with 4242 4242 4242 4242 today",
+        "rationale": "The password is hunter2x",
+        "assumptions": [f"{'It goes on. ' * 10}and {TOKEN} works"],
+    }
+    given = {"tags": ["kim.lee@example.com"], "entities": [TOKEN], "key_points": ["Call (415) 555-0132"], "meta": meta}
+    engine.ingest(
+        [
+            *everyday(4),
+            memory("a", f"The deploy is failing because the token {TOKEN} expired", topic="kim.lee@example.com"),
+            memory("b", "The build is broken, since the password hunter2x is refused", content_type=TOKEN, **given),
+            memory("c", "Card 4242 4242 4242 4242 was declined", user="u2", metadata={"login": {"pwd": "hunter2x"}}),
+        ]
+    )
+    store_entries(store, Scope("acme", "u1"), [{"session_id": "s", "text": f"{'So it goes. ' * 12}Use {TOKEN} now"}])
+    dream_tick(store)
+    engine.refresh()
+
+    shown = derived(engine, store, Scope("acme", "u1")) + derived(engine, store, Scope("acme"))
+    assert "[secret]" in shown
+    for secret in SECRETS:
+        assert secret not in shown
+        assert tables_with(store, secret) - VERBATIM == set()
+        assert files_with(home / "warehouse", secret) == set()
+    with store.read() as db:
+        assert db.column("SELECT source_id FROM memories WHERE text LIKE '%Zk8v%'") == ["a"]
+
+
+def test_history_from_before_masking_is_masked_before_it_is_served(engine, store, home):
+    engine.ingest([*everyday(4), memory("a", "Our password is hunter2x", importance=1.0)])
+    engine.refresh()
+    write(
+        store, "UPDATE snapshots SET content = replace(content, :new, :old)", new='"title":"', old='"title":"Hunter2x '
+    )
+    write(store, "UPDATE insight_changes SET title = 'Risk: hunter2x', text = 'Write to kim.lee@example.com'")
+    write(store, "INSERT INTO unmasked_tenants VALUES ('acme')")
+    (home / "warehouse" / "views.json").write_text('{"format": 1}')
+
+    history = engine.sql("FROM snapshot_history").write_json()
+    assert "[secret] " in history and "unter2x" not in history
+    assert {(change["title"], change["text"]) for change in engine.changes()} == {
+        ("Risk: [secret]", "Write to [email]")
+    }
+
+
+def test_a_tenants_snapshot_quotes_nobodys_private_life(engine, store):
+    worry = memory("w", WORRY, topic="biopsy", importance=1.0, meta={"decision": "Book the biopsy", "confidence": 0.1})
+    plan = memory(
+        "p", "We will hire.", user="u2", meta={"decision": "Hire", "evidence": [{"record_id": "w", "excerpt": WORRY}]}
+    )
+    unread = memory("f", "J'ai très peur que ma fille soit enceinte, et je ne dors plus la nuit.", user="u2")
+    engine.ingest([*everyday(6), *everyday(6, user="u2"), worry, plan, unread])
+    engine.refresh()
+
+    tenant = derived(engine, store, Scope("acme"))
+    assert not [word for word in ("biopsy", "cancer", "enceinte") if word in tenant]
+    assert "biopsy" in derived(engine, store, Scope("acme", "u1"))
+    with Engine(quote_private=True) as lifted:
+        assert "biopsy" in json.dumps(lifted.snapshot("acme"))
+
+
+def test_a_theme_in_an_unread_language_is_titled_in_words_that_users_share(engine):
+    places = ("Quimper", "Roubaix", "Annecy", "Valence", "Limoges", "Cannes")
+    text = "La livraison de ma commande est encore en retard chez nous à {}."
+    engine.ingest([memory(n, text.format(place), user=f"u{n}") for n, place in enumerate(places)])
+
+    snapshot = engine.snapshot("acme")
+    assert snapshot["themes"][0]["title"].split()[0].lower() in text.lower()
+    assert not [place for place in places if place in json.dumps(snapshot)]
+
+
+def test_an_end_user_sees_only_what_three_share_and_nobodys_words(engine, store):
+    private_words = {"ana": "Zanzibar", "bodhi": "Quokka", "cyril": "Marzipan"}
+    for user, word in private_words.items():
+        texts = (f"The {word} invoice export failed again today.", f"The {word} invoice export is still broken.")
+        engine.ingest(
+            memory(f"{word}{n}", text, user=user, content_type=word, created_at=day(n)) for n, text in enumerate(texts)
+        )
+    engine.ingest(memory("pair", RISK, user=user, topic="supplier") for user in ("ana", "bodhi"))
+
+    whole = read_snapshot(store, Scope("acme"))
+    shared = as_end_user_sees(store, whole).parsed()
+    assert "supplier" in whole.content and shared["themes"]
+    assert all(insight["user_count"] >= 3 and not insight["memory_ids"] for insight in insights(shared))
+    shown = json.dumps([shared, engine.why(shared["themes"][0]["id"], tenant="acme", user="ana")]).lower()
+    assert not [word for word in ("supplier", "bodhi", "cyril", *private_words.values()) if word.lower() in shown]
