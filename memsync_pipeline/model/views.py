@@ -94,7 +94,7 @@ class InsightChanges(InsightColumns):
     cursor: int = column("Rises with each change; the cursor of `memsync changes`.", ge=1, unique=True)
     changed_at: Timestamp = column("When the snapshot was written.")
     change: str = column("`appeared`, `changed` or `ended`.", isin=["appeared", "changed", "ended"])
-    first_load: bool = column("It came with the scope's first snapshot, so it is no news.")
+    first_load: bool = column("It is backfill, not news: it came with a first load, or rests on older dates.")
     title: str = column("The insight's title; empty once a memory that it cited is deleted.")
     text: str = column("The insight's text, or why it ended.")
     memory_count: int = column("Memories behind it.", ge=0)

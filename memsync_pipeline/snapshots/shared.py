@@ -40,5 +40,7 @@ def as_end_user_sees(store: Store, tenant: StoredSnapshot) -> StoredSnapshot:
         empty = BuiltinSynthesiser(store.settings).synthesise(Evidence(tenant.scope, None, [], {}, {}))["content"]
         reason = f"An end user is shown only what {max(SHARED_BY, store.settings.min_users)} or more users share."
         empty["summary"], empty["not_assessed"] = reason, dict.fromkeys(INSIGHT_LISTS.values(), reason)
+        whole = tenant.parsed()
+        empty["memory_count"], empty["user_count"] = whole["memory_count"], whole["user_count"]
         content = orjson.dumps(empty).decode()
     return tenant._replace(content=content)

@@ -49,8 +49,7 @@ def test_the_key_decides_the_tenant_and_a_bound_key_the_user(site):
     ana = site.http(None, bound)
     assert error(ana.post("/memory/add", json={"text": RISK, "end_user_id": "ben"})) == (403, "FORBIDDEN")
     assert error(ana.get("/memory/intelligence?end_user_id=ben")) == (403, "FORBIDDEN")
-    assert error(ana.get("/memory/intelligence?scope=tenant")) == (403, "FORBIDDEN")
-    assert error(ana.post("/memory/intelligence", json={"scope": "tenant"})) == (403, "FORBIDDEN")
+    assert error(ana.get("/memory/intelligence?scope=tenant&end_user_id=ben")) == (403, "FORBIDDEN")
     twice = [("X-End-User-ID", "ana"), ("X-End-User-ID", "ben")]
     assert site.http(None).get("/memory/export", headers=twice).status_code == 422
 

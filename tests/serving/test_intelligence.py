@@ -29,7 +29,7 @@ def test_get_post_the_official_client_and_the_command_give_one_snapshot(site, me
     assert snapshot == json.loads(memsync("show", "--tenant", "acme", "--user", "ana", "--json").stdout)
     tenant = site.http(None).post(PATH, json={"scope": "tenant"}).json()
     assert (tenant["user_id"], tenant["user_count"]) == (None, 2)
-    assert tenant == site.memorysync().intelligence(scope="tenant")
+    assert tenant == site.memorysync(user=None).intelligence(scope="tenant")
 
 
 def test_a_user_without_memories_gets_an_empty_snapshot(site):
@@ -153,3 +153,14 @@ def test_a_model_that_never_answers_does_not_stop_repeated_dirty_reads(stub, sta
     numbers = count()
     with ThreadPoolExecutor(4) as pool:
         eventually(four_at_once)
+
+
+def test_a_request_for_an_end_user_gets_the_tenants_snapshot_without_others_words(site):
+    for user in ("ana", "ben"):
+        add(site.http(user), RISK)
+    path = "/memory/intelligence?scope=tenant"
+
+    assert "supplier" in site.http(None).get(path).text
+    bound = site.http(None, site.key(user="ana"))
+    for reply in (site.http("ana").get(path), site.http(None).get(f"{path}&end_user_id=ana"), bound.get(path)):
+        assert reply.json()["scope"] == "tenant" and "supplier" not in reply.text

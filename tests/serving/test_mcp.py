@@ -80,7 +80,7 @@ async def test_bad_input_and_other_users_records_are_tool_errors(store):
         assert "records_json[1]" in await refusal(
             client, "batch_store", records_json='[{"content": "a"}, {"txt": "b"}]'
         )
-        assert "bound to one user" in await refusal(client, "intelligence", scope="tenant")
+        assert "supplier" not in str(await tool(client, "intelligence", scope="tenant")).lower()
         for name, arguments in [("inspect", {}), ("update", {"content": "Mine now."})]:
             assert "There is no" in await refusal(client, name, record_id=bens["record_id"], **arguments)
         assert "There is no" in await refusal(client, "why", id=insight["id"])

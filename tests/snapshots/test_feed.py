@@ -6,6 +6,7 @@ import pytest
 
 from memsync_pipeline import Engine
 from memsync_pipeline.ingest.loading import ingest_file
+from memsync_pipeline.model import times
 from memsync_pipeline.synthesis.merging import LIMITS
 from tests.pipeline.builders import RISK, column, day, everyday, forget, memory
 
@@ -82,7 +83,7 @@ def test_a_deleted_memorys_words_leave_the_feed_at_once(engine, store):
 
 
 def test_a_first_load_is_marked_until_its_last_batch_has_arrived(engine, store, tmp_path, monkeypatch):
-    monkeypatch.setattr("memsync_pipeline.ingest.checking.CHUNK_ROWS", 8)
+    monkeypatch.setattr("memsync_pipeline.ingest.normalize.validation.CHUNK_ROWS", 8)
     path = tmp_path / "export.jsonl"
     path.write_text("\n".join(map(json.dumps, [*everyday(20), memory("old", RISK)])))
 
@@ -91,9 +92,22 @@ def test_a_first_load_is_marked_until_its_last_batch_has_arrived(engine, store, 
     risks = [change for change in engine.changes() if change["kind"] == "risk"]
     assert risks and all(change["first_load"] and change["version"] > 1 for change in risks)
 
-    engine.ingest([memory("new", "The payment gateway outage is blocking all orders.", topic="payments")])
+    engine.ingest(
+        [memory("new", "The payment gateway outage is blocking all orders.", topic="payments", created_at=day(20))]
+    )
     engine.refresh()
     assert risk_news(engine) == ["appeared"]
+
+
+def test_backfill_is_told_from_news_by_its_dates(engine):
+    engine.ingest(everyday(12))
+    engine.refresh()
+    engine.ingest([memory("r", RISK, user="newcomer", created_at=day(13)), memory("r", RISK, created_at=day(-900))])
+    engine.ingest([memory("r", RISK, tenant="signed-up-today", user="first", created_at=times.to_json(times.now()))])
+    engine.refresh()
+
+    risks = [change for change in engine.changes() if (change["kind"], change["scope"]) == ("risk", "user")]
+    assert {change["user_id"] for change in risks if not change["first_load"]} == {"newcomer", "first"}
 
 
 @pytest.mark.parametrize("min_users", [1, 2])

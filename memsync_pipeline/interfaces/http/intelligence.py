@@ -16,6 +16,7 @@ from memsync_pipeline.interfaces.http.context import call_of
 from memsync_pipeline.interfaces.http.guard import GuardedRoute, look_up
 from memsync_pipeline.interfaces.serving.snapshots import shortened
 from memsync_pipeline.model.snapshot import Snapshot
+from memsync_pipeline.snapshots.shared import as_end_user_sees
 from memsync_pipeline.snapshots.stored import StoredSnapshot, clean_snapshot
 
 router = APIRouter(route_class=GuardedRoute, tags=["Snapshots"])
@@ -44,7 +45,10 @@ _DOCUMENTED: dict[str, Any] = {
 
 @router.get("/memory/intelligence", **_DOCUMENTED)
 async def get_snapshot(request: Request) -> Response:
-    """The user's or the tenant's snapshot, with every write that was acknowledged before the request."""
+    """The user's or the tenant's snapshot, with every write that was acknowledged before the request.
+
+    A request that acts for an end user gets of the tenant's only what three or more users share, without quotes or ids.
+    """
     return await _answer(request, None)
 
 
@@ -68,11 +72,15 @@ def _asked(request: Request, body: SnapshotRequest | None) -> SnapshotRequest:
 async def _answer(request: Request, body: SnapshotRequest | None) -> Response:
     call, asked = await call_of(request), _asked(request, body)
     scope = call.caller.snapshot_scope(asked.scope, asked.end_user_id)
-    snapshot = None if asked.force else await look_up(call.store, clean_snapshot, scope)
+    is_shared = scope.user_id is None and call.caller.acts_for_user(asked.end_user_id)
+    force = asked.force and not is_shared
+    snapshot = None if force else await look_up(call.store, clean_snapshot, scope)
     if snapshot is None:
         # Threads of their own, so that readers who wait for a slow model hold up no other route.
-        read = partial(call.snapshots.read, scope, force=asked.force)
+        read = partial(call.snapshots.read, scope, force=force)
         snapshot = await anyio.to_thread.run_sync(read, limiter=request.app.state.recomputing)
+    if is_shared:
+        snapshot = await look_up(call.store, as_end_user_sees, snapshot)
     etag = _etag(snapshot, asked.limit)
     headers = {"ETag": etag, "Cache-Control": "private, no-cache", "Vary": "Authorization, X-API-Key, X-End-User-ID"}
     known = {tag.strip().removeprefix("W/") for tag in request.headers.get("if-none-match", "").split(",")}

@@ -17,6 +17,7 @@ from memsync_pipeline.model.fields import dump_json, load_json, validated
 from memsync_pipeline.model.meta import RELATIONS
 from memsync_pipeline.model.records import EntrySource, SecrecyLevel, Speaker, StoreName, Visibility
 from memsync_pipeline.pipeline.why import explain
+from memsync_pipeline.snapshots.shared import as_end_user_sees
 from memsync_pipeline.why.explain import insight_scope, inspect_record
 from memsync_pipeline.why.outline import outline
 
@@ -283,7 +284,9 @@ class Tools:
         limit: Annotated[int | None, Field(ge=1, description="At most this many insights in each list.")] = None,
     ) -> Any:
         """What is true across all memories: a summary, themes, trends, risks and doubts, each citing its memories."""
-        snapshot = self._snapshots.read(self._caller.snapshot_scope(scope), force=force).parsed()
+        is_shared = scope == "tenant" and self._caller.acts_for_user()
+        stored = self._snapshots.read(self._caller.snapshot_scope(scope), force=force and not is_shared)
+        snapshot = (as_end_user_sees(self._store, stored) if is_shared else stored).parsed()
         return snapshot if limit is None else shortened(snapshot, limit)
 
     def why(

@@ -34,12 +34,11 @@ class Caller(NamedTuple):
     def snapshot_scope(self, kind: Literal["user", "tenant"], named: str | None = None) -> Scope:
         if kind == "user":
             return self.user(named)
-        if self.owner.user_id is not None:
-            raise Forbidden(
-                "A caller that is bound to one user cannot read the tenant's snapshot, which quotes other users. "
-                "Ask for the scope `user`."
-            )
-        return self.owner
+        return self.user(named).tenant if self.acts_for_user(named) else self.owner
+
+    def acts_for_user(self, named: str | None = None) -> bool:
+        """Such a caller sees of the tenant's snapshot only what `as_end_user_sees` leaves."""
+        return any(name is not None for name in (self.owner.user_id, self.named_user, named))
 
 
 def identify(store: Store, secret: str | None, named_user: str | None, keyless_tenant: str) -> Caller:
