@@ -2,7 +2,7 @@
 
 import pytest
 
-from memsync_pipeline.sample.dates import without_strays
+from memsync_pipeline.sample.dates import real_among
 from tests.pipeline.builders import content, day, everyday, memory
 
 TOMORROW = 20_000
@@ -21,7 +21,7 @@ TOMORROW = 20_000
     ],
 )
 def test_only_dates_far_from_the_rest_are_stray(real, stray):
-    days = without_strays(real | stray, TOMORROW)
+    days = real_among(real | stray, TOMORROW)
     assert {number for number in real | stray if days.first <= number <= days.last} == real.keys()
 
 
