@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterable, Sequence
 
 from memsync_pipeline.assets.wiring import Step
-from memsync_pipeline.model.snapshot import INSIGHT_LISTS, SnapshotContent
+from memsync_pipeline.model.snapshot import INSIGHT_KINDS, SnapshotContent
 
 PREVIEWS_TAG = "memsync/previews"
 PREVIEW = "memory_preview"
 """The only metadata key that ever holds memory text."""
 
-_HEADINGS = {"theme": "Themes", "trend": "Trends", "risk": "Risks", "skepticism": "Skepticism points"}
 _INSIGHTS_SHOWN = 5
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 _BLANKS = re.compile("[\\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
@@ -38,8 +37,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 def snapshot_markdown(content: SnapshotContent) -> str:
     blocks = [plain(content["summary"])]
-    for kind, name in INSIGHT_LISTS.items():
-        if insights := content[name][:_INSIGHTS_SHOWN]:
+    for kind in INSIGHT_KINDS.values():
+        if insights := content[kind.key][:_INSIGHTS_SHOWN]:
             items = (f"- **{plain(insight['title'])}** · {plain(insight['text'])}" for insight in insights)
-            blocks += [f"### {_HEADINGS[kind]}", "\n".join(items)]
+            blocks += [f"### {kind.heading}", "\n".join(items)]
     return "\n\n".join(blocks)

@@ -138,8 +138,7 @@ class _Batch:
             self.repeats = settle_copies(db, self.edits)
             streams.move_earlier_activity(db, self.counts, self.edits)
         self._note_progress()
-        count_rows(self.counts, self.edits.before.values(), -1)
-        count_rows(self.counts, self.edits.after.values())
+        count_rows(self.counts, self.edits.after.values(), self.edits.before.values())
 
     def write(self, db: Db) -> None:
         taken = db.run("DELETE FROM changes WHERE change_id IN :ids", ids=[change.change_id for change in self.changes])
@@ -165,8 +164,7 @@ class _Batch:
 
     def _settle(self, db: Db) -> Edits:
         settled = self.comparison.write(db, self.tenant_scope_id, self.edits, self.progress.keys())
-        count_rows(self.counts, settled.before.values(), -1)
-        count_rows(self.counts, settled.after.values())
+        count_rows(self.counts, settled.after.values(), settled.before.values())
         related = {relation.scope_id for relation in self.comparison.relations}
         for scope_id in related.union(scope_id for _, scope_id in settled.after):
             self.progress[scope_id].add(material_change())

@@ -1,59 +1,61 @@
 """Equal texts of one user count once, for as long as any copy lives."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from operator import attrgetter
+
+import polars as pl
 
 from memsync_pipeline.enrich.rows import Edits, Enriched, rows_where
 from memsync_pipeline.store import Db
 
 _Group = tuple[int, int]
+_group = attrgetter("scope_id", "text_hash")
 
 
-def _group(fact: Enriched) -> _Group:
-    return fact.scope_id, fact.text_hash
+def with_copies_counted(rows: Sequence[Enriched], unread: Mapping[_Group, int] | None = None) -> list[Enriched]:
+    """Of each user's equal texts one holds their number, `unread` further ones included, and the others hold 0.
 
-
-def counted_copy(copies: Iterable[Enriched]) -> Enriched:
-    """The most important copy; of equals the first, so that a repeat does not move a citation."""
-    return max(copies, key=lambda fact: (fact.importance, -fact.memory_id))
+    That one is the most important; of equals the first, so that a repeat does not move a citation.
+    """
+    columns = {"scope_id": pl.Int64, "text_hash": pl.Int64, "importance": pl.Float64, "memory_id": pl.Int64}
+    groups = (
+        pl.LazyFrame(list(map(attrgetter(*columns), rows)), schema=columns, orient="row")
+        .with_row_index()
+        .sort("importance", "memory_id", descending=[True, False])
+        .group_by("scope_id", "text_hash")
+        .agg(pl.col("index").first(), pl.len())
+        .collect()
+    )
+    copies = {place: size + (unread or {}).get((scope, text), 0) for scope, text, place, size in groups.iter_rows()}
+    return [
+        row if row.copies == copies.get(place, 0) else row._replace(copies=copies.get(place, 0))
+        for place, row in enumerate(rows)
+    ]
 
 
 def settle_copies(db: Db, edits: Edits) -> list[Enriched]:
     """Choose each touched text's counted copy, adding to `edits`. Returns the memories that newly repeat another."""
-    leaving = Counter(map(_group, edits.before.values()))
-    members: dict[_Group, list[Enriched]] = defaultdict(list)
-    for fact in edits.after.values():
-        members[_group(fact)].append(fact)
-    sizes = Counter({group: len(facts) for group, facts in members.items()})
-    sizes.subtract(leaving)
-
+    before, after = edits
     # Only the counted copy is read, unless it is the one that changed: a text may have been repeated very often.
-    counted = rows_where(db, "text_hash", {*members, *leaving}, "t.copies > 0")
-    for fact in counted:
-        sizes[_group(fact)] += fact.copies
-    unseated = {_group(fact) for fact in counted if fact.key in edits.before and fact.copies > 1}
-    untouched = [
-        fact for fact in counted + rows_where(db, "text_hash", unseated, "t.copies = 0") if fact.key not in edits.before
-    ]
-    repeats = [
-        fact for group, facts in members.items() if sizes[group] > 1 for fact in _repeats(facts, sizes[group], edits)
-    ]
-    for fact in untouched:
-        members[_group(fact)].append(fact)
+    counted = rows_where(db, "text_hash", set(map(_group, (*before.values(), *after.values()))), "t.copies > 0")
+    unseated = {_group(row) for row in counted if row.key in before and row.copies > 1}
+    read = counted + rows_where(db, "text_hash", unseated, "t.copies = 0")
+    untouched = {row.key: row for row in read if row.key not in before}
+    unread = Counter({_group(row): row.copies for row in counted})
+    unread.subtract(map(_group, (*before.values(), *untouched.values())))
 
-    for group, facts in members.items():
-        winner = counted_copy(facts) if len(facts) > 1 else facts[0]
-        for fact in facts:
-            copies = max(sizes[group], 1) if fact is winner else 0
-            if copies != fact.copies:
-                if fact.key not in edits.after:
-                    edits.before[fact.key] = fact
-                edits.after[fact.key] = fact._replace(copies=copies)
+    entering = sorted(row for key, row in after.items() if key not in before or before[key].text_hash != row.text_hash)
+    known = {_group(row) for row in counted if row.key not in before or row.copies > 1}
+    known |= {_group(row) for key, row in after.items() if key in before and before[key].text_hash == row.text_hash}
+    repeats = []
+    for row in entering:
+        repeats += [row] * (_group(row) in known)
+        known.add(_group(row))
+
+    for row in with_copies_counted([*after.values(), *untouched.values()], +unread) if after or untouched else ():
+        if row.key in after:
+            after[row.key] = row
+        elif row != untouched[row.key]:
+            before[row.key], after[row.key] = untouched[row.key], row
     return repeats
-
-
-def _repeats(facts: list[Enriched], size: int, edits: Edits) -> list[Enriched]:
-    entering = sorted(
-        fact for fact in facts if fact.key not in edits.before or edits.before[fact.key].text_hash != fact.text_hash
-    )
-    return entering[1:] if len(entering) == size else entering

@@ -9,6 +9,7 @@ from memsync_pipeline.text.reader import Reader, first_pass, has_base_model, loa
 
 VERSION = 1
 """Raise this when enrichment makes something else of the same readings, so that stored memories are read again."""
+FIRST_PASS_STAMP = "first-pass"
 
 _log = logging.getLogger(__name__)
 
@@ -28,14 +29,10 @@ def stamp(identity: str) -> str:
     return f"{identity}.{VERSION}"
 
 
-def by_first_pass(stored: str) -> bool:
-    return stored.startswith("first-pass")
-
-
 def is_outdated(stored: str, current: str) -> bool:
     """What the reader found is kept while only the first pass is at hand."""
-    is_better = by_first_pass(current) and not by_first_pass(stored) and stored.endswith(f".{VERSION}")
-    return stored != current and not is_better
+    is_better = current.startswith(FIRST_PASS_STAMP) and not stored.startswith(FIRST_PASS_STAMP)
+    return stored != current and not (is_better and stored.endswith(f".{VERSION}"))
 
 
 def queue_outdated(store: Store, current: str, tenant_id: str | None = None, user_id: str | None = None) -> None:

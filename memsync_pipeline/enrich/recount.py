@@ -1,11 +1,11 @@
 """Count everything again from the base rows, to check the running totals or to replace them."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from memsync_pipeline.enrich import activity as streams
-from memsync_pipeline.enrich.duplicates import counted_copy
+from memsync_pipeline.enrich.duplicates import with_copies_counted
 from memsync_pipeline.enrich.leaders import update_newest
 from memsync_pipeline.enrich.risks.totals import RiskTotal, count_tenant_risks, count_user_risks
 from memsync_pipeline.enrich.rows import MEMORY_COLUMNS, Enriched, MemoryRow
@@ -138,7 +138,7 @@ class _UserCount(_Count):
         stored = [
             Enriched(*row) for row in db.run(f"SELECT {columns} FROM facts WHERE scope_id = :id", id=user.scope_id)
         ]
-        facts = _with_copies_counted(stored)
+        facts = with_copies_counted(stored)
         self.miscounted = sorted(set(facts) - set(stored))
 
         activity = streams.Activity()
@@ -183,19 +183,6 @@ class _UserCount(_Count):
         outbox.mark_unpublished(db, outbox.MEMORY, (fact.memory_id for fact in self.miscounted))
         db.run("UPDATE scopes SET active_at = :at WHERE scope_id = :id", at=self.active_at, id=self.scope_id)
         update_newest(db, [self.scope_id])
-
-
-def _with_copies_counted(facts: list[Enriched]) -> list[Enriched]:
-    groups: dict[int, list[Enriched]] = defaultdict(list)
-    for fact in facts:
-        groups[fact.text_hash].append(fact)
-    counted = []
-    for group in groups.values():
-        winner = counted_copy(group)
-        for fact in group:
-            copies = len(group) if fact is winner else 0
-            counted.append(fact if fact.copies == copies else fact._replace(copies=copies))
-    return counted
 
 
 def forget_enrichment(store: Store, tenant_id: str) -> None:

@@ -4,10 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from datetime import date
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 
-from memsync_pipeline.enrich.readers import by_first_pass
-from memsync_pipeline.enrich.rows import Enriched, signal_names
+import polars as pl
+
+from memsync_pipeline.enrich.readers import FIRST_PASS_STAMP
+from memsync_pipeline.enrich.rows import Enriched
 from memsync_pipeline.model import times
 from memsync_pipeline.model.evidence import ALL_TOPICS, FIRST_PASS, MEMORIES, PRIVATE_RISK, UNASSESSED
 from memsync_pipeline.store import Db
@@ -28,30 +31,43 @@ def day_of(stored_time: str) -> int:
     return _day(stored_time[:10])
 
 
-@lru_cache(maxsize=4096)
-def _measures(signals: str, risk_kind: str | None, risk_state: str | None, assessed: int, reader: str) -> list[str]:
-    further = {
-        f"risk:{risk_kind}": risk_kind,
-        PRIVATE_RISK: risk_state == "open" and "private" in signal_names(signals),
-        UNASSESSED: not assessed,
-        FIRST_PASS: assessed and by_first_pass(reader),
-    }
-    return [MEMORIES, *signal_names(signals), *filter(further.get, further)]
+_COUNTED: dict[str, type[pl.DataType]] = {
+    **dict.fromkeys(("scope_id", "topic_id", "assessed", "copies"), pl.Int64),
+    **dict.fromkeys(("created_at", "signals", "risk_kind", "risk_state", "reader"), pl.String),
+}
+_SIGNALS = pl.col("signals").str.split(" ")
+_MEASURES = pl.concat_list(
+    pl.lit(MEMORIES),
+    _SIGNALS,
+    "risk:" + pl.col("risk_kind"),
+    pl.when((pl.col("risk_state") == "open") & _SIGNALS.list.contains("private")).then(pl.lit(PRIVATE_RISK)),
+    pl.when(pl.col("assessed") == 0)
+    .then(pl.lit(UNASSESSED))
+    .when(pl.col("reader").str.starts_with(FIRST_PASS_STAMP))
+    .then(pl.lit(FIRST_PASS)),
+)
 
 
-def count_rows(counts: Counts, facts: Iterable[Enriched], sign: int = 1) -> None:
-    keys = [
-        (fact.scope_id, topic_id, measure, day)
-        for fact in facts
-        if fact.copies
-        for day in (day_of(fact.created_at),)
-        for measure in _measures(fact.signals, fact.risk_kind, fact.risk_state, fact.assessed, fact.reader)
-        for topic_id in (fact.topic_id, ALL_TOPICS)
-    ]
-    if sign > 0:
-        counts.update(keys)
-    else:
-        counts.subtract(keys)
+def count_rows(counts: Counts, added: Iterable[Enriched], removed: Iterable[Enriched] = ()) -> None:
+    """Add to `counts` what these rows bring, less what those took. Of a user's equal texts only one has `copies`."""
+    values = attrgetter(*_COUNTED)
+    rows = [(*values(row), sign) for sign, some in ((1, added), (-1, removed)) for row in some]
+    if not rows:
+        return
+    differences = (
+        pl.LazyFrame(rows, schema=_COUNTED | {"n": pl.Int64}, orient="row")
+        .filter(pl.col("copies") > 0)
+        .select("scope_id", "topic_id", "n", measure=_MEASURES, date=pl.col("created_at").str.head(10))
+        .explode("measure")
+        .filter(pl.col("measure") != "")
+        .group_by("scope_id", "topic_id", "measure", "date")
+        .agg(pl.col("n").sum())
+        .filter(pl.col("n") != 0)
+        .collect()
+    )
+    for scope_id, topic_id, measure, stored_date, n in differences.iter_rows():
+        counts[scope_id, topic_id, measure, _day(stored_date)] += n
+        counts[scope_id, ALL_TOPICS, measure, _day(stored_date)] += n
 
 
 def undated(counts: Counts) -> Counter[tuple[int, int, str]]:

@@ -3,9 +3,8 @@
 import textwrap
 from collections.abc import Iterator
 
-from memsync_pipeline.model.snapshot import INSIGHT_LISTS, Insight, Snapshot
+from memsync_pipeline.model.snapshot import INSIGHT_KINDS, INSIGHT_LISTS, Insight, Snapshot
 
-_HEADINGS = {"theme": "THEMES", "trend": "TRENDS", "risk": "RISKS", "skepticism": "SKEPTICISM"}
 _CITATIONS_SHOWN = 4
 
 
@@ -36,7 +35,7 @@ def _lines(snapshot: Snapshot, width: int, per_kind: int | None) -> Iterator[str
         insights = snapshot[name]
         yield ""
         shown, count = len(insights[:per_kind]), snapshot["open_risk_count"] if kind == "risk" else 0
-        yield _HEADINGS[kind] + f" ({shown} of {count:,})" * (count > shown)
+        yield INSIGHT_KINDS[kind].heading.upper() + f" ({shown} of {count:,})" * (count > shown)
         if reason := snapshot["not_assessed"].get(name):
             yield wrapped(reason if "not assessed" in reason.lower() else f"Not assessed. {reason}", 2)
         elif not insights:

@@ -37,7 +37,7 @@ class Analysis(TypedDict, total=False):
     subjects: list[str]
     """Noun phrases that say what it is about, the likeliest first."""
     labels: list[str]
-    """`standing`, a fact that holds until it is changed, and `decision`."""
+    """`standing` (a fact that holds until it is changed), `decision`, or `not_the_owners` (an assistant's turn)."""
     risk: RiskMark
     """The gravest; present exactly when the memory has the `risk` signal."""
     resolves: Marked

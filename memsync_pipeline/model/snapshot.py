@@ -1,19 +1,38 @@
 """The snapshot JSON, the same from Python, the CLI, HTTP and MCP."""
 
-from typing import Any, Literal, NotRequired
+from typing import Any, Literal, NamedTuple, NotRequired
 
 from typing_extensions import TypedDict  # pydantic cannot read typing's before Python 3.12
 
 SCHEMA_VERSION = 1
 
-InsightKind = Literal["theme", "trend", "risk", "skepticism"]
+InsightKind = str
+"""A key of `INSIGHT_KINDS`."""
 InsightList = Literal["themes", "trends", "risks", "skepticism_points"]
-INSIGHT_LISTS: dict[InsightKind, InsightList] = {
-    "theme": "themes",
-    "trend": "trends",
-    "risk": "risks",
-    "skepticism": "skepticism_points",
+
+
+class Kind(NamedTuple):
+    """A kind of insight. Snapshots, the feed, the warehouse and every door take their lists from here."""
+
+    key: InsightList
+    """Of its list in a snapshot. Declare that in `SnapshotContent`, below."""
+    heading: str
+    writer: str
+    """Under `synthesis`: a function of the survey and the groups that yields its points."""
+    limit: int
+    """How many are shown. The why plane's findings, which it bounds itself, come on top."""
+    by_model: bool = False
+    """A language model, if one is set, writes them in the writer's place."""
+
+
+INSIGHT_KINDS = {
+    "theme": Kind("themes", "Themes", "themes.points:theme_points", 13, by_model=True),
+    "trend": Kind("trends", "Trends", "trends.points:trend_points", 6),
+    "risk": Kind("risks", "Risks", "risks.points:risk_points", 8, by_model=True),
+    "skepticism": Kind("skepticism_points", "Skepticism", "skepticism.points:skepticism_points", 6, by_model=True),
 }
+INSIGHT_LISTS = {name: kind.key for name, kind in INSIGHT_KINDS.items()}
+
 StatementClass = Literal["reported", "guided", "hedged"]
 ConfidenceLevel = Literal["high", "medium", "low"]
 

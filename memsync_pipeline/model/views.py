@@ -49,7 +49,7 @@ class SnapshotHistory(Snapshots):
 class InsightColumns(ScopeColumns):
     version: int = column("The snapshot's version.", ge=1)
     insight_id: str = column("Opaque; stays the same when the insight is reworded.")
-    kind: str = column("`theme`, `trend`, `risk` or `skepticism`.", isin=list(INSIGHT_LISTS))
+    kind: str = column(f"One of {', '.join(f'`{kind}`' for kind in INSIGHT_LISTS)}.", isin=list(INSIGHT_LISTS))
 
 
 class Insights(InsightColumns):

@@ -11,13 +11,12 @@ import orjson
 
 from memsync_pipeline.model import times
 from memsync_pipeline.model.evidence import ALL_TOPICS, MEMORIES
-from memsync_pipeline.model.snapshot import INSIGHT_LISTS, Insight, InsightKind, SnapshotContent
+from memsync_pipeline.model.snapshot import INSIGHT_KINDS, INSIGHT_LISTS, Insight, InsightKind, SnapshotContent
 from memsync_pipeline.snapshots.backfill import IsBackfill
 from memsync_pipeline.store import Db, outbox
 from memsync_pipeline.store.queries import hold
 from memsync_pipeline.store.scopes import ScopeState
 from memsync_pipeline.store.sets import chunks
-from memsync_pipeline.synthesis.merging import LIMITS
 
 GROWTH = 1.5
 """An insight has changed when it has this many times the memories or users that it was last announced with."""
@@ -186,7 +185,7 @@ def _endings(
         has_uncited = in_topic > 0 and (not cited or announced.memory_count > len(cited))
         if kind == "trend":
             # From a full list, a stronger trend may have pushed it.
-            if len(current["trends"]) < LIMITS["trend"] or not in_topic:
+            if len(current["trends"]) < INSIGHT_KINDS["trend"].limit or not in_topic:
                 endings[insight_id] = "It is no longer a trend."
         elif not announced.follows_the_sample:
             if not _is_still_found(db, state, announced):

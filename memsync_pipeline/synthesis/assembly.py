@@ -1,10 +1,12 @@
 """Assembles the drafts of a scope's groups into its snapshot. Every synthesiser ends here."""
 
 from datetime import date
+from itertools import chain
 from typing import Any, cast
 
 from memsync_pipeline.model.evidence import FIRST_PASS, MEMORIES, UNASSESSED, Evidence
 from memsync_pipeline.model.snapshot import (
+    INSIGHT_KINDS,
     INSIGHT_LISTS,
     CitedMemory,
     Insight,
@@ -23,7 +25,6 @@ from memsync_pipeline.synthesis.skepticism.statements import LEVELS, statements
 from memsync_pipeline.synthesis.summary import Summary
 from memsync_pipeline.synthesis.survey import Survey
 from memsync_pipeline.synthesis.trends.detection import why_no_trends
-from memsync_pipeline.synthesis.trends.points import trend_points
 from memsync_pipeline.synthesis.wording import clip, counted, listed, percent
 
 _Points = dict[InsightKind, list[Point]]
@@ -58,7 +59,8 @@ def assemble(
     else:
         written = Summary(survey, groups, points, by_class)
         summary, quotes = " ".join((written.text, *_caveats(groups, results, unassessed, anonymous))), written.quotes
-    for point in (*points["risk"], *points["skepticism"], *points["theme"], *points["trend"]):
+    # An excerpt is the clause that matters most, and a theme's or a trend's is only an example.
+    for point in sorted(chain(*points.values()), key=lambda point: point.kind in ("theme", "trend")):
         for key in point.memory_ids:
             quotes[key] = quotes.get(key) or point.quotes.get(key, "")
     quotes = {key: "" for entry in by_class for key in entry["memory_ids"]} | quotes
@@ -68,17 +70,16 @@ def assemble(
     parts = confidence.confidence_parts(sample, topics, len(survey.facts.conflicts), results.values(), unassessed)
     score = confidence.overall(parts)
     reports = {group.content_type for group in groups if group.profile.lead == "confidence_levels"}
-    insights = {kind: [_insight(sample, point, reports) for point in points[kind]] for kind in points}
+    lists: Any = {
+        key: [_insight(sample, point, reports) for point in points[kind]] for kind, key in INSIGHT_LISTS.items()
+    }
     content = SnapshotContent(
         as_of=to_json(evidence.as_of) if evidence.as_of else None,
         synthesiser=synthesiser,
         summary=summary,
         memory_count=sample.size.n,
         user_count=sample.size.users,
-        themes=insights["theme"],
-        trends=insights["trend"],
-        risks=insights["risk"],
-        skepticism_points=insights["skepticism"],
+        **lists,
         open_risk_count=_open_risk_count(evidence, points["risk"], anonymous),
         statements=by_class,
         memory_ids=[] if anonymous else sorted(sampled | quotes.keys()),
@@ -105,8 +106,9 @@ def _shown_points(survey: Survey, drafts: list[Draft]) -> _Points:
     sample, findings = survey.sample, survey.sample.evidence.findings
     found = [from_finding("risk", risk) for risk in findings.risks]
     found += [from_finding("skepticism", doubt) for doubt in findings.skepticism_points]
-    points = merge(sample, [*found, *(point for draft in drafts for point in draft.points), *trend_points(survey)])
     found_ids, groups = {point.details["id"] for point in found}, [draft.group for draft in drafts]
+    drafted = [point for draft in drafts for point in draft.points]
+    points = merge(sample, [*found, *drafted, *survey.points(groups, by_model=False)])
     return {kind: ranked(sample, kind, points, found_ids, groups) for kind in INSIGHT_LISTS}
 
 
@@ -211,9 +213,9 @@ def _cited(sample: Sample, memory_id: int, quote: str) -> CitedMemory:
 def _group(sample: Sample, draft: Draft, result: ProfileResult, points: _Points) -> GroupSynthesis:
     group, anonymous = draft.group, sample.min_users > 1
     lines = [
-        f"{heading}: {'; '.join(point.title for point in own[:3])}."
-        for kind, heading in (("theme", "Themes"), ("risk", "Risks"), ("skepticism", "Doubts"))
-        if (own := citing(sample, points[cast(InsightKind, kind)], group))
+        f"{kind.heading}: {'; '.join(point.title for point in own[:3])}."
+        for name, kind in INSIGHT_KINDS.items()
+        if kind.by_model and (own := citing(sample, points[name], group))
     ]
     return GroupSynthesis(
         **result,

@@ -6,11 +6,8 @@ from memsync_pipeline.settings import Settings
 from memsync_pipeline.synthesis.assembly import assemble
 from memsync_pipeline.synthesis.drafts import BUILTIN, Draft
 from memsync_pipeline.synthesis.profiles import load_profiles
-from memsync_pipeline.synthesis.risks.points import risk_points
 from memsync_pipeline.synthesis.routing import Group, route
-from memsync_pipeline.synthesis.skepticism.points import skepticism_points
 from memsync_pipeline.synthesis.survey import Survey
-from memsync_pipeline.synthesis.themes.points import theme, theme_topics
 
 
 class BuiltinSynthesiser:
@@ -27,14 +24,9 @@ class BuiltinSynthesiser:
 
 
 def draft_groups(survey: Survey, groups: list[Group]) -> list[Draft]:
-    """A draft for each group. A topic or a risk that spans content types goes to the one that holds most of it."""
-    sample = survey.sample
-    drafts = {group.content_type: Draft(group, skepticism_points(survey, group)) for group in groups}
-    for topic in theme_topics(survey):
-        types = [memory.content_type for memory in sample.by_topic[topic]]
-        if draft := drafts.get(max(dict.fromkeys(types), key=types.count)):
-            draft.points.append(theme(survey, topic, draft.group.profile))
-    for risk in risk_points(survey):
-        if draft := drafts.get(sample.by_id[risk.memory_ids[0]].content_type):
-            draft.points.append(risk)
+    """A draft for each group. A point goes to the group of the memory that it cites first."""
+    drafts = {group.content_type: Draft(group, []) for group in groups}
+    for point in survey.points(groups, by_model=True):
+        if draft := drafts.get(survey.sample.by_id[point.memory_ids[0]].content_type):
+            draft.points.append(point)
     return list(drafts.values())

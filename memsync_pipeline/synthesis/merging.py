@@ -5,14 +5,12 @@ from datetime import date
 
 from memsync_pipeline.model.evidence import GRAVE, MEMORIES, Total
 from memsync_pipeline.model.insight_ids import insight_id
-from memsync_pipeline.model.snapshot import Insight, InsightKind
+from memsync_pipeline.model.snapshot import INSIGHT_KINDS, Insight, InsightKind
 from memsync_pipeline.model.times import from_stored
 from memsync_pipeline.synthesis.drafts import Point
 from memsync_pipeline.synthesis.routing import Group
 from memsync_pipeline.synthesis.sample import Sample, count_of
 
-LIMITS: dict[InsightKind, int] = {"theme": 13, "trend": 6, "risk": 8, "skepticism": 6}
-"""The why plane's findings, which it bounds itself, are shown on top of these."""
 PLACES_FOR_GRAVE_RISKS = 2
 
 
@@ -91,9 +89,9 @@ def ranked(
         own = [point for point in own if point.details["id"] not in findings]
     if kind != "trend":
         own.sort(key=lambda point: (-_users(point) * (kind != "risk"), -point.strength))
-    if len(own) > LIMITS[kind]:
-        grave = [point for point in own[LIMITS[kind] :] if _is_grave(point)][:PLACES_FOR_GRAVE_RISKS]
-        shown = {point.details["id"] for point in (*own[: LIMITS[kind] - len(grave)], *grave)}
+    if len(own) > (limit := INSIGHT_KINDS[kind].limit):
+        grave = [point for point in own[limit:] if _is_grave(point)][:PLACES_FOR_GRAVE_RISKS]
+        shown = {point.details["id"] for point in (*own[: limit - len(grave)], *grave)}
         for group in groups:
             # A larger group must not crowd out what a profile requires.
             least = {"risk": group.profile.min_risks, "skepticism": group.profile.min_skepticism_points}.get(kind, 0)

@@ -7,7 +7,7 @@ import pytest
 from memsync_pipeline import Engine
 from memsync_pipeline.ingest.loading import ingest_file
 from memsync_pipeline.model import times
-from memsync_pipeline.synthesis.merging import LIMITS
+from memsync_pipeline.model.snapshot import INSIGHT_KINDS
 from tests.pipeline.builders import RISK, column, day, everyday, forget, memory
 
 
@@ -136,7 +136,7 @@ def test_a_doubt_that_newer_ones_push_off_the_list_has_not_ended(engine, store):
 
 
 def test_a_trend_that_stronger_ones_push_off_the_list_has_not_ended(engine, monkeypatch):
-    monkeypatch.setitem(LIMITS, "trend", 1)
+    monkeypatch.setitem(INSIGHT_KINDS, "trend", INSIGHT_KINDS["trend"]._replace(limit=1))
     engine.ingest(everyday(150))
     shown = []
     for topic, count in (("cutover", 30), ("audit", 150)):

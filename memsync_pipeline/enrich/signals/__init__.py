@@ -128,7 +128,7 @@ def _analysis(sentences: Sequence[Sentence], risk: Sentence | None, *, by_owner:
     if statement := statement_class(sentences):
         analysis["statement"] = statement
     if not by_owner:
-        return analysis
+        return analysis | {"labels": ["not_the_owners"]}
     if labels := [label for label in ("standing", "decision") if any(s.has(label) for s in sentences)]:
         analysis["labels"] = labels
     if risk:

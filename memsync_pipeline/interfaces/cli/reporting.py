@@ -177,7 +177,7 @@ def changes(
     after: Annotated[int, typer.Option(min=0, max=2**62, help="The cursor of the last change that you have seen.")] = 0,
     tenant: OptionalTenant = None,
     user: OptionalUser = None,
-    kind: Annotated[list[str] | None, typer.Option(help="theme, trend, risk or skepticism. Repeatable.")] = None,
+    kind: Annotated[list[str] | None, typer.Option(help=f"{', '.join(INSIGHT_LISTS)}. Repeatable.")] = None,
     limit: Annotated[int, typer.Option(min=1, max=100_000, help="The most changes to list.")] = 1000,
     as_json: AsJson = False,
 ) -> None:

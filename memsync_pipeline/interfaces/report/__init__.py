@@ -10,7 +10,7 @@ from memsync_pipeline.interfaces.cli.shared import printable
 from memsync_pipeline.interfaces.report.charts import trend_chart
 from memsync_pipeline.model.evidence import RECALLS
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.model.snapshot import Snapshot
+from memsync_pipeline.model.snapshot import INSIGHT_KINDS, Snapshot
 from memsync_pipeline.pipeline.reads import read_snapshot
 from memsync_pipeline.pipeline.refresh import publish
 from memsync_pipeline.pipeline.why import decision_graph, explain, quotable
@@ -48,6 +48,7 @@ def render_report(store: Store, scope: Scope, since: date | timedelta | None = N
         page.render(
             snapshot=snapshot,
             cited={memory["memory_id"]: memory for memory in snapshot["memories"]},
+            kinds=INSIGHT_KINDS,
             charts=charts,
             changes=changes,
             decisions=decisions,

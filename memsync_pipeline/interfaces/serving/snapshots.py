@@ -8,8 +8,11 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from typing import Self
 
+from memsync_pipeline.enrich.signals import infer
+from memsync_pipeline.model.evidence import MemoryText
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import INSIGHT_LISTS, Insight, Snapshot, Statements
+from memsync_pipeline.pipeline.reader import fetch_reader
 from memsync_pipeline.pipeline.reads import read_snapshot
 from memsync_pipeline.pipeline.refresh import publish
 from memsync_pipeline.snapshots.stored import StoredSnapshot
@@ -127,6 +130,8 @@ def warm_up(store: Store) -> None:
         importlib.import_module("openai")
     open_synthesiser(store)
     embed(["warm up"], store.settings.embedder)
+    fetch_reader(store.settings)
+    infer([MemoryText("Warming up may fail.")], store.settings)
 
 
 def shortened(snapshot: Snapshot, limit: int) -> Snapshot:

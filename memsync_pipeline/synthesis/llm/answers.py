@@ -6,13 +6,13 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, ValidationError
 
-from memsync_pipeline.model.snapshot import InsightKind
+from memsync_pipeline.model.snapshot import INSIGHT_KINDS, InsightKind
 from memsync_pipeline.synthesis.profiles import DOUBTS
 from memsync_pipeline.text.reader import KINDS
 
 MAX_PER_LIST = 8
 MAX_CITED = 6
-LISTS: dict[InsightKind, str] = {"theme": "themes", "risk": "risks", "skepticism": "skepticism_points"}
+LISTS = {name: kind.key for name, kind in INSIGHT_KINDS.items() if kind.by_model}
 CATEGORIES: dict[InsightKind, tuple[str, ...]] = {"theme": (), "risk": KINDS, "skepticism": DOUBTS}
 
 Level = Literal["high", "medium", "low"]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from memsync_pipeline.model.evidence import GRAVE, Memory, Risk
 from memsync_pipeline.synthesis.drafts import Point
+from memsync_pipeline.synthesis.routing import Group
 from memsync_pipeline.synthesis.sample import Sample, in_time_order
 from memsync_pipeline.synthesis.survey import Survey
 from memsync_pipeline.synthesis.wording import capitalised, clause, counted, period, quoted, times
@@ -13,7 +14,7 @@ from memsync_pipeline.text.tokens import essence, words
 _KIND_NAMES = {"money": "financial", "outage": "reliability", "deadline": "schedule"}
 
 
-def risk_points(survey: Survey) -> Iterator[Point]:
+def risk_points(survey: Survey, _groups: list[Group]) -> Iterator[Point]:
     sample = survey.sample
     for risk in sample.evidence.risks:
         cited = [memory for key in risk.memory_ids if (memory := sample.by_id.get(key)) and "risk" in memory.analysis]

@@ -45,7 +45,11 @@ class _Claim(NamedTuple):
     doubt: Doubt
 
 
-def skepticism_points(survey: Survey, group: Group) -> list[Point]:
+def skepticism_points(survey: Survey, groups: list[Group]) -> list[Point]:
+    return [point for group in groups for point in _points(survey, group)]
+
+
+def _points(survey: Survey, group: Group) -> list[Point]:
     points = [
         _conflict(conflict)
         for conflict in survey.facts.conflicts

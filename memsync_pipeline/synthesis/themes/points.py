@@ -9,6 +9,7 @@ from memsync_pipeline.model.evidence import DEDUPLICATED, DELETED, RECALLS, UPDA
 from memsync_pipeline.synthesis.drafts import Point
 from memsync_pipeline.synthesis.facts import Replacement
 from memsync_pipeline.synthesis.profiles import Profile
+from memsync_pipeline.synthesis.routing import Group
 from memsync_pipeline.synthesis.sample import Sample, in_time_order, repeats
 from memsync_pipeline.synthesis.survey import Survey
 from memsync_pipeline.synthesis.themes.attention import find_plan
@@ -19,6 +20,15 @@ MAX_THEMES = 10
 CITED_PER_THEME = 5
 NOTABLE_DELETIONS = 0.05
 """As a share of the live memories. A deleted memory has no topic, so only the scope's count is known."""
+
+
+def theme_points(survey: Survey, groups: list[Group]) -> Iterable[Point]:
+    """A topic that spans content types is read with the profile of the one that holds most of it."""
+    profiles = {group.content_type: group.profile for group in groups}
+    for topic in theme_topics(survey):
+        types = [memory.content_type for memory in survey.sample.by_topic[topic]]
+        if profile := profiles.get(max(dict.fromkeys(types), key=types.count)):
+            yield theme(survey, topic, profile)
 
 
 def theme_topics(survey: Survey) -> list[int]:

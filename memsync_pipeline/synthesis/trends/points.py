@@ -5,6 +5,7 @@ from datetime import date
 from memsync_pipeline.model.evidence import MEMORIES, Memory
 from memsync_pipeline.model.snapshot import Window
 from memsync_pipeline.synthesis.drafts import Point
+from memsync_pipeline.synthesis.routing import Group
 from memsync_pipeline.synthesis.survey import Survey
 from memsync_pipeline.synthesis.trends.detection import Trend, find_trends
 from memsync_pipeline.synthesis.wording import percent, period
@@ -16,7 +17,7 @@ _HEADINGS = {
 }
 
 
-def trend_points(survey: Survey) -> list[Point]:
+def trend_points(survey: Survey, _groups: list[Group]) -> list[Point]:
     sample = survey.sample
     return [
         _point(survey, trend)
