@@ -6,8 +6,10 @@ from typing import Any
 from memsync_pipeline.ingest.rejected import count_rejected
 from memsync_pipeline.ingest.sql.state import source_states
 from memsync_pipeline.model import times
+from memsync_pipeline.model.evidence import ALL_TOPICS, FIRST_PASS
 from memsync_pipeline.snapshots.freshness import KNOWN_SCOPES
 from memsync_pipeline.store import Db, Store, outbox
+from memsync_pipeline.text.reader import has_base_model
 from memsync_pipeline.warehouse.layout import Layout
 
 LISTED_FAILURES = 20
@@ -26,8 +28,17 @@ def status(store: Store) -> dict[str, Any]:
             "users": scopes - tenants,
             "snapshot_versions": db.value("SELECT count(*) FROM snapshots"),
             "rejected_rows": count_rejected(db),
+            "first_pass_memories": db.value(
+                """SELECT CAST(coalesce(sum(n), 0) AS BIGINT)
+                   FROM scopes s JOIN topic_totals t ON t.scope_id = s.scope_id
+                   WHERE user_id = '' AND topic_id = :all AND measure = :measure""",
+                all=ALL_TOPICS,
+                measure=FIRST_PASS,
+            ),
         }
-    return counts | backlog(store)
+    settings = store.settings
+    reader = "off" if not settings.reader else "ready" if has_base_model(settings.model_folder) else "missing"
+    return counts | {"reader": reader} | backlog(store)
 
 
 def is_blank(store: Store) -> bool:

@@ -43,28 +43,18 @@ class Announced:
     ended: bool = False
     announced_as: str | None = None
     """The id of its last entry, if it has had a new one since."""
+    risk_id: int | None = None
 
     @classmethod
     def of(cls, kind: InsightKind, insight: Insight) -> "Announced":
         variant = insight.get("direction") or insight.get("category")
         counts = insight["memory_count"], insight["user_count"]
-        return cls(kind, insight["topic_id"], variant, insight["memory_ids"], *counts)
+        return cls(kind, insight["topic_id"], variant, insight["memory_ids"], *counts, risk_id=insight.get("risk_id"))
 
     @property
     def follows_the_sample(self) -> bool:
         """Trends come from the totals, and the why plane's findings, which have no topic, from the edges."""
         return self.kind != "trend" and self.topic_id is not None
-
-    @property
-    def measure(self) -> str:
-        return f"risk:{self.variant}" if self.kind == "risk" else MEMORIES
-
-    def has_moved(self, totals: Totals) -> bool:
-        """For a risk whose citations `min_users` withholds: its topic is gone, but risks of its kind are not."""
-        is_withheld = self.kind == "risk" and not self.memory_ids and not self.ended
-        return (
-            is_withheld and not totals.get((self.topic_id, MEMORIES)) and bool(totals.get((ALL_TOPICS, self.measure)))
-        )
 
     def differs(self, now: "Announced") -> bool:
         # Only growth counts: a count that the sample makes waver then changes once at most.
@@ -101,13 +91,13 @@ def record_changes(
     entries = []
     for insight_id, (kind, insight) in shown.items():
         now = Announced.of(kind, insight)
-        earlier = known.pop(insight_id, None) or _under_another_id(known, shown, now, totals)
+        earlier = known.pop(insight_id, None) or _under_another_id(known, shown, now)
         if earlier is None or (earlier.ended and not _is_old_evidence(earlier, now)):
             entries.append(_Entry("appeared", insight_id, now, insight["title"], insight["text"], is_backfill(insight)))
         elif not earlier.ended and earlier.differs(now):
             entries.append(_Entry("changed", insight_id, now, insight["title"], insight["text"], is_backfill(insight)))
         else:
-            earlier.topic_id, earlier.memory_ids = now.topic_id, now.memory_ids
+            earlier.topic_id, earlier.memory_ids, earlier.risk_id = now.topic_id, now.memory_ids, now.risk_id
             now = earlier
         known[insight_id] = now
 
@@ -139,9 +129,7 @@ def _totals(db: Db, state: ScopeState, insights: Sequence[Announced]) -> Totals:
     return {(row.topic_id, row.measure): row.n for row in rows}
 
 
-def _under_another_id(
-    known: dict[str, Announced], shown: Container[str], now: Announced, totals: Totals
-) -> Announced | None:
+def _under_another_id(known: dict[str, Announced], shown: Container[str], now: Announced) -> Announced | None:
     """Regrouped topics or merged worries give an announced insight a new id; its memories give it away."""
     if now.follows_the_sample:
         cited = set(now.memory_ids)
@@ -150,8 +138,7 @@ def _under_another_id(
                 continue
             shared = len(cited.intersection(earlier.memory_ids))
             same = earlier.kind == now.kind and earlier.follows_the_sample and 2 * shared >= len(now.memory_ids) > 0
-            same_risk = now.kind == "risk" and now.variant == earlier.variant and earlier.has_moved(totals)
-            if (same or (same_risk and not now.memory_ids)) and insight_id not in shown:
+            if same and insight_id not in shown:
                 return replace(known.pop(insight_id), announced_as=earlier.announced_as or insight_id)
             if same and shared == len(now.memory_ids):
                 return replace(earlier, announced_as=earlier.announced_as or insight_id)
@@ -159,7 +146,9 @@ def _under_another_id(
 
 
 def _is_old_evidence(earlier: Announced, now: Announced) -> bool:
-    """A resolved risk resurfaces when the memory that resolved it leaves the sample."""
+    """An insight can come back into the sample. A stored risk returns only if it is open again."""
+    if now.risk_id:
+        return False
     return now.follows_the_sample and bool(now.memory_ids) and max(now.memory_ids) <= max([0, *earlier.memory_ids])
 
 
@@ -169,19 +158,14 @@ def _endings(
     """Those of the absent insights that are really over, each with the reason."""
     if not absent:
         return {}
-    signals = {
-        row.memory_id: row.signals.split()
-        for row in db.all(
-            "SELECT memory_id, signals FROM facts WHERE memory_id IN :ids",
-            ids=list({memory_id for announced in absent.values() for memory_id in announced.memory_ids}),
-        )
-    }
-    resolved = set(current["resolved_memory_ids"])
+    all_cited = list({memory_id for announced in absent.values() for memory_id in announced.memory_ids})
+    rows = db.all("SELECT memory_id, risk_state FROM facts WHERE memory_id IN :ids", ids=all_cited)
+    states = {row.memory_id: row.risk_state for row in rows}
     endings = {}
     for insight_id, announced in absent.items():
         kind, cited = announced.kind, announced.memory_ids
-        live = [key for key in cited if key in signals and (kind != "risk" or "risk" in signals[key])]
-        in_topic = totals.get((announced.topic_id, announced.measure), 0)
+        live = [key for key in cited if key in states]
+        in_topic = totals.get((announced.topic_id, MEMORIES), 0)
         has_uncited = in_topic > 0 and (not cited or announced.memory_count > len(cited))
         if kind == "trend":
             # From a full list, a stronger trend may have pushed it.
@@ -190,13 +174,26 @@ def _endings(
         elif not announced.follows_the_sample:
             if not _is_still_found(db, state, announced):
                 endings[insight_id] = "It no longer applies."
-        elif kind == "risk" and live and resolved.issuperset(live):
-            endings[insight_id] = "A later memory resolves it."
-        elif not live and not has_uncited and not announced.has_moved(totals):
+        elif kind == "risk":
+            if reason := _end_of_risk(db, state, announced, {states[key] for key in live}):
+                endings[insight_id] = reason
+        elif not live and not has_uncited:
             endings[insight_id] = f"Its memories were deleted{' or' if cited else ', regrouped or'} reworded."
         elif kind == "theme" and not in_topic:
             endings[insight_id] = "Its memories have moved to other themes."
     return endings
+
+
+def _end_of_risk(db: Db, state: ScopeState, risk: Announced, cited_states: set[str | None]) -> str | None:
+    """One without a `risk_id` is a language model's own, and is open while a memory that it cites may be."""
+    query = "SELECT 1 FROM risks WHERE scope_id = :id AND risk_id = :risk"
+    if db.first(query, id=state.scope_id, risk=risk.risk_id) if risk.risk_id else cited_states & {"open", None}:
+        return None
+    if "resolved" in cited_states:
+        return "A later memory resolves it."
+    if "expired" in cited_states:
+        return "It has passed."
+    return f"Its memories were deleted{' or' if risk.memory_ids else ', resolved or'} reworded."
 
 
 def _is_still_found(db: Db, state: ScopeState, finding: Announced) -> bool:
