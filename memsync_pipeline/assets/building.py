@@ -1,24 +1,17 @@
 """Put the assets, checks, jobs, sensors and schedules together."""
 
+import pkgutil
 import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from importlib import import_module
 from typing import Any
 
 import dagster as dg
 
-from memsync_pipeline.assets.checks import snapshot_checks
-from memsync_pipeline.assets.dirty_users import dirty_users_job
-from memsync_pipeline.assets.freshness import freshness_definitions
-from memsync_pipeline.assets.intake import INTAKE, intake_definitions
-from memsync_pipeline.assets.maintenance import maintenance_definitions
-from memsync_pipeline.assets.partitions import KINDS
-from memsync_pipeline.assets.recompute import recompute_definitions
-from memsync_pipeline.assets.sensor import dirty_users_sensor
-from memsync_pipeline.assets.snapshots import snapshot_definitions
-from memsync_pipeline.assets.streams import STREAMS, stream_definitions
-from memsync_pipeline.assets.why import why_assets, why_checks
-from memsync_pipeline.assets.wiring import RESOURCES, Wiring
+from memsync_pipeline.assets import defs
+from memsync_pipeline.assets.decorators import RESOURCES, Deferred, Namespace
+from memsync_pipeline.assets.reporting import STREAMS
 from memsync_pipeline.errors import InvalidInput
 
 Asset = str | dg.AssetKey | dg.AssetSpec | dg.AssetsDefinition
@@ -37,25 +30,14 @@ def build_definitions(
     `warehouse` and `synthesiser` with an instance of its class from `memsync_pipeline.resources`.
     """
     chosen = _resources(resources or {})
-    wiring = Wiring(_prefix(key_prefix), chosen["store"].process_config_and_initialize().settings())
-    feeds = {stream: [*keys, *map(wiring.key, INTAKE[stream])] for stream, keys in _feeds(upstream).items()}
+    settings = chosen["store"].process_config_and_initialize().settings()
+    namespace = Namespace(_prefix(key_prefix), _upstream(upstream), settings)
+    modules = [import_module(module.name) for module in pkgutil.iter_modules(defs.__path__, f"{defs.__name__}.")]
+    found = dict.fromkeys(each for module in modules for each in vars(module).values() if isinstance(each, Deferred))
     with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):  # about backfill policies
-        dirty_job = dirty_users_job(wiring)
-        checks = [*snapshot_checks(wiring), *why_checks(wiring)]
         return dg.Definitions.merge(
-            dg.Definitions(
-                assets=why_assets(wiring),
-                asset_checks=checks,
-                jobs=[dirty_job],
-                sensors=[dirty_users_sensor(wiring, dirty_job)],
-                resources={wiring.name(name): resource for name, resource in chosen.items()},
-            ),
-            intake_definitions(wiring),
-            stream_definitions(wiring, feeds),
-            *(snapshot_definitions(wiring, kind) for kind in KINDS),
-            recompute_definitions(wiring),
-            freshness_definitions(wiring),
-            maintenance_definitions(wiring, checks),
+            dg.Definitions(resources={namespace.name(name): resource for name, resource in chosen.items()}),
+            *(deferred.build(namespace) for deferred in found),
         )
 
 
@@ -75,11 +57,13 @@ def _resources(given: Mapping[str, Any]) -> dict[str, Any]:
     return {name: given[name] if name in given else default() for name, default in RESOURCES.items()}
 
 
-def _feeds(upstream: Assets | Mapping[str, Assets]) -> dict[str, list[dg.AssetKey]]:
+def _upstream(upstream: Assets | Mapping[str, Assets]) -> dict[str, list[dg.AssetKey]]:
     by_stream = upstream if isinstance(upstream, Mapping) else {"memories": upstream}
     if unknown := by_stream.keys() - STREAMS.keys():
         raise InvalidInput(f"upstream has the key {min(unknown)!r}. Use {', '.join(STREAMS)}.")
-    return {stream: _keys(by_stream.get(stream, ())) for stream in STREAMS}
+    keys = {stream: _keys(assets) for stream, assets in by_stream.items()}
+    # Dagster orders no steps across an external asset, so enrichment also waits for the writers themselves.
+    return keys | {"enrichment": sorted({key for writers in keys.values() for key in writers})}
 
 
 def _keys(assets: Assets) -> list[dg.AssetKey]:

@@ -8,46 +8,45 @@ from collections.abc import Iterator
 from typing import Any
 
 import dagster as dg
-from dagster._core.execution.retries import RetryMode
-from dagster_celery.core_execution_loop import core_celery_execution_loop
-from dagster_celery.executor import CeleryExecutor, _submit_task
 
-from memsync_pipeline.assets.runs import HEARTBEAT_SECONDS, is_dead
+from memsync_pipeline.assets.instance.runs import HEARTBEAT_SECONDS, is_dead
+from memsync_pipeline.pipeline.cluster_requirements import require_cluster
 from memsync_pipeline.settings import Settings
 
 LEASES_KEY = "unacked_index"
 """Redis's sorted set of the steps that workers hold, each with the time from which its timeout counts."""
 
 
-class WatchfulExecutor(CeleryExecutor):
-    def __init__(self, settings: Settings) -> None:
-        assert settings.celery_url
-        url, timeout = settings.celery_url.get_secret_value(), settings.worker_timeout_seconds
-        options = {
-            # A step stays in Redis until it ends. It is handed out again at once if its process dies, and after the
-            # timeout if its whole worker does.
-            "task_acks_late": True,
-            "task_reject_on_worker_lost": True,
-            "broker_transport_options": {
-                "visibility_timeout": timeout,
-                "unacked_index_key": LEASES_KEY,
-                "unacked_restore_interval": 2,
-                "unacked_restore_throttle": 1,
-                "unacked_mutex_expire": 5,
-                "max_retries": 3,
-            },
-            "worker_redirect_stdouts": False,  # Dagster captures them
-            "result_expires": 3600,
-        }
-        super().__init__(RetryMode.DISABLED, broker=url, backend=url, config_source=options)  # type: ignore[no-untyped-call]
+def open_executor(settings: Settings) -> Any:
+    """dagster-celery is optional, and has no public way to watch its steps."""
+    url = require_cluster(settings)
+    options = {
+        # A step stays in Redis until it ends. It is handed out again at once if its process dies, and after the
+        # timeout if its whole worker does.
+        "task_acks_late": True,
+        "task_reject_on_worker_lost": True,
+        "broker_transport_options": {
+            "visibility_timeout": settings.worker_timeout_seconds,
+            "unacked_index_key": LEASES_KEY,
+            "unacked_restore_interval": 2,
+            "unacked_restore_throttle": 1,
+            "unacked_mutex_expire": 5,
+            "max_retries": 3,
+        },
+        "worker_redirect_stdouts": False,  # Dagster captures them
+        "result_expires": 3600,
+    }
+    from dagster_celery.core_execution_loop import core_celery_execution_loop
+    from dagster_celery.executor import CeleryExecutor, RetryMode, _submit_task
 
-    def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
-        watch = _Watch(plan_context.instance, plan_context.run_id)
-        yield from core_celery_execution_loop(  # type: ignore[no-untyped-call]
-            plan_context,
-            execution_plan,
-            lambda *step: _WatchedResult(_submit_task(*step), watch),  # type: ignore[no-untyped-call]
-        )
+    class WatchfulExecutor(CeleryExecutor):
+        def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
+            watch = _Watch(plan_context.instance, plan_context.run_id)
+            yield from core_celery_execution_loop(
+                plan_context, execution_plan, lambda *step: _WatchedResult(_submit_task(*step), watch)
+            )
+
+    return WatchfulExecutor(RetryMode.DISABLED, broker=url, backend=url, config_source=options)
 
 
 class _Watch:
@@ -87,13 +86,3 @@ class _WatchedResult:
             return self._result.get()
         finally:
             self._result.forget()  # a step's events may hold previews, which no erasure would find in Redis
-
-
-def celery_executor(settings: Settings) -> dg.ExecutorDefinition:
-    """It takes no run config, which would put Redis's password in Dagster's storage."""
-
-    @dg.executor(name="celery", requirements=dg.multiple_process_executor_requirements())
-    def executor(_context: dg.InitExecutorContext) -> dg.Executor:
-        return WatchfulExecutor(settings)
-
-    return executor

@@ -1,13 +1,14 @@
 """Scopes as Dagster partitions: `tenant/user` and `tenant`, percent-encoded."""
 
 import re
+from collections.abc import Sequence
 from typing import Literal
 from urllib.parse import unquote
 
 import dagster as dg
 from sqlalchemy.exc import IntegrityError
 
-from memsync_pipeline.assets.wiring import Wiring
+from memsync_pipeline.assets.decorators import Namespace
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.model.scope import Scope, checked_scope
 from memsync_pipeline.snapshots.freshness import all_scopes
@@ -38,17 +39,20 @@ def scope_of(key: str, kind: Kind) -> Scope:
     return Scope(*parts)
 
 
-def partitions_name(wiring: Wiring, kind: Kind) -> str:
-    return wiring.name(f"{kind}s")
+def missing_scopes(store: Store, scopes: Sequence[Scope]) -> dict[Scope, str]:
+    """Those that the store does not know, each with a message. The UI lets anyone type a new partition."""
+    known = set(all_scopes(store))
+    advice = "Check the partition key: `memsync show` lists them all."
+    return {scope: f"There is no such {scope.kind} in the store. {advice}" for scope in scopes if scope not in known}
 
 
-def sync_partitions(wiring: Wiring, instance: dg.DagsterInstance, store: Store) -> None:
+def sync_partitions(namespace: Namespace, instance: dg.DagsterInstance, store: Store) -> None:
     """Add a partition for each new scope, and remove those of erased ones."""
     # Read before the scopes, or a partition that another process adds meanwhile would look erased.
-    registered = {kind: set(instance.get_dynamic_partitions(partitions_name(wiring, kind))) for kind in KINDS}
+    registered = {kind: set(instance.get_dynamic_partitions(namespace.name(f"{kind}s"))) for kind in KINDS}
     scopes = all_scopes(store)
     for kind in KINDS:
-        name = partitions_name(wiring, kind)
+        name = namespace.name(f"{kind}s")
         keys = [partition_key(scope) for scope in scopes if scope.kind == kind]
         for some in chunks([key for key in keys if key not in registered[kind]], _KEYS_PER_STATEMENT):
             try:

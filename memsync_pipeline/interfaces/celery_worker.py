@@ -15,7 +15,7 @@ from celery.worker import state
 from dagster_celery.make_app import make_app
 from dagster_celery.tasks import create_task
 
-from memsync_pipeline.assets.celery_executor import LEASES_KEY, WatchfulExecutor
+from memsync_pipeline.assets.celery_executor import LEASES_KEY, open_executor
 from memsync_pipeline.pipeline.cluster_requirements import require_cluster
 from memsync_pipeline.settings import Settings
 
@@ -30,7 +30,7 @@ def run_worker(settings: Settings, processes: int | None, on_ready: Callable[[st
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
     warnings.filterwarnings("ignore", category=dg.BetaWarning)  # about Dagster's use of its own API
-    app = make_app(WatchfulExecutor(settings).app_args())  # type: ignore[no-untyped-call]
+    app = make_app(open_executor(settings).app_args())  # type: ignore[no-untyped-call]
     create_task(app)  # type: ignore[no-untyped-call]
     name = f"memsync-{os.getpid()}@{socket.gethostname()}"
     interval = settings.worker_timeout_seconds / _RENEWALS_PER_TIMEOUT

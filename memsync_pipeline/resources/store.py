@@ -5,6 +5,7 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
+from memsync_pipeline.resources.synthesiser import SynthesiserResource
 from memsync_pipeline.settings import Settings, load_settings
 from memsync_pipeline.store import Store
 
@@ -20,5 +21,6 @@ class StoreResource(dg.ConfigurableResource):  # type: ignore[type-arg]
             overrides["dagster_previews"] = self.previews
         return load_settings(self.home, **overrides)
 
-    def open(self, **overrides: Any) -> Store:
-        return Store(self.settings(**overrides))
+    def open(self, synthesiser: SynthesiserResource | None = None) -> Store:
+        """Pass the synthesiser wherever a snapshot may be written, which any publish can do."""
+        return Store(self.settings(**(synthesiser.overrides() if synthesiser else {})))

@@ -5,10 +5,6 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
-from memsync_pipeline.model.synthesis import Synthesiser
-from memsync_pipeline.store import Store
-from memsync_pipeline.synthesis.synthesisers import open_synthesiser
-
 
 class SynthesiserResource(dg.ConfigurableResource):  # type: ignore[type-arg]
     """Writes snapshots: the language model that the setting llm_model names, or else the built-in synthesiser."""
@@ -21,6 +17,3 @@ class SynthesiserResource(dg.ConfigurableResource):  # type: ignore[type-arg]
     def overrides(self) -> dict[str, Any]:
         given = {"llm_api_key": self.api_key, "llm_run_tokens": self.run_tokens, "llm_concurrency": self.concurrency}
         return {name: value for name, value in given.items() if value is not None}
-
-    def open(self, store: Store) -> Synthesiser:
-        return open_synthesiser(store)

@@ -9,6 +9,9 @@ from dagster_duckdb import DuckDBResource
 from pydantic import Field
 
 from memsync_pipeline.store import Store
+from memsync_pipeline.warehouse.catalog import VIEWS
+from memsync_pipeline.warehouse.publishing import ensure_warehouse
+from memsync_pipeline.warehouse.views import create_views
 
 
 class WarehouseResource(DuckDBResource):
@@ -19,10 +22,6 @@ class WarehouseResource(DuckDBResource):
     @contextmanager
     def views(self, store: Store, names: Collection[str]) -> Iterator[duckdb.DuckDBPyConnection]:
         """A connection with these views. Each costs a read of its files' footers, so name only those needed."""
-        from memsync_pipeline.warehouse.catalog import VIEWS
-        from memsync_pipeline.warehouse.publishing import ensure_warehouse
-        from memsync_pipeline.warehouse.views import create_views
-
         layout = ensure_warehouse(store)
         with self.get_connection() as connection, closing(connection):
             connection.execute("SET TimeZone = 'UTC'; SET autoinstall_known_extensions = false")

@@ -55,9 +55,10 @@ def test_every_stage_is_downstream_of_all_three_streams(home):
     graph = default_definitions().resolve_asset_graph()
 
     for kind in ("user", "tenant"):
-        upstream = dg.AssetSelection.assets(f"{kind}_snapshot").upstream().resolve(graph)
+        upstream = graph.get_ancestor_asset_keys(dg.AssetKey(f"{kind}_snapshot"))
         stages = {f"{kind}_{name}" for name in ("top_importance", "top_per_topic", "most_recent", "synthesis")}
         assert {key.path[0] for key in upstream} >= {"memories", "events", "recalls", *stages}
+    assert {key.path[0] for key in graph.external_asset_keys} == {"memories", "events", "recalls"}
 
 
 def test_the_tenant_schedule_follows_the_settings_of_the_stores_home(home, tmp_path, monkeypatch):
@@ -89,6 +90,6 @@ def test_a_bad_argument_is_named(home, arguments):
 
 @pytest.mark.parametrize("name", ["dagster.yaml", "workspace.yaml"])
 def test_the_wheel_ships_the_checkouts_configuration(name):
-    shipped = Path(memsync_pipeline.__file__).parent / "assets" / name
+    shipped = Path(memsync_pipeline.__file__).parent / "assets" / "instance" / name
 
     assert shipped.read_text() == (Path(__file__).parents[2] / name).read_text()

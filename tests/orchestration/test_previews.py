@@ -3,8 +3,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from memsync_pipeline import Scope
-from memsync_pipeline.assets import history
-from memsync_pipeline.assets.instance import open_instance
+from memsync_pipeline.assets.instance import history, open_instance
 from memsync_pipeline.assets.previews import PREVIEW, PREVIEWS_TAG
 from memsync_pipeline.pipeline import stages
 from tests.orchestration.pipeline import Pipeline, break_synthesis, failure_message, files_with, reported
@@ -46,7 +45,7 @@ def test_erasing_removes_previews_from_dagsters_files_and_keeps_other_runs(
     stored_pipeline, engine, home, memsync, monkeypatch
 ):
     engine.ingest([memory("a", SECRET), *everyday(4, user="u2")])
-    plain_run = stored_pipeline.materialize("memories")
+    plain_run = stored_pipeline.materialize("search_index")
     monkeypatch.setenv("MEMSYNC_DAGSTER_PREVIEWS", "true")
     result = stored_pipeline.run("recompute_all_tenants")
     assert "zanzibar" in reported(result, "tenant_snapshot")["acme"][PREVIEW]

@@ -4,7 +4,7 @@ import dagster as dg
 import pytest
 
 from memsync_pipeline import Scope
-from memsync_pipeline.assets import runs
+from memsync_pipeline.assets.instance import runs
 from memsync_pipeline.pipeline.reads import read_snapshot
 from tests.orchestration.pipeline import break_synthesis, failed_checks, reported
 from tests.pipeline.builders import column, dirty, everyday, memory

@@ -48,7 +48,7 @@ def setup_cluster() -> None:
     from memsync_pipeline.settings import load_settings
 
     require_redis(load_settings())
-    from memsync_pipeline.assets.cluster_storage import use_postgres
+    from memsync_pipeline.assets.instance.postgres import use_postgres
 
     with open_home() as store:
         config = use_postgres(store.settings)

@@ -131,7 +131,7 @@ def _counts_text(counts: Mapping[str, int]) -> str:
 
 def _erase_previews(settings: "Settings") -> None:
     if (settings.home / "dagster").exists():
-        from memsync_pipeline.assets.history import erase_previews
+        from memsync_pipeline.assets.instance.history import erase_previews
 
         erase_previews(settings)
 

@@ -41,12 +41,9 @@ def demo(
             result = ingest_file(store, path, IngestOptions())
             note(f"  {path.name}: {', '.join(f'{count:,} {name}' for name, count in result.counts.items() if count)}")
 
-        from memsync_pipeline.assets.materializing import materialize_tenants
-        from memsync_pipeline.resources import StoreResource
+        from memsync_pipeline.assets.demo import materialize_demo
 
-        # Previews are on for these runs only, so that real data loaded here later stays out of Dagster's log.
-        resource = StoreResource(home=str(home), previews=True)
-        materialize_tenants(resource, example.TENANTS, lambda what: note(f"Materializing {what}"))
+        materialize_demo(home, example.TENANTS, lambda what: note(f"Materializing {what}"))
 
         width = min(shutil.get_terminal_size((110, 24)).columns, 110)
         for heading, scope in example.TOUR.items():

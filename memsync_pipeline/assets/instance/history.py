@@ -9,8 +9,8 @@ import dagster as dg
 from dagster._core.storage.event_log import SqliteEventLogStorage
 
 from memsync_pipeline.assets.instance import DAGSTER_FOLDER, open_instance
+from memsync_pipeline.assets.instance.runs import UNFINISHED, is_dead
 from memsync_pipeline.assets.previews import PREVIEW, PREVIEWS_TAG
-from memsync_pipeline.assets.runs import UNFINISHED, is_dead
 from memsync_pipeline.errors import StoreError
 from memsync_pipeline.settings import Settings
 from memsync_pipeline.store.admin.scrubbing import scrub_sqlite

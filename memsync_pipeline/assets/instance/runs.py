@@ -65,7 +65,9 @@ def why_not_launch(instance: dg.DagsterInstance, job_name: str, *, back_off: boo
     return None
 
 
-def next_run_key(instance: dg.DagsterInstance, job_name: str) -> str:
-    """The same until another run exists, so that a repeated tick launches nothing and a failed run blocks nothing."""
-    latest = instance.get_run_ids(dg.RunsFilter(job_name=job_name), limit=1)
-    return f"after-{latest[0]}" if latest else "first"
+def request_run(instance: dg.DagsterInstance, job_name: str) -> dg.RunRequest | dg.SkipReason:
+    if reason := why_not_launch(instance, job_name):
+        return dg.SkipReason(reason)
+    # The same key until another run exists, so that a repeated tick launches nothing and a failed run blocks nothing.
+    latest = instance.get_runs(dg.RunsFilter(job_name=job_name), limit=1)
+    return dg.RunRequest(f"after-{latest[0].run_id}" if latest else "first")

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from memsync_pipeline.assets.history import erase_previews
 from memsync_pipeline.assets.instance import dagster_home, open_instance
+from memsync_pipeline.assets.instance.history import erase_previews
 from memsync_pipeline.errors import InvalidSettings
 from memsync_pipeline.settings import Settings
 from memsync_pipeline.store.migrations.upgrade import VERSION_TABLE

@@ -1,0 +1,1 @@
+"""Every asset, check, job, sensor and schedule. `build_definitions` loads each module here."""

@@ -1,0 +1,66 @@
+"""Refreshes that run only some stages, or only some scopes, for a door that lets its user choose. Each publishes."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from memsync_pipeline.enrich import enrich
+from memsync_pipeline.model.evidence import Strategy
+from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.pipeline import stages
+from memsync_pipeline.pipeline.refresh import (
+    SCOPES_PER_TRANSACTION,
+    Refreshed,
+    commit_snapshots,
+    publish,
+    refresh,
+    refresh_scopes,
+)
+from memsync_pipeline.snapshots.freshness import Selection, all_scopes, users_with_unread_recalls
+from memsync_pipeline.store import Store
+from memsync_pipeline.store.sets import chunks
+from memsync_pipeline.synthesis.synthesisers import open_synthesiser
+
+
+@dataclass(slots=True)
+class StagesRun(Refreshed):
+    synthesised: list[Scope] = field(default_factory=list)
+
+
+def run_stages(
+    store: Store,
+    scopes: Sequence[Scope],
+    *,
+    samples: Collection[Strategy],
+    synthesis: stages.Effort | None,
+    commit: bool,
+) -> StagesRun:
+    """The chosen stages of these scopes. Each first catches up on what it needs of the stages before it."""
+    synthesiser = open_synthesiser(store)
+    result = StagesRun(failed=enrich(store, scopes))
+    for some in chunks([scope for scope in scopes if scope not in result.failed], SCOPES_PER_TRANSACTION):
+        for strategy in samples:
+            stages.sample(store, some, strategy)
+        if synthesis:
+            written, failed = stages.synthesise(store, some, synthesiser, synthesis)
+            result.synthesised += written
+            result.failed |= failed
+        if commit:
+            result.add(commit_snapshots(store, [scope for scope in some if scope not in result.failed], synthesiser))
+    result.add(publish(store, synthesiser))
+    return result
+
+
+def enrich_everyone(store: Store) -> Refreshed:
+    result = Refreshed(failed=enrich(store, all_scopes(store, Selection(kind="tenant"))))
+    result.add(publish(store))
+    return result
+
+
+def recompute_tenants(store: Store) -> Refreshed:
+    """Every tenant, dirty or not, and the users who have only been reading: a recall dirties nothing."""
+    synthesiser = open_synthesiser(store)
+    result = refresh(store, Selection(kind="tenant"), effort="recompute", synthesiser=synthesiser)
+    if readers := users_with_unread_recalls(store):
+        result.add(refresh_scopes(store, readers, synthesiser))
+        result.add(publish(store, synthesiser))
+    return result
