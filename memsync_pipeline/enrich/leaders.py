@@ -1,14 +1,19 @@
 """Each user's best and newest memory, indexed by tenant, from which a tenant's sample is filled."""
 
+from collections import Counter
 from collections.abc import Collection
 from operator import attrgetter
 
 from memsync_pipeline.enrich.rows import Edits
+from memsync_pipeline.enrich.totals import day_of
+from memsync_pipeline.model.days import may_be_stray, real_among, tomorrow
 from memsync_pipeline.model.evidence import ALL_TOPICS
 from memsync_pipeline.store import Db
+from memsync_pipeline.store.sets import chunks
 
 BY_IMPORTANCE = "importance DESC, memory_id DESC"
 BY_RECENCY = "created_at DESC, memory_id DESC"
+_NEWEST_ROWS = 1000
 
 
 def update_leaders(db: Db, edits: Edits) -> None:
@@ -52,3 +57,22 @@ def update_newest(db: Db, scope_ids: Collection[int]) -> None:
             WHERE scope_id = ?""",
         ((scope_id,) for scope_id in sorted(scope_ids)),
     )
+
+
+def latest_activity(db: Db, scope_ids: Collection[int]) -> dict[int, str]:
+    """These users' `as_of`, without stray dates. It reads rows, since a batch's totals may not be written yet."""
+    dated = "FROM facts WHERE scope_id = {} AND copies > 0 AND created_at > ''"
+    latest = {}
+    for some in chunks(sorted(scope_ids)):
+        oldest = f"SELECT min(created_at) {dated.format('s.scope_id')}"
+        for scope_id, as_of, active_at, first in db.all(
+            f"SELECT scope_id, as_of, active_at, ({oldest}) FROM scopes s WHERE scope_id IN :ids", ids=some
+        ):
+            latest[scope_id] = as_of
+            if first and as_of and may_be_stray(day_of(first), day_of(as_of)):
+                newest = f"SELECT created_at {dated.format(':id')} ORDER BY {BY_RECENCY} LIMIT {_NEWEST_ROWS}"
+                moments = db.column(newest, id=scope_id)
+                moments += {as_of, active_at} - {"", *moments}
+                last = real_among(Counter(map(day_of, moments)), tomorrow()).last
+                latest[scope_id] = max(moment for moment in moments if day_of(moment) <= last)
+    return latest

@@ -68,9 +68,9 @@ class MemoryRow(NamedTuple):
             mask(self.text),
             times.from_stored(self.created_at),
             self.given_content_type(),
-            text_list(self.entities),
+            tuple(map(mask, text_list(self.entities))),
             tuple(map(mask, text_list(self.key_points))),
-            text_list(self.tags),
+            tuple(map(mask, text_list(self.tags))),
             self._by_owner(),
         )
 
@@ -150,7 +150,7 @@ def signal_names(stored: str) -> tuple[str, ...]:
 
 
 def _name(value: str | None) -> str | None:
-    return (value.strip()[:MAX_ID_LENGTH] or None) if value else None
+    return (mask(value).strip()[:MAX_ID_LENGTH] or None) if value else None
 
 
 def make_row(memory: MemoryRow, inferred: Inference, scope_id: int, tenant_scope_id: int, topic_id: int) -> Enriched:

@@ -9,6 +9,7 @@ import orjson
 
 from memsync_pipeline.enrich.rows import signal_names, text_list, wording_hash
 from memsync_pipeline.model import times
+from memsync_pipeline.model.days import Days
 from memsync_pipeline.model.evidence import (
     ALL_TOPICS,
     MEMORIES,
@@ -19,7 +20,7 @@ from memsync_pipeline.model.evidence import (
     Strategy,
     Total,
 )
-from memsync_pipeline.sample.dates import Days, real_days, without_stray_dates
+from memsync_pipeline.sample.dates import real_days, without_stray_dates
 from memsync_pipeline.sample.privacy import is_guarded, safe_evidence
 from memsync_pipeline.sample.risks import conflicts, fixes, open_risks, replacements
 from memsync_pipeline.sample.strategies import Sample

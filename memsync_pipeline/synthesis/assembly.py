@@ -19,6 +19,7 @@ from memsync_pipeline.model.times import to_json
 from memsync_pipeline.synthesis import confidence
 from memsync_pipeline.synthesis.drafts import BUILTIN, Draft, Point
 from memsync_pipeline.synthesis.merging import citing, from_finding, merge, ranked
+from memsync_pipeline.synthesis.private_counts import add_private_counts
 from memsync_pipeline.synthesis.routing import Group
 from memsync_pipeline.synthesis.sample import NO_TOTAL, Sample
 from memsync_pipeline.synthesis.skepticism.statements import LEVELS, statements
@@ -93,6 +94,7 @@ def assemble(
         profiles=results,
         not_assessed=_not_assessed(sample, points, by_model),
     )
+    add_private_counts(content, evidence, sample.min_users)
     return Synthesis(
         content=content,
         groups=[_group(sample, draft, results[draft.group.content_type], points) for draft in drafts],

@@ -19,6 +19,7 @@ from memsync_pipeline.store import Db, Store
 from memsync_pipeline.store.memories import insert_memory
 from memsync_pipeline.store.queries import hold, in_scope
 from memsync_pipeline.store.records import StoredEntry
+from memsync_pipeline.text.masking import MARKERS, mask
 from memsync_pipeline.why.journal import gate_condition, load_entries
 
 _LONG_GAP = timedelta(minutes=45)
@@ -31,6 +32,7 @@ _IGNORED_TOKENS = frozenset(
     """and are but for from had has have into not note notes only our raw record records session summary than that the
     then this topic was were with you your""".split()  # noqa: SIM905
 )
+_MARKER = re.compile("|".join(map(re.escape, MARKERS)))
 _NAMESPACE = uuid.UUID("3f0c1d6e-5b7a-4c52-9a41-6d1e8b2f7c90")
 
 
@@ -102,11 +104,12 @@ def dream_tick(
 
 
 def _first_text(entry: StoredEntry) -> str:
-    return next((block.data.decode() for block in entry.content.blocks if block.modality == "text"), "").strip()
+    texts = (block.data.decode() for block in entry.content.blocks if block.modality == "text")
+    return mask(next(texts, "")).strip()
 
 
 def _tokens(entry: StoredEntry) -> set[str]:
-    runs = re.findall(r"[^\W_]+", _first_text(entry).lower())
+    runs = re.findall(r"[^\W_]+", _MARKER.sub(" ", _first_text(entry)).lower())
     return {run for run in runs if len(run.encode()) >= 3} - _IGNORED_TOKENS
 
 
@@ -123,7 +126,7 @@ def group_entries(entries: Sequence[StoredEntry]) -> list[Group]:
     for (day, _, topic), members in buckets.items():
         if topic:
             # A topic that only withheld entries name is as secret as they are.
-            shown = topic if any(entry.is_open for entry in members) else None
+            shown = mask(topic) if any(entry.is_open for entry in members) else None
             groups.append(Group(members, shown, shown))
             continue
         segments = list(_segments(members))
@@ -155,7 +158,7 @@ def _cut(text: str, size: int) -> str:
 
 
 def summary_text(group: Group) -> str:
-    session, withheld = group.entries[0].session_id, len(group.entries) - len(group.usable)
+    session, withheld = mask(group.entries[0].session_id), len(group.entries) - len(group.usable)
     texts = [_cut(text, _TEXT_BYTES) for text in map(_first_text, group.usable) if text][:_MAX_TEXTS]
     if not texts:
         counted = f"{len(group.entries)} raw record{'s' * (len(group.entries) > 1)}"

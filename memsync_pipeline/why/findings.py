@@ -12,6 +12,7 @@ from memsync_pipeline.store import Db
 from memsync_pipeline.store.memories import load_memories
 from memsync_pipeline.store.queries import in_scope
 from memsync_pipeline.store.records import StoredMemory
+from memsync_pipeline.text.masking import mask
 from memsync_pipeline.why.standing import LOW_CONFIDENCE, Fault, StandingRow, read_standings
 
 MAX_RISKS = 20
@@ -89,7 +90,7 @@ def chain_of(db: Db, tenant_id: str, row: StandingRow) -> list[int]:
 
 
 def _short(text: str, width: int = _QUOTE_CHARACTERS) -> str:
-    start = " ".join(text[: width * 4].replace("\x00", "\ufffd").split())
+    start = " ".join(mask(text)[: width * 4].replace("\x00", "\ufffd").split())
     cut = shorten(start, width, placeholder="…")
     # Unspaced scripts have no word to break at.
     return (cut if len(cut) >= min(len(start), width // 2) else start[: width - 1] + "…").rstrip(".")

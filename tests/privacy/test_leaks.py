@@ -87,6 +87,17 @@ def test_a_tenants_snapshot_quotes_nobodys_private_life(engine, store):
         assert "biopsy" in json.dumps(lifted.snapshot("acme"))
 
 
+def test_private_troubles_show_as_a_count_once_three_users_have_some(engine):
+    counts = []
+    for user in ("ana", "bo", "cy"):
+        engine.ingest([*everyday(2, user=user), memory("w", WORRY, user=user)])
+        snapshot = engine.snapshot("acme")
+        counts.append([(risk["user_count"], risk["memory_ids"]) for risk in snapshot["risks"]])
+
+    assert counts[1:] == [[], [(3, [])]]
+    assert "3 users concern health" in snapshot["summary"] and "biopsy" not in json.dumps(snapshot)
+
+
 def test_a_theme_in_an_unread_language_is_titled_in_words_that_users_share(engine):
     places = ("Quimper", "Roubaix", "Annecy", "Valence", "Limoges", "Cannes")
     text = "La livraison de ma commande est encore en retard chez nous à {}."

@@ -2,8 +2,8 @@
 
 import pytest
 
-from memsync_pipeline.sample.dates import real_among
-from tests.pipeline.builders import content, day, everyday, memory
+from memsync_pipeline.model.days import real_among
+from tests.pipeline.builders import column, content, day, everyday, memory
 
 TOMORROW = 20_000
 
@@ -44,6 +44,17 @@ def test_a_mistyped_year_moves_neither_as_of_nor_a_trend(engine):
     incremental = content(engine.snapshot("acme", force=True))
     engine.refresh(full=True)
     assert content(engine.snapshot("acme")) == incremental
+
+
+def test_a_mistyped_year_expires_no_risk(engine):
+    engine.ingest([*everyday(4), memory("due", "I am worried that I will miss my report's deadline tomorrow.")])
+    states = []
+    for name, at in (("typo", "2062-01-09T00:00:00Z"), ("later", day(60))):
+        engine.ingest([memory(name, created_at=at)])
+        engine.refresh()
+        states += column(engine, "SELECT risk_state FROM memories WHERE source_id = 'due'")
+
+    assert states == ["open", "expired"]
 
 
 def test_a_recall_for_an_unknown_user_makes_no_snapshot(engine, memsync):

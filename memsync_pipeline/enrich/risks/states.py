@@ -4,9 +4,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
+from memsync_pipeline.enrich.leaders import latest_activity
 from memsync_pipeline.enrich.rows import Edits, Enriched, RowKey, read_rows, rows_where, write_rows
 from memsync_pipeline.store import Db
 from memsync_pipeline.store.sets import chunks, rows_with_keys
+
+_UNRESOLVED = "IN ('open', 'expired')"
 
 
 class Relation(NamedTuple):
@@ -65,13 +68,16 @@ def _relations(db: Db, column: str, keys: Collection[tuple[int, int | None]]) ->
 
 def _passing(db: Db, scope_ids: Collection[int]) -> list[Enriched]:
     """Passing risks that their user's newest activity has overtaken or, after a delete, no longer has."""
-    select = f"""SELECT {", ".join(f"f.{name}" for name in Enriched._fields)} FROM scopes s CROSS JOIN facts f
-                 WHERE s.scope_id IN :ids AND f.scope_id = s.scope_id AND f.expires_at IS NOT NULL"""
+    passing = "FROM facts WHERE scope_id = {} AND expires_at IS NOT NULL AND risk_state {}"
+    has_some = f"EXISTS (SELECT 1 {passing.format('s.scope_id', _UNRESOLVED)})"
+    query = f"SELECT scope_id FROM scopes s WHERE scope_id IN :ids AND {has_some}"
+    users = [scope_id for some in chunks(sorted(scope_ids)) for scope_id in db.column(query, ids=some)]
+    select = f"SELECT {', '.join(Enriched._fields)} {passing.format(':id', '= :state')} AND expires_at"
     return [
         Enriched._make(row)
-        for some in chunks(sorted(scope_ids))
+        for scope_id, as_of in latest_activity(db, users).items()
         for state, wrong in (("open", "<"), ("expired", ">="))
-        for row in db.all(f"{select} AND f.risk_state = '{state}' AND f.expires_at {wrong} s.as_of", ids=some)
+        for row in db.all(f"{select} {wrong} :as_of", id=scope_id, state=state, as_of=as_of)
     ]
 
 
@@ -80,11 +86,7 @@ def _with_states(db: Db, rows: Sequence[Enriched]) -> Iterable[Enriched]:
     fixes: dict[tuple[int, int | None], list[Relation]] = defaultdict(list)
     for relation in _relations(db, "risk_id", {(row.scope_id, row.risk_id) for row in rows}):
         fixes[relation.scope_id, relation.risk_id].append(relation)
-    as_of = {
-        scope_id: moment
-        for some in chunks(sorted({row.scope_id for row in rows if row.expires_at}))
-        for scope_id, moment in db.all("SELECT scope_id, as_of FROM scopes WHERE scope_id IN :ids", ids=some)
-    }
+    as_of = latest_activity(db, {row.scope_id for row in rows if row.expires_at})
     for row in rows:
         if fix := _first_fix(row, fixes[row.scope_id, row.risk_id]):
             yield row._replace(risk_state="resolved", resolved_by=fix)
