@@ -9,7 +9,9 @@ import pytest
 import sqlalchemy as sa
 
 from memsync_pipeline import Engine
+from memsync_pipeline.errors import ModelUnavailable
 from memsync_pipeline.store import open_store
+from memsync_pipeline.text.reader import base_model
 
 POSTGRES = os.environ.get("MEMSYNC_TEST_POSTGRES")
 
@@ -30,12 +32,25 @@ def postgres_url():
     admin.dispose()
 
 
+@pytest.fixture(scope="session")
+def model_folder():
+    """The reader's base model, in the cache that all runs share. Fetched at most once."""
+    try:
+        return base_model.base_model_folder() if base_model.has_base_model() else base_model.pull_base_model()
+    except ModelUnavailable as error:
+        pytest.skip(str(error))
+
+
 @pytest.fixture
 def home(tmp_path, monkeypatch, request):
     """An unused home folder, named by MEMSYNC_HOME."""
     for name in [name for name in os.environ if name.startswith("MEMSYNC_")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("MEMSYNC_HOME", str(tmp_path / "home"))
+    if request.node.get_closest_marker("first_pass"):
+        monkeypatch.setenv("MEMSYNC_READER", "false")
+    else:
+        monkeypatch.setenv("MEMSYNC_MODEL_FOLDER", str(request.getfixturevalue("model_folder")))
     if POSTGRES and not request.node.get_closest_marker("sqlite_only"):
         monkeypatch.setenv("MEMSYNC_DATABASE_URL", request.getfixturevalue("postgres_url"))
     return tmp_path / "home"

@@ -1,16 +1,19 @@
 """Tell English, which the reader was trained on, from other languages."""
 
+import re
+
 import pycld2
 
+_WORD = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)?")
 _OPENING = 2000
+_FEW_WORDS = 4
 
 
 def is_english(text: str) -> bool:
     """A text that is too short to place gets the benefit of the doubt, unless its letters are not English ones."""
-    # The library refuses control characters.
-    opening = "".join([character if character.isprintable() else " " for character in text[:_OPENING]])
-    language: str = pycld2.detect(opening, isPlainText=True)[2][0][1]
-    if language != "un":
-        return language in ("en", "sco")
+    words = _WORD.findall(text[:_OPENING].replace("’", "'"))
     # A name keeps its accents in any language.
-    return all(word.isascii() or word.istitle() for word in opening.split() if word.isalpha())
+    words = [word for word in words if word.isascii() or not word[0].isupper()] or words
+    hint = {"hintLanguage": "en"} if len(words) <= _FEW_WORDS else {}
+    language: str = pycld2.detect(" ".join(words), isPlainText=True, **hint)[2][0][1]
+    return all(map(str.isascii, words)) if language == "un" else language in ("en", "sco")

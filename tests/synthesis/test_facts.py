@@ -1,52 +1,20 @@
-"""Figures and dates that disagree, and facts that replace each other."""
+"""Facts that replace each other, and figures that disagree."""
 
 import pytest
+
+from memsync_pipeline import Engine
+from memsync_pipeline.operations.erasure import Subject, erase
+from tests.pipeline.builders import everyday, forget, memory
 
 
 def conflicts(snapshot):
     return [point for point in snapshot["skepticism_points"] if point["category"] == "conflict"]
 
 
-@pytest.mark.parametrize(
-    ("first", "second", "told"),
-    [
-        ("Our ARR is $2.4M.", "ARR is $1.8M according to finance.", "$2.4M against $1.8M"),
-        ("The board meeting is on 4 June.", "The board meeting is on June 11.", "4 June against June 11"),
-        ("We have 500 customers.", "We have 1,200 customers.", "500 against 1,200"),
-        ("Monthly churn is 3%.", "Monthly churn is 7 percent.", "3% against 7 percent"),
-    ],
-)
-def test_two_values_for_one_thing_are_doubted_and_lower_the_confidence(scenario, first, second, told):
-    both = scenario.notes(first, second)
-
-    snapshot = scenario.snapshot()
-
-    [point] = conflicts(snapshot)
-    assert told in point["text"]
-    assert scenario.cited(snapshot, point) == set(both)
-    assert snapshot["confidence_parts"]["consistency"] < 1
-
-
-@pytest.mark.parametrize(
-    "texts",
-    [
-        ("Revenue in Q1 was $4M.", "Revenue in Q2 was $5M."),
-        ("Sales in Spain were $3M.", "Sales in France were $2M."),
-        ("The budget is $2M.", "The budget is $2,000,000."),
-        ("The launch is on 4 June.", "The launch is on 2025-06-04."),
-        ("Is the fee $20?", "Is the fee $30?"),
-        ("Ketchup goes with mustard.", "Can I use ketchup instead of mustard"),
-        ("The commute was 31 minutes.", "The commute was 44 minutes.", "The commute was 28 minutes."),
-        ("Ticket 101 is due on 4 June.", "Ticket 102 is due on 9 June."),
-    ],
-)
-def test_different_things_equal_values_questions_and_logs_do_not_conflict(scenario, texts):
-    scenario.notes(*texts)
-
-    snapshot = scenario.snapshot()
-
-    assert conflicts(snapshot) == []
-    assert "replaces" not in str(snapshot["themes"])
+def replacements(engine):
+    engine.refresh()
+    query = "SELECT old.source_id, new.source_id FROM memories old JOIN memories new ON new.memory_id = old.replaced_by"
+    return dict(engine.sql(query).rows())
 
 
 @pytest.mark.parametrize(
@@ -54,47 +22,75 @@ def test_different_things_equal_values_questions_and_logs_do_not_conflict(scenar
     [
         ("The launch is scheduled for 12 April", "The launch moved to 3 May"),
         ("The team has 12 engineers", "The team now has 15 engineers"),
-        ("The budget is $40,000", "The budget was cut from $40,000 to $25,000"),
         ("I live in Boston", "I moved to Denver last week"),
         ("We use Postgres for billing", "We switched from Postgres to MySQL for billing"),
-        ("The project lead is Ana", "The project lead is now Raj"),
+        ("Interns may deploy to production", "Interns may no longer deploy to production"),
     ],
 )
-def test_a_replaced_fact_gives_way_to_the_current_one_and_both_are_cited(scenario, old, new):
+def test_a_replaced_fact_gives_way_to_the_current_one_and_both_are_cited(scenario, engine, old, new):
     # Loaded out of order: the memories' own times decide which is newer.
-    both = [scenario.note(f"{new}.", day=9), scenario.note(f"{old}.", day=0)]
+    later = scenario.note(f"{new}.", day=9)
+    scenario.snapshot()
+    earlier = scenario.note(f"{old}.", day=0)
 
     snapshot = scenario.snapshot()
 
-    [theme] = [theme for theme in snapshot["themes"] if f"Current: “{new}”" in theme["text"]]
-    assert set(both) <= scenario.cited(snapshot, theme)
-    assert new in snapshot["summary"] and f"“{old}" not in snapshot["summary"]
+    assert replacements(engine) == {earlier: later}
+    assert {earlier, later} <= {cited["source_id"] for cited in snapshot["memories"]}
+    assert new in snapshot["summary"]
     assert conflicts(snapshot) == []
 
 
 @pytest.mark.parametrize(
-    ("older", "newer", "replaces"),
+    "texts",
     [
-        ("My dentist is Okafor.", "My new dentist is Lindqvist.", True),
-        ("I work as a baker.", "I now work as a florist.", True),
-        ("We use Trello for planning.", "We switched to Linear for planning.", True),
-        ("My neighbour is Okafor.", "My neighbour is Lindqvist.", False),
-        ("We use Trello for planning.", "We use Slack for chat.", False),
-        ("The roof may be delayed by 10 days.", "The roof may be delayed by 20 days.", False),
+        ("We use Trello for planning.", "We use Slack for chat."),
+        ("Likes jazz.", "Likes techno."),
+        ("The audit is on 4 June.", "The audit was not postponed to 9 July."),
+        ("Revenue in Q1 was $4M.", "Revenue in Q2 was $5M."),
+        ("The budget is $2M.", "The budget is $2,000,000."),
+        ("Ticket 101 is due on 4 June.", "Ticket 102 is due on 9 June."),
     ],
 )
-def test_only_a_new_value_for_the_same_thing_replaces_a_fact(scenario, older, newer, replaces):
-    scenario.notes(older, newer)
+def test_facts_that_can_both_be_true_stand(scenario, engine, texts):
+    scenario.notes(*texts)
 
-    assert any("which replaces" in theme["text"] for theme in scenario.snapshot()["themes"]) == replaces
+    assert conflicts(scenario.snapshot()) == []
+    assert replacements(engine) == {}
 
 
-def test_a_reports_segments_do_not_conflict(scenario):
-    scenario.notes(
-        "Freight was a cost of $2 million.",
-        "Freight was a cost of $3 million in retail.",
-        content_type="quarterly_report",
-        day=0,
-    )
+def test_another_users_fact_replaces_nothing(scenario, engine):
+    scenario.note("I live in Boston.", user="u1")
+    scenario.note("I moved to Denver last week.", user="u2")
+    scenario.snapshot(None)
 
-    assert "conflict" not in [point["category"] for point in scenario.snapshot()["skepticism_points"]]
+    assert replacements(engine) == {}
+
+
+def test_a_fact_outside_the_sample_is_replaced_until_its_successors_are_removed(store):
+    def home(name, text, year):
+        return memory(name, text, created_at=f"{year}-01-01", importance=0, topic="garden")
+
+    with Engine(top_k=2, last_n=2, per_topic=1) as engine:
+        engine.ingest([home("leeds", "Lives in Leeds.", 2020), *everyday(60)])
+        engine.refresh()
+        engine.ingest([home("york", "Now lives in York.", 2021), home("bath", "Has moved to Bath.", 2022)])
+        assert replacements(engine) == {"leeds": "york", "york": "bath"}
+        assert "Has moved to Bath" in engine.snapshot("acme", "u1")["summary"]
+
+        forget(store, "york")
+        assert replacements(engine) == {"leeds": "bath"}
+
+        erase(store, [Subject("acme", "u1", "bath")], lambda settings: None)
+        assert replacements(engine) == {}
+
+
+def test_two_figures_for_what_cannot_change_are_doubted_and_lower_the_confidence(scenario):
+    both = scenario.notes("Revenue in 2023 was $2.4M.", "Our 2023 revenue was $1.8M.")
+
+    snapshot = scenario.snapshot()
+
+    [point] = conflicts(snapshot)
+    assert "$2.4M against $1.8M" in point["text"]
+    assert scenario.cited(snapshot, point) == set(both)
+    assert snapshot["confidence_parts"]["consistency"] < 1

@@ -19,7 +19,7 @@ NEIGHBOURS = 2
 """Read for each passage, of facts and of risks. Each that it ends earns one more, up to `MOST_NEIGHBOURS`."""
 MOST_NEIGHBOURS = 8
 MOST_COPIES = 20
-LEAST_LIKENESS = {"fact": 0.15, "reported": 0.6, "risk": 0.3}
+LEAST_LIKENESS = {"fact": 0.15, "reported": 0.6, "risk": 0.2}
 """The cosine below which a passage of that role is not worth reading beside another."""
 SURE = 0.6
 SURE_IF_UNLIKE = 0.95
