@@ -80,9 +80,12 @@ class Engine:
         """Query the warehouse's views. `params` fill the query's `?` placeholders."""
         return querying.query(self._store, query, params)
 
-    def recall(self, query: str, tenant: str, user: str | None = None, *, limit: int = 10) -> list[dict[str, Any]]:
-        """Search memories and their reasons, best first. The hits join the recall stream and dirty nothing."""
-        return [hit.to_json() for hit in search(self._store, checked_scope(tenant, user), query, limit=limit).hits]
+    def recall(
+        self, query: str, tenant: str, user: str | None = None, *, limit: int = 10, record: bool = True
+    ) -> list[dict[str, Any]]:
+        """Search memories and their reasons, best first. Hits count as the `user`'s recalls, unless `record` is off."""
+        found = search(self._store, checked_scope(tenant, user), query, limit=limit, record_recalls=record)
+        return [hit.to_json() for hit in found.hits]
 
     def why(self, id: int | str, tenant: str, user: str | None = None) -> dict[str, Any]:
         """The tree of reasoning behind a memory (by `memory_id`, UUID or your own id) or an insight."""

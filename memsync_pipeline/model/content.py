@@ -69,9 +69,9 @@ class Content(Open):
 
     def text(self) -> str:
         """The text and structured blocks, normalised; failing those, the summary or the modalities' names."""
-        return normalize(self._written_text())
+        return normalize(self.written_text())
 
-    def _written_text(self) -> str:
+    def written_text(self) -> str:
         lines: list[str] = []
         for block in self.blocks:
             if block.modality == "text":
@@ -89,7 +89,7 @@ class Content(Open):
                     f"content.blocks[{index}] has {len(block.data):,} bytes of {block.modality}. "
                     f"Split it into records of at most {limit // MIB} MiB."
                 )
-        check_marks(self._written_text(), "content")
+        check_marks(self.written_text(), "content")
 
     def packed(self) -> dict[str, Any]:
         """What must be stored beside `text()` to get this content back. Empty for one block of plain text."""

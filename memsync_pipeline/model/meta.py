@@ -1,13 +1,16 @@
 """The why plane of a record: its reasons, evidence, alternatives and typed edges."""
 
 import hashlib
+import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, Field, StrictBool, model_validator
 
 from memsync_pipeline.errors import InvalidInput
+from memsync_pipeline.model.digests import digest
 from memsync_pipeline.model.fields import Open, Reference, Share, Time, load_json, validated
 
 Meta = dict[str, Any]
@@ -20,10 +23,13 @@ RELATIONS: tuple[Relation, ...] = get_args(Relation)
 CaptureStatus = Literal["provided", "inferred", "legacy", "unavailable"]
 CAPTURE_STATUSES: tuple[CaptureStatus, ...] = get_args(CaptureStatus)
 
+MAX_META_ITEMS = 1000
+"""In each list of one record's meta, such as its edges."""
 DREAM_TRIGGER = "lifecycle.dream_tick"
 UNAVAILABLE_RATIONALE = "No reason was given when this record was written."
 LEGACY_RATIONALE = "This record came from an archive that holds no reason for it."
 _OTHER_SPELLINGS = frozenset({"kind", "reason_dropped", "edges"})
+_LISTS_OF_IDS = ("context_edges", "edges", "evidence", "source_record_ids", "parent_meta_ids")
 _CEREMEMORY_LEGACY_SHA256 = "daa1c12538593ecf5c20a1425af4e5d7a2adb8c6db53612064fb31d6323cd7ab"
 
 
@@ -112,7 +118,7 @@ class MetaMemory(_Part):
         return fields
 
 
-def parse_meta(value: object, *, archived: bool = False) -> Meta:
+def parse_meta(value: object, *, archived: bool = False, limited: bool = True) -> Meta:
     """Check meta, given as an object or as JSON text, and put it in canonical form. Unknown keys are kept.
 
     The result depends on `value` alone. A writer's meta counts as `provided` unless it says otherwise; `archived`
@@ -120,6 +126,8 @@ def parse_meta(value: object, *, archived: bool = False) -> Meta:
     """
     if isinstance(value, str | bytes):
         value = load_json("meta", value, unique_keys=True)
+    if limited and isinstance(value, dict):
+        _check_lengths(value)
     model = validated(MetaMemory, value, "meta")
     if archived and model.schema_version == 0:
         raise InvalidInput("meta.schema_version is 0. Use 1 or more.")
@@ -139,21 +147,39 @@ def parse_meta(value: object, *, archived: bool = False) -> Meta:
     return meta
 
 
+def _check_lengths(meta: dict[str, Any]) -> None:
+    sizes: Counter[str] = Counter()
+    for key, items in meta.items():
+        if isinstance(items, list):
+            sizes["context_edges" if key == "edges" else key] += len(items)
+    for name in MetaMemory.model_fields:
+        if sizes[name] > MAX_META_ITEMS:
+            raise InvalidInput(f"meta.{name} has {sizes[name]:,} items. Give one record at most {MAX_META_ITEMS:,}.")
+
+
 def _is_legacy_placeholder(rationale: str) -> bool:
     return rationale == LEGACY_RATIONALE or hashlib.sha256(rationale.encode()).hexdigest() == _CEREMEMORY_LEGACY_SHA256
 
 
-def _column_meta(text: str) -> Meta:
+def _column_meta(text: str, most: int | None) -> Meta:
     value = load_json("meta", text)
-    return parse_meta(value, archived=isinstance(value, dict) and value.get("capture_status") == "legacy")
+    if not isinstance(value, dict):
+        return parse_meta(value)
+    value |= {name: value[name][:most] for name in _LISTS_OF_IDS if isinstance(value.get(name), list)}
+    return parse_meta(value, archived=value.get("capture_status") == "legacy", limited=False)
 
 
-def stored_meta(text: object) -> Meta | None:
+def stored_meta(text: object, *, most: int | None = None) -> Meta | None:
     """Read a `meta` column. Plain SQL can write anything there; what is not valid meta counts as none."""
     try:
-        return _column_meta(text) if isinstance(text, str) else None
+        return _column_meta(text, most) if isinstance(text, str) else None
     except InvalidInput:
         return None
+
+
+def followed_meta(text: object) -> Meta | None:
+    """`stored_meta` for what we derive: edges and ids past the limit, which plain SQL can pass, are left out."""
+    return stored_meta(text, most=MAX_META_ITEMS)
 
 
 def meta_problem(text: object) -> str | None:
@@ -161,7 +187,7 @@ def meta_problem(text: object) -> str | None:
     if not isinstance(text, str):
         return None if text is None else "meta is not text. Write it as JSON text."
     try:
-        _column_meta(text)
+        _column_meta(text, None)
     except InvalidInput as error:
         return str(error)
     return None
@@ -211,6 +237,10 @@ def same_meta(sent: object, column: str | None) -> bool:
         return False
     filled = {"captured_at"} | ({"trigger"} if stored.get("trigger", "").startswith("encode.") else set())
     return meta == {key: value for key, value in stored.items() if key in meta or key not in filled}
+
+
+def meta_digest(meta: Meta | None) -> str:
+    return digest(json.dumps(meta, sort_keys=True)).hex()
 
 
 def unavailable_meta(operation: str, at: str) -> Meta:

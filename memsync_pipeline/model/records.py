@@ -126,8 +126,18 @@ class Identity(Closed):
     user_id: Reference | None = None
 
 
+class Lapse(Closed):
+    """A record that a memory rests on was edited or deleted. An archive has no history, so it carries these."""
+
+    cause: Literal["edited", "deleted"]
+    id: Reference | None = None
+    """As the memory's meta names that record. None for a supporter, which named the memory instead."""
+    via_others: bool = False
+
+
 class MemoryExtension(Attributes, Identity):
     undated: bool = False
+    undermined: list[Lapse] = Field(default_factory=list)
     extra: dict[str, Any] | None = None
 
 

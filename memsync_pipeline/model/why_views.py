@@ -23,6 +23,7 @@ class Decisions(Owned):
     steps: int = optional("Links from the decision to the root; 0 if it is the root itself.", ge=0)
     root_memory_id: int = optional("The memory at which the trouble starts; null for a journal entry.")
     rival_memory_id: int = optional("The memory that contradicts the root, or was chosen over it.")
+    contested_by: str = optional("The rival's writer, if that is another user.")
     decision: str = optional("The `decision` of its meta.")
     confidence: float = optional("The writer's own confidence, 0 to 1.", ge=0, le=1)
     assumption_count: int = column("Assumptions in its meta.", ge=0)

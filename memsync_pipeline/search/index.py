@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from memsync_pipeline.model.meta import stored_meta
+from memsync_pipeline.model.meta import followed_meta
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.search.terms import pieces, term, words
 from memsync_pipeline.store import Db, Row, Store
@@ -47,7 +47,7 @@ class _Terms(dict[str, int]):
 def row_pieces(row: Row) -> list[tuple[str, str]]:
     content = column_json(row.record, dict).get("content") if row.record else None
     summary = content.get("summary") if isinstance(content, dict) else None
-    return pieces(column_text(row.text), summary, stored_meta(row.meta))
+    return pieces(column_text(row.text), summary, followed_meta(row.meta))
 
 
 def searchable_rows(db: Db, scope: Scope, nodes: Collection[int]) -> list[Row]:

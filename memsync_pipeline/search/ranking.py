@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memsync_pipeline.errors import InvalidInput
+from memsync_pipeline.model.meta import followed_meta
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.times import now, to_stored
+from memsync_pipeline.model.unicode import check_marks
 from memsync_pipeline.search.index import read_postings, update_index
 from memsync_pipeline.search.terms import pieces, query_terms, term, words
 from memsync_pipeline.store import Db, Store
@@ -54,7 +56,7 @@ class Ranking:
     """A scope's records by BM25: the mean of the best piece's score and the whole record's."""
 
     def __init__(self, db: Db, scope: Scope, query: str, *, is_journal: bool = False) -> None:
-        self.terms = query_terms(query)[:MAX_QUERY_TERMS]
+        self.terms = query_terms(check_marks(query, "The query"))[:MAX_QUERY_TERMS]
         table, postings = read_postings(db, scope, is_journal, self.terms)
         nodes, lengths = np.ascontiguousarray(table["node"]), table["length"].astype(np.float64)
         live = nodes != 0
@@ -114,7 +116,7 @@ class Ranking:
 
     def locate(self, match: Match, record: StoredMemory | StoredEntry) -> tuple[str, str]:
         """The field that matched best, and the stretch of it with the most of the query's terms."""
-        parts = pieces(record.text, record.content.summary, record.meta)
+        parts = pieces(record.text, record.content.summary, followed_meta(record.meta_json))
         # A write since the index was read may have left the record with fewer pieces.
         field, text = parts[match.piece if match.piece < len(parts) else 0]
         spaced, wanted = text.split(), set(self.terms)
@@ -164,9 +166,12 @@ def search(
     *,
     limit: int = 10,
     where: MemoryFilter | None = None,
-    record_recalls: bool = True,
+    record_recalls: bool = False,
 ) -> Results:
-    """The scope's best memories for any text. Each hit is logged as a recall, which dirties nothing."""
+    """The scope's best memories for any text.
+
+    `record_recalls` is for an agent or application that searches for a user. A tenant-wide search is nobody's recall.
+    """
     check_limit(limit)
     update_index(store, scope)
     hits: list[Hit] = []
@@ -180,15 +185,13 @@ def search(
                     hits.append(Hit(memory, match.score, *ranking.locate(match, memory)))
             if len(hits) == limit:
                 break
-    if hits and record_recalls:
-        _record_recalls(store, scope, query, hits)
+    if hits and record_recalls and scope.user_id is not None:
+        _record_recalls(store, query, hits)
     return Results(hits, ranking.candidates, ranking.searched)
 
 
-def _record_recalls(store: Store, scope: Scope, query: str, hits: list[Hit]) -> None:
-    # A tenant-wide query is nobody's words, and could not be erased with the user who wrote it.
-    kept = None if scope.user_id is None else query[:_KEPT_QUERY_CHARACTERS].replace("\x00", " ")
-    kept = kept and kept.encode(errors="replace").decode()
+def _record_recalls(store: Store, query: str, hits: list[Hit]) -> None:
+    kept = query[:_KEPT_QUERY_CHARACTERS].replace("\x00", " ").encode(errors="replace").decode()
     at = to_stored(now())
     with store.write() as db:
         db.many(

@@ -20,6 +20,7 @@ from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.times import now
 from memsync_pipeline.store import Db, Row, Store
 from memsync_pipeline.store.queries import (
+    MAX_INTEGER,
     hold,
     in_scope,
     insert_row,
@@ -152,8 +153,8 @@ def find_memory(db: Db, scope: Scope, name: MemoryName) -> StoredMemory:
 def lock_memory(db: Db, scope: Scope, memory_id: int) -> StoredMemory:
     """The memory, which no other writer can change until the transaction ends."""
     sql = f"SELECT * FROM memories WHERE memory_id = :id AND {in_scope(scope)}" + db.locking("UPDATE")
-    found = find_memory(db, scope, memory_id).memory_id
-    return StoredMemory.of(only_row(list(db.all(sql, id=found, **scope.key)), scope, memory_id, "memory"))
+    rows = db.all(sql, id=min(memory_id, MAX_INTEGER), **scope.key)
+    return StoredMemory.of(only_row(list(rows), scope, memory_id, "memory"))
 
 
 def get_memory(store: Store, scope: Scope, name: MemoryName) -> StoredMemory:
@@ -176,15 +177,17 @@ def each_memory(db: Db, scope: Scope) -> Iterator[StoredMemory]:
 
 
 def memory_records(db: Db, memories: Sequence[StoredMemory]) -> list[dict[str, Any]]:
-    """The MemoryRecords of one tenant's memories, without associations to memories that have been deleted."""
+    """The MemoryRecords of one tenant's memories, without associations to those that their user has deleted."""
     records = [memory.record() for memory in memories]
     if targets := {link["target_id"] for record in records for link in record["associations"]}:
         sql = """
-            SELECT uuid FROM tombstones t WHERE tenant_id = :tenant_id AND uuid IN :keys
-            AND NOT EXISTS (SELECT 1 FROM memories m WHERE m.uuid = t.uuid AND m.tenant_id = t.tenant_id)"""
-        deleted = {row.uuid for row in select_in(db, sql, targets, tenant_id=memories[0].tenant_id)}
-        for record in records:
-            record["associations"] = [link for link in record["associations"] if link["target_id"] not in deleted]
+            SELECT user_id, uuid FROM tombstones t WHERE tenant_id = :tenant_id AND uuid IN :keys
+            AND NOT EXISTS (
+                SELECT 1 FROM memories WHERE uuid = t.uuid AND tenant_id = t.tenant_id AND user_id = t.user_id)"""
+        deleted = set(map(tuple, select_in(db, sql, targets, tenant_id=memories[0].tenant_id)))
+        for memory, record in zip(memories, records, strict=True):
+            links = record["associations"]
+            record["associations"] = [link for link in links if (memory.user_id, link["target_id"]) not in deleted]
     return records
 
 
@@ -206,10 +209,7 @@ def change_memory(db: Db, scope: Scope, name: MemoryName, change: MemoryChange |
 
 
 def _revise(db: Db, row: Row, change: MemoryChange) -> Written:
-    if not db.is_sqlite:
-        current = db.all("SELECT * FROM memories WHERE memory_id = :id FOR UPDATE", id=row.memory_id)
-        row = only_row(list(current), Scope(row.tenant_id, row.user_id), row.memory_id, "memory")
-    memory, at = StoredMemory.of(row), exact_time(now())
+    memory, at = lock_memory(db, Scope(row.tenant_id, row.user_id), row.memory_id), exact_time(now())
     columns: dict[str, Any] = {}
     changed = []
     for name in (*ATTRIBUTES, "metadata"):
@@ -232,7 +232,7 @@ def _revise(db: Db, row: Row, change: MemoryChange) -> Written:
             rest[name] = value
             changed.append(name)
     if extra := {key: value for key, value in (change.extra or {}).items() if value != memory.extra.get(key)}:
-        rest["memsync"] = {"extra": memory.extra | extra}
+        rest["memsync"] = rest.get("memsync", {}) | {"extra": memory.extra | extra}
         changed += extra
     if change.meta is not None and not same_meta(change.meta, memory.meta_json):
         columns["meta"] = dump_json(captured_meta(change.meta, "encode.update", at))
@@ -241,7 +241,11 @@ def _revise(db: Db, row: Row, change: MemoryChange) -> Written:
         return Written(memory, "unchanged")
     if rest.get("content") == {}:
         del rest["content"]
-    columns |= {"record": dump_json(rest) if rest else None, "updated_at": column_time(at), "version": row.version + 1}
+    columns |= {
+        "record": dump_json(rest) if rest else None,
+        "updated_at": column_time(at),
+        "version": memory.version + 1,
+    }
     return Written(StoredMemory.of(update_row(db, "memories", "memory_id", row, columns)), "updated", tuple(changed))
 
 

@@ -12,7 +12,7 @@ from memsync_pipeline.store.sets import chunks
 
 Item = TypeVar("Item")
 
-_MAX_INTEGER = 2**63 - 1
+MAX_INTEGER = 2**63 - 1
 
 
 def in_scope(scope: Scope) -> str:
@@ -83,7 +83,7 @@ def rows_named(db: Db, table: str, scope: Scope, name: int | str) -> list[Row]:
             rows += db.all(f"SELECT * FROM {table} WHERE uuid = :name", name=name.lower())
         if name.isascii() and name.isdigit():
             name = int(name)
-    if isinstance(name, int) and table == "memories" and 0 < name <= _MAX_INTEGER:
+    if isinstance(name, int) and table == "memories" and 0 < name <= MAX_INTEGER:
         rows += db.all("SELECT * FROM memories WHERE memory_id = :name", name=name)
     return list({row[0]: row for row in rows if owned(scope, row)}.values())
 

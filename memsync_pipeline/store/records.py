@@ -8,7 +8,7 @@ from typing import Any, Self
 from memsync_pipeline.model.content import Content
 from memsync_pipeline.model.fields import dump_json, exact_time
 from memsync_pipeline.model.memory import ATTRIBUTES, Attributes
-from memsync_pipeline.model.meta import Meta, complete_meta, stored_meta, unavailable_meta
+from memsync_pipeline.model.meta import Meta, complete_meta, meta_digest, stored_meta, unavailable_meta
 from memsync_pipeline.model.records import MemoryRecord, RawRecord
 from memsync_pipeline.model.times import from_stored, to_stored
 from memsync_pipeline.store import Row
@@ -115,6 +115,7 @@ class StoredMemory(Attributes):
         created_at = self.created_at or self.rest.get("created_at") or self.stored_at
         fields: dict[str, Any] = {"last_accessed_at": created_at, "metadata": {}} | self.rest
         fields |= {"id": "00000000-0000-0000-0000-000000000000", "store": self.store, "content": self.content}
+        fields.pop("memsync", None)
         fields |= {"created_at": created_at, "updated_at": self.updated_at or self.stored_at, "version": self.version}
         record = MemoryRecord.model_validate(fields).model_dump(mode="json")
         record["fidelity"]["last_decay_tick"] = record["fidelity"]["last_decay_tick"] or created_at
@@ -186,6 +187,8 @@ def memory_columns(record: MemoryRecord, meta: Meta | None) -> dict[str, Any]:
         mode="json", exclude_defaults=True, exclude={"id", "content", "version", "meta", "memsync"}
     )
     rest |= {"content": record.content.packed(), "memsync": {"extra": ours.extra} if ours.extra else {}}
+    if ours.undermined:
+        rest["memsync"] |= ours.model_dump(include={"undermined"}) | {"meta_digest": meta_digest(meta)}
     columns = _picked(ours, ATTRIBUTES)
     columns |= {name: dump_json(columns[name]) if columns[name] else None for name in _LISTS}
     columns["metadata"] = dump_json(rest.pop("metadata")) if isinstance(rest.get("metadata"), dict) else None

@@ -4,11 +4,13 @@ from collections import defaultdict
 from typing import Any
 
 from memsync_pipeline.model import why_views as schemas
-from memsync_pipeline.model.meta import CAPTURE_STATUSES, has_reasons, stored_meta
+from memsync_pipeline.model.meta import CAPTURE_STATUSES, followed_meta, has_reasons
+from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.times import from_stored, to_stored
 from memsync_pipeline.store import Db
 from memsync_pipeline.warehouse.tables import KEY, Rows, Source, View
 from memsync_pipeline.why.links import EDGE, OUTBOX_KIND, Owner, load_owners, select_links
+from memsync_pipeline.why.standing import StandingRow
 
 
 def _read(db: Db, memory_ids: list[int]) -> Rows:
@@ -19,9 +21,10 @@ def _read(db: Db, memory_ids: list[int]) -> Rows:
            WHERE m.memory_id IN :ids AND s.tenant_id = m.tenant_id AND s.memory_id = m.memory_id""",
         ids=memory_ids,
     ):
-        meta = stored_meta(row.meta)
+        meta = followed_meta(row.meta)
         reasons = meta if meta is not None and has_reasons(meta) else {}
-        columns = row._asdict() | {KEY: row.memory_id, "is_decision": bool(row.is_decision)}
+        seen = StandingRow(*(getattr(row, name) for name in StandingRow._fields)).seen_by(Scope(row.tenant_id))
+        columns = row._asdict() | seen._asdict() | {KEY: row.memory_id, "is_decision": bool(row.is_decision)}
         fields = {"has_rationale": "rationale", "has_evidence": "evidence", "has_edges": "context_edges"}
         tables["reasons"].append(columns | {name: bool(reasons.get(field)) for name, field in fields.items()})
         if meta and "context_edges" in meta:
@@ -29,8 +32,8 @@ def _read(db: Db, memory_ids: list[int]) -> Rows:
         if row.is_decision:
             created_at = from_stored(row.created_at)
             details = {
-                "root_memory_id": _memory_id(row.root_node),
-                "rival_memory_id": _memory_id(row.rival_node),
+                "root_memory_id": _memory_id(seen.root_node),
+                "rival_memory_id": _memory_id(seen.rival_node),
                 "decision": reasons.get("decision"),
                 "assumption_count": len(reasons.get("assumptions", ())),
                 "alternative_count": len(reasons.get("alternatives", ())),

@@ -8,7 +8,7 @@ from typing import Any
 from memsync_pipeline.model.fields import is_uuid
 from memsync_pipeline.model.meta import id_slots
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.store import Row, Store
+from memsync_pipeline.store import Db, Row, Store
 from memsync_pipeline.store.memories import load_memories, memory_records
 from memsync_pipeline.store.queries import in_scope
 from memsync_pipeline.store.sets import chunks
@@ -19,7 +19,9 @@ from memsync_pipeline.why.archive import (
     record_line,
     write_archive,
 )
+from memsync_pipeline.why.foundations import Foundations
 from memsync_pipeline.why.journal import load_entries
+from memsync_pipeline.why.links import current_links
 
 _UNKNOWN_TARGETS = uuid.UUID("b6a2f3d4-0c1e-4f6b-8d35-7e9a1c4b2d08")
 
@@ -39,10 +41,12 @@ def export_archive(
         memories = db.all(f"SELECT memory_id, user_id, source_id, uuid FROM memories WHERE {where}", **scope.key)
         entries = db.all(f"SELECT entry_id, user_id, source_id, uuid FROM journal WHERE {where}", **scope.key)
         named = [*(entries if include_raw_journal else ()), *memories]
-        portable = _Portable(named)
+        portable, lapses = _Portable(named), _lapses(db, scope, [row.memory_id for row in memories])
         for part in chunks(_by_user(memories), 1000):
             loaded = list(map(load_memories(db, scope, part).__getitem__, part))
             for memory, record in zip(loaded, memory_records(db, loaded), strict=True):
+                if undermined := lapses.get(memory.memory_id):
+                    record["memsync"] = record.get("memsync", {}) | {"undermined": undermined}
                 if stores is None or memory.store in stores:
                     memory_lines.append(record_line("memory_record", portable(memory.user_id, record), version=version))
         for part in chunks(_by_user(entries) if include_raw_journal else [], 1000):
@@ -53,11 +57,15 @@ def export_archive(
     return write_archive(memory_lines, entry_lines if include_raw_journal else None, header, key)
 
 
-def standings_lost_in_export(store: Store, scope: Scope) -> int:
-    """How many decisions were undermined, at the last refresh, by an edit or a delete. An archive keeps neither."""
-    sql = f"SELECT count(*) FROM standings WHERE {in_scope(scope)} AND is_risk = 1 AND cause IN ('edited', 'deleted')"
-    with store.read() as db:
-        return int(db.value(sql, **scope.key))
+def _lapses(db: Db, scope: Scope, memory_ids: list[int]) -> dict[int, list[dict[str, Any]]]:
+    """From the records themselves, so that a write that no refresh has seen counts too."""
+    lapsed = Foundations(db, scope.tenant_id, set(memory_ids), current_links(db, scope)).lapses()
+    found: defaultdict[int, list[dict[str, Any]]] = defaultdict(list)
+    for dependent, _, lapse in sorted(lapsed, key=lambda one: repr(one.lapse)):
+        fields = lapse.model_dump(exclude_defaults=True)
+        if fields not in found[dependent][-1:] and not (lapse.via_others and scope.user_id):
+            found[dependent].append(fields)
+    return found
 
 
 def _by_user(rows: Sequence[Row]) -> list[int]:

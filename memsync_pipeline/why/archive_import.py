@@ -11,6 +11,7 @@ from memsync_pipeline.model.meta import DREAM_TRIGGER, LEGACY_RATIONALE, Meta, i
 from memsync_pipeline.model.records import Identity, MemoryRecord, RawRecord
 from memsync_pipeline.model.scope import DEFAULT_ID, Scope
 from memsync_pipeline.model.times import now
+from memsync_pipeline.model.unicode import check_marks
 from memsync_pipeline.store import Db, Row, Store
 from memsync_pipeline.store.erased import LOCK, erased_rows
 from memsync_pipeline.store.queries import hold, in_scope, insert_row, run_in, select_in, update_row
@@ -63,15 +64,18 @@ def _with_written_ids(meta: Meta) -> Meta:
             match written.get(str(index)):
                 case [stand_in, str(name)] if stand_in == container[key]:
                     container[key] = name
-        return parse_meta(meta, archived=True)
+        return parse_meta(meta, archived=True, limited=False)
     return meta
 
 
 def _incoming(line: Line, user_id: str | None, fallback_user: str, at: str) -> _Incoming:
     model: type[MemoryRecord | RawRecord] = MemoryRecord if line.kind == "memory_record" else RawRecord
     record = validated(model, line.record, levels=MAX_STORED_NESTING)
+    check_marks(record.content.written_text(), "content")
     legacy = {"capture_status": "legacy", "rationale": LEGACY_RATIONALE}
-    meta = _with_written_ids(parse_meta(legacy if record.meta is None else record.meta, archived=True))
+    given = legacy if record.meta is None else record.meta
+    # Another program's dream summary has an edge for each entry of a session, however long.
+    meta = _with_written_ids(parse_meta(given, archived=True, limited=given.get("trigger") != DREAM_TRIGGER))
     columns = memory_columns(record, meta) if isinstance(record, MemoryRecord) else entry_columns(record, meta, at)
     # With no time of its own a record is never newer than one that is there, so importing it twice changes nothing.
     return _Incoming(user_id or record.memsync.user_id or fallback_user, columns, record.updated_at or "")

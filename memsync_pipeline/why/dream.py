@@ -11,14 +11,16 @@ from typing import Any, NamedTuple
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.model.content import Content
 from memsync_pipeline.model.fields import dump_json, exact_time
-from memsync_pipeline.model.meta import DREAM_TRIGGER, parse_meta
+from memsync_pipeline.model.meta import DREAM_TRIGGER, MAX_META_ITEMS, parse_meta
 from memsync_pipeline.model.records import Association, Gate, MemoryExtension, MemoryRecord
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.times import now
+from memsync_pipeline.model.unicode import normalize
 from memsync_pipeline.store import Db, Store
 from memsync_pipeline.store.memories import insert_memory
 from memsync_pipeline.store.queries import hold, in_scope
 from memsync_pipeline.store.records import StoredEntry
+from memsync_pipeline.store.sets import chunks
 from memsync_pipeline.text.masking import MARKERS, mask
 from memsync_pipeline.why.journal import gate_condition, load_entries
 
@@ -135,6 +137,8 @@ def group_entries(entries: Sequence[StoredEntry]) -> list[Group]:
             hint = "+".join(sorted(counts, key=lambda token: (-counts[token], token))[:3])
             fallback = f"auto-{day.replace('-', '')}-{index}" if index == len(segments) - 1 else None
             groups.append(Group(segment, None, hint or fallback))
+    # A summary has an edge to each entry, and one to its twin.
+    groups = [group._replace(entries=part) for group in groups for part in chunks(group.entries, MAX_META_ITEMS - 1)]
     return sorted(groups, key=lambda group: (_moment(group.entries[0]), group.entries[0].session_id, group.hint or ""))
 
 
@@ -216,7 +220,7 @@ def _records(group: Group, episodic_id: str, semantic_ids: list[str], at: str) -
     shared: dict[str, Any] = {
         "created_at": entries[-1].created_at,
         "content": Content.of_text(text, summary=_cut(text, _TEXT_BYTES)),
-        "memsync": MemoryExtension(topic=group.topic),
+        "memsync": MemoryExtension(topic=group.topic and normalize(group.topic)),
     }
     span = {"range_start": entries[0].created_at, "range_end": entries[-1].created_at}
     derived = {"_derived": {"semantic_ids": semantic_ids}} if semantic_ids else {}

@@ -2,10 +2,11 @@
 
 import re
 from collections import deque
+from functools import cache
 from typing import Any
 
 from memsync_pipeline.errors import NotFound
-from memsync_pipeline.model.meta import Meta, has_reasons, meta_problem
+from memsync_pipeline.model.meta import Meta, followed_meta, has_reasons, meta_problem
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import INSIGHT_LISTS, Snapshot
 from memsync_pipeline.store import Db, Store
@@ -16,17 +17,18 @@ from memsync_pipeline.why.graph import WITHHELD, Record, find_node, is_shown, lo
 from memsync_pipeline.why.links import (
     EDGE,
     LOST_SUPPORT,
+    RIVALRIES,
     SOURCE_RESTS_ON_TARGET,
     Link,
     links_touching,
-    load_owners,
 )
-from memsync_pipeline.why.standing import read_standings
+from memsync_pipeline.why.standing import StandingRow, read_standings
 
 Step = dict[str, Any]
-"""`kind` is `insight`, `memory`, `entry`, `deleted`, `missing` or `private`. `because` holds the next steps, each with
-its `relation` to this one; `omitted` counts those that a limit left out; `repeated` marks one shown elsewhere;
-`edited_since` marks the one whose edit undermines this; `meta_error` says why a memory's meta is ignored."""
+"""`kind` is `insight`, `memory`, `entry`, `deleted`, `missing` or `private` (another user's contest).
+`because` holds the next steps, each with its `relation` to this one; `omitted` counts those that a limit left out;
+`repeated` marks one shown elsewhere; `edited_since` marks the one whose edit undermines this;
+`meta_error` says why a memory's meta is ignored."""
 
 MAX_STEPS = 300
 _MAX_BRANCHES = 25
@@ -104,17 +106,19 @@ class _Tree:
     def __init__(self, db: Db, scope: Scope) -> None:
         self.db, self.scope = db, scope
         self.seen: set[int] = set()
+        self._parse = cache(followed_meta)
+        self.loaded: dict[int, Record] = {}
         self.waiting: deque[tuple[Step, int, Link | None, int]] = deque()
 
     def grow(self, roots: list[tuple[str, int]], depth: int) -> list[Step]:
         """Breadth first, so that a record is opened where it is nearest and the limit falls on the farthest."""
-        records = load_nodes(self.db, self.scope, [node for _, node in roots])
+        records = self._records(*(node for _, node in roots))
         steps = []
         for relation, node in roots:
             if node in records:
                 steps.append(({"relation": relation} if relation else {}) | self._step(node, records[node]))
                 self.waiting.append((steps[-1], node, None, depth))
-        self.seen.update(records)
+        self.seen.update(node for _, node in roots if node in records)
         size = len(steps)
         while self.waiting:
             step, node, came_by, remaining = self.waiting.popleft()
@@ -127,15 +131,27 @@ class _Tree:
             size += len(shown)
         return steps
 
+    def _records(self, *nodes: int) -> dict[int, Record]:
+        """Those that the scope may see. Each is read once, however many links name it."""
+        self.loaded |= load_nodes(self.db, self.scope, set(nodes) - self.loaded.keys())
+        return self.loaded
+
+    def _reasons(self, record: Record) -> Meta | None:
+        meta = self._parse(record.meta_json) if is_shown(record) else None
+        return meta if has_reasons(meta) else None
+
+    def _standing(self, node: int) -> StandingRow | None:
+        return read_standings(self.db, self.scope, [node]).get(node)
+
     def _links(self, node: int) -> list[Link]:
         """What the record says of others, and what others say of it; not what merely rests on it."""
-        links = []
+        row, links = self._standing(node), []
         for link in links_touching(self.db, self.scope.tenant_id, [node]):
-            is_own = self.scope.user_id in (None, link.user_id)
             if link.source_node == node and link.field != LOST_SUPPORT:
-                links += [link] * (is_own or link.relation in SOURCE_RESTS_ON_TARGET)
-            elif link.target_node == node and link.relation in _REVERSED:
-                links += [link] * (is_own or link.relation != "context_of")
+                links.append(link)
+            elif link.target_node == node and link.relation in _REVERSED and link.source_node:
+                contests = link.relation in RIVALRIES and row is not None and row.is_decision
+                links += [link] * (not link.is_foreign or contests)
         return sorted(links, key=lambda link: (link.owner_node != node, abs(link.owner_node), link.position))
 
     def _most_telling(self, node: int, links: list[Link], came_by: Link | None, room: int) -> list[Link]:
@@ -143,7 +159,7 @@ class _Tree:
         if came_by is not None and came_by.source_node == node:
             # It is here for what it says of one record; what it says of the others is beside the point.
             links = [link for link in links if (link.source_node, link.relation) != (node, came_by.relation)]
-        if 0 < room < len(links) and (row := read_standings(self.db, self.scope.tenant_id, [node]).get(node)):
+        if 0 < room < len(links) and (row := self._standing(node)):
             culprit = row.via_node if row.steps else row.rival_node
             links = sorted(links, key=lambda link: not culprit or culprit not in (link.source_node, link.target_node))
         return links[:room]
@@ -151,20 +167,20 @@ class _Tree:
     def _branch(self, node: int, link: Link, remaining: int) -> Step | None:
         is_forward = link.source_node == node
         other, written = (link.target_node, link.target_ref) if is_forward else (link.source_node, link.source_ref)
-        records = load_nodes(self.db, self.scope, [other or 0, link.owner_node])
-        relation = link.relation if is_forward else _REVERSED[link.relation]
+        records = self._records(other or 0, link.owner_node)
+        relation = link.relation if is_forward else _REVERSED["contradicts" if link.is_foreign else link.relation]
         branch: Step = {"relation": "rests_on" if is_forward and link.field != EDGE else relation}
         owner = records.get(link.owner_node)
-        if link.field == EDGE and owner is not None and is_shown(owner):
-            for edge in owner.meta.get("context_edges", [])[link.position : link.position + 1]:
+        if link.field == EDGE and owner is not None:
+            for edge in (self._reasons(owner) or {}).get("context_edges", [])[link.position : link.position + 1]:
                 branch["rationale"] = edge.get("rationale")
         if other not in records:
-            absent = self._absent(other, written if owner is not None and is_shown(owner) else None)
+            absent = self._absent(node, link, other, written if owner is not None and is_shown(owner) else None)
             return None if link.field == LOST_SUPPORT and absent["kind"] != "deleted" else branch | absent
         if link.field == LOST_SUPPORT:
             return None
         branch |= self._step(other, records[other])
-        row = read_standings(self.db, self.scope.tenant_id, [node]).get(node)
+        row = self._standing(node)
         if row and (row.cause, row.root_node, row.steps) == ("edited", other, 1):
             branch["edited_since"] = True
         # What this record supports or gives context to is a consequence, and its reasons are another story.
@@ -178,21 +194,27 @@ class _Tree:
             branch["meta"] = None
         return branch
 
-    def _absent(self, node: int | None, written: str | None) -> Step:
-        """A record that the scope cannot see. It is named only as the scope's own meta names it."""
-        owner = None if node is None else load_owners(self.db, self.scope.tenant_id, [node]).get(node)
-        kind = "missing" if owner is None else "private" if owner.is_live else "deleted"
-        return {"kind": kind, "id": written, "because": [], "omitted": 0}
+    def _absent(self, node: int, link: Link, other: int | None, written: str | None) -> Step:
+        """A record that the scope cannot see. To a user, another's id looks like one that nobody has."""
+        step: Step = {"kind": "missing", "id": written, "because": [], "omitted": 0}
+        is_user = self.scope.user_id is not None
+        if link.is_foreign and is_user and link.source_node != node:
+            return step | {"kind": "private", "user_id": link.user_id}
+        record = self.loaded.get(node)
+        imported = record.rest.get("memsync", {}).get("undermined", ()) if isinstance(record, StoredMemory) else ()
+        lost = {one["id"] for one in imported if one["cause"] == "deleted" and not (is_user and one["via_others"])}
+        is_deleted = link.target_ref in lost or (other is not None and not (link.is_foreign and is_user))
+        return step | {"kind": "deleted"} if is_deleted else step
 
     def _step(self, node: int, record: Record) -> Step:
         step: Step = {"id": record.uuid, "source_id": record.source_id, "user_id": record.user_id}
-        meta: Meta | None = record.meta if is_shown(record) and has_reasons(record.meta) else None
+        meta = self._reasons(record)
         step |= {"text": record.text if is_shown(record) else WITHHELD, "created_at": record.created_at, "meta": meta}
         if isinstance(record, StoredMemory):
-            row = read_standings(self.db, self.scope.tenant_id, [node]).get(node)
+            row = self._standing(node)
             standing = row.standing if row and (row.is_decision or row.cause) else None
             step |= {"kind": "memory", "memory_id": node, "standing": standing, "cause": row.cause if row else None}
-            if problem := meta_problem(record.meta_json):
+            if meta is None and (problem := meta_problem(record.meta_json)):
                 step["meta_error"] = problem
         else:
             step |= {"kind": "entry", "session_id": record.session_id, "speaker": record.rest["speaker"]}

@@ -13,7 +13,7 @@ from memsync_pipeline.store.memories import load_memories
 from memsync_pipeline.store.queries import in_scope
 from memsync_pipeline.store.records import StoredMemory
 from memsync_pipeline.text.masking import mask
-from memsync_pipeline.why.standing import LOW_CONFIDENCE, Fault, StandingRow, read_standings
+from memsync_pipeline.why.standing import LOW_CONFIDENCE, Fault, StandingRow, fault_is_seen_sql, read_standings
 
 MAX_RISKS = 20
 """The newest decisions at risk get an insight each. In a user's snapshot, older ones get one for each cause."""
@@ -33,9 +33,9 @@ def findings(db: Db, scope: Scope, sampled_ids: Sequence[int]) -> Findings:
     explained = MAX_RISKS if scope.user_id is None else MAX_EXPLAINED
     risky = _newest(db, scope, "is_risk", explained + _MAX_SHARED_CITATIONS)
     doubtful = _newest(db, scope, "is_doubt", MAX_DOUBTS + _MAX_SHARED_CITATIONS)
-    rows = read_standings(db, scope.tenant_id, {*risky, *doubtful[:MAX_DOUBTS], *sampled_ids})
+    rows = read_standings(db, scope, {*risky, *doubtful[:MAX_DOUBTS], *sampled_ids})
     groups = [[node] for node in risky[:MAX_RISKS]] + _by_cause(risky[MAX_RISKS:explained], rows)[:MAX_CAUSES]
-    chains = [_chain_of_group(db, scope.tenant_id, [rows[node] for node in group]) for group in groups]
+    chains = [_chain_of_group(db, scope, [rows[node] for node in group]) for group in groups]
     replaced = {node: rows[node].rival_node or 0 for node in sampled_ids if node in rows}
     replaced = {node: rival for node, rival in replaced.items() if rows[node].standing == "superseded"}
     wanted = {*risky, *doubtful, *replaced.values(), *(node for chain in chains for node in chain)}
@@ -58,8 +58,13 @@ def findings(db: Db, scope: Scope, sampled_ids: Sequence[int]) -> Findings:
     return found
 
 
+def _flagged(scope: Scope, flag: str) -> str:
+    is_seen = f"AND {fault_is_seen_sql(scope)}" if flag == "is_risk" else ""
+    return f"FROM standings WHERE {in_scope(scope)} AND {flag} = 1 {is_seen}"
+
+
 def _newest(db: Db, scope: Scope, flag: str, most: int) -> list[int]:
-    sql = f"SELECT memory_id FROM standings WHERE {in_scope(scope)} AND {flag} = 1 ORDER BY memory_id DESC LIMIT :limit"
+    sql = f"SELECT memory_id {_flagged(scope, flag)} ORDER BY memory_id DESC LIMIT :limit"
     return db.column(sql, limit=most, **scope.key)
 
 
@@ -71,11 +76,11 @@ def _by_cause(nodes: list[int], rows: dict[int, StandingRow]) -> list[list[int]]
     return sorted(groups.values(), key=len, reverse=True)
 
 
-def _chain_of_group(db: Db, tenant_id: str, rows: list[StandingRow]) -> list[int]:
-    return chain_of(db, tenant_id, rows[0]) if len(rows) == 1 else [rows[0].root_node or 0]
+def _chain_of_group(db: Db, scope: Scope, rows: list[StandingRow]) -> list[int]:
+    return chain_of(db, scope, rows[0]) if len(rows) == 1 else [rows[0].root_node or 0]
 
 
-def chain_of(db: Db, tenant_id: str, row: StandingRow) -> list[int]:
+def chain_of(db: Db, scope: Scope, row: StandingRow) -> list[int]:
     """The nodes from what the memory rests on down to the root of its fault. A long chain loses its middle."""
     fault = row.fault
     if fault is None or not fault.steps:
@@ -84,7 +89,7 @@ def chain_of(db: Db, tenant_id: str, row: StandingRow) -> list[int]:
     chain: list[int] = []
     while fault is not None and fault.steps > 1 and len(chain) < _MAX_CHAIN - 1:
         chain.append(fault.via_node)
-        step = read_standings(db, tenant_id, [fault.via_node]).get(fault.via_node)
+        step = read_standings(db, scope, [fault.via_node]).get(fault.via_node)
         fault = step.fault if step else None
     return [*chain, root]
 
@@ -100,23 +105,19 @@ def _quote(text: str) -> str:
     return f"“{_short(text)}”"
 
 
-def _named(scope: Scope, node: int, fault: Fault, memories: dict[int, StoredMemory]) -> str:
-    if node in memories:
-        return _quote(memories[node].text)
-    # Entries may be secret, and other users' words are not this scope's to quote.
-    if node < 0:
-        return "a journal entry"
-    is_gone = scope.user_id is None or (fault.cause == "deleted" and node == fault.root_node)
-    return "a memory" if is_gone else "another user's memory"
+def _named(node: int, fault: Fault, memories: dict[int, StoredMemory]) -> str:
+    """Entries may be secret, and other users' words are not a user's to quote."""
+    name = _quote(memories[node].text) if node in memories else "a journal entry" if node < 0 else "a memory"
+    return f"{name} of user “{fault.rival_user}”" if fault.rival_user and node == fault.rival_node else name
 
 
-def _fate(scope: Scope, fault: Fault, memories: dict[int, StoredMemory]) -> str:
+def _fate(fault: Fault, memories: dict[int, StoredMemory]) -> str:
     """The end of a sentence that has just named the fault's root."""
     joint = "" if not fault.steps else ", which" if fault.root_node in memories else " that"
     # The quote is the new wording, which the decision never rested on.
     edited = "has since been edited to say this" if fault.root_node in memories else "has been edited since"
     fate = {"deleted": "has since been deleted", "edited": edited}.get(fault.cause)
-    return f"{joint} {fate or f'is {fault.cause} by {_named(scope, fault.rival_node, fault, memories)}'}."
+    return f"{joint} {fate or f'is {fault.cause} by {_named(fault.rival_node, fault, memories)}'}."
 
 
 def _heading(decision: StoredMemory) -> str:
@@ -133,8 +134,8 @@ def _risk(
     for number, node in enumerate(chain, 1):
         skipped = fault.steps - len(chain) if number == len(chain) else 0
         rests = f"rests, through {skipped} more, on" if skipped else "rests on"
-        text += f"{', which' if number > 1 else ''} {rests} {_named(scope, node, fault, memories)}"
-    text += _fate(scope, fault, memories)
+        text += f"{', which' if number > 1 else ''} {rests} {_named(node, fault, memories)}"
+    text += _fate(fault, memories)
     cited = [decision, *(memories[node] for node in dict.fromkeys([*chain, fault.rival_node]) if node in memories)]
     title = f"{fault.standing.capitalize()} decision: {_heading(decision)}"
     title += f" (basis {fault.cause})" if fault.steps else ""
@@ -153,7 +154,7 @@ def _common_risk(
     title = f"{len(decisions):,} earlier decisions are undermined (basis {fault.cause})"
     text = (
         f"{_quote(decisions[0].text)} and {len(decisions) - 1:,} more rest, directly or through a chain, on "
-        f"{_named(scope, fault.root_node, fault, memories)}{_fate(scope, fault, memories)}"
+        f"{_named(fault.root_node, fault, memories)}{_fate(fault, memories)}"
     )
     cited = [*decisions, *(memories[node] for node in (*chain, fault.rival_node) if node in memories)]
     insight = _insight(scope, "risk", f"{fault.cause} {fault.root_node}", title, text, cited, 0.6)
@@ -183,7 +184,7 @@ def _doubt(scope: Scope, memory: StoredMemory, row: StandingRow) -> Insight:
 def _shared(db: Db, scope: Scope, kind: InsightKind, shown: int, cited: list[StoredMemory]) -> Insight:
     flag = "is_risk" if kind == "risk" else "is_doubt"
     noun = "contested or undermined decision" if kind == "risk" else "unbacked or low-confidence record"
-    count = db.value(f"SELECT count(*) FROM standings WHERE {in_scope(scope)} AND {flag} = 1", **scope.key) - shown
+    count = db.value(f"SELECT count(*) {_flagged(scope, flag)}", **scope.key) - shown
     title = f"{count:,} more {noun}{'s' * (count > 1)}"
     text = f"Besides the {shown:,} described, {title}, such as {_quote(cited[0].text)}."
     insight = _insight(scope, kind, "others", title, text, cited, 0.6)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.model.meta import complete_meta
+from memsync_pipeline.model.meta import complete_meta, followed_meta
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.store import Db, Store
 from memsync_pipeline.store.memories import MemoryName, load_memories
@@ -13,7 +13,7 @@ from memsync_pipeline.store.queries import in_scope, only_row, owned, rows_named
 from memsync_pipeline.store.records import StoredEntry, StoredMemory
 from memsync_pipeline.why.journal import load_entries
 from memsync_pipeline.why.links import EDGE, LOST_SUPPORT, Link, links_touching
-from memsync_pipeline.why.standing import read_standings
+from memsync_pipeline.why.standing import fault_is_seen_sql, read_standings
 
 MAX_DEPTH = 32
 MAX_NODES = 1000
@@ -101,7 +101,7 @@ class Graph:
             if link.field != EDGE or not is_shown(owner):
                 continue
             if link.owner_node not in written:
-                written[link.owner_node] = complete_meta(owner.meta)["context_edges"]
+                written[link.owner_node] = complete_meta(followed_meta(owner.meta_json) or {})["context_edges"]
             # The meta may have been replaced since the links were made.
             for edge in written[link.owner_node][link.position : link.position + 1]:
                 for end, node in (("source", link.source_node), ("target", link.target_node)):
@@ -184,7 +184,7 @@ def walk_from(
             break
     graph.links = sorted((link for link in links if link.owner_node in graph.records), key=_written_order)
     graph.associations = [edge for edge in associations if edge.target in graph.records][: 10 * limit_nodes]
-    standings = read_standings(db, scope.tenant_id, graph.records)
+    standings = read_standings(db, scope, graph.records)
     graph.standings = {node: row.standing for node, row in standings.items() if row.is_decision}
     return graph
 
@@ -233,6 +233,7 @@ def decision_graph(store: Store, scope: Scope, *, limit: int = 50) -> Graph:
     """The scope's decisions (those at risk first, then the newest) with the records up to two links from them."""
     sql = f"""
         SELECT memory_id FROM standings WHERE {in_scope(scope)} AND is_decision = 1
-        ORDER BY is_risk DESC, standing = 'holds', memory_id DESC LIMIT :limit"""
+        ORDER BY is_risk = 1 AND {fault_is_seen_sql(scope)} DESC, standing = 'superseded' DESC, memory_id DESC
+        LIMIT :limit"""
     with store.read() as db:
         return walk_from(db, scope, db.column(sql, limit=limit, **scope.key), depth=2, limit_nodes=4 * limit)

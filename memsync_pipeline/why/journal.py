@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.model.content import Content
 from memsync_pipeline.model.fields import check_json, exact_time, new_uuid, validated
-from memsync_pipeline.model.meta import captured_meta, same_meta, stored_meta
+from memsync_pipeline.model.meta import captured_meta, followed_meta, same_meta
 from memsync_pipeline.model.records import Gate, Identity, NewEntry, RawRecord
 from memsync_pipeline.model.scope import Scope, check_storable
 from memsync_pipeline.model.times import now
@@ -103,7 +103,7 @@ def queue_entries(db: Db, user: Scope, rows: Sequence[Row], *, rewritten: bool =
     """Queue these journal rows for the search index and, if an edge starts or ends at them, for linking."""
     hold(db, "links", user.tenant_id)
     db.insert("search_queue", ("tenant_id", "user_id", "node"), ((*user, -row.entry_id) for row in rows))
-    owners = [Owner(-row.entry_id, row.user_id, row.uuid, row.source_id, stored_meta(row.meta), True) for row in rows]
+    owners = [Owner(-row.entry_id, row.user_id, row.uuid, row.source_id, followed_meta(row.meta), True) for row in rows]
     named = links_naming(db, user.tenant_id, {name for owner in owners for name in owner.names})
     awaited = {name for link in named for name in (link.source_ref, link.target_ref)}
     if nodes := [one.node for one in owners if rewritten or any(declared_links(one)) or awaited & {*one.names}]:

@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from memsync_pipeline.model.fields import dump_json, is_uuid
-from memsync_pipeline.model.meta import Meta, stored_meta
+from memsync_pipeline.model.meta import Meta, followed_meta
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.store import MAX_LIST, Db, outbox
-from memsync_pipeline.store.queries import column_text, hold, run_in, select_in
+from memsync_pipeline.store.queries import column_text, hold, in_scope, run_in, select_in
+from memsync_pipeline.store.sets import chunks
 
 SOURCE_RESTS_ON_TARGET = ("derived_from", "motivated_by", "caused_by")
 TARGET_RESTS_ON_SOURCE = ("supports", "explains")
@@ -37,6 +38,8 @@ class Link(NamedTuple):
     source_node: int | None
     target_node: int | None
     confidence: float | None
+    is_foreign: int = 0
+    """1 if the target is another user's. The source never is."""
 
     @property
     def dependency(self) -> tuple[int, int] | None:
@@ -45,7 +48,9 @@ class Link(NamedTuple):
             return None
         if self.relation in SOURCE_RESTS_ON_TARGET:
             return self.source_node, self.target_node
-        return (self.target_node, self.source_node) if self.relation in TARGET_RESTS_ON_SOURCE else None
+        # Nobody can make another user's record rest on theirs.
+        is_support = self.relation in TARGET_RESTS_ON_SOURCE and not self.is_foreign
+        return (self.target_node, self.source_node) if is_support else None
 
     @property
     def subjects(self) -> set[int]:
@@ -92,7 +97,7 @@ def load_owners(db: Db, tenant_id: str, nodes: Collection[int]) -> dict[int, Own
         (f"SELECT -entry_id, {columns} FROM journal WHERE entry_id IN :keys", [-n for n in nodes if n < 0], True),
     )
     return {
-        node: Owner(node, user_id, uuid, source_id, stored_meta(meta), is_live)
+        node: Owner(node, user_id, uuid, source_id, followed_meta(meta), is_live)
         for sql, keys, is_live in queries
         for node, tenant, user_id, uuid, source_id, meta in select_in(db, sql, keys)
         if tenant == tenant_id
@@ -156,7 +161,7 @@ def _candidates(db: Db, scope: Scope, names: Collection[str]) -> dict[str, list[
     return found
 
 
-def _choose(candidates: list[_Candidate], *, prefer_entry: bool) -> int | None:
+def _choose(candidates: list[_Candidate], prefer_entry: bool) -> int | None:
     best = [candidate for candidate in candidates if candidate.is_live] or candidates
     if len({candidate.user_id for candidate in best}) != 1:
         return None
@@ -164,7 +169,7 @@ def _choose(candidates: list[_Candidate], *, prefer_entry: bool) -> int | None:
 
 
 def resolved(db: Db, tenant_id: str, links: Iterable[Link]) -> set[Link]:
-    """An id means the writer's own record, live or deleted; failing that, the one other user's that has it."""
+    """An id means the writer's own record, live or deleted. Failing that, a target means the one other user's."""
     by_user: defaultdict[str, list[Link]] = defaultdict(list)
     for link in links:
         by_user[link.user_id].append(link)
@@ -173,20 +178,30 @@ def resolved(db: Db, tenant_id: str, links: Iterable[Link]) -> set[Link]:
         for user, own in by_user.items()
     }
     mine = {user: _candidates(db, Scope(tenant_id, user), names[user]) for user in by_user}
-    others = _candidates(db, Scope(tenant_id), {name for user in by_user for name in names[user] - mine[user].keys()})
+    elsewhere = {link.target_ref for user, own in by_user.items() for link in own if link.target_ref not in mine[user]}
+    others = _candidates(db, Scope(tenant_id), elsewhere)
 
-    def node(link: Link, name: str) -> int | None:
-        candidates = mine[link.user_id].get(name) or others.get(name, [])
-        return _choose(candidates, prefer_entry=link.field == RAW_EVIDENCE)
+    def resolve(link: Link) -> Link:
+        own, prefer_entry = mine[link.user_id], link.field == RAW_EVIDENCE
+        source = link.owner_node if link.source_ref is None else _choose(own.get(link.source_ref, []), prefer_entry)
+        target = _choose(own.get(link.target_ref) or others.get(link.target_ref, []), prefer_entry)
+        is_foreign = target is not None and link.target_ref not in own
+        return link._replace(source_node=source, target_node=target, is_foreign=int(is_foreign))
 
-    return {
-        link._replace(
-            source_node=link.owner_node if link.source_ref is None else node(link, link.source_ref),
-            target_node=node(link, link.target_ref),
-        )
-        for own in by_user.values()
-        for link in own
-    }
+    return {resolve(link) for own in by_user.values() for link in own}
+
+
+def current_links(db: Db, scope: Scope) -> set[Link]:
+    """The links that the scope's records declare now, whatever the table holds."""
+    tables = (("memories", "memory_id"), ("journal", "-entry_id"), ("tombstones", "node"))
+    sql = " UNION ".join(
+        f"SELECT {node} FROM {table} WHERE {in_scope(scope)} AND meta IS NOT NULL" for table, node in tables
+    )
+    links: set[Link] = set()
+    for part in chunks(db.column(sql, **scope.key), 1000):
+        owners = load_owners(db, scope.tenant_id, part).values()
+        links |= resolved(db, scope.tenant_id, (link for owner in owners for link in declared_links(owner)))
+    return links
 
 
 def relink(db: Db, tenant_id: str, nodes: Collection[int], arrived: Collection[str] = ()) -> set[int]:
@@ -226,7 +241,7 @@ def settle_tombstones(db: Db, tenant_id: str) -> set[int]:
     run_in(db, "DELETE FROM tombstones WHERE tombstone_id IN :keys", survivors)
     stripped = []
     for row in rows:
-        owner = Owner(row.node, row.user_id, row.uuid, row.source_id, stored_meta(row.meta), is_live=False)
+        owner = Owner(row.node, row.user_id, row.uuid, row.source_id, followed_meta(row.meta), is_live=False)
         edges = [{"target_id": link.target_ref, "relation": link.relation} for link in declared_links(owner)]
         meta = dump_json({"context_edges": edges}) if edges else None
         stripped.append((text_digest(row.text), meta, row.tombstone_id))

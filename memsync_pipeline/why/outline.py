@@ -46,6 +46,8 @@ def _branch(step: dict[str, Any]) -> _Branch:
 
 def _heading(step: dict[str, Any]) -> str:
     kind = step["kind"]
+    if kind == "private" and "user_id" in step:
+        return f"a record of user {one_line(step['user_id'])}"
     if kind in _ABSENT:
         return f"{one_line(step['id'] or 'a record')} [{_ABSENT[kind]}]"
     if kind == "insight":

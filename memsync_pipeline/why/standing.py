@@ -3,20 +3,20 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
-from memsync_pipeline.model.meta import DREAM_TRIGGER, Meta, stored_meta
+from memsync_pipeline.model.meta import DREAM_TRIGGER, Meta, followed_meta
+from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.store import Db, Row, outbox
 from memsync_pipeline.store.queries import run_in, select_in
+from memsync_pipeline.why.foundations import Foundations
 from memsync_pipeline.why.links import (
-    LOST_SUPPORT,
     OUTBOX_KIND,
     RIVALRIES,
     SOURCE_RESTS_ON_TARGET,
     TARGET_RESTS_ON_SOURCE,
     Link,
     select_links,
-    text_digest,
 )
 
 Standing = Literal["holds", "contested", "superseded", "undermined"]
@@ -29,12 +29,16 @@ _CAUSES = {"chose_over": "superseded", "contradicts": "contradicted"}
 class Fault(NamedTuple):
     """The nearest thing that went wrong: `cause` befell `root_node`, which is `steps` links away by `via_node`."""
 
+    via_others: int
+    """1 if the chain leaves the user's own records. Such a fault sorts last, and only the tenant is told of it."""
     steps: int
     via_node: int
     cause: str
     root_node: int
     rival_node: int
     """The record that contradicts or supersedes the root; otherwise 0."""
+    rival_user: str = ""
+    """Its writer, if that is another user."""
 
     @property
     def standing(self) -> Standing:
@@ -44,7 +48,7 @@ class Fault(NamedTuple):
 
 
 class StandingRow(NamedTuple):
-    """A row of `standings`."""
+    """A row of `standings`. Another user's contest is kept beside the fault: it neither spreads nor hides one."""
 
     memory_id: int
     user_id: str
@@ -60,31 +64,86 @@ class StandingRow(NamedTuple):
     cause: str | None = None
     root_node: int | None = None
     rival_node: int | None = None
+    via_others: int = 0
+    contest_node: int | None = None
+    contested_by: str | None = None
 
     @property
     def fault(self) -> Fault | None:
         if self.cause is None:
             return None
-        return Fault(self.steps or 0, self.via_node or 0, self.cause, self.root_node or 0, self.rival_node or 0)
+        nodes = self.root_node or 0, self.rival_node or 0
+        writer = self.contested_by if not self.steps and self.rival_node == self.contest_node else None
+        return Fault(self.via_others, self.steps or 0, self.via_node or 0, self.cause, *nodes, writer or "")
+
+    def with_fault(self, fault: Fault | None) -> Self:
+        columns: dict[str, Any] = {name: fault and getattr(fault, name) for name in _FAULT_COLUMNS}
+        return self._replace(**columns, via_others=fault.via_others if fault else 0)
+
+    def seen_by(self, scope: Scope) -> Self:
+        """With the one fault that the scope is told of, and the standing that follows from it."""
+        fault, contested_by = self.fault, None
+        if self.contest_node and (fault is None or fault.via_others):
+            fault = Fault(0, 0, self.memory_id, "contradicted", self.memory_id, self.contest_node)
+            contested_by = self.contested_by
+        elif self.via_others and scope.user_id is not None:
+            fault = None
+        standing = fault.standing if fault else "holds"
+        is_risk = int(self.is_decision and standing in ("contested", "undermined"))
+        return self.with_fault(fault)._replace(standing=standing, is_risk=is_risk, contested_by=contested_by)
 
 
-def read_standings(db: Db, tenant_id: str, nodes: Iterable[int]) -> dict[int, StandingRow]:
+_FAULT_COLUMNS = ("steps", "via_node", "cause", "root_node", "rival_node")
+
+
+def fault_is_seen_sql(scope: Scope) -> str:
+    """A condition on `standings`: where it is false, `seen_by` gives `holds`."""
+    return "1 = 1" if scope.user_id is None else "(via_others = 0 OR contest_node IS NOT NULL)"
+
+
+def stored_standings(db: Db, tenant_id: str, nodes: Iterable[int]) -> dict[int, StandingRow]:
     sql = f"SELECT {', '.join(StandingRow._fields)} FROM standings WHERE tenant_id = :tenant_id AND memory_id IN :keys"
     return {row[0]: StandingRow(*row) for row in select_in(db, sql, nodes, tenant_id=tenant_id)}
 
 
+def read_standings(db: Db, scope: Scope, nodes: Iterable[int]) -> dict[int, StandingRow]:
+    """As the scope may know them. A memory without a row holds."""
+    return {node: row.seen_by(scope) for node, row in stored_standings(db, scope.tenant_id, nodes).items()}
+
+
 def update_standings(db: Db, tenant_id: str, nodes: Collection[int]) -> set[str]:
-    """Judge these nodes and all that rests on them. Returns the users whose snapshots this may change."""
-    affected = _with_dependents(db, tenant_id, nodes)
-    before, after = read_standings(db, tenant_id, affected), judge(db, tenant_id, affected)
-    stale = [node for node, row in before.items() if after.get(node) != row]
-    run_in(db, "DELETE FROM standings WHERE tenant_id = :tenant_id AND memory_id IN :keys", stale, tenant_id=tenant_id)
-    fresh = ((tenant_id, *row) for node, row in sorted(after.items()) if before.get(node) != row)
+    """Judge these nodes, and what rests on those whose fault changes.
+
+    Returns the users whose snapshots this may change, and "" for the tenant's.
+    """
+    before, after = stored_standings(db, tenant_id, nodes), compute_standings(db, tenant_id, nodes)
+    # A journal entry has no row to compare.
+    if moved := {node for node in nodes if node < 0 or _fault(before.get(node)) != _fault(after.get(node))}:
+        nodes = {*nodes, *_with_dependents(db, tenant_id, moved)}
+        before, after = stored_standings(db, tenant_id, nodes), compute_standings(db, tenant_id, nodes)
+    changed = sorted(node for node in before.keys() | after.keys() if before.get(node) != after.get(node))
+    sql = "DELETE FROM standings WHERE tenant_id = :tenant_id AND memory_id IN :keys"
+    run_in(db, sql, before.keys() & changed, tenant_id=tenant_id)
+    fresh = ((tenant_id, *after[node]) for node in changed if node in after)
     db.insert("standings", ("tenant_id", *StandingRow._fields), fresh)
     outbox.mark_unpublished(db, OUTBOX_KIND, before.keys() | after.keys())
-    # A finding quotes its chain, so it can change although its own row does not.
-    rows = (*before.values(), *after.values())
-    return {row.user_id for row in rows if row.is_risk or row.is_doubt or row.standing == "superseded"}
+    affected = set()
+    for node in changed:
+        rows = before.get(node), after.get(node)
+        for scope in {Scope(tenant_id), *(Scope(tenant_id, row.user_id) for row in rows if row)}:
+            if _reported(rows[0], scope) != _reported(rows[1], scope):
+                affected.add(scope.user_id or "")
+    return affected
+
+
+def _fault(row: StandingRow | None) -> Fault | None:
+    return row.fault if row else None
+
+
+def _reported(row: StandingRow | None, scope: Scope) -> StandingRow | None:
+    """The row as the scope sees it, if it can bear on the scope's snapshot."""
+    seen = row.seen_by(scope) if row else None
+    return seen if seen and (seen.cause or seen.is_doubt) else None
 
 
 def _with_dependents(db: Db, tenant_id: str, nodes: Collection[int]) -> set[int]:
@@ -97,68 +156,63 @@ def _with_dependents(db: Db, tenant_id: str, nodes: Collection[int]) -> set[int]
     return found
 
 
-def judge(db: Db, tenant_id: str, nodes: Collection[int]) -> dict[int, StandingRow]:
+def compute_standings(db: Db, tenant_id: str, nodes: Collection[int]) -> dict[int, StandingRow]:
     """The rows that these nodes should have. The stored rows of all other nodes are taken to be right."""
     # A journal entry is what was said, so it rests on nothing.
-    memory_ids = [node for node in nodes if node > 0]
-    links = select_links(db, tenant_id, "source_node", memory_ids, *SOURCE_RESTS_ON_TARGET)
+    memory_ids = {node for node in nodes if node > 0}
+    links = select_links(db, tenant_id, "source_node", memory_ids, *SOURCE_RESTS_ON_TARGET, *RIVALRIES)
     links += select_links(db, tenant_id, "target_node", memory_ids, *TARGET_RESTS_ON_SOURCE)
-    foundations = {link.dependency[1] for link in links if link.dependency}
-    judged = {*nodes, *(node for node in foundations if node < 0)}
+    judged = {*nodes, *(link.dependency[1] for link in links if link.dependency and link.dependency[1] < 0)}
     rivalries = select_links(db, tenant_id, "target_node", judged, *RIVALRIES)
-    own_rivalries = select_links(db, tenant_id, "source_node", memory_ids, *RIVALRIES)
-    rivals = {link.source_node for link in rivalries if link.source_node}
-    past = _Past(db, tenant_id, {*judged, *foundations, *rivals}, foundations, links)
+    foundations = Foundations(db, tenant_id, memory_ids, [*links, *rivalries])
 
-    # A decision is not undermined by the fall of what it argued against.
-    rejected = {(link.source_node, link.target_node) for link in own_rivalries}
-    dependents: defaultdict[int, set[int]] = defaultdict(set)
-    candidates, backed = [], set()
-    for link in links:
-        if link.dependency is None or link.dependency in rejected:
-            continue
-        dependent, foundation = link.dependency
-        if link.field == LOST_SUPPORT and (
-            past.is_live(foundation) or past.restated_since_delete(dependent, foundation)
-        ):
-            continue
-        if not past.is_live(foundation):
-            candidates.append((Fault(1, foundation, "deleted", foundation, 0), dependent))
-            continue
-        backed.add(dependent)
-        dependents[foundation].add(dependent)
-        if past.edited_under(dependent, foundation, link.owner_node):
-            candidates.append((Fault(1, foundation, "edited", foundation, 0), dependent))
+    candidates = [
+        (Fault(int(lapse.via_others), 1, foundation, lapse.cause, foundation, 0), dependent)
+        for dependent, foundation, lapse in foundations.lapses()
+    ]
+    dependents: defaultdict[int, dict[int, int]] = defaultdict(dict)
+    backed = set()
+    for link, dependent, foundation in foundations.live():
+        dependents[foundation][dependent] = link.is_foreign
+        if not link.is_foreign:
+            backed.add(dependent)
 
     strongest: dict[int, Fault] = {}
+    contests: dict[int, Link] = {}
     for link in sorted(rivalries, key=lambda link: (link.relation == "chose_over", link.source_node or 0)):
         rival, node = link.source_node, link.target_node
-        if rival and node and rival != node and past.is_live(rival):
-            strongest[node] = Fault(0, node, _CAUSES[link.relation], node, rival)
+        if rival and node and rival != node and foundations.is_live(rival):
+            if link.is_foreign:
+                contests[node] = link
+            else:
+                strongest[node] = Fault(0, 0, node, _CAUSES[link.relation], node, rival)
     candidates += [(fault, node) for node, fault in strongest.items()]
-    outside = read_standings(db, tenant_id, dependents.keys() - judged)
+    outside = stored_standings(db, tenant_id, dependents.keys() - judged)
     candidates += [(row.fault, node) for node, row in outside.items() if row.fault]
 
     faults = _spread(candidates, dependents)
-    choosers = {link.source_node for link in own_rivalries if link.relation == "chose_over"}
+    choosers = {link.source_node for link in links if link.relation == "chose_over"}
     rows = (
-        _row(past.memories[node], faults.get(node), is_backed=node in backed, is_chooser=node in choosers)
-        for node in memory_ids
-        if node in past.memories
+        _row(memory, faults.get(node), contests.get(node), is_backed=node in backed, is_chooser=node in choosers)
+        for node, memory in foundations.memories.items()
+        if node in memory_ids
     )
     return {row.memory_id: row for row in rows if row is not None}
 
 
-def _spread(candidates: list[tuple[Fault, int]], dependents: dict[int, set[int]]) -> dict[int, Fault]:
+def _spread(candidates: list[tuple[Fault, int]], dependents: dict[int, dict[int, int]]) -> dict[int, Fault]:
     """Each node's nearest fault. Nearest first, so a cycle cannot keep itself undermined."""
     faults: dict[int, Fault] = {}
     heapq.heapify(candidates)
     while candidates:
         fault, node = heapq.heappop(candidates)
-        if node not in faults:
-            faults[node] = fault
-            for dependent in dependents.get(node, set()) - {fault.rival_node}:
-                heapq.heappush(candidates, (fault._replace(steps=fault.steps + 1, via_node=node), dependent))
+        if node in faults:
+            continue
+        faults[node] = fault
+        for dependent, is_foreign in dependents.get(node, {}).items():
+            if dependent != fault.rival_node:
+                further = fault._replace(via_others=fault.via_others | is_foreign, steps=fault.steps + 1, via_node=node)
+                heapq.heappush(candidates, (further, dependent))
     return faults
 
 
@@ -173,78 +227,30 @@ def _stands_alone(evidence: dict[str, Any]) -> bool:
     return any(evidence.get(key, "").strip() for key in ("excerpt", "uri", *(() if names_record else ("label",))))
 
 
-def _row(memory: Row, fault: Fault | None, *, is_backed: bool, is_chooser: bool) -> StandingRow | None:
-    meta = stored_meta(memory.meta) or {}
+def _row(
+    memory: Row, fault: Fault | None, contest: Link | None, *, is_backed: bool, is_chooser: bool
+) -> StandingRow | None:
+    meta = followed_meta(memory.meta) or {}
     is_decision = is_chooser or _is_decision(memory, meta)
     if not (meta or fault or is_decision):
         return None
-    standing = fault.standing if fault else "holds"
     confidence = meta.get("confidence")
     # Evidence that only names a record is no better than that record, which `is_backed` covers.
     is_cited = any(map(_stands_alone, meta.get("evidence", ())))
     unbacked = any(map(str.strip, meta.get("assumptions", ()))) and not (is_backed or is_cited)
     doubtful = unbacked or (confidence is not None and confidence < LOW_CONFIDENCE)
-    return StandingRow(
+    row = StandingRow(
         memory.memory_id,
         memory.user_id,
         meta.get("capture_status", "unavailable"),
         int(is_decision),
         confidence,
         int(unbacked),
-        standing,
-        int(is_decision and standing in ("contested", "undermined")),
-        int(doubtful and standing != "superseded"),
-        **(fault._asdict() if fault else {}),
-    )
-
-
-class _Past:
-    """Which nodes live, and the order in which they were edited, deleted and given new reasons."""
-
-    def __init__(self, db: Db, tenant_id: str, nodes: set[int], foundations: set[int], links: list[Link]) -> None:
-        sql = """
-            SELECT memory_id, tenant_id, user_id, source_id, content_type, meta FROM memories
-            WHERE memory_id IN :keys"""
-        rows = select_in(db, sql, [node for node in nodes if node > 0])
-        self.memories = {row.memory_id: row for row in rows if row.tenant_id == tenant_id}
-        sql = "SELECT -entry_id FROM journal WHERE entry_id IN :keys"
-        self._entries = {row[0] for row in select_in(db, sql, [-node for node in nodes if node < 0])}
-
-        sql = """
-            SELECT memory_id, max(revision_id) FROM revisions WHERE memory_id IN :keys AND meta_changed = 1
-            GROUP BY memory_id"""
-        writers = {node for link in links for node in (link.owner_node, *link.subjects)}
-        self._restated: dict[int, int] = {row[0]: row[1] for row in select_in(db, sql, writers)}
-        # Each edit as (the newest memory, the revision) at that moment.
-        self._edits: defaultdict[int, list[tuple[int, float]]] = defaultdict(list)
-        sql = """
-            SELECT memory_id, newest_memory_id, revision_id FROM revisions
-            WHERE memory_id IN :keys AND text_changed = 1"""
-        for node, newest, revision in select_in(db, sql, foundations):
-            self._edits[node].append((newest, revision))
-        self._note_replacements(db, tenant_id, [self.memories[node] for node in foundations & self.memories.keys()])
-        sql = "SELECT node, max(newest_revision_id) FROM tombstones WHERE node IN :keys GROUP BY node"
-        self._deleted: dict[int, int] = {row[0]: row[1] for row in select_in(db, sql, foundations)}
-
-    def _note_replacements(self, db: Db, tenant_id: str, foundations: list[Row]) -> None:
-        """A memory that was deleted and stored again under its id counts as edited if its text differs."""
-        nodes = {(row.user_id, row.source_id): row.memory_id for row in foundations}
-        sql = """
-            SELECT user_id, source_id, digest, newest_memory_id, newest_revision_id FROM tombstones
-            WHERE tenant_id = :tenant_id AND source_id IN :keys AND node > 0 AND digest <> ''"""
-        for row in select_in(db, sql, {source_id for _, source_id in nodes}, tenant_id=tenant_id):
-            if node := nodes.get((row.user_id, row.source_id)):
-                text = db.value("SELECT text FROM memories WHERE memory_id = :node", node=node)
-                if text_digest(text) != row.digest:
-                    self._edits[node].append((row.newest_memory_id, row.newest_revision_id + 0.5))
-
-    def is_live(self, node: int) -> bool:
-        return node in self.memories or node in self._entries
-
-    def edited_under(self, dependent: int, foundation: int, owner: int) -> bool:
-        """Whether the foundation's text changed after the dependent was stored and its reasons last written."""
-        restated = max(self._restated.get(dependent, 0), self._restated.get(owner, 0))
-        return any(newest >= dependent and revision >= restated for newest, revision in self._edits.get(foundation, ()))
-
-    def restated_since_delete(self, dependent: int, foundation: int) -> bool:
-        return self._restated.get(dependent, 0) > self._deleted.get(foundation, 0)
+        standing="holds",
+        is_risk=0,
+        is_doubt=int(doubtful and not (fault and fault.standing == "superseded")),
+    ).with_fault(fault)
+    if contest and is_decision:
+        row = row._replace(contest_node=contest.source_node, contested_by=contest.user_id)
+    seen = row.seen_by(Scope(memory.tenant_id))
+    return row._replace(standing=seen.standing, is_risk=seen.is_risk)

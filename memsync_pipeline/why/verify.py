@@ -3,24 +3,13 @@
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.store import Db
 from memsync_pipeline.store.queries import in_scope
-from memsync_pipeline.store.sets import chunks
-from memsync_pipeline.why.links import Link, declared_links, load_owners, resolved
-from memsync_pipeline.why.standing import judge, read_standings
+from memsync_pipeline.why.links import Link, current_links
+from memsync_pipeline.why.standing import compute_standings, stored_standings
 
 
 def wrong_links(db: Db, tenant: Scope) -> set[int]:
-    owners = (("memories", "memory_id"), ("journal", "-entry_id"), ("tombstones", "node"))
-    sql = " UNION ".join(
-        f"SELECT {node} FROM {table} WHERE {in_scope(tenant)} AND meta IS NOT NULL" for table, node in owners
-    )
-    expected: set[Link] = set()
-    for part in chunks(db.column(sql, **tenant.key)):
-        declared = (
-            link for owner in load_owners(db, tenant.tenant_id, part).values() for link in declared_links(owner)
-        )
-        expected |= resolved(db, tenant.tenant_id, declared)
     rows = db.all(f"SELECT {', '.join(Link._fields)} FROM links WHERE {in_scope(tenant)}", **tenant.key)
-    return {link.owner_node for link in expected ^ {Link(*row) for row in rows}}
+    return {link.owner_node for link in current_links(db, tenant) ^ {Link(*row) for row in rows}}
 
 
 def wrong_standings(db: Db, tenant: Scope) -> set[int]:
@@ -31,5 +20,5 @@ def wrong_standings(db: Db, tenant: Scope) -> set[int]:
         UNION SELECT source_node FROM links WHERE {where} AND source_node IS NOT NULL
         UNION SELECT target_node FROM links WHERE {where} AND target_node IS NOT NULL"""
     nodes = set(db.column(sql, **tenant.key))
-    stored, expected = read_standings(db, tenant.tenant_id, nodes), judge(db, tenant.tenant_id, nodes)
+    stored, expected = stored_standings(db, tenant.tenant_id, nodes), compute_standings(db, tenant.tenant_id, nodes)
     return {node for node in nodes if stored.get(node) != expected.get(node)}

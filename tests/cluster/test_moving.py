@@ -50,7 +50,7 @@ def all_rows(store):
 
 
 def answers(store, secret):
-    hits = search(store, ANA, f"{WORD} garden", record_recalls=False).hits
+    hits = search(store, ANA, f"{WORD} garden").hits
     return {
         "snapshots": [read_snapshot(store, scope).parsed() for scope in all_scopes(store)],
         "hits": [hit.to_json() for hit in hits],
@@ -100,7 +100,7 @@ def test_pending_changes_survive_and_no_id_is_given_out_again(store, target, mem
         assert "risk" in {change["kind"] for change in read_changes(moved, after=cursor)}
         write(moved, ADD, id="later", text="Bought running shoes")
         assert dirty(moved)
-        assert [hit.to_json()["memory_id"] for hit in search(moved, ANA, "shoes").hits] == [4]
+        assert [hit.to_json()["memory_id"] for hit in search(moved, ANA, "shoes", record_recalls=True).hits] == [4]
 
 
 @pytest.mark.parametrize(

@@ -77,7 +77,7 @@ def plant(store, folder):
         store, user, [entry | {"id": "diary", "text": f"Called {WORD} today"}, entry | {"text": "Called the bank"}]
     )
     dream_tick(store)
-    assert len(search(store, user, f"{WORD} garden").hits) > 3
+    assert len(search(store, user, f"{WORD} garden", record_recalls=True).hits) > 3
     refresh(store)
     return paths
 

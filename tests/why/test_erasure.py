@@ -90,7 +90,7 @@ def test_an_erased_user_is_not_even_named_and_others_decisions_show_the_loss(
 
     erase(store, Scope("acme", "zelda"))
 
-    assert standings() == {"resting": "undermined", "backed": "undermined", "doubted": "holds"}
+    assert standings() == {"resting": "undermined", "backed": "holds", "doubted": "holds"}
     assert not any(map(holds, ("quokka", "wombat", "numbat", "zelda")))
     assert check_links(store, "acme") == 0
 

@@ -58,8 +58,8 @@ def test_a_user_sees_nothing_of_another_users_record_or_a_secret_entry(store, pu
         + decision_graph(store, ADA).to_mermaid()
     )
 
-    assert "quokka" not in shown and fact.uuid not in shown and "bob" not in shown
-    assert [step["kind"] for step in tree["because"]] == ["private", "entry", "private"]
+    assert "quokka" not in shown and fact.uuid not in shown
+    assert [step["kind"] for step in tree["because"]] == ["missing", "entry", "private"]
     assert set(reached(walk(store, ADA.tenant, "plan"))) == {"plan", "shared-fact", "quokka", "aside"}
     insight = read_snapshot(store, ADA).parsed()["risks"][0]["id"]
     for name in (insight, "plan"):

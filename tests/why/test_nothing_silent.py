@@ -71,7 +71,7 @@ def test_a_retried_batch_keeps_its_neighbours(store):
     assert [link["target_id"] for link in first.memory.associations] == [second.memory.uuid]
 
 
-def test_importing_ones_own_archive_does_not_clear_an_undermined_decision(store, put, standings, memsync, tmp_path):
+def test_importing_ones_own_archive_does_not_clear_an_undermined_decision(store, put, standings):
     put("fact")
     put("choice", decision="Go", derived_from="fact")
     update_memory(store, ADA, "fact", {"text": "Something else"})
@@ -79,11 +79,44 @@ def test_importing_ones_own_archive_does_not_clear_an_undermined_decision(store,
     import_archive(store, ADA, export_archive(store, ADA).data, strategy="replace")
 
     assert standings() == {"choice": "undermined"}
-    assert "has undermined: 1." in memsync("export", *AS_ADA, "--output", tmp_path / "a.cma").stderr
 
 
-def test_another_users_plain_memory_dirties_the_scope_whose_edge_awaited_it(store, put):
-    put("plan", decision="Go", edges=[{"source_id": "report", "relation": "contradicts", "target_id": "plan"}])
+@pytest.mark.parametrize("refreshed", [False, True])
+def test_a_copy_has_the_standings_of_the_original_and_they_end_alike(refreshed, store, put, standings):
+    for name in ("edited", "deleted", "replaced"):
+        put(name)
+        put(f"on-{name}", decision="Go", derived_from=name)
+    put("further", decision="Go", evidence=[{"record_id": "on-deleted"}])
+    put("theirs", user="bob", decision="Go", derived_from="deleted")
+    put("supported", decision="Go")
+    put("supporter", supports="supported")
+    update_memory(store, ADA, "edited", {"text": "Something else"})
+    forget_memories(store, ADA, ["deleted", "replaced", "supporter"])
+    put("replaced", "Other words")
+    put("afterwards", decision="Go", derived_from="edited")
+    if refreshed:
+        standings()
+
+    archive = export_archive(store, ADA.tenant)
+    import_archive(store, Scope("copy"), archive.data)
+
+    assert standings("copy") == standings() == dict.fromkeys(standings(), "undermined") | {"afterwards": "holds"}
+    assert export_archive(store, Scope("copy")).checksum == archive.checksum
+    assert explain(store, Scope("copy", "ada"), "on-deleted")["because"][0]["kind"] == "deleted"
+    assert explain(store, Scope("copy", "bob"), "theirs")["standing"] == "holds"
+    assert len(read_snapshot(store, Scope("copy", "ada")).parsed()["risks"]) == 5
+    for tenant in ("acme", "copy"):
+        put("deleted", tenant=tenant)
+        for name in ("on-edited", "on-replaced", "supported"):
+            update_memory(
+                store, Scope(tenant, "ada"), name, {"meta": {"decision": "Still", "parent_meta_ids": ["edited"]}}
+            )
+        assert set(standings(tenant).values()) == {"holds"}
+
+
+def test_a_plain_memory_dirties_the_owner_of_a_decision_that_it_contests(store, put):
+    put("plan", decision="Go")
+    put("doubt", user="bob", edges=[{"source_id": "report", "relation": "contradicts", "target_id": "plan"}])
     refresh(store)
     put("unrelated", user="bob")
     assert clean_snapshot(store, ADA) is not None

@@ -119,11 +119,14 @@ def test_a_filter_reaches_past_the_best_matches(store):
     assert ids(store, "heron", limit=1, where=matching(any_tag=["x"])) == ["old"]
 
 
-def test_a_search_is_a_recall_and_dirties_nothing(store, put, sql):
+def test_only_an_applications_search_for_a_user_is_a_recall(store, engine, memsync, put, sql):
     put("a", "heron")
     refresh(store)
 
-    ids(store, "heron please")
+    assert "heron" in memsync("recall", "heron", "--tenant", "acme").stdout
+    assert "heron" in memsync("recall", "heron", "--tenant", "acme", "--user", "ada").stdout
+    assert engine.recall("heron", "acme") == engine.recall("heron", "acme", "ada", record=False)
+    engine.recall("heron please", "acme", "ada")
 
     assert sql("SELECT user_id, source_id, query FROM recalls") == [("ada", "a", "heron please")]
     assert due_scopes(store) == []
@@ -142,7 +145,7 @@ def test_an_index_grown_by_many_edits_ranks_as_a_fresh_one_does(store, put, sql,
         index.update_index(store)
 
     def results():
-        return [search(store, ADA, f"{word} w0", limit=50, record_recalls=False) for word in words]
+        return [search(store, ADA, f"{word} w0", limit=50) for word in words]
 
     grown = results()
     assert sql("SELECT count(*) FROM search_segments")[0][0] < 20

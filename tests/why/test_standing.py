@@ -252,6 +252,7 @@ def test_standings_equal_a_rebuild_and_do_not_depend_on_when_enrichment_ran(stor
         name, action = choose.choice(names), choose.choice(["write"] * 4 + ["edit", "delete", "entry"])
         user = "ada" if name < "m5" else "bob"
         edges = [{"relation": choose.choice(RELATIONS), "target_id": choose.choice([*names, "e0"])} for _ in range(2)]
+        edges[1]["source_id"] = choose.choice([None, None, *names])
         for tenant in ("eager", "lazy"):
             where = f"WHERE tenant_id = '{tenant}' AND source_id = '{name}'"
             if action == "write":

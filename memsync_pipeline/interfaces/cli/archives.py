@@ -61,7 +61,7 @@ def export(
 
     Example: memsync export --tenant acme --include-raw-journal --output acme.cma
     """
-    from memsync_pipeline.why.archive_export import export_archive, standings_lost_in_export
+    from memsync_pipeline.why.archive_export import export_archive
 
     key, wanted = _passphrase(encryption_key, key_from_stdin), choices("--stores", stores, get_args(StoreName))
     if encrypt and key is None:
@@ -69,7 +69,6 @@ def export(
     scope = Scope(tenant, user)
     with open_home() as store:
         archive = export_archive(store, scope, stores=wanted, include_raw_journal=include_raw_journal, key=key)
-        lost = standings_lost_in_export(store, scope)
     if not archive.record_count:
         if output.exists():
             raise NotFound(f"There is nothing to export for {scope}, so {output} was left alone. Check the tenant.")
@@ -80,11 +79,6 @@ def export(
         say_json({"output": str(output), **sizes, "checksum": archive.checksum, "encrypted": key is not None})
     else:
         say(f"Wrote {output}{', encrypted' * (key is not None)}. Records: {archive.record_count:,}.")
-    if lost:
-        note(
-            f"Decisions that an edit or a delete has undermined: {lost:,}. An archive keeps no history, so they will "
-            "hold in a copy. `memsync backup` keeps everything."
-        )
 
 
 @app.command("import")

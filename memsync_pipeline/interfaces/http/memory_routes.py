@@ -166,7 +166,8 @@ def query(call: Context, body: shapes.QueryRequest) -> shapes.QueryReply:
     """Search the user's memories and their reasons. Each hit is recorded as a recall."""
     started = time.perf_counter()
     where = _query_filter(body.filters) if body.filters else None
-    hits = search(call.store, call.user, body.query, limit=min(max(body.k, 1), shapes.MAX_K), where=where).hits
+    limit = min(max(body.k, 1), shapes.MAX_K)
+    hits = search(call.store, call.user, body.query, limit=limit, where=where, record_recalls=True).hits
     found = [memory_json(hit.memory) for hit in hits]
     for memory, hit in zip(found, hits, strict=True):
         memory["score"], memory["matched_field"] = hit.score, hit.field

@@ -18,6 +18,7 @@ from memsync_pipeline.snapshots.periods import compare_period
 from memsync_pipeline.store import Db, Store
 from memsync_pipeline.store.queries import in_scope
 from memsync_pipeline.synthesis import wording
+from memsync_pipeline.why.standing import fault_is_seen_sql
 
 MOST_DECISIONS = 12
 REASONING_DEPTH = 3
@@ -39,7 +40,8 @@ def render_report(store: Store, scope: Scope, since: date | timedelta | None = N
         charts = {trend["id"]: trend_chart(db, scope, trend) for trend in snapshot["trends"]}
         changes = None if since is None else _changes(db, scope, snapshot, since)
         standings = db.all(
-            f"SELECT standing, count(*) FROM standings WHERE {in_scope(scope)} AND is_decision = 1 "
+            f"SELECT CASE WHEN {fault_is_seen_sql(scope)} THEN standing ELSE 'holds' END, count(*) FROM standings "
+            f"WHERE {in_scope(scope)} AND is_decision = 1 "
             "GROUP BY 1 ORDER BY 1",
             **scope.key,
         )
