@@ -9,7 +9,7 @@ PYTEST := $(BIN)/pytest
 install: $(VENV)/.installed
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 15) else "Python 3.11 to 3.14 is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
@@ -35,7 +35,8 @@ test: $(VENV)/.installed-dev
 test-e2e: $(VENV)/.installed-dev
 	$(PYTEST) -m 'e2e and not services and not live_model'
 
-# Starts a throwaway PostgreSQL and Redis on loopback, and runs the store's tests against them. Needs both installed.
+# Starts a throwaway PostgreSQL, PgBouncer and Redis on loopback, and runs the store's tests against them.
+# Needs them installed, and SeaweedFS's `weed` for the hand-off to S3.
 test-services: $(VENV)/.installed-dev
 	$(BIN)/python -m tests.services $(PYTEST) -n 2 -m 'services or not (e2e or live_model or sqlite_only)'
 

@@ -18,7 +18,9 @@ from memsync_pipeline.search.ranking import search
 from memsync_pipeline.snapshots.feed import PAGE, InsightChange, read_changes
 from memsync_pipeline.snapshots.freshness import Selection, all_scopes
 from memsync_pipeline.store import open_store
-from memsync_pipeline.warehouse import querying, repair_views
+from memsync_pipeline.warehouse import querying
+from memsync_pipeline.warehouse.layout import Layout
+from memsync_pipeline.warehouse.publishing import ensure_warehouse
 
 if TYPE_CHECKING:
     import polars as pl
@@ -41,7 +43,8 @@ class Engine:
 
     def __init__(self, home: str | os.PathLike[str] | None = None, **settings: Any) -> None:
         self._store = open_store(home, **settings)
-        repair_views(self._store)
+        if Layout(self.home).has_moved():
+            ensure_warehouse(self._store)
 
     @property
     def home(self) -> Path:

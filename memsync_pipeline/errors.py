@@ -1,5 +1,7 @@
 """The errors that callers may catch. Each message says where, what, and what to do next."""
 
+import sys
+
 
 class MemsyncError(Exception):
     """Base of every error that the pipeline raises on purpose."""
@@ -31,3 +33,9 @@ class ModelError(MemsyncError):
 
 class ModelUnavailable(MemsyncError):
     """The reader's base model is missing or damaged, or cannot be fetched."""
+
+
+def require_posix() -> None:
+    """Publishing syncs folders, and the daemon needs process groups and SIGHUP."""
+    if sys.platform == "win32":
+        raise MemsyncError("memsync runs on Linux and macOS. On Windows, install and run it inside WSL.")

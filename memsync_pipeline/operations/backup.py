@@ -5,12 +5,13 @@ import tempfile
 from pathlib import Path
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.operations.files import RECEIPTS_FOLDER, sync
+from memsync_pipeline.operations.files import RECEIPTS_FOLDER
 from memsync_pipeline.operations.status import is_blank
 from memsync_pipeline.settings import SETTINGS_FILE
 from memsync_pipeline.store import Store
 from memsync_pipeline.store.admin.dumping import dump_store
 from memsync_pipeline.synthesis.profiles import PROFILES_FILE
+from memsync_pipeline.warehouse.layout import sync
 
 
 def back_up(store: Store, destination: Path) -> Path:

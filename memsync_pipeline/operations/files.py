@@ -1,17 +1,10 @@
 """Files that must be whole, and on the disk, before anyone is told of them."""
 
-import os
 from pathlib import Path
 
+from memsync_pipeline.warehouse.layout import sync
+
 RECEIPTS_FOLDER = "receipts"
-
-
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def write_durably(path: Path, text: str) -> None:

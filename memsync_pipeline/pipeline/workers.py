@@ -75,8 +75,7 @@ def _explained() -> Iterator[None]:
 
 def _prepare(parent_id: int) -> None:
     collect_garbage_seldom()
-    if os.name == "posix":  # elsewhere a parent's id outlives it, and only the idle timeout ends its workers
-        threading.Thread(target=_leave_with, args=(parent_id,), daemon=True).start()
+    threading.Thread(target=_leave_with, args=(parent_id,), daemon=True).start()
 
 
 def _leave_with(parent_id: int) -> None:

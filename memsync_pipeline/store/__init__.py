@@ -3,7 +3,7 @@
 import os
 from typing import Any, Self
 
-from memsync_pipeline.errors import StoreError
+from memsync_pipeline.errors import StoreError, require_posix
 from memsync_pipeline.settings import Settings, load_settings
 from memsync_pipeline.store.database import MAX_LIST, Database, Db, Row
 from memsync_pipeline.store.migrations.upgrade import ensure_current
@@ -15,6 +15,7 @@ class Store(Database):
     """A database at the current format, with the settings that it was opened under."""
 
     def __init__(self, settings: Settings) -> None:
+        require_posix()
         try:
             settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:

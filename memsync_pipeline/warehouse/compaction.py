@@ -4,8 +4,15 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+import polars as pl
+
+from memsync_pipeline.snapshots.retention import apply_retention, apply_waiting_recalls
 from memsync_pipeline.store import Store, outbox
+from memsync_pipeline.warehouse.catalog import SOURCES
 from memsync_pipeline.warehouse.layout import MARKER, Layout
+from memsync_pipeline.warehouse.publishing import publish_outbox, republish
+from memsync_pipeline.warehouse.tables import KEY
+from memsync_pipeline.warehouse.views import keys_table
 
 TIER_RATIO = 2
 """A publish is left alone while it is this many times larger than all the newer ones together."""
@@ -13,8 +20,6 @@ TIER_RATIO = 2
 
 def compact(store: Store) -> dict[str, int]:
     """Apply retention and leave the warehouse as one publish. Returns counts; with nothing to do it writes no file."""
-    from memsync_pipeline.snapshots.retention import apply_retention, apply_waiting_recalls
-
     layout = Layout(store.settings.home)
     with store.lock("compact"):
         counts = {"recalls_applied": apply_waiting_recalls(store), **apply_retention(store)}
@@ -22,8 +27,6 @@ def compact(store: Store) -> dict[str, int]:
         with store.read() as db:
             unpublished = db.first("SELECT 1 FROM outbox LIMIT 1")
         if unpublished or len(layout.folders()) > 1:
-            from memsync_pipeline.warehouse.publishing import republish
-
             republish(store)
     return counts | {"files_after": _file_count(layout)}
 
@@ -36,9 +39,6 @@ def compact_if_due(store: Store) -> None:
     layout = Layout(store.settings.home)
     if len(layout.folders()) <= store.settings.max_publishes:
         return
-    from memsync_pipeline.snapshots.retention import apply_retention
-    from memsync_pipeline.warehouse.publishing import publish_outbox, republish
-
     with store.lock("compact"):
         with store.lock("publish"):
             folders = layout.folders()
@@ -75,12 +75,6 @@ def _publishes_to_keep(folders: Sequence[Path], most: int) -> Sequence[Path]:
 
 def _queue_again(store: Store, folders: Sequence[Path]) -> bool:
     """Queue every key that these publishes wrote or deleted, for the next to replace. False if one is damaged."""
-    import polars as pl
-
-    from memsync_pipeline.warehouse.catalog import SOURCES
-    from memsync_pipeline.warehouse.tables import KEY
-    from memsync_pipeline.warehouse.views import keys_table
-
     for kind in sorted({source.kind for source in SOURCES}):
         paths = [path for folder in folders for path in folder.glob(f"{keys_table(kind)}-*.parquet")]
         try:

@@ -1,12 +1,21 @@
 """Where the warehouse's files are. Kept light: every command checks that the views still point at them."""
 
 import json
+import os
 from pathlib import Path
 
 FORMAT = 2
 """Raise this when a stored table or a view changes; the warehouse is then published again from the store."""
 
 MARKER = "published"
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 class Layout:
@@ -35,6 +44,10 @@ class Layout:
 
     def has_current_files(self) -> bool:
         return self.stored_stamp().get("format") == FORMAT and any(self.publishes.glob(f"*/{MARKER}"))
+
+    def has_moved(self) -> bool:
+        """The views hold absolute paths, so they must be written again. So too after an upgrade."""
+        return self.stamp.exists() and not self.has_current_views()
 
     def has_current_views(self) -> bool:
         return self.stored_stamp() == self.expected_stamp() and self.database.exists()

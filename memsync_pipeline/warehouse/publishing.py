@@ -1,6 +1,5 @@
 """Copy what the outbox lists from the store to new Parquet files. Safe to repeat, and to kill at any point."""
 
-import os
 import shutil
 import time
 from collections import deque
@@ -18,8 +17,9 @@ from memsync_pipeline.store import MAX_LIST, Db, Store
 from memsync_pipeline.store.sets import chunks
 from memsync_pipeline.warehouse.catalog import SOURCES
 from memsync_pipeline.warehouse.frames import table_frame
-from memsync_pipeline.warehouse.layout import MARKER, Layout
+from memsync_pipeline.warehouse.layout import MARKER, Layout, sync
 from memsync_pipeline.warehouse.tables import KEY, PUBLISH, Source
+from memsync_pipeline.warehouse.validation import Validation
 from memsync_pipeline.warehouse.views import keys_table, write_database
 
 VISIBLE_AFTER_MS = 20
@@ -27,7 +27,7 @@ VISIBLE_AFTER_MS = 20
 _WRITERS = 3
 _FILES_WAITING = 8
 
-_File = tuple[str, list[pl.DataFrame]]
+_File = tuple[str, pl.DataFrame]
 
 
 def publish_outbox(store: Store) -> None:
@@ -98,11 +98,11 @@ def _publish(store: Store, layout: Layout, *, everything: bool) -> None:
         layout.staging.mkdir(parents=True)
         _write_files(layout.staging, _files(db, everything=everything), number)
     (layout.staging / MARKER).touch()
-    _sync(layout.staging)
+    sync(layout.staging)
     layout.publishes.mkdir(exist_ok=True)
     visible_at = time.time_ns() // 1_000_000 + VISIBLE_AFTER_MS
     folder = layout.staging.rename(layout.publishes / f"{number:010d}-{visible_at}")
-    _sync(layout.publishes)
+    sync(layout.publishes)
     for some in chunks(entry_ids) if entry_ids else [[]]:
         with store.write() as db:
             db.run("DELETE FROM last_publish")
@@ -112,6 +112,7 @@ def _publish(store: Store, layout: Layout, *, everything: bool) -> None:
 
 
 def _files(db: Db, *, everything: bool) -> Iterator[_File]:
+    validation = Validation()
     for kind in dict.fromkeys(source.kind for source in SOURCES):
         sources = [source for source in SOURCES if source.kind == kind]
         listed = set(db.column("SELECT row_key FROM outbox WHERE kind = :kind", kind=kind))
@@ -119,12 +120,15 @@ def _files(db: Db, *, everything: bool) -> Iterator[_File]:
             listed.update(*(db.column(source.all_keys) for source in sources))
         if listed or everything:
             keys = sorted(listed)
-            yield f"{keys_table(kind)}-0000.parquet", [pl.DataFrame({KEY: keys}, schema={KEY: pl.Int64})]
+            yield f"{keys_table(kind)}-0000.parquet", pl.DataFrame({KEY: keys}, schema={KEY: pl.Int64})
             for source in sources:
-                yield from _files_of(db, source, keys, even_if_empty=everything)
+                yield from _files_of(db, source, keys, validation, even_if_empty=everything)
+    validation.require_valid()
 
 
-def _files_of(db: Db, source: Source, keys: list[int], *, even_if_empty: bool) -> Iterator[_File]:
+def _files_of(
+    db: Db, source: Source, keys: list[int], validation: Validation, *, even_if_empty: bool
+) -> Iterator[_File]:
     """A view needs at least one file of each table, which a publish of everything therefore always writes."""
     per_read = max(1, min(MAX_LIST, source.keys_per_file // 10))
     for part, file_keys in enumerate(chunks(keys, source.keys_per_file) if keys else [[]]):
@@ -134,32 +138,28 @@ def _files_of(db: Db, source: Source, keys: list[int], *, even_if_empty: bool) -
                 if rows:
                     frames[table].append(table_frame(source.tables[table], rows))
         for table, pieces in frames.items():
-            if pieces or (even_if_empty and part == 0):
-                yield f"{table}-{part:04d}.parquet", pieces or [table_frame(source.tables[table], [])]
+            name, schema = f"{table}-{part:04d}.parquet", source.tables[table]
+            if pieces:
+                frame = pl.concat(pieces, rechunk=True)
+                validation.add(table, schema, frame)
+                yield name, frame
+            elif even_if_empty and part == 0:
+                yield name, table_frame(schema, [])
 
 
 def _write_files(folder: Path, files: Iterable[_File], number: int) -> None:
     """Polars lets go of the interpreter, so files are written while the next ones are read."""
     writing: deque[Future[None]] = deque()
     with ThreadPoolExecutor(_WRITERS) as writer:
-        for name, pieces in files:
-            writing.append(writer.submit(_write_file, folder / name, pieces, number))
+        for name, frame in files:
+            writing.append(writer.submit(_write_file, folder / name, frame, number))
             if len(writing) > _FILES_WAITING:
                 writing.popleft().result()
         for written in writing:
             written.result()
 
 
-def _write_file(path: Path, pieces: list[pl.DataFrame], number: int) -> None:
+def _write_file(path: Path, frame: pl.DataFrame, number: int) -> None:
     with path.open("wb") as file:
-        pl.concat(pieces, rechunk=True).with_columns(pl.lit(number, pl.Int64).alias(PUBLISH)).write_parquet(file)
-    _sync(path)
-
-
-def _sync(path: Path) -> None:
-    """The outbox is cleared next, so what it listed must survive a power cut."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+        frame.with_columns(pl.lit(number, pl.Int64).alias(PUBLISH)).write_parquet(file)
+    sync(path)  # the outbox is cleared next, so what it listed must survive a power cut

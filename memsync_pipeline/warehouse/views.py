@@ -65,7 +65,8 @@ def write_database(layout: Layout) -> None:
     draft = layout.root / "views.duckdb"
     for leftover in layout.root.glob("views.duckdb*"):
         leftover.unlink()
-    with duckdb.connect(draft) as connection:
+    # BI tools embed DuckDB 1.x, which cannot open a file in the newer storage format.
+    with duckdb.connect(draft, config={"storage_compatibility_version": "v1.0.0"}) as connection:
         connection.execute("BEGIN")
         create_views(connection, layout)
         connection.execute("COMMIT")

@@ -123,7 +123,7 @@ def test_a_run_that_dies_before_publishing_is_finished_by_the_next(engine, monke
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(publishing, "_sync", die)
+        patch.setattr(publishing, "sync", die)
         engine.refresh()
 
     assert column(engine, "SELECT version FROM user_snapshots") == [1]

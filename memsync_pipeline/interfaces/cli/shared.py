@@ -58,9 +58,12 @@ def open_home() -> "Store":
     """The store of `MEMSYNC_HOME`, with the warehouse's views repaired if the folder has moved."""
     from memsync_pipeline.operations.logs import configure_logging
     from memsync_pipeline.store import open_store
-    from memsync_pipeline.warehouse import repair_views
+    from memsync_pipeline.warehouse.layout import Layout
 
     store = open_store()
     configure_logging(store.settings)
-    repair_views(store)
+    if Layout(store.settings.home).has_moved():
+        from memsync_pipeline.warehouse.publishing import ensure_warehouse
+
+        ensure_warehouse(store)
     return store
