@@ -11,7 +11,7 @@ def collect_garbage_seldom() -> None:
 
 
 def start_and_exit_quickly() -> None:
-    """Call it before the heavy imports."""
+    """Call it before the heavy imports. Without it, `memsync show` takes 40% more CPU time."""
     collect_garbage_seldom()
     # Pydantic would read the metadata of every installed package in search of plugins.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")

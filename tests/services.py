@@ -1,5 +1,6 @@
 """Run a command beside a throwaway PostgreSQL, PgBouncer and Redis: `python -m tests.services COMMAND...`."""
 
+import json
 import os
 import shutil
 import socket
@@ -13,6 +14,7 @@ from subprocess import DEVNULL
 from urllib.parse import urlsplit
 
 OWNER = "postgres" if os.geteuid() == 0 else None  # the servers refuse to run as root
+S3_KEYS = {"access_key": "test", "secret_key": "not-a-secret"}
 
 
 def free_port():
@@ -24,7 +26,7 @@ def free_port():
 def program(name):
     """Debian keeps PostgreSQL's server programs off PATH."""
     found = shutil.which(name) or max(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"), default=None)
-    return found or sys.exit(f"{name} is not installed. On Debian: apt-get install postgresql pgbouncer redis-server")
+    return found or sys.exit(f"{name} is not installed. .ci/run shows where to get it.")
 
 
 def start_postgres(stack, folder):
@@ -52,6 +54,25 @@ def start_pgbouncer(stack, folder, postgres_url):
     )
     serve(stack, [program("pgbouncer"), "-q", "pgbouncer.ini"], port, cwd=folder, user=OWNER)
     return postgres_url.replace(f":{behind}/", f":{port}/")
+
+
+def start_s3(stack, folder):
+    """SeaweedFS, with the bucket `tables`. Returns its endpoint and a client."""
+    from pyarrow import fs
+
+    ports = {
+        f"{part}.port{kind}": free_port() for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
+    }
+    keys = {"accessKey": S3_KEYS["access_key"], "secretKey": S3_KEYS["secret_key"]}
+    identity = {"name": "test", "credentials": [keys], "actions": ["Admin"]}
+    (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+    command = [program("weed"), f"-logdir={folder}", "server", "-ip=127.0.0.1", "-master.telemetry=false", "-dir=."]
+    command += ["-s3", "-s3.config=s3.json", "-s3.port.iceberg=0", "-master.volumeSizeLimitMB=64", "-volume.max=32"]
+    serve(stack, command + [f"-{name}={port}" for name, port in ports.items()], ports["s3.port"], cwd=folder)
+    endpoint = f"http://127.0.0.1:{ports['s3.port']}"
+    files = fs.S3FileSystem(**S3_KEYS, region="us-east-1", endpoint_override=endpoint, allow_bucket_creation=True)
+    files.create_dir("tables")
+    return endpoint, files
 
 
 def serve(stack, command, port, **options):

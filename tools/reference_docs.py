@@ -9,7 +9,7 @@ from typing import Any
 import typer
 from pydantic import BaseModel
 
-from memsync_pipeline.interfaces.cli import app
+from memsync_pipeline.interfaces.cli import build_app
 from memsync_pipeline.settings import Settings
 from memsync_pipeline.warehouse.catalog import VIEWS
 
@@ -73,7 +73,7 @@ def cli_page() -> Iterator[str]:
     yield "Results go to stdout and progress to stderr; `--json` prints one JSON value."
     yield "The exit status is 0 when done, 1 on failure, 2 for bad usage, and 3 when done with some rows rejected."
     yield "`memsync --version` prints the version."
-    for name, command in commands(typer.main.get_command(app), "memsync"):
+    for name, command in commands(typer.main.get_command(build_app()), "memsync"):
         description, _, example = inspect.cleandoc(command.help).partition("Example:")
         yield f"\n## {name}\n\n{description.strip()}\n\n```sh\n{example.strip()}\n```"
         rows = []

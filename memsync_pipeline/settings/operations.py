@@ -1,8 +1,10 @@
-"""Settings of monitoring, retention, compaction and logs."""
+"""Settings of monitoring, retention, the export and logs."""
 
+import re
+from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from memsync_pipeline.settings.group import Group
 
@@ -34,9 +36,23 @@ class OperationsSettings(Group):
     max_publishes: int = Field(
         default=16, ge=2, description="The warehouse merges its newer files once it holds more publishes than this."
     )
+    export_to: str | None = Field(
+        default=None, description="An absolute folder or `s3://bucket/prefix` for the views as plain Parquet."
+    )
+    export_cron: str = Field(default="0 5 * * *", description="When Dagster exports them.")
+    export_keep: int = Field(default=3, ge=1, description="Exports kept there, counting the newest.")
     log_format: Literal["text", "json"] = Field(
         default="text", description="How logs are written to stderr. `json` is one object a line."
     )
     log_level: Literal["debug", "info", "warning", "error"] = Field(
         default="info", description="The least severe of the pipeline's messages that is logged."
     )
+
+    @field_validator("export_to")
+    @classmethod
+    def _is_a_folder_or_on_s3(cls, address: str | None) -> str | None:
+        if address is None or re.fullmatch(r"s3://[\w.-]+(/[^/?#]+)*/?", address):
+            return address
+        if not (folder := Path(address).expanduser()).is_absolute():
+            raise ValueError("write an absolute path, or s3://bucket/prefix without credentials")
+        return str(folder)

@@ -24,6 +24,12 @@ _FILE_FAULT = re.compile("warehouse was compacted|[/\\\\]publishes[/\\\\]")
 Result = TypeVar("Result")
 
 
+def connect() -> duckdb.DuckDBPyConnection:
+    """In memory, in UTC and without downloads."""
+    connection = duckdb.connect(config={**OFFLINE})
+    return connection.execute("SET TimeZone = 'UTC'; SET python_enable_replacements = false")
+
+
 def run_query(
     store: Store, sql: str, consume: Callable[[duckdb.DuckDBPyRelation], Result], params: Sequence[Any] = ()
 ) -> Result:
@@ -51,8 +57,7 @@ def run_query(
 def _run(
     layout: Layout, sql: str, consume: Callable[[duckdb.DuckDBPyRelation], Result], params: Sequence[Any]
 ) -> Result:
-    with duckdb.connect(config={**OFFLINE}) as connection:
-        connection.execute("SET TimeZone = 'UTC'; SET python_enable_replacements = false")
+    with connect() as connection:
         statements = connection.extract_statements(sql)
         # DuckDB expands a PIVOT into several statements.
         if not _PIVOT.search(sql) and (len(statements) != 1 or statements[0].type not in _READING):

@@ -21,7 +21,7 @@ class _Values(NamedTuple):
 class Validation:
     """Columns under the same rules are checked as one, since pandera spends milliseconds on each, however short.
 
-    Table by table, refreshing and publishing one user takes three times as long.
+    Table by table, refreshing and publishing one user takes 2.7 times the CPU time.
     """
 
     def __init__(self) -> None:

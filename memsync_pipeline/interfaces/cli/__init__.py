@@ -3,37 +3,27 @@
 import io
 import sys
 from importlib import import_module
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from memsync_pipeline.errors import MemsyncError
+from typer import Option, Typer
+
+from memsync_pipeline.errors import MemsyncError, require_posix
+from memsync_pipeline.interfaces.cli.shared import EXIT_FAILED, note
 from memsync_pipeline.tuning import start_and_exit_quickly
 
-if TYPE_CHECKING:
-    from typer import Typer
+# The sections of `--help`, with the modules that hold their commands.
+_GROUPS = {
+    "Start": ["orchestration"],
+    "Load": ["loading"],
+    "Read and refresh": ["snapshots", "reporting"],
+    "Memories and their reasons": ["records", "reasoning", "archives"],
+    "Serve": ["serving"],
+    "Operate": ["operations", "table_export", "models"],
+    "Several machines": ["cluster"],
+}
 
-# In the order of `--help`.
-_MODULES = (
-    *("orchestration", "loading", "snapshots", "reporting", "records"),
-    *("reasoning", "archives", "serving", "operations", "models", "cluster"),
-)
 
-
-def build_app(only: str | None = None) -> "Typer":
-    """Every command, or just the one that `only` names: Typer builds all that it is given before it runs any."""
-    from typer import Option, Typer
-
-    groups: list[Typer] = []
-    for module in _MODULES:
-        groups.append(import_module(f"{__name__}.{module}").app)
-        named = [
-            command
-            for command in groups[-1].registered_commands
-            if command.callback and (command.name or command.callback.__name__.replace("_", "-")) == only
-        ]
-        if named:
-            groups = [Typer()]
-            groups[0].registered_commands = named
-            break
+def build_app() -> Typer:
     app = Typer(
         name="memsync",
         help="Turn agent memories into cited snapshots. State lives in MEMSYNC_HOME (default ./.memsync).",
@@ -41,8 +31,12 @@ def build_app(only: str | None = None) -> "Typer":
         add_completion=False,
         pretty_exceptions_enable=False,  # its tracebacks print local variables, which hold memory text
     )
-    for group in groups:
-        app.add_typer(group)
+    for title, modules in _GROUPS.items():
+        for module in modules:
+            commands = import_module(f"{__name__}.{module}").app
+            for entry in (*commands.registered_commands, *commands.registered_groups):
+                entry.rich_help_panel = title
+            app.add_typer(commands)
 
     @app.callback()
     def options(
@@ -61,21 +55,14 @@ def _print_version(wanted: bool) -> None:
         sys.exit(0)
 
 
-def __getattr__(name: str) -> "Typer":
-    if name != "app":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return build_app()
-
-
 def main() -> None:
     start_and_exit_quickly()
-    from memsync_pipeline.interfaces.cli.shared import EXIT_FAILED, note
-
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8")
     try:
-        build_app(only=sys.argv[1] if sys.argv[1:] else None)()
+        require_posix()
+        build_app()()
     except MemsyncError as error:
         note(f"Error: {error}")
         sys.exit(EXIT_FAILED)

@@ -54,13 +54,13 @@ def say_json(value: Any) -> None:
     print(_UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
 
 
-def open_home() -> "Store":
+def open_home(**settings: Any) -> "Store":
     """The store of `MEMSYNC_HOME`, with the warehouse's views repaired if the folder has moved."""
     from memsync_pipeline.operations.logs import configure_logging
     from memsync_pipeline.store import open_store
     from memsync_pipeline.warehouse.layout import Layout
 
-    store = open_store()
+    store = open_store(**settings)
     configure_logging(store.settings)
     if Layout(store.settings.home).has_moved():
         from memsync_pipeline.warehouse.publishing import ensure_warehouse
