@@ -12,8 +12,8 @@ _FEW_WORDS = 4
 def is_english(text: str) -> bool:
     """A text that is too short to place gets the benefit of the doubt, unless its letters are not English ones."""
     words = _WORD.findall(text[:_OPENING].replace("’", "'"))
+    hint = {"hintLanguage": "en"} if len(words) <= _FEW_WORDS and all(map(str.isascii, words)) else {}
     # A name keeps its accents in any language.
     words = [word for word in words if word.isascii() or not word[0].isupper()] or words
-    hint = {"hintLanguage": "en"} if len(words) <= _FEW_WORDS else {}
     language: str = pycld2.detect(" ".join(words), isPlainText=True, **hint)[2][0][1]
     return all(map(str.isascii, words)) if language == "un" else language in ("en", "sco")

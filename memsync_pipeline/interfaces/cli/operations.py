@@ -80,6 +80,13 @@ def _warn_if_blank(store: "Store") -> None:
         note(f"The store of {store.settings.home} is empty. If it should not be, check MEMSYNC_HOME.")
 
 
+_READER_STATES = {
+    "ready": "ready",
+    "off": "off, by the setting `reader`",
+    "missing": "its base model is missing: a refresh or `memsync models pull` fetches it",
+}
+
+
 def _status_lines(report: Mapping[str, Any]) -> list[str]:
     def waiting(count: str, lag: str) -> str:
         return f"{report[count]:,}" + (f" (oldest {describe_seconds(report[lag])})" if report[lag] else "")
@@ -92,6 +99,8 @@ def _status_lines(report: Mapping[str, Any]) -> list[str]:
         "Last publish": report["published_at"] or "never",
         "Rejected rows": f"{report['rejected_rows']:,}" + " (see `memsync rejected`)" * bool(report["rejected_rows"]),
         "Failing scopes": f"{report['failing_scopes']:,}",
+        "Reader": _READER_STATES[report["reader"]],
+        "First pass only": f"{report['first_pass_memories']:,} memories",
     }
     return [
         *(f"{name:<19}{value}" for name, value in rows.items()),
