@@ -105,8 +105,10 @@ def record_changes(
     for insight_id, reason in _endings(db, state, absent, current, totals).items():
         over = known[insight_id]
         over.ended = True
-        title = _last_title(db, state, over.announced_as or insight_id)
-        entries.append(_Entry("ended", insight_id, over, title, reason, is_backfill(None)))
+        title, named_by = _last_title(db, state, over.announced_as or insight_id)
+        # The title's words must leave the feed with the memories that they came from.
+        citing = replace(over, memory_ids=list(dict.fromkeys(over.memory_ids + named_by)))
+        entries.append(_Entry("ended", insight_id, citing, title, reason, is_backfill(None)))
 
     remembered = dict(list(known.items())[-REMEMBERED:])
     db.many(
@@ -203,14 +205,15 @@ def _is_still_found(db: Db, state: ScopeState, finding: Announced) -> bool:
     return bool(finding.memory_ids and db.first(query, tenant=state.tenant_id, id=finding.memory_ids[0]))
 
 
-def _last_title(db: Db, state: ScopeState, insight_id: str) -> str:
-    title: str | None = db.value(
-        "SELECT title FROM insight_changes WHERE scope_id = :id AND insight_id = :insight "
+def _last_title(db: Db, state: ScopeState, insight_id: str) -> tuple[str, list[int]]:
+    """With the memories that it cited."""
+    row = db.first(
+        "SELECT title, memory_ids FROM insight_changes WHERE scope_id = :id AND insight_id = :insight "
         "ORDER BY change_id DESC LIMIT 1",
         id=state.scope_id,
         insight=insight_id,
     )
-    return title or ""
+    return (row.title, orjson.loads(row.memory_ids)) if row else ("", [])
 
 
 def _withdraw_deleted_words(db: Db, state: ScopeState) -> None:

@@ -184,8 +184,8 @@ def test_a_refresh_that_read_before_the_erasure_stores_nothing_of_it(subject, wr
             erased.wait()
             return open_synthesiser(store).synthesise(evidence)
 
-    def erase_and_linger(db, subject):
-        counts = erase_rows(db, subject)
+    def erase_and_linger(*arguments):
+        counts = erase_rows(*arguments)
         erased.set()
         slow.join(timeout=2)  # it should be stuck behind this transaction; if not, this lets it write
         return counts
@@ -281,10 +281,8 @@ def test_a_slip_erases_nothing(arguments, status, message, engine, memsync):
     assert message in result.stderr
 
 
-def test_an_id_without_its_user_touches_no_other_users_memory(engine, memsync, home):
+def test_an_id_without_its_user_touches_no_other_users_memory(engine, memsync):
     engine.ingest([memory("shared"), memory("shared", user="u2"), memory("own"), memory("own", importance=9)])
-    (home / "inbox").mkdir(exist_ok=True)
-    (home / "inbox" / "old.jsonl").touch()
 
     ambiguous = memsync("erase", "--tenant", TENANT, "--id", "own", "--id", "shared", "--confirm")
     assert (ambiguous.returncode, engine.status()["memories"]) == (1, 3)
@@ -292,7 +290,7 @@ def test_an_id_without_its_user_touches_no_other_users_memory(engine, memsync, h
 
     erased, again = (memsync("erase", "--tenant", TENANT, "--id", "own", "--confirm") for _ in range(2))
     assert (erased.returncode, again.returncode) == (0, 0)
-    assert "Rejected rows: 1" in erased.stdout and "The inbox is not empty" in erased.stdout
+    assert "Rejected rows: 1" in erased.stdout
     reloaded = engine.ingest([memory("own"), memory("own", user="u2")])
     assert (reloaded.skipped, reloaded.scopes) == (1, {Scope(TENANT, "u2")})
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.operations.erasure.traces import Traces
 from memsync_pipeline.operations.erasure.why_plane import erase_records
 from memsync_pipeline.pipeline.links import check_links
 from memsync_pipeline.search.index import POSTING, update_index
@@ -33,7 +34,7 @@ def holds(sql):
 def erase(store, scope, source_id=None):
     with store.write() as db:
         record_erasure(db, *scope, source_id)
-        return erase_records(db, scope, source_id)
+        return erase_records(db, scope, source_id, Traces())
 
 
 @pytest.mark.parametrize("forgotten_first", [False, True])

@@ -15,13 +15,17 @@ from memsync_pipeline.errors import InvalidInput, MemsyncError, NotFound, StoreE
 from memsync_pipeline.model import times
 from memsync_pipeline.model.digests import digest
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.operations.erasure.excerpts import erase_excerpts
+from memsync_pipeline.operations.erasure.history import prune_history
 from memsync_pipeline.operations.erasure.rows import COUNTED, Subject, erase_rows, is_stored, owners_of, was_erased
+from memsync_pipeline.operations.erasure.traces import Traces
 from memsync_pipeline.operations.files import RECEIPTS_FOLDER, write_durably
 from memsync_pipeline.pipeline.refresh import refresh_scopes
 from memsync_pipeline.settings import Settings
 from memsync_pipeline.store import Store
 from memsync_pipeline.store.admin.scrubbing import scrub_store, unscrubbed
 from memsync_pipeline.store.erased import LOCK
+from memsync_pipeline.store.scopes import read_states
 from memsync_pipeline.synthesis.synthesisers import open_synthesiser
 from memsync_pipeline.warehouse.publishing import republish
 
@@ -30,6 +34,9 @@ __all__ = ["Subject", "erase", "finish_erasures", "receipt_path"]
 Receipt = dict[str, Any]
 ErasePreviews = Callable[[Settings], object]
 """Clears Dagster's storage, which only a door may touch."""
+
+_EXCERPTS = "excerpt_keys"
+"""Only in an unfinished receipt."""
 
 _log = logging.getLogger(__name__)
 
@@ -51,13 +58,20 @@ def erase(store: Store, subjects: Sequence[Subject], erase_previews: ErasePrevie
                     f"{len(owners):,} users have a {subject}, such as {owners[0]!r} and {owners[1]!r}, "
                     "so nothing was erased. Say whose with --user."
                 )
+        tenant_id, traces = subjects[0].tenant_id, Traces()
         for subject in stored:
-            counts.update(erase_rows(db, subject))
+            counts.update(erase_rows(db, subject, traces))
+        # The current version goes too if it holds any of it, so erasing does not depend on a synthesiser that works.
+        for state in read_states(db, [Scope(tenant_id), *(Scope(tenant_id, user) for user, _ in traces.names if user)]):
+            counts["snapshot_versions"] += prune_history(db, state.scope_id, traces)
+        excerpts = erase_excerpts(db, tenant_id, traces) if traces.names else []
+        counts["excerpts"] = len(excerpts)
         receipt: Receipt = {
             "receipt_id": f"{started:%Y%m%dT%H%M%SZ}-{uuid.uuid4().hex[:8]}",
             "subjects": [{"kind": _kind(subject), "digest": digest(tuple(subject)).hex()} for subject in subjects],
             "erased": {name: counts[name] for name in COUNTED},
             "remains": _remains(store, counts["equal_memories"]),
+            _EXCERPTS: sorted(set(excerpts)),
             "started_at": times.to_json(started),
         }
         db.insert("unfinished_erasures", ("erasure_id", "receipt"), [(receipt["receipt_id"], json.dumps(receipt))])
@@ -79,6 +93,7 @@ def finish_erasures(store: Store, erase_previews: ErasePreviews) -> int:
             scrub_store(store)
             erase_previews(store.settings)
             for receipt in receipts:
+                receipt.pop(_EXCERPTS, None)
                 finished = receipt | {"finished_at": times.to_json(times.now())}
                 write_durably(receipt_path(store, receipt), json.dumps(finished, indent=2) + "\n")
         except (StoreError, OSError) as error:
@@ -96,11 +111,12 @@ def receipt_path(store: Store, receipt: Receipt) -> Path:
 
 
 def _rewrite_snapshots(store: Store) -> None:
-    """Scopes that cannot be rewritten now stay dirty, without a snapshot; that must not hold the erasure up."""
+    """Scopes that cannot be rewritten now stay dirty; that must not hold the erasure up."""
     with store.read() as db:
+        # Only an erasure moves a snapshot's cursor past a material change without writing it.
         rows = db.all(
-            """SELECT tenant_id, user_id FROM scopes s WHERE version > 0
-               AND NOT EXISTS (SELECT 1 FROM snapshots n WHERE n.scope_id = s.scope_id AND n.version = s.version)"""
+            """SELECT tenant_id, user_id FROM scopes WHERE dirty_since IS NOT NULL AND version > 0
+               AND content_cursor < material_cursor AND material_cursor <= snapshot_cursor"""
         )
     try:
         if rows:
@@ -123,10 +139,8 @@ def _remains(store: Store, equal_memories: int) -> list[str]:
         # Whatever the settings say now: a resource can turn previews on, and they may have been on earlier.
         "Any previews in a Dagster instance outside the home folder, until its job `delete_previews` runs.",
         "A digest of each erased id, by which loaders skip it.",
-        "Whatever surviving records say themselves, including an erased id or excerpt in their meta.",
+        "Whatever surviving records say in their own words, and an erased id in their meta.",
     ]
-    if store.settings.inbox_folder.is_dir() and any(store.settings.inbox_folder.iterdir()):
-        remains.append("The inbox is not empty, and its files are not edited. Delete those that held the erased rows.")
     if equal_memories:
         remains.append(f"Memories with another id and the same text: {equal_memories:,}.")
     if store.settings.llm_model:

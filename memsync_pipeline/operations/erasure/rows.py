@@ -11,16 +11,27 @@ from memsync_pipeline.enrich.topics import without_content
 from memsync_pipeline.ingest.rejected import count_rejected
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.operations.erasure import tables
+from memsync_pipeline.operations.erasure.history import drop_history
 from memsync_pipeline.operations.erasure.totals import subtract_memories, subtract_user
+from memsync_pipeline.operations.erasure.traces import Traces
 from memsync_pipeline.operations.erasure.why_plane import erase_records
-from memsync_pipeline.snapshots.retention import drop_unused_labels, drop_versions
+from memsync_pipeline.snapshots.retention import drop_unused_labels
 from memsync_pipeline.store import Db, outbox
 from memsync_pipeline.store.erased import erase_loading_traces, erased_rows, record_erasure
 from memsync_pipeline.store.keys import erase_keys
 from memsync_pipeline.store.scopes import ScopeState, lock_states, material_change, move_cursors
 from memsync_pipeline.why.links import queue_links
 
-COUNTED = ("memories", "journal_entries", "events", "recalls", "rejected_rows", "snapshot_versions", "api_keys")
+COUNTED = (
+    "memories",
+    "journal_entries",
+    "events",
+    "recalls",
+    "rejected_rows",
+    "excerpts",
+    "snapshot_versions",
+    "api_keys",
+)
 
 _LOOKED_UP_BY_UUID = ("memories", "journal", "tombstones")
 _LOOKED_UP_BY_SOURCE_ID = (*_LOOKED_UP_BY_UUID, *tables.STREAMS, "loaded_memories", "rejected_rows")
@@ -80,12 +91,14 @@ def _source_ids(db: Db, subject: Subject) -> dict[str, set[str]]:
     return found
 
 
-def erase_rows(db: Db, subject: Subject) -> Counter[str]:
+def erase_rows(db: Db, subject: Subject, traces: Traces) -> Counter[str]:
     """Returns the `COUNTED` rows, and as `equal_memories` the surviving copies of an erased memory's text."""
     # A writer of the cache locks its rows and then the memories; taking them in that order avoids a deadlock.
     db.lock_tables("model_cache")
     rejected_before = count_rejected(db)
-    counts = _erase_scope(db, subject.scope) if subject.source_id is None else _erase_record(db, subject)
+    counts = (
+        _erase_scope(db, subject.scope, traces) if subject.source_id is None else _erase_record(db, subject, traces)
+    )
     record_erasure(db, *_remembered(subject))
     erase_loading_traces(db, *subject)
     counts["rejected_rows"] = max(0, rejected_before - count_rejected(db))
@@ -94,8 +107,8 @@ def erase_rows(db: Db, subject: Subject) -> Counter[str]:
     return counts
 
 
-def _delete_records(db: Db, subject: Subject, counts: Counter[str]) -> list[tuple[str, str]]:
-    records = erase_records(db, subject.scope, subject.source_id)
+def _delete_records(db: Db, subject: Subject, traces: Traces, counts: Counter[str]) -> list[tuple[str, str]]:
+    records = erase_records(db, subject.scope, subject.source_id, traces)
     counts.update("journal_entries" if record.memory_id is None else "memories" for record in records)
     return [(record.user_id, record.source_id) for record in records]
 
@@ -107,10 +120,10 @@ def _delete_activity(db: Db, where: str, key: dict[str, str], counts: Counter[st
         counts[table] += db.run(f"DELETE FROM {table} WHERE {where}", **key).rowcount
 
 
-def _erase_record(db: Db, subject: Subject) -> Counter[str]:
+def _erase_record(db: Db, subject: Subject, traces: Traces) -> Counter[str]:
     counts: Counter[str] = Counter()
     by_user = _source_ids(db, subject)
-    for user_id, source_id in _delete_records(db, subject, counts):
+    for user_id, source_id in _delete_records(db, subject, traces, counts):
         by_user[user_id].add(source_id)
     users = [Scope(subject.tenant_id, user_id) for user_id in by_user]
     for user in users:
@@ -130,13 +143,13 @@ def _erase_record(db: Db, subject: Subject) -> Counter[str]:
         for owner in owners:
             counts["equal_memories"] += subtract_memories(db, owner, tenant, by_user[owner.user_id])
         _start_afresh(db, tenant, owners)
-    counts["snapshot_versions"] += _drop_outputs(db, scopes, states)
+    _drop_outputs(db, scopes, states)
     return counts
 
 
-def _erase_scope(db: Db, scope: Scope) -> Counter[str]:
+def _erase_scope(db: Db, scope: Scope, traces: Traces) -> Counter[str]:
     counts: Counter[str] = Counter(api_keys=erase_keys(db, *scope))
-    _delete_records(db, Subject(*scope), counts)
+    _delete_records(db, Subject(*scope), traces, counts)
     _delete_activity(db, _of(scope), scope.key, counts)
     # In PostgreSQL a new row may have been written since the deletes, and it keeps its place in the log.
     db.run(
@@ -154,7 +167,8 @@ def _erase_scope(db: Db, scope: Scope) -> Counter[str]:
             subtract_user(db, user, tenant)
         _start_afresh(db, tenant, [])
         _keep_links_queued(db, scope)
-    counts["snapshot_versions"] += _drop_outputs(db, [scope.tenant], states)
+    _drop_outputs(db, [scope.tenant], states)
+    counts["snapshot_versions"] += drop_history(db, [s.scope_id for s in states if s.user_id or scope.user_id is None])
 
     owned = f"scope_id IN (SELECT scope_id FROM scopes WHERE {_of(scope)})"
     outbox.mark_unpublished(db, outbox.MEMORY, db.column(f"SELECT memory_id FROM facts WHERE {owned}", **scope.key))
@@ -182,22 +196,14 @@ def _start_afresh(db: Db, tenant: ScopeState, users: Sequence[ScopeState]) -> No
     )
 
 
-def _drop_outputs(db: Db, scopes: Sequence[Scope], states: Sequence[ScopeState]) -> int:
-    """Drop every version, the current one too, so that erasing does not depend on a synthesiser that works."""
+def _drop_outputs(db: Db, scopes: Sequence[Scope], states: Sequence[ScopeState]) -> None:
     # Otherwise a slow refresh could check its cursor before this transaction commits, and insert unseen.
     db.lock_tables("samples", "syntheses")
-    versions, announced = [], set()
-    for state in states:
-        versions += db.column("SELECT snapshot_id FROM snapshots WHERE scope_id = :id", id=state.scope_id)
-        announced.update(db.column("SELECT snapshot_id FROM insight_changes WHERE scope_id = :id", id=state.scope_id))
-    drop_versions(db, versions)
-    outbox.mark_unpublished(db, outbox.VERSION, announced.difference(versions))
     for table in tables.OUTPUTS:
         db.many(f"DELETE FROM {table} WHERE scope_id = ?", ((state.scope_id,) for state in states))
     for table in tables.NAMED_OUTPUTS:
         db.many(f"DELETE FROM {table} WHERE tenant_id = ? AND user_id = ?", ((t, user or "") for t, user in scopes))
     outbox.mark_unpublished(db, outbox.SCOPE, (state.scope_id for state in states))
-    return len(versions)
 
 
 def _forget_topics(db: Db, tenant_id: str) -> None:

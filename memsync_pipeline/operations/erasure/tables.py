@@ -9,10 +9,11 @@ ACTIVITY = ("activity", "activity_days")
 DERIVED = ("facts", "passages", "relations", "risks", "leaders", "daily_totals", "topic_totals", "feed_states")
 """By scope_id. What an erased memory or user added to the surviving rows is subtracted."""
 
-OUTPUTS = ("samples", "syntheses", "insight_changes")
-"""By scope_id. These and the next two groups mix many memories, so all of the user's and of the tenant's go."""
+OUTPUTS = ("samples", "syntheses")
+"""By scope_id. These and `NAMED_OUTPUTS` mix many memories, so all of the user's and of the tenant's go."""
 
-HISTORY = ("snapshots", "model_usage")
+HISTORY = ("snapshots", "model_usage", "insight_changes")
+"""history.py keeps the rows that never held what is erased."""
 
 NAMED_OUTPUTS = ("model_cache", "failures", "shard_scopes")
 """By tenant and user."""
@@ -22,12 +23,12 @@ TENANT_WIDE = ("topics", "topic_models", "unmasked_tenants")
 BOOKKEEPING = ("changes", "scopes")
 
 ERASED_BY_THEIR_MODULE = (
-    # why/erasure.py
+    # why_plane.py
     *("memories", "journal", "revisions", "tombstones", "links", "link_queue", "standings"),
     *("search_queue", "search_segments", "search_blocks"),
-    # ingest/erasures.py
+    # loading.py
     *("loaded_memories", "loaded_activity", "rejected_rows"),
-    # serving/keys.py
+    # store/keys.py
     "api_keys",
 )
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from memsync_pipeline.model.fields import dump_json
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.operations.erasure.traces import Traces
 from memsync_pipeline.search.index import purge_records, purge_scope
 from memsync_pipeline.store import Db, Row, outbox
 from memsync_pipeline.store.queries import column_json, hold, in_scope, run_in, select_in
@@ -31,7 +32,7 @@ class ErasedRecord(NamedTuple):
     """None for a journal entry."""
 
 
-def erase_records(db: Db, scope: Scope, source_id: str | None = None) -> list[ErasedRecord]:
+def erase_records(db: Db, scope: Scope, source_id: str | None, traces: Traces) -> list[ErasedRecord]:
     """Delete the scope's memories and entries, or those with this source_id or UUID, and all that is ours of them.
 
     Dream summaries go with an entry that they were made from, and with each other. Where a surviving record has an
@@ -40,6 +41,9 @@ def erase_records(db: Db, scope: Scope, source_id: str | None = None) -> list[Er
     """
     hold(db, "links", scope.tenant_id)
     memories, entries = _doomed(db, scope, source_id)
+    if scope.user_id is not None or source_id is not None:
+        deleted = _named(db, "tombstones", "tombstone_id, node", scope, None if source_id is None else {source_id})
+        traces.note(db, memories, entries, deleted)
     outbox.mark_unpublished(db, OUTBOX_KIND, [row.memory_id for row in memories])
     run_in(db, "DELETE FROM memories WHERE memory_id IN :keys", [row.memory_id for row in memories])
     if scope.user_id is None and source_id is None:
