@@ -6,69 +6,72 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
-from datetime import timedelta
-from itertools import chain
 from pathlib import Path
-from typing import Any
+
+import polars as pl
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.ingest.deletes import Coverage, missing_memories, retired_memories
-from memsync_pipeline.ingest.importers import cma, sources_of
-from memsync_pipeline.ingest.normalize.columns import plain_name
-from memsync_pipeline.ingest.normalize.dates import DateReader
-from memsync_pipeline.ingest.normalize.fields import Columns, without
-from memsync_pipeline.ingest.normalize.validation import CheckedRows
-from memsync_pipeline.ingest.options import IngestOptions, IngestResult, Progress
+from memsync_pipeline.ingest.deletes import Coverage, keys_to_delete
+from memsync_pipeline.ingest.importers import cma, plain_source, sources_of
+from memsync_pipeline.ingest.journal import write_turns
+from memsync_pipeline.ingest.normalize.parser import Ids
+from memsync_pipeline.ingest.normalize.schemas import FIELDS
+from memsync_pipeline.ingest.normalize.validation import ValidatedRows
+from memsync_pipeline.ingest.notes import SKIPPED, notes_on
+from memsync_pipeline.ingest.options import COUNTS, IngestOptions, IngestResult, Progress
 from memsync_pipeline.ingest.readers.files import open_table
 from memsync_pipeline.ingest.rejected import clear_rejected, file_key, keep_rejected
-from memsync_pipeline.ingest.source import Numbered, Source, Unreadable, counted
-from memsync_pipeline.ingest.turns import Turns
-from memsync_pipeline.ingest.writing import delete_missing, write_activity, write_memories
+from memsync_pipeline.ingest.source import Row, Source, Table, Unreadable
 from memsync_pipeline.model.scope import DEFAULT_ID, Scope, check_id
 from memsync_pipeline.model.times import now, to_stored
 from memsync_pipeline.store import Db, Store
+from memsync_pipeline.store.bulk_load import KEY, Key, LoadTransactions, delete_loaded, write_activity, write_memories
 from memsync_pipeline.store.erased import erased_rows, line_key
+from memsync_pipeline.store.sets import chunks
 
-__all__ = ["IngestOptions", "IngestResult", "Progress", "ingest_file", "ingest_rows"]
-
-Guard = Callable[[Iterable[Numbered]], Iterable[Numbered]]
-"""Sees a file's rows on their way in, and may stop the load by raising."""
+__all__ = ["IngestOptions", "IngestResult", "Load", "Progress", "ingest_file", "ingest_rows", "row_owners"]
 
 _DEFAULTS = IngestOptions()
 _NOT_A_MAPPING = "the row is not a mapping of fields to values."
 
 
 def ingest_file(
-    store: Store,
-    path: str | os.PathLike[str],
-    options: IngestOptions = _DEFAULTS,
-    progress: Progress | None = None,
-    *,
-    guard: Guard = iter,
+    store: Store, path: str | os.PathLike[str], options: IngestOptions = _DEFAULTS, progress: Progress | None = None
 ) -> IngestResult:
-    """Load a file in any known format. Bad rows are kept aside; an unreadable or ambiguous file is `InvalidInput`."""
-    load = Load(store, file_key(path), options, progress)
-    with open_table(store, Path(path), options, progress) as table:
-        if isinstance(table, bytes):
-            return cma.load(store, load.result, table, options)
-        table.rows = guard(table.rows)
-        for source in sources_of(store, load.result.file, table, options):
-            load.run(source, whole=True)
-    return load.result
+    """Load a file or folder. Bad rows are kept aside; an unreadable or ambiguous file is `InvalidInput`."""
+    return Load(store, file_key(path), options, progress).read(Path(path))
 
 
 def ingest_rows(
-    store: Store, rows: Iterable[Mapping[str, Any]], options: IngestOptions = _DEFAULTS, *, name: str = "(rows)"
+    store: Store, rows: Iterable[Row], options: IngestOptions = _DEFAULTS, *, name: str = "(rows)"
 ) -> IngestResult:
     """Load mappings as if they were the lines of a file. `name` stands for the file in rejected rows."""
     # Rows are parsed a batch at a time, by when the caller may have filled the same mapping with the next row.
-    numbered = (
-        (line, dict(row) if isinstance(row, Mapping) else Unreadable(_NOT_A_MAPPING, row))
-        for line, row in enumerate(rows, 1)
-    )
+    copies = (dict(row) if isinstance(row, Mapping) else Unreadable(_NOT_A_MAPPING, row) for row in rows)
     load = Load(store, name, options)
-    load.run(Source(numbered, "rows"), whole=False)
+    load.run(plain_source(Table(name, enumerate(copies, 1), "rows", "row"), options), whole=False)
     return load.result
+
+
+def row_owners(store: Store, path: Path, options: IngestOptions) -> Iterator[tuple[int, Ids]]:
+    """Each row's number, with the tenant, user and id that a load would give it. Nothing is written."""
+    with open_table(path, options, store.settings.home) as table:
+        for source in () if isinstance(table, bytes) else sources_of(store, table, options):
+            with closing(_validated(store, source, options)) as rows:
+                for frame in (frame for spool in (rows.frames, rows.turns) for frame in spool):
+                    yield from zip(frame["line"], frame.select(KEY).iter_rows(), strict=True)
+                yield from ((row.line, row[:3]) for batch in rows.rejections for row in batch)
+
+
+def _validated(store: Store, source: Source, options: IngestOptions) -> ValidatedRows:
+    # An importer has applied the map already.
+    rows = ValidatedRows(source, options if source.columns is None else replace(options, map={}), store.settings.home)
+    try:
+        rows.validate()
+    except BaseException:
+        rows.close()
+        raise
+    return rows
 
 
 class Load:
@@ -83,130 +86,92 @@ class Load:
         self.store = store
         self.options = options
         self.result = IngestResult(name)
+        self.last_row: tuple[Key, int] | None = None
+        """The key and the hash of the input's last memory."""
         self._progress = progress
-        self._turns = Turns(store)
+        self._transactions = LoadTransactions(store)
         self._cleared = False
+
+    def read(self, path: Path, prepare: Callable[[Source], None] = lambda _: None) -> IngestResult:
+        with open_table(path, self.options, self.store.settings.home, self._progress) as table:
+            if isinstance(table, bytes):
+                return cma.load(self.store, self.result, table, self.options)
+            for source in sources_of(self.store, table, self.options):
+                prepare(source)
+                self.run(source, whole=True)
+        return self.result
 
     def run(self, source: Source, *, whole: bool, coverage: Coverage = "named users") -> None:
         """`whole` says that this is all of the input, so that its rejections replace the earlier ones."""
-        name = self.result.file
-        # An importer has applied the map already.
-        options = self.options if source.columns is None else replace(self.options, map={})
-        with closing(CheckedRows(name, source, options, self.store.settings.home)) as checked:
-            checked.check()
-            self.result.format, self.result.kind = source.format, checked.kind
-            self.result.columns |= checked.parser.columns if source.columns is None else source.columns
-            with missing_memories(self.store, checked, source, options, coverage) as missing:
-                counts = self._write_rows(checked, source)
-                for keys in chain(missing, retired_memories(checked, source)):
-                    with self._turns.transaction() as db:
-                        counts["deleted"] += delete_missing(db, keys, source.origin)
-            counts += self._write_rejections(checked, whole)
-            self._report(counts, checked, source)
+        result, counts = self.result, Counter[str]()
+        with closing(_validated(self.store, source, self.options)) as rows:
+            gone = keys_to_delete(self.store, rows, self.options, coverage)
+            self._write_rows(rows, counts)
+            for keys in chunks(gone):
+                with self._transactions.begin() as db:
+                    counts["deleted"] += delete_loaded(db, keys, source.origin)
+            self._write_rejections(rows, whole, counts)
+        counts["skipped"] = source.skipped + sum(counts[cause] for cause in SKIPPED)
+        for name in COUNTS:
+            setattr(result, name, getattr(result, name) + counts[name])
+        result.format, result.kind = source.table.format, rows.kind
+        result.columns |= rows.parser.columns if source.columns is None else source.columns
+        result.notes += [
+            note for note in notes_on(rows, self.options, counts, result.scopes) if note not in result.notes
+        ]
 
-    def _write_rows(self, checked: CheckedRows, source: Source) -> Counter[str]:
-        counts: Counter[str] = Counter()
-        users: set[tuple[str, str]] = set()
-        done, started_at = 0, to_stored(now())
-
-        def write(db: Db, chunk: Columns) -> None:
-            nonlocal done
-            rows = _settle_repeats(checked, chunk, done, source, counts)
-            done += len(chunk[0])
-            if erased := erased_rows(db, zip(*rows[:3], strict=True), restore=self.options.restore_erased):
-                rows = without(rows, erased)
-                counts["erased"] += len(erased)
-            if checked.kind == "memories":
-                counts.update(write_memories(db, rows, source, started_at))
-            else:
-                counts.update(write_activity(db, checked.kind, rows))
-            users.update(zip(rows[0], rows[1], strict=True))
-
-        def report() -> None:
+    def _write_rows(self, rows: ValidatedRows, counts: Counter[str]) -> None:
+        # Every batch is stored as of the load's start, by which the feed knows that one load is still arriving.
+        source, started_at, done = rows.source, to_stored(now()), 0
+        repeats = rows.keys.to_frame("key").select(
+            is_last=pl.col("key").is_last_distinct(),
+            occurrence=pl.lit(1) if rows.kind == "memories" else pl.int_range(1, pl.len() + 1).over("key"),
+        )
+        for frame in rows.turns:
+            with self._transactions.begin() as db:
+                counts.update(write_turns(db, self._not_erased(db, frame, counts)))
+        for frame in rows.frames:
+            frame = frame.hstack(repeats.slice(done, len(frame)))
+            done += len(frame)
+            if rows.kind == "memories":
+                self.last_row = frame.select(KEY).row(-1), frame["row_hash"][-1]
+                # Writing an id's earlier rows too would edit the memory back and forth at every reload.
+                earlier, frame = frame.filter(~pl.col("is_last")), frame.filter("is_last")
+                if len(earlier) and not counts["repeated"]:
+                    source.table.notes.append(f"The id {earlier['source_id'][0]!r} is on more than one row.")
+                counts["repeated"] += len(earlier)
+            with self._transactions.begin() as db:
+                if (frame := self._not_erased(db, frame, counts)).is_empty():
+                    continue
+                if rows.kind == "memories":
+                    how = {"keeps_first_time": source.keeps_first_time, "amends": source.amends}
+                    counts.update(write_memories(db, frame, source.origin, started_at, **how))
+                else:
+                    counts.update(write_activity(db, rows.kind, list(FIELDS[rows.kind]), frame))
             if self._progress:
-                self._progress("loading", done, checked.keys.size)
+                self._progress("loading", done, len(rows.keys))
 
-        self._turns.write_all(checked.chunks, write, report)
-        self.result.scopes.update(Scope(*user) for user in users)
-        return counts
+    def _not_erased(self, db: Db, frame: pl.DataFrame, counts: Counter[str]) -> pl.DataFrame:
+        if erased := erased_rows(db, frame.select(KEY).iter_rows(), restore=self.options.restore_erased):
+            frame = frame.filter(~pl.int_range(pl.len()).is_in(erased))
+            counts["erased"] += len(erased)
+        self.result.scopes.update(Scope(*user) for user in frame.select(KEY[:2]).unique().rows())
+        return frame
 
-    def _write_rejections(self, checked: CheckedRows, whole: bool) -> Counter[str]:
-        counts: Counter[str] = Counter()
+    def _write_rejections(self, rows: ValidatedRows, whole: bool, counts: Counter[str]) -> None:
         tenant, user = self.options.tenant or DEFAULT_ID, self.options.user or DEFAULT_ID
         # Two loads of one file would otherwise both clear, and then both write.
         with self.store.lock("rejected", self.result.file):
             if whole and not self._cleared:
                 self._cleared = True
-                with self._turns.transaction() as db:
+                with self._transactions.begin() as db:
                     clear_rejected(db, self.result.file)
-            for rejections in checked.rejections:
+            for rejections in (part for batch in rows.rejections for part in chunks(batch)):
                 owners = [(row.tenant_id or tenant, row.user_id or user, row.source_id) for row in rejections]
-                with self._turns.transaction() as db:
+                with self._transactions.begin() as db:
                     erased = set() if self.options.restore_erased else erased_rows(db, owners)
                     lines = [line_key(row.raw) for row in rejections]
                     erased |= erased_rows(db, lines, restore=self.options.restore_erased)
                     kept = [rejection for index, rejection in enumerate(rejections) if index not in erased]
-                    keep_rejected(db, self.result.file, checked.kind, kept, may_repeat=not whole)
+                    keep_rejected(db, self.result.file, rows.kind, kept, may_repeat=not whole)
                 counts.update(rejected=len(kept), erased=len(erased))
-        return counts
-
-    def _report(self, counts: Counter[str], checked: CheckedRows, source: Source) -> None:
-        result = self.result
-        result.added += counts["added"]
-        result.edited += counts["edited"]
-        result.deleted += counts["deleted"]
-        result.unchanged += counts["unchanged"]
-        result.rejected += counts["rejected"]
-        result.skipped += source.skipped + sum(counts[cause] for cause in _SKIPPED)
-        notes = [*source.notes, *_owner_notes(checked, self.options, result.scopes)]
-        notes += [f"Skipped {counted(counts[cause])} {why}" for cause, why in _SKIPPED.items() if counts[cause]]
-        notes += _date_notes(checked.parser.dates, self.options)
-        notes += [
-            f"The column {column!r} is only kept as metadata: rows that it marks were loaded as live memories."
-            for column, field in checked.parser.columns.items()
-            if field == "metadata" and plain_name(column) in _DELETE_MARKS
-        ]
-        if not checked.keys.size and not checked.rejected and not source.skipped and source.origin == "rows":
-            notes.append("There were no rows.")
-        result.notes += [note for note in notes if note not in result.notes]
-
-
-def _settle_repeats(checked: CheckedRows, chunk: Columns, start: int, source: Source, counts: Counter[str]) -> Columns:
-    """Keep only the last row of each memory, and number equal events or recalls."""
-    positions = range(start, start + len(chunk[0]))
-    repeats = checked.keys.repeats(positions.start, positions.stop)
-    if checked.kind != "memories":
-        return [*chunk, [repeats.get(position, (1, 1))[0] for position in positions]]
-    # Writing an id's earlier rows too would edit the memory back and forth at every reload.
-    earlier = {position - start for position, (occurrence, copies) in repeats.items() if occurrence < copies}
-    if earlier and not counts["repeated"]:
-        source.notes.append(f"The id {chunk[2][min(earlier)]!r} is on more than one row.")
-    counts["repeated"] += len(earlier)
-    return without(chunk, earlier)
-
-
-_DELETE_MARKS = ("deleted", "isdeleted", "deletedat")
-_SKIPPED = {
-    "repeated": "whose id, or without one whose whole content, comes again further down. The last row of each counts.",
-    "deleted_earlier": "that a `deleted` event loaded earlier had already deleted.",
-    "erased": "of erased tenants, users or memories. --restore-erased loads them again.",
-}
-
-
-def _date_notes(dates: DateReader, options: IngestOptions) -> Iterator[str]:
-    if dates.order and not options.date_order:
-        yield f"Dates were read with the {'day' if dates.order == 'dmy' else 'month'} first, as one of them shows."
-    if dates.zoneless and options.timezone == "UTC":
-        yield f"Read {counted(dates.zoneless, 'time')} without a zone as UTC. --timezone names another."
-    if dates.placeholders:
-        yield f"Read {counted(dates.placeholders, 'placeholder')} such as 0001-01-01 or 9999-12-31 as no date."
-    if dates.latest > to_stored(now() + timedelta(days=2)):
-        yield f"The latest date, {dates.latest[:10]}, is in the future, and its snapshots will be as of then. Check it."
-
-
-def _owner_notes(checked: CheckedRows, options: IngestOptions, scopes: set[Scope]) -> Iterator[str]:
-    for position, (owner, given) in enumerate((("tenant", options.tenant), ("user", options.user))):
-        if given is None and (unnamed := checked.parser.unnamed[owner]):
-            yield f"{counted(unnamed)} named no {owner} and went to {owner} {DEFAULT_ID!r}. --{owner} names another."
-        elif given is not None and any(scope[position] != given for scope in scopes):
-            yield f"Rows that name their own {owner} kept it: --{owner} is for rows that name none."

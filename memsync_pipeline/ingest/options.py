@@ -8,8 +8,7 @@ from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.settings.sources import Reading
 
 Kind = Literal["memories", "events", "recalls"]
-Format = Literal["rows", "mem0", "langgraph", "mcp", "memorysync"]
-DateOrder = Literal["dmy", "mdy"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
 
 Progress = Callable[[str, int, int | None], None]
 """Called with a stage ("reading" or "loading"), the work done, and the total where it is known."""
@@ -26,7 +25,7 @@ class IngestOptions:
     user: str | None = None
     map: Mapping[str, str] = field(default_factory=dict)
     """The column, or dotted path, that holds each field: `{"text": "note"}`."""
-    format: Format | None = None
+    format: str | None = None
     date_order: DateOrder | None = None
     timezone: str = "UTC"
     importance_scale: float = 1
@@ -55,6 +54,8 @@ class IngestResult:
     unchanged: int = 0
     skipped: int = 0
     rejected: int = 0
+    journaled: int = 0
+    """Rows that went to the journal and are no memories, such as an assistant's turns."""
     notes: list[str] = field(default_factory=list)
     columns: dict[str, str] = field(default_factory=dict)
     """The field that each column was read as."""
@@ -98,4 +99,4 @@ class Batch:
         return {name: sum(result.counts[name] for result in self.results) for name in COUNTS}
 
 
-COUNTS = ("added", "edited", "deleted", "unchanged", "skipped", "rejected")
+COUNTS = ("added", "edited", "deleted", "unchanged", "skipped", "rejected", "journaled")

@@ -18,6 +18,8 @@ class Rejection(NamedTuple):
     line: int
     reason: str
     raw: str
+    unit: str = "line"
+    """What `line` counts."""
 
 
 def storable(text: str) -> str:

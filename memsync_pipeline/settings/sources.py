@@ -19,10 +19,8 @@ class Reading(BaseModel):
     tenant: _Id | None = Field(None, description="The tenant of rows that name none.")
     user: _Id | None = Field(None, description="The user of rows that name none.")
     map: dict[str, str] = Field({}, description="The column, or dotted path, that holds a field.")
-    format: Literal["rows", "mem0", "langgraph", "mcp", "memorysync"] | None = Field(
-        None, description="The store that wrote the rows."
-    )
-    date_order: Literal["dmy", "mdy"] | None = Field(None, description="How to read 03/04/2026.")
+    format: str | None = Field(None, description="The importer that reads the rows, or `rows` for none.")
+    date_order: Literal["dmy", "mdy", "ymd"] | None = Field(None, description="How to read 03/04/26.")
     timezone: str = Field("UTC", description="The zone of times that have none.")
     importance_scale: float = Field(1, ge=1, description="The top of the importance scale.")
     user_segment: int | None = Field(None, ge=0, description="Which part of a LangGraph namespace is the user.")

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from memsync_pipeline.ingest.normalize.columns import OTHER_NAMES
-from memsync_pipeline.ingest.normalize.schemas import SCHEMAS
+from memsync_pipeline.ingest.normalize.schemas import FIELDS
 
 
 def test_rejected_rows_give_status_3_and_can_be_listed(memsync, save):
@@ -61,8 +61,8 @@ def test_a_header_cannot_redraw_the_terminal(memsync, save):
 def test_the_manual_lists_every_field_and_column_name():
     page = (Path(__file__).parents[2] / "docs" / "ingest.md").read_text(encoding="utf-8")
 
-    for schema in SCHEMAS.values():
-        for name, column in schema.columns.items():
+    for fields in FIELDS.values():
+        for name, column in fields.items():
             assert f"| `{name}` | {column.description} |" in page
     for field, names in OTHER_NAMES.items():
         assert f"| `{field}` | `{'`, `'.join(names)}` |" in page

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.ingest.normalize import validation as checking
+from memsync_pipeline.ingest.normalize import validation
 from memsync_pipeline.ingest.normalize.dates import DateReader
 
 STORED = "SELECT source_id, user_id, text, created_at, importance, tags FROM memories ORDER BY memory_id"
@@ -186,10 +186,26 @@ def test_unknown_columns_join_the_metadata(load, query):
 
 
 def test_a_broken_csv_row_costs_only_itself(load, query, texts):
-    load('id,text\n1,"two\nlines"\n2,"never closed\n3,fine\n4,one, too many\n5,"also ""fine"""\n', "a.csv")
+    load('id,text\n1,"two\nlines"\n2,"Tea" he said\n3,fine\n4,one, too many\n5,"also ""fine"""\n', "a.csv")
 
     assert texts() == ['also "fine"', "fine", "two\nlines"]
     assert query("SELECT line FROM rejected_rows ORDER BY line") == [4, 6]
+
+
+@pytest.mark.parametrize(
+    ("content", "advice"),
+    [
+        ('id,text\n1,fine\n2,"never closed\n3,fine\n', "line 3: a quote is not closed"),
+        ('[\n{"text": "a"},\n{"text": oops}\n]', "line 3: the JSON is broken"),
+        ("text\nCafé crème\n".encode() + b"cut \xc3 off\n", "damaged, or in another encoding"),
+        (b"%PDF-1.7", "it is a PDF"),
+    ],
+)
+def test_a_damaged_or_foreign_file_is_refused_with_its_cause(load, texts, content, advice):
+    with pytest.raises(InvalidInput, match=advice):
+        load(content, "export")
+
+    assert texts() == []
 
 
 def test_in_a_single_column_a_comma_is_text(load, texts):
@@ -198,26 +214,20 @@ def test_in_a_single_column_a_comma_is_text(load, texts):
     assert texts() == ["May, then June", "Tea, not coffee"]
 
 
-def test_a_broken_or_oversized_row_of_a_json_document_costs_only_itself(load, query, texts):
-    huge = json.dumps({"text": 'a "quoted" ]} ' * 500_000})
-    load(
-        f'{{"memories": [\n{{"text": "a"}},\n{{"text": oops}},\n{huge},\n{{"text": "b"}}\n], "user_id": 42}}', "a.json"
-    )
+@pytest.mark.parametrize(("indent", "place"), [(None, ("row", 2)), (1, ("line", 6))])
+def test_a_bad_row_of_a_json_document_is_named_by_its_line_or_else_its_position(load, query, indent, place):
+    rows = [{"text": "a"}, {"text": "", "rank": 1}, {"text": "b", "rank": float("nan")}]
+
+    load(json.dumps({"memories": rows, "user_id": 42}, indent=indent), "a.json")
 
     assert query("SELECT user_id, text FROM memories ORDER BY text") == [("42", "a"), ("42", "b")]
-    assert query("SELECT line FROM rejected_rows ORDER BY line") == [3, 4]
+    assert query("SELECT unit, line FROM rejected_rows") == [place]
 
 
 def test_the_encoding_is_found_however_far_down_it_shows(load, texts):
     load(("text\n" + ("a" * 1000 + "\n") * 300 + "Grüße für 5 €\n").encode("cp1252"), "a.csv")
 
     assert "Grüße für 5 €" in texts()
-
-
-def test_damaged_bytes_in_utf8_reject_their_row_only(load, texts):
-    result = load("text\nCafé crème\n".encode() + b"cut \xc3 off\n", "a.csv")
-
-    assert (texts(), result.rejected) == (["Café crème"], 1)
 
 
 @pytest.mark.parametrize(
@@ -247,7 +257,7 @@ def test_other_sheets_are_named_and_can_be_chosen(load, texts):
 
 @pytest.mark.parametrize("name", ["big.jsonl", "big.json", "big.csv"])
 def test_a_file_is_never_held_whole(load, save, name, monkeypatch):
-    monkeypatch.setattr(checking, "CHUNK_ROWS", 100)
+    monkeypatch.setattr(validation, "BATCH_ROWS", 100)
     rows = [{"id": "same", "text": f"{number} " + "word " * 2_000} for number in range(2_000)]
     csv_text = "id,text\n" + "".join(f"same,{row['text']}\n" for row in rows)
     path = save({"big.jsonl": rows, "big.json": json.dumps({"items": rows}), "big.csv": csv_text}[name], name)

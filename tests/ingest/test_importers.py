@@ -119,16 +119,9 @@ def test_all_pages_of_a_listing_in_one_file_are_complete(load):
     assert load(f"[{','.join(pages)}]", "pages.json", complete=True).unchanged == 2
 
 
-@pytest.mark.parametrize(
-    ("content", "advice"),
-    [
-        ({"full_name": "Ana", "home": "Porto"}, "get_all"),
-        ([{"uuid": "e-19", "fact": "Ana works at Fernwood", "source_node_uuid": "n-1"}], "retired facts"),
-    ],
-)
-def test_what_only_looks_like_a_dump_is_refused(load, content, advice):
-    with pytest.raises(InvalidInput, match=advice):
-        load(json.dumps(content), "export.json")
+def test_json_of_no_known_format_is_refused_as_such(load):
+    with pytest.raises(InvalidInput, match="no format that is known"):
+        load(json.dumps({"full_name": "Ana", "home": "Porto"}), "export.json")
 
 
 @pytest.mark.parametrize("newer", ["listing", "database"])

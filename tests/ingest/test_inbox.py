@@ -6,7 +6,7 @@ import time
 import pytest
 
 from memsync_pipeline.ingest.inbox import load_inbox, ready_files
-from memsync_pipeline.ingest.normalize import validation as checking
+from memsync_pipeline.ingest.normalize import validation
 from memsync_pipeline.store import open_store
 
 TEA = '{"id": "a", "text": "Prefers tea"}\n'
@@ -75,14 +75,14 @@ def test_a_file_that_ends_inside_a_row_loads_only_once_it_is_whole(store, drop, 
 
 def test_a_file_that_grows_while_it_is_read_is_left_for_later(store, drop, texts, monkeypatch):
     path = drop([{"text": f"Fact {number}"} for number in range(30)])
-    validate = checking.broken_rules
+    validate = validation.failures
 
     def validate_as_the_writer_resumes(*arguments):
         os.utime(path)
         return validate(*arguments)
 
-    monkeypatch.setattr(checking, "CHUNK_ROWS", 25)
-    monkeypatch.setattr(checking, "broken_rules", validate_as_the_writer_resumes)
+    monkeypatch.setattr(validation, "BATCH_ROWS", 25)
+    monkeypatch.setattr(validation, "failures", validate_as_the_writer_resumes)
 
     batch = load_inbox(store)
 

@@ -4,16 +4,10 @@ import re
 from uuid import UUID
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from memsync_pipeline.ingest import adding, bulk, turns
 from memsync_pipeline.ingest.loading import ingest_file
-from memsync_pipeline.ingest.normalize import validation as checking
-from memsync_pipeline.ingest.normalize import values
-from memsync_pipeline.ingest.normalize.fields import broken_rules
-from memsync_pipeline.ingest.normalize.schemas import failures
-from memsync_pipeline.store import open_store
+from memsync_pipeline.ingest.normalize import validation
+from memsync_pipeline.store import bulk_load, open_store
 
 ROWS = [
     {"id": f"m{n}", "user_id": f"u{n % 3}", "text": f"Fact {n}", "meta": {"intent": "Keep"} if n % 4 else None}
@@ -24,8 +18,8 @@ TRIGGERS = "SELECT name, sql FROM sqlite_master WHERE type = 'trigger' ORDER BY 
 
 @pytest.fixture
 def large(monkeypatch):
-    monkeypatch.setattr(adding, "MANY_ROWS", 1)
-    monkeypatch.setattr(checking, "CHUNK_ROWS", 3)
+    monkeypatch.setattr(bulk_load, "MANY_ROWS", 1)
+    monkeypatch.setattr(validation, "BATCH_ROWS", 3)
 
 
 def contents(store):
@@ -80,11 +74,7 @@ def test_a_large_load_wakes_an_edge_that_waited_for_one_of_its_rows(large, engin
 
 
 @pytest.mark.sqlite_only
-@pytest.mark.parametrize("log_bytes", [1, 2**30])
-def test_a_long_reader_and_other_writers_can_work_beside_a_large_load(large, store, save, monkeypatch, log_bytes):
-    monkeypatch.setattr(bulk, "_LONGEST_LOG_BYTES", log_bytes)
-    monkeypatch.setattr(turns, "TURN_SECONDS", 0)
-
+def test_a_long_reader_and_other_writers_can_work_beside_a_large_load(large, store, save):
     def write(stage, *_):
         if stage == "loading":
             with store.write() as db:
@@ -100,28 +90,11 @@ def test_a_long_reader_and_other_writers_can_work_beside_a_large_load(large, sto
         assert db.value("SELECT count(*) FROM changes") == 16
 
 
-@pytest.mark.parametrize(
-    ("position", "value"),
-    [(0, None), (1, "u" * 201), (3, None), (5, 1.01), (5, -0.1), (5, float("inf")), (6, ""), (6, "é" * 200), (5, 0.0)],
-)
-def test_the_quick_look_at_the_rules_agrees_with_pandera(position, value):
-    columns = [[cell] for cell in ("t", "u", "id", "text", *[None] * 9)]
-    columns[position] = [value]
-
-    assert broken_rules("memories", columns) == failures("memories", columns)
-
-
-@given(st.lists(st.text(st.sampled_from("ae1.E+ \n\r\x00\u0301\u00e9\u2003"), max_size=8) | st.none(), max_size=3))
-def test_a_column_is_passed_on_unparsed_only_if_parsing_would_change_nothing(cells):
-    if values.are_plain(cells):
-        assert all(not values.is_blank(cell) and values.as_id(cell) == values.as_prose(cell) == cell for cell in cells)
-
-
 @pytest.mark.sqlite_only
 def test_a_large_load_knows_every_trigger_that_it_stands_in_for(query):
     fired = [name for name, sql in query(TRIGGERS) if re.search(r"INSERT ON (memories|changes)\b", sql)]
 
-    assert fired == sorted(adding.INSERT_TRIGGERS)
+    assert fired == sorted(bulk_load.INSERT_TRIGGERS)
 
 
 def test_rows_are_read_as_they_were_yielded_even_from_one_reused_mapping(engine, query):

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.ingest.loading import IngestOptions, ingest_file, ingest_rows
 from memsync_pipeline.ingest.normalize.dates import DateReader
-from memsync_pipeline.ingest.readers import json_scanner
+from memsync_pipeline.ingest.readers import json_files
 from memsync_pipeline.ingest.readers.files import open_table
 from memsync_pipeline.model.times import to_stored
 from memsync_pipeline.store import open_store
@@ -62,7 +62,7 @@ def saved(store, content, name):
 
 
 def read(store, content, name):
-    with open_table(store, saved(store, content, name), IngestOptions(), None) as table:
+    with open_table(saved(store, content, name), IngestOptions(), store.settings.home) as table:
         return [row for _, row in table.rows]
 
 
@@ -88,7 +88,7 @@ def test_any_json_is_read_back_wherever_the_buffer_ends(scratch, rows, shape, in
     lines = "\n".join(map(json.dumps, rows))
     text = lines if shape == "lines" else json.dumps(document, indent=indent, ensure_ascii=False)
 
-    with patch.multiple(json_scanner, _BLOCK=block, _MARGIN=16):
+    with patch.object(json_files, "_PIECE", block):
         assert read(scratch, text.encode(encoding), "a.json") == rows
 
 

@@ -13,6 +13,7 @@ from memsync_pipeline.model.scope import DEFAULT_ID, Scope
 from memsync_pipeline.store import Store
 from memsync_pipeline.store.erased import LOCK
 from memsync_pipeline.why.archive import Line, is_archive, read_archive, record_line, write_archive
+from memsync_pipeline.why.archive_import import import_archive
 
 _ORIGIN = "cma"
 _COLUMNS = {"tenant_id": "TEXT", "user_id": "TEXT", "source_id": "TEXT", "row_hash": "BIGINT", "line": "BIGINT"}
@@ -24,8 +25,6 @@ _Entry = tuple[str, str, str, int, int]
 
 
 def load(store: Store, result: IngestResult, data: bytes, options: IngestOptions) -> IngestResult:
-    from memsync_pipeline.why.archive_import import import_archive  # slow to import, and seldom needed
-
     if not is_archive(data):
         raise InvalidInput(f"{result.file} is encrypted, or no CMA archive. `memsync import` takes a passphrase.")
     if options.complete:

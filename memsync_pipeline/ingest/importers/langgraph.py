@@ -1,37 +1,59 @@
 """LangGraph and LangMem stores: `search` results, and rows of the `store` table."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.ingest.importers.conversion import Row, Skip, converted, stored_time
-from memsync_pipeline.ingest.normalize.columns import has_field, lay_out
+from memsync_pipeline.ingest.importers.conversion import Memory, Skip, converted, short_id, stored_time
+from memsync_pipeline.ingest.normalize.columns import OTHER_NAMES, find_column, has_field, plain_name
 from memsync_pipeline.ingest.normalize.values import as_object, as_text, is_blank
 from memsync_pipeline.ingest.options import IngestOptions
-from memsync_pipeline.ingest.source import Numbered, Source, Table, Unreadable
-from memsync_pipeline.model.digests import digest
-from memsync_pipeline.model.scope import MAX_ID_LENGTH
+from memsync_pipeline.ingest.source import Numbered, RefusedFile, Row, Source, Table, Unreadable
 from memsync_pipeline.model.times import now, to_stored
+from memsync_pipeline.store import Store
 
 _DEFAULT_CAPS = (10,)
-_DEFAULT_SEGMENT = 2
+_LABELS = frozenset(
+    """memory memories usermemories user users profile profiles userprofile preference preferences userpreferences
+    fact facts note notes episode episodes episodic semantic procedural triples instructions prompts todo todos
+    chat chats history""".split()  # noqa: SIM905
+)
+"""Parts of a namespace that say what it holds, and so are nobody's id."""
 
 
-def matches(row: Row) -> bool:
-    return "key" in row and "value" in row and ("namespace" in row or "prefix" in row) and not has_field(row, "text")
+def matches(row: Row, table: Table) -> bool:
+    is_item = "key" in row and "value" in row and ("namespace" in row or "prefix" in row)
+    return (is_item and not has_field(row, "text")) or (not row and table.envelope.get("rows") == "items")
 
 
-def source(table: Table, options: IngestOptions) -> Source:
-    segment = _DEFAULT_SEGMENT if options.user_segment is None else options.user_segment
+def sources(store: Store, table: Table, options: IngestOptions) -> Iterator[Source]:
     columns = {"key": "id", "value": "text", "created_at": "created_at"}
-    if segment:
-        columns[f"namespace part {segment}"] = "user_id"
+    applications: set[str] = set()
+
+    def user_in(namespace: list[str]) -> str | None:
+        """The one part that is no label or, after an application's name that never changes, the second."""
+        if options.user_segment is not None or "user_id" in options.map:
+            given = 2 if options.user_segment is None else options.user_segment
+            places = [given - 1] if 0 < given <= len(namespace) else []
+        else:
+            taken = options.map.values()
+            places = [n for n, part in enumerate(namespace) if plain_name(part) not in _LABELS]
+            places = [n for n in places if f"namespace.{n}" not in taken]
+            applications.update(namespace[:1] if places == [0, 1] else ())
+            places = [1] if places == [0, 1] and len(applications) == 1 else places
+        if len(places) > 1:
+            raise RefusedFile(
+                f"{table.name}: the user may be part {' or '.join(str(n + 1) for n in places)} of a namespace. "
+                "Nothing was loaded. Pass the part's number as --user-segment, or 0 if none is the user."
+            )
+        columns.update({f"namespace part {n + 1}": "user_id" for n in places})
+        return namespace[places[0]] if places else None
+
+    table.rows = map(_as_item, table.rows)
     # An overwrite resets `created_at` in the SQLite and in-memory stores.
-    items = Source((), f"LangGraph store, {table.format}", "langgraph", columns=columns, keeps_first_time=True)
-    caps = _DEFAULT_CAPS if table.format.startswith("JSON") else ()
-    return converted(
-        replace(table, rows=map(_as_item, table.rows)), options, lambda row: _memory(row, segment), items, caps
+    items = Source(table, "langgraph", columns=columns, keeps_first_time=True)
+    yield converted(
+        items, "LangGraph store", options, lambda row: _memory(row, user_in(row["namespace"])), _DEFAULT_CAPS
     )
 
 
@@ -49,16 +71,15 @@ def _as_item(numbered: Numbered) -> Numbered:
         return line, Unreadable("the item lacks a namespace, a key, or an object as its value. Correct it.", row)
 
 
-def _memory(item: Row, segment: int) -> Iterator[dict[str, Any]]:
+def _memory(item: Row, user: str | None) -> Iterator[Memory]:
     namespace, value = item["namespace"], item["value"]
-    user = namespace[segment - 1] if 0 < segment <= len(namespace) else None
     # A key is unique only within its namespace. In LangMem's default one it can stand alone.
     memory_id = item["key"] if namespace == ["memories", user] else f"{'.'.join(namespace)}/{item['key']}"
     text, rest = _text_of(value)
     memory = {
         "tenant_id": item.get("tenant_id"),
         "user_id": user,
-        "id": memory_id if len(memory_id) <= MAX_ID_LENGTH else digest(memory_id).hex(),
+        "id": short_id(memory_id),
         "text": text,
         "created_at": item.get("created_at"),
         "metadata": rest | {"namespace": namespace},
@@ -71,10 +92,7 @@ def _memory(item: Row, segment: int) -> Iterator[dict[str, Any]]:
 
 def _text_of(value: Mapping[str, Any]) -> tuple[str | None, dict[str, Any]]:
     """The text in a value, and its other keys. A profile, which has no one text, is written out key by key."""
-    column = next(
-        (column for field, column, _ in lay_out("memories", tuple(value), {}).fields if field == "text"), None
-    )
-    column = column or ("data" if "data" in value else None)
+    column = next(filter(None, (find_column(value, name) for name in ("text", *OTHER_NAMES["text"], "data"))), None)
     rest = {key: inner for key, inner in value.items() if key != column}
     if column is not None and isinstance(value[column], str):
         return value[column], rest

@@ -1,10 +1,10 @@
 """Mem0's `get_all` listings, open source and hosted."""
 
 from collections.abc import Iterator
-from typing import Any
 
+from memsync_pipeline.ingest.importers import mem0_history
 from memsync_pipeline.ingest.importers.conversion import (
-    Row,
+    Memory,
     Skip,
     converted,
     is_true,
@@ -14,26 +14,32 @@ from memsync_pipeline.ingest.importers.conversion import (
 )
 from memsync_pipeline.ingest.normalize.values import is_blank
 from memsync_pipeline.ingest.options import IngestOptions
-from memsync_pipeline.ingest.source import Source, Table
+from memsync_pipeline.ingest.source import Row, Source, Table
 from memsync_pipeline.model.times import now
+from memsync_pipeline.store import Store
 
-ORIGIN = "mem0"
-_DEFAULT_CAPS = (20, 100, 200)
+_CAPS = (20, 100, 200, 2_500)
+"""Mem0's own, and the `top_k` that the manual gives."""
 _OWN_KEYS = frozenset({"hash", "categories", "replaced_by", "structured_attributes", "expiration_date", "synthesized"})
 _KEPT = ("agent_id", "app_id", "run_id", "session_id", "actor_id", "role", "attributed_to", "expiration_date")
 
 
-def matches(row: Row, listed_as: object) -> bool:
-    return "id" in row and "memory" in row and (listed_as == "results" or not _OWN_KEYS.isdisjoint(row))
+def matches(row: Row, table: Table) -> bool:
+    is_listed = table.envelope.get("rows") == "results"
+    is_memory = "id" in row and "memory" in row and (is_listed or not _OWN_KEYS.isdisjoint(row))
+    return is_memory or mem0_history.matches(row) or (is_listed and not row)
 
 
-def source(table: Table, options: IngestOptions) -> Source:
+def sources(store: Store, table: Table, options: IngestOptions) -> Iterator[Source]:
+    if any(map(mem0_history.matches, table.peek())):
+        yield from mem0_history.sources(store, table, options)
+        return
     columns: dict[str, str] = {}
-    listing = Source((), f"Mem0 listing, {table.format}", ORIGIN, columns=columns)
-    return converted(table, options, lambda row: _memory(row, columns), listing, _DEFAULT_CAPS)
+    listing = Source(table, mem0_history.ORIGIN, columns=columns)
+    yield converted(listing, "Mem0 listing", options, lambda row: _memory(row, columns), _CAPS)
 
 
-def _memory(row: Row, columns: dict[str, str]) -> Iterator[dict[str, Any]]:
+def _memory(row: Row, columns: dict[str, str]) -> Iterator[Memory]:
     memory = plain_fields(row, columns, _KEPT)
     if is_true(row.get("synthesized")):
         raise Skip("that Mem0 derived from other memories, and that are no evidence of their own.", memory)

@@ -3,138 +3,96 @@
 The history has no user column, so each row finds its owner through the memory's id.
 """
 
-import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
-from typing import Any
+from dataclasses import replace
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.ingest.importers.conversion import Row
-from memsync_pipeline.ingest.importers.mem0 import ORIGIN
-from memsync_pipeline.ingest.normalize.fields import fields_of
-from memsync_pipeline.ingest.normalize.values import as_prose, as_text, is_blank
+from memsync_pipeline.ingest.normalize.values import as_id, as_prose, is_blank
 from memsync_pipeline.ingest.options import IngestOptions
-from memsync_pipeline.ingest.source import Numbered, Source, Table, Unreadable, counted
+from memsync_pipeline.ingest.source import Numbered, Row, Source, Table, Unreadable, counted
 from memsync_pipeline.ingest.spool import Spool
 from memsync_pipeline.model.digests import digest
+from memsync_pipeline.model.memory import CONTENT_FIELDS
 from memsync_pipeline.model.scope import DEFAULT_ID
 from memsync_pipeline.store import Store
 
+ORIGIN = "mem0"
 _EVENT_TYPES = {"ADD": "created", "UPDATE": "updated", "DELETE": "deleted"}
 _COLUMNS = {"memory_id": "source_id", "event": "type", "updated_at": "at", "new_memory": "text"}
-_STORED_MEMORY = f"""SELECT {", ".join(fields_of("memories")[3:])} FROM memories
-    WHERE tenant_id = :tenant_id AND user_id = :user_id AND source_id = :id"""
+_OWNERS = "SELECT source_id, user_id FROM loaded_memories WHERE origin = :origin AND tenant_id = :tenant"
+_STORED_MEMORY = f"""SELECT {", ".join(CONTENT_FIELDS)} FROM memories
+    WHERE tenant_id = :tenant AND user_id = :user_id AND source_id = :id"""
 
 
 def matches(row: Row) -> bool:
     return "memory_id" in row and "event" in row and ("new_memory" in row or "old_memory" in row)
 
 
-def sources(store: Store, name: str, table: Table, options: IngestOptions) -> Iterator[Source]:
+def sources(store: Store, table: Table, options: IngestOptions) -> Iterator[Source]:
     if options.complete:
-        raise InvalidInput(f"{name} is Mem0's history, which names its deletes itself. Drop --complete.")
-    with closing(_History(store, options)) as history:
-        history.read(table)
-        label = f"Mem0 history, {table.format}"
-        yield Source(history.memories(), label, ORIGIN, "memories", _COLUMNS, amends=True)
-        events = Source((), label, ORIGIN, "events", _COLUMNS)
-        events.rows = history.events(events)
-        yield events
+        raise InvalidInput(f"{table.name} is Mem0's history, which names its deletes itself. Drop --complete.")
+    tenant = options.tenant or DEFAULT_ID
+    with store.read() as db:
+        owners = {row.source_id: row.user_id for row in db.all(_OWNERS, origin=ORIGIN, tenant=tenant)}
+    newest: dict[str, int | None] = {}  # the position of each memory's last step, or None once it is deleted
+    former_texts: set[bytes] = set()
 
+    def memories() -> Iterator[Numbered]:
+        """The newest text of each live memory that is stored with an older one or, given --user, not at all."""
+        with store.read() as db:
+            for position, (line, step) in enumerate(steps):
+                if isinstance(step, Unreadable) or newest[step["id"]] != position:
+                    continue
+                memory = {"user_id": owners.get(step["id"]), "id": step["id"]}
+                if memory["user_id"] is None and options.user is not None:
+                    yield line, memory | {"text": step["text"], "created_at": step["created_at"]}
+                elif memory["user_id"] is not None and step["type"] == "updated":
+                    stored = db.first(_STORED_MEMORY, tenant=tenant, **memory)
+                    if stored and digest((step["id"], stored.text)) in former_texts:
+                        yield line, memory | stored._asdict() | {"text": step["text"]}
 
-class _History:
-    """The rows wait in a spool; ids and digests, but no text, go to a private database."""
-
-    def __init__(self, store: Store, options: IngestOptions) -> None:
-        self._store, self._options = store, options
-        self._rows: Spool[Numbered] = Spool(store.settings.home)
-        self._index = sqlite3.connect("")
-        self._index.executescript(
-            """CREATE TABLE latest (id TEXT PRIMARY KEY, position INTEGER, deleted INTEGER, tenant TEXT, user TEXT);
-            CREATE TABLE former_texts (digest BLOB PRIMARY KEY);"""
-        )
-
-    def close(self) -> None:
-        self._rows.close()
-        self._index.close()
-
-    def read(self, table: Table) -> None:
-        for position, (line, row) in enumerate(table.rows):
-            try:
-                self._rows.add((line, row if isinstance(row, Unreadable) else self._step(position, row)))
-            except InvalidInput as error:
-                # Without the texts: a DELETE row still holds what was erased.
-                self._rows.add((line, Unreadable(f"the history row {error}", {"source_id": _id_of(row)})))
-        with self._store.read() as db:
-            owners = db.run(
-                "SELECT tenant_id, user_id, source_id FROM loaded_memories "
-                "WHERE origin = :origin AND tenant_id = :tenant",
-                origin=ORIGIN,
-                tenant=self._options.tenant or DEFAULT_ID,
+    def events() -> Iterator[Numbered]:
+        for line, step in steps:
+            if isinstance(step, Unreadable):
+                yield line, step
+            elif user := owners.get(step["id"], options.user):
+                yield line, {"user_id": user, "source_id": step["id"], "type": step["type"], "at": step["at"]}
+            else:
+                history.skipped += 1
+        if history.skipped:
+            table.notes.append(
+                f"Skipped {counted(history.skipped, 'history row')} about memories whose user is unknown. Load a "
+                "`get_all` listing into this tenant first or, if the whole history is one user's, pass --user."
             )
-            self._index.executemany("UPDATE latest SET tenant = ?, user = ? WHERE id = ?", map(tuple, owners))
 
-    def _step(self, position: int, row: Row) -> dict[str, Any]:
+    with closing(Spool[Numbered](store.settings.home)) as steps:
+        for position, (line, row) in enumerate(table.rows):
+            step = row if isinstance(row, Unreadable) else _step(row)
+            steps.add((line, step))
+            if not isinstance(step, Unreadable):
+                is_deleted = step["type"] == "deleted" or newest.get(step["id"], 0) is None
+                newest[step["id"]] = None if is_deleted else position
+                former_texts.add(step["former"])
+        table.format = f"Mem0 history, {table.format}"
+        yield Source(replace(table, rows=memories()), ORIGIN, "memories", _COLUMNS, amends=True)
+        yield (history := Source(replace(table, rows=events()), ORIGIN, "events", _COLUMNS))
+
+
+def _step(row: Row) -> Row | Unreadable:
+    """Without the former text, also where the row is broken: a DELETE row still holds what was erased."""
+    try:
         kind = _EVENT_TYPES.get(str(row.get("event")).upper())
         if kind is None or is_blank(row.get("memory_id")):
             raise InvalidInput("lacks a memory_id, or an event of ADD, UPDATE or DELETE. Correct it.")
-        memory_id = as_text(row["memory_id"])
-        if not is_blank(former := row.get("old_memory")):
-            self._index.execute(
-                "INSERT OR IGNORE INTO former_texts VALUES (?)", [digest((memory_id, as_prose(former)))]
-            )
-        self._index.execute(
-            "INSERT INTO latest VALUES (?, ?, ?, NULL, NULL) ON CONFLICT (id) "
-            "DO UPDATE SET position = excluded.position, deleted = max(deleted, excluded.deleted)",
-            (memory_id, position, kind == "deleted"),
-        )
+        name = as_id(row["memory_id"])
         return {
-            "id": memory_id,
+            "id": name,
             "type": kind,
             "at": row.get("updated_at") or row.get("created_at"),
             "text": row.get("new_memory"),
             "created_at": row.get("created_at"),
+            "former": digest((name, as_prose(row.get("old_memory") or ""))),
         }
-
-    def _latest(self, memory_id: str) -> tuple[int, bool, str | None, str | None]:
-        query = "SELECT position, deleted, tenant, user FROM latest WHERE id = ?"
-        position, deleted, tenant, user = self._index.execute(query, [memory_id]).fetchone()
-        return position, bool(deleted), tenant, user
-
-    def memories(self) -> Iterator[Numbered]:
-        """The newest text of each live memory that is stored with an older one or, given --user, not at all."""
-        with self._store.read() as db:
-            for position, (line, step) in enumerate(self._rows):
-                if isinstance(step, Unreadable):
-                    continue
-                last, deleted, tenant, user = self._latest(step["id"])
-                if position != last or deleted:
-                    continue
-                memory = {"tenant_id": tenant, "user_id": user, "id": step["id"]}
-                if user is None and self._options.user is not None:
-                    yield line, memory | {"text": step["text"], "created_at": step["created_at"]}
-                elif user is not None and step["type"] == "updated" and (stored := db.first(_STORED_MEMORY, **memory)):
-                    former = [digest((step["id"], stored.text))]
-                    if self._index.execute("SELECT 1 FROM former_texts WHERE digest = ?", former).fetchone():
-                        yield line, memory | stored._asdict() | {"text": step["text"]}
-
-    def events(self, source: Source) -> Iterator[Numbered]:
-        for line, step in self._rows:
-            if isinstance(step, Unreadable):
-                yield line, step
-                continue
-            _, _, tenant, user = self._latest(step["id"])
-            if user is None and self._options.user is None:
-                source.skipped += 1
-                continue
-            owner = {"tenant_id": tenant, "user_id": user}
-            yield line, owner | {"source_id": step["id"], "type": step["type"], "at": step["at"]}
-        if source.skipped:
-            source.notes.append(
-                f"Skipped {counted(source.skipped, 'history row')} about memories whose user is unknown. Load a "
-                "`get_all` listing into this tenant first or, if the whole history is one user's, pass --user."
-            )
-
-
-def _id_of(row: Row | Unreadable) -> object:
-    return None if isinstance(row, Unreadable) else row.get("memory_id")
+    except InvalidInput as error:
+        return Unreadable(f"the history row {error}", {"source_id": row.get("memory_id")})

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
-from memsync_pipeline.ingest.importers.conversion import Row, Skip, converted, metadata_of, plain_fields
-from memsync_pipeline.ingest.normalize.fields import fields_of
+from memsync_pipeline.ingest.importers.conversion import Memory, Skip, converted, metadata_of, plain_fields
 from memsync_pipeline.ingest.options import IngestOptions
-from memsync_pipeline.ingest.source import Source, Table
+from memsync_pipeline.ingest.source import Row, Source, Table
+from memsync_pipeline.model.memory import MEMORY_FIELDS
+from memsync_pipeline.store import Store
 
 _LISTED_ID = re.compile(r"m_\d+")
 _OWN_KEYS = frozenset({"is_summary", "retention_status", "source_input_hash"})
@@ -16,20 +16,22 @@ _DELETED = ("soft_deleted", "hard_delete_pending", "purged")
 _KEPT = ("source", "event_type", "memory_type", "summary", "is_summary", "parent_id", "project_id", "topics")
 
 
-def matches(row: Row) -> bool:
-    listed = row.keys() >= {"source", "created_at"} and row.keys() <= {*fields_of("memories"), "source", "score"}
+def matches(row: Row, table: Table) -> bool:
+    if table.envelope.get("rows") == "memories" and "generated_at" in table.envelope:
+        return True
+    listed = row.keys() >= {"source", "created_at"} and row.keys() <= {*MEMORY_FIELDS, "source", "score"}
     return "text" in row and (
         not _OWN_KEYS.isdisjoint(row) or (listed and bool(_LISTED_ID.fullmatch(str(row.get("id")))))
     )
 
 
-def source(table: Table, options: IngestOptions) -> Source:
+def sources(store: Store, table: Table, options: IngestOptions) -> Iterator[Source]:
     columns: dict[str, str] = {}
-    export = Source((), f"MemorySync export, {table.format}", "memorysync", columns=columns)
-    return converted(table, options, lambda row: _memory(row, columns), export)
+    export = Source(table, "memorysync", columns=columns)
+    yield converted(export, "MemorySync export", options, lambda row: _memory(row, columns))
 
 
-def _memory(row: Row, columns: dict[str, str]) -> Iterator[dict[str, Any]]:
+def _memory(row: Row, columns: dict[str, str]) -> Iterator[Memory]:
     memory = plain_fields(row, columns, _KEPT) | {"metadata": metadata_of(row, _KEPT)}
     # Its `user_id` is a number of its own, and its `add` call takes a content type only in the metadata.
     memory["user_id"] = row.get("end_user_id") or memory.get("user_id")

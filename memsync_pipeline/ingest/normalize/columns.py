@@ -1,15 +1,18 @@
 """Which column holds which field."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from functools import cache, lru_cache
+from datetime import datetime, time
+from functools import cache, lru_cache, partial
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.ingest.normalize.fields import fields_of
-from memsync_pipeline.ingest.normalize.values import load_json
+from memsync_pipeline.ingest.normalize.schemas import FIELDS
+from memsync_pipeline.ingest.normalize.values import as_text, is_blank, load_json
 from memsync_pipeline.ingest.options import Kind
+from memsync_pipeline.ingest.source import Row
 
 TIME_FIELDS = ("created_at", "at")
 _TIMES = ("timestamp", "time", "datetime", "date", "ts")
@@ -25,7 +28,10 @@ OTHER_NAMES: dict[str, tuple[str, ...]] = {
     "at": ("occurred_at", "recalled_at", *_TIMES, "created_at"),
 }
 """Common names of each field, best first."""
+PROSE_NAMES = ("description", "review", "comment", "feedback")
+"""These hold the text only where nothing else does. An event, an envelope or a profile may have them too."""
 
+_CLOCK = re.compile(r"\d{1,2}([:.]\d\d([:.]\d\d(\.\d+)?)?(?![\d.])|\s*[ap]m\b)", re.ASCII | re.IGNORECASE)
 _NOT_A_LETTER = re.compile(r"[\W_]+")
 VECTORS = frozenset({"embedding", "embeddings", "vector"})
 
@@ -42,7 +48,7 @@ def _names(field: str) -> frozenset[str]:
 
 
 def is_known_name(column: str) -> bool:
-    return any(has_field([column], field) for field in (*fields_of("memories"), *OTHER_NAMES))
+    return any(has_field([column], field) for field in (*FIELDS["memories"], *OTHER_NAMES))
 
 
 def has_field(columns: Iterable[object], field: str) -> bool:
@@ -62,7 +68,7 @@ def guess_kind(columns: set[str], mapped: Mapping[str, str]) -> Kind:
 
 def checked_map(kind: Kind, mapped: Mapping[str, str]) -> dict[str, str]:
     """`--map` by field. A pair written the other way round is accepted where only that makes sense."""
-    fields = fields_of(kind)
+    fields = FIELDS[kind]
     checked = {}
     for field, column in mapped.items():
         if field not in fields and column in fields:
@@ -83,7 +89,7 @@ def value_at(value: Any, path: Iterable[str]) -> Any:
     for step in path:
         if isinstance(value, str | bytes):
             with suppress(InvalidInput):
-                value = load_json(value)
+                value = load_json(as_text(value))
         if isinstance(value, Mapping):
             value = value.get(step)
         elif isinstance(value, list) and step.isdecimal() and int(step) < len(value):
@@ -96,31 +102,55 @@ def value_at(value: Any, path: Iterable[str]) -> Any:
 class Layout(NamedTuple):
     """How rows with one set of columns are read."""
 
-    fields: list[tuple[str, str, tuple[str, ...]]]
-    """Each field with its column and the path within that column's value."""
+    getters: dict[str, Callable[[Row], Any]]
+    """What takes each field's value from a row."""
+    fields: dict[str, str]
+    """The field that each column, or path within one, is read as."""
     others: list[str]
-    day: str | None
-    """The column `date`, where the time field is read from `time`, which may hold the time of day alone."""
 
 
 def lay_out(kind: Kind, columns: tuple[str, ...], mapped: Mapping[str, str]) -> Layout:
-    fields: list[tuple[str, str, tuple[str, ...]]] = []
-    free = list(columns)
+    layout = Layout({}, {}, [column for column in columns if plain_name(column) not in VECTORS])
+
+    def take(field: str, *paths: tuple[str, ...]) -> None:
+        simple = len(paths) == len(paths[0]) == 1
+        layout.getters[field] = itemgetter(paths[0][0]) if simple else partial(_joined, paths)
+        layout.fields.update({".".join(map(str, path)): field for path in paths})
+        layout.others[:] = [column for column in layout.others if (column,) not in paths]
+
     for field, wanted in mapped.items():
-        if not wanted:
+        parts = [wanted] if find_column(columns, wanted) else wanted.split("+")
+        if paths := [path for part in parts if part and (path := _path(columns, part))]:
+            take(field, *paths)
+    for field in FIELDS[kind]:
+        names = (field, *OTHER_NAMES.get(field, ()), *(PROSE_NAMES if field == "text" else ()))
+        column = next(filter(None, (find_column(layout.others, name) for name in names)), None)
+        if field in mapped or not column:
             continue
-        head, *path = wanted.split(".")
-        if (column := find_column(columns, wanted)) is not None:
-            fields.append((field, column, ()))
-            free = [other for other in free if other != column]
-        elif (column := find_column(columns, head)) is not None:
-            fields.append((field, column, tuple(path)))
-    for field in fields_of(kind):
-        candidates = (find_column(free, name) for name in (field, *OTHER_NAMES.get(field, ())))
-        if field not in mapped and (column := next(filter(None, candidates), None)):
-            fields.append((field, column, ()))
-            free.remove(column)
-    day = None
-    if any(field in TIME_FIELDS and field not in mapped and plain_name(name) == "time" for field, name, _ in fields):
-        day = find_column(free, "date")
-    return Layout(fields, [column for column in free if column != day and plain_name(column) not in VECTORS], day)
+        take(field, (column,))
+        if field in TIME_FIELDS and plain_name(column) == "time" and (day := find_column(layout.others, "date")):
+            take(field, (day,))
+            layout.getters[field] = partial(_day_and_time, day, column)
+    return layout
+
+
+def _path(columns: tuple[str, ...], wanted: str) -> tuple[str, ...] | None:
+    if column := find_column(columns, wanted):
+        return (column,)
+    head, *steps = wanted.split(".")
+    return (column, *steps) if (column := find_column(columns, head)) else None
+
+
+def _joined(paths: tuple[tuple[str, ...], ...], row: Row) -> Any:
+    """The value at one path, or those at several, each on a line of its own."""
+    found = [value for path in paths if not is_blank(value := value_at(row, path))]
+    if len(found) < 2:
+        return next(iter(found), None)
+    return "\n".join(", ".join(map(str, value)) if isinstance(value, list) else str(value) for value in found)
+
+
+def _day_and_time(day_column: str, time_column: str, row: Row) -> Any:
+    day, clock = row[day_column], row[time_column]
+    if isinstance(clock, time) or (isinstance(clock, str) and _CLOCK.match(clock)):
+        return None if is_blank(day) else f"{day.date() if isinstance(day, datetime) else day} {clock}"
+    return day if is_blank(clock) else clock

@@ -1,71 +1,31 @@
-"""Input rows, turned into the values of their kind's fields, a column at a time."""
+"""A batch of input rows as a frame of their kind's fields."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import lru_cache, partial
+from itertools import islice
 from typing import Any
+
+import polars as pl
 
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.ingest.normalize import values
-from memsync_pipeline.ingest.normalize.columns import TIME_FIELDS, Layout, checked_map, lay_out, value_at
-from memsync_pipeline.ingest.normalize.dates import DateReader, UnknownDateOrder, joined, order_shown_by
-from memsync_pipeline.ingest.normalize.fields import Columns, fields_of
-from memsync_pipeline.ingest.options import DateOrder, IngestOptions, Kind
-from memsync_pipeline.model.meta import parse_meta
+from memsync_pipeline.ingest.normalize.columns import TIME_FIELDS, Layout, checked_map, lay_out
+from memsync_pipeline.ingest.normalize.dates import DateReader
+from memsync_pipeline.ingest.normalize.schemas import FIELDS, dtype_of
+from memsync_pipeline.ingest.options import IngestOptions, Kind
+from memsync_pipeline.ingest.source import Row
+from memsync_pipeline.model.memory import FieldKind
 from memsync_pipeline.model.scope import DEFAULT_ID, check_id
 
-_MAX_LAYOUTS = 1_000
-_MAX_COLUMNS_REPORTED = 200
-_ID_FIELDS = ("tenant_id", "user_id", "id", "source_id")
-_TAKEN_AS_WRITTEN = frozenset({*_ID_FIELDS, "text", "query", "topic"})
+MAX_COLUMNS_REPORTED = 200
+_VALUES_TO_JUDGE_BY = 30
+_NAMES_A_TIME = re.compile(r"date|time|creat|(?:_|\b)(?:at|on|ts)$|[a-z]At$", re.IGNORECASE)
+_NAMES_ANOTHER_TIME = re.compile(r"birth|\bdob\b|(?<![a-z])due|expir|deadline|renew|delet", re.IGNORECASE)
+
 Ids = tuple[str | None, str | None, str | None]
-Shape = tuple[str, ...]
-"""The names of a row's columns."""
-
-
-def _as_meta(value: object) -> str | None:
-    fields = values.as_object(value)
-    try:
-        meta = parse_meta(fields) if fields else None
-    except InvalidInput as error:
-        raise InvalidInput(f"is not valid: {error}") from None
-    return values.dump_json(meta) if meta else None
-
-
-def _cells(
-    rows: Sequence[Mapping[str, Any]], shapes: list[Shape], layouts: dict[Shape, Layout]
-) -> dict[str, list[Any]]:
-    """The unparsed values of each field that any of the rows has."""
-    if len(layouts) == 1:
-        return _cells_of_one_shape(rows, layouts[shapes[0]])
-    indexes: dict[Shape, list[int]] = {shape: [] for shape in layouts}
-    for index, shape in enumerate(shapes):
-        indexes[shape].append(index)
-    cells: defaultdict[str, list[Any]] = defaultdict(lambda: [None] * len(rows))
-    for shape, own in indexes.items():
-        for field, found in _cells_of_one_shape([rows[index] for index in own], layouts[shape]).items():
-            column = cells[field]
-            for index, value in zip(own, found, strict=True):
-                column[index] = value
-    return cells
-
-
-def _cells_of_one_shape(rows: Sequence[Mapping[str, Any]], layout: Layout) -> dict[str, list[Any]]:
-    cells = {}
-    for field, column, path in layout.fields:
-        found = [value_at(row[column], path) for row in rows] if path else [row[column] for row in rows]
-        if layout.day and field in TIME_FIELDS:
-            found = [joined(row[layout.day], clock) for row, clock in zip(rows, found, strict=True)]
-        cells[field] = found
-    return cells
-
-
-def _with_others(given: dict[str, Any] | None, row: Mapping[str, Any], layout: Layout) -> str | None:
-    metadata = {column: row[column] for column in layout.others if not values.is_blank(row[column])}
-    if given:
-        # Columnar files write null for each key that a row lacks.
-        metadata.update(pair for pair in given.items() if pair[1] is not None)
-    return values.dump_json(metadata) if metadata else None
 
 
 class RowParser:
@@ -75,122 +35,139 @@ class RowParser:
         self.kind = kind
         self.mapped = checked_map(kind, options.map)
         self.dates = DateReader(options.date_order, options.timezone)
+        self.time_field = next(field for field in TIME_FIELDS if field in FIELDS[kind])
+        self.time_column: str | None = None
+        """Holds the times of rows that have no column by a known name."""
         self.columns: dict[str, str] = {}
         self.fields_found: set[str] = set()
         self.unnamed: Counter[str] = Counter()
-        self._defaults = (options.tenant or DEFAULT_ID, options.user or DEFAULT_ID)
-        self._positions = {field: position for position, field in enumerate(fields_of(kind))}
-        # A row with several faults is rejected for the first in this order.
-        self._order = list(dict.fromkeys((*self.mapped, *self._positions)))
-        self._layouts: dict[Shape, Layout] = {}
-        self._parsers: dict[str, Callable[[Any], Any]] = {
-            **dict.fromkeys(_ID_FIELDS, values.as_id),
-            **dict.fromkeys(("text", "query"), values.as_prose),
-            **dict.fromkeys(("topic", "content_type"), values.as_label),
-            **dict.fromkeys(("entities", "tags"), values.as_list),
-            **dict.fromkeys(TIME_FIELDS, self.dates.read),
-            "importance": lambda value: values.as_importance(value, options.importance_scale),
-            "key_points": values.as_sentences,
-            "metadata": values.as_object,
-            "meta": _as_meta,
-            "type": values.as_event_type,
+        self._defaults = {"tenant_id": options.tenant or DEFAULT_ID, "user_id": options.user or DEFAULT_ID}
+        self._parsers: dict[FieldKind, Callable[[Any], Any]] = {
+            "id": values.as_id,
+            "text": values.as_prose,
+            "label": values.as_event_type if kind == "events" else values.as_label,
+            "time": self.dates.read,
+            "share": partial(values.as_importance, scale=options.importance_scale),
+            "list": values.as_list,
+            "sentences": values.as_sentences,
+            "object": values.as_object,
+            "meta": values.as_meta,
         }
+        self._layout = lru_cache(maxsize=1_000)(self._new_layout)
 
-    def parse(
-        self, rows: Sequence[Mapping[str, Any]], settle_order: Callable[[int, UnknownDateOrder], None]
-    ) -> tuple[Columns, dict[int, str]]:
-        """Every row's values, and the reason for each row, by index, that could not be parsed.
+    def find_time_column(self, rows: Sequence[Row]) -> list[str]:
+        """If no column is named as the time, take the one that holds times. Returns all that hold times."""
+        layouts = [self._layout(shape) for shape in {tuple(row) for row in rows}]
+        if self.time_field in self.fields_found or self.time_field in self.mapped:
+            return []
+        others = sorted({column for layout in layouts for column in layout.others}, key=str)
+        found = [column for column in others[:MAX_COLUMNS_REPORTED] if _holds_times(column, rows)]
+        likely = [column for column in found if not _NAMES_ANOTHER_TIME.search(str(column))]
+        if len(likely := [column for column in likely if "creat" in str(column).lower()] or likely) == 1:
+            self.time_column = likely[0]
+        return found
 
-        `settle_order` gets the index of a row whose date needs `dates.order`, and must set that or raise.
-        """
-        shapes = list(map(tuple, rows))
-        layouts = {shape: self._layout(shape) for shape in dict.fromkeys(shapes)}
-        cells = _cells(rows, shapes, layouts)
+    def see_times(self, lines: Sequence[int], rows: Sequence[Row]) -> None:
+        cells = _cells(self.time_field, rows, [self._layout(tuple(row)) for row in rows])
+        for line, row, cell in zip(lines, rows, cells, strict=True):
+            self.dates.see(line, row.get(self.time_column) if cell is None and self.time_column else cell)
+
+    def frame(self, rows: Sequence[Row]) -> tuple[pl.DataFrame, dict[int, str]]:
+        """Every row's values, null where they cannot be parsed, and the reason for each such row by index."""
+        layouts = [self._layout(tuple(row)) for row in rows]
         faults: dict[int, str] = {}
-        parsed: dict[str, list[Any]] = {
-            field: self._column(field, cells[field], faults, settle_order) if field in cells else [None] * len(rows)
-            for field in self._order
+        parsed = {
+            name: self._column(name, rows, layouts, faults) for name in FIELDS[self.kind] if name in self.fields_found
         }
-        if self.kind == "memories" and ("metadata" in cells or any(layout.others for layout in layouts.values())):
-            metadata = parsed["metadata"]
-            for index, (row, shape) in enumerate(zip(rows, shapes, strict=True)):
-                try:
-                    metadata[index] = _with_others(metadata[index], row, layouts[shape])
-                except InvalidInput as error:
-                    faults.setdefault(index, f"metadata {error}")
-        for owner, default in zip(("tenant", "user"), self._defaults, strict=True):
-            if None in (ids := parsed[f"{owner}_id"]):
-                self.unnamed[owner] += sum(id is None and index not in faults for index, id in enumerate(ids))
-                ids[:] = [default if id is None else id for id in ids]
-        return [parsed[field] for field in self._positions], faults
+        if self.kind == "memories":
+            parsed["metadata"] = _metadata(parsed.get("metadata") or [None] * len(rows), rows, layouts, faults)
+        frame = pl.DataFrame(
+            pl.Series(name, parsed.get(name) or [None] * len(rows), dtype_of(field))
+            for name, field in FIELDS[self.kind].items()
+        )
+        self.unnamed.update({owner: frame[owner].null_count() for owner in self._defaults})
+        return frame.with_columns(pl.col(name).fill_null(value) for name, value in self._defaults.items()), faults
 
-    def _column(
-        self,
-        field: str,
-        cells: list[Any],
-        faults: dict[int, str],
-        settle_order: Callable[[int, UnknownDateOrder], None],
-    ) -> list[Any]:
-        parse = self._parsers[field]
-        if parse in (values.as_id, values.as_prose) and values.are_plain(cells):
-            return cells
-        as_written = field in _TAKEN_AS_WRITTEN
-        parsed: list[Any] = [None] * len(cells)
-        for index, value in enumerate(cells):
-            if value is None or index in faults:
-                continue
-            if type(value) is str:
-                if not value or value.isspace() or (not as_written and values.means_nothing(value)):
-                    continue
-            elif values.is_blank(value):
-                continue
+    def found_times(self, rows: Sequence[Row]) -> pl.Series:
+        """The times in `time_column`. Nobody named it, so a value that is no time rejects no row."""
+        times: list[str | None] = [None] * len(rows)
+        for index, row in enumerate(rows):
+            with suppress(InvalidInput):
+                times[index] = self.dates.read(row.get(self.time_column or ""))
+        return pl.Series(times, dtype=pl.String)
+
+    def _column(self, name: str, rows: Sequence[Row], layouts: list[Layout], faults: dict[int, str]) -> list[Any]:
+        kind = FIELDS[self.kind][name].kind
+        parse = self._parsers[kind]
+        # Somebody's id, words or topic may well be "None".
+        is_absent = values.is_blank if kind in ("id", "text") or name == "topic" else values.means_nothing
+        cells = _cells(name, rows, layouts)
+        parsed: list[Any] = self.dates.read_standard(cells) if kind == "time" else [None] * len(rows)
+        for index, cell in enumerate(cells):
             try:
-                try:
-                    parsed[index] = parse(value)
-                except UnknownDateOrder as date:
-                    settle_order(index, date)
-                    parsed[index] = parse(value)
+                if parsed[index] is None and not is_absent(cell):
+                    parsed[index] = parse(cell)
             except InvalidInput as error:
-                faults[index] = f"{field} {error}"
+                faults.setdefault(index, f"{name} {error}")
         return parsed
 
-    def ids_of(self, row: Mapping[str, Any]) -> Ids:
-        """The tenant, user and id of a rejected row, each None if it is unusable."""
-        return self._ids(row, self._layout(tuple(row)), [*self._defaults, None])
+    def ids_of(self, row: Row, *, is_whole: bool = True) -> Ids:
+        """The tenant, user and id of a row, each None if it is unusable or may have been in a part that is lost."""
+        layout = self._layout(tuple(row)) if is_whole else lay_out(self.kind, tuple(row), self.mapped)
 
-    def named_ids(self, fragment: Mapping[str, Any]) -> Ids:
-        """The same for part of a row, where an absent tenant or user may have been in the lost part."""
-        return self._ids(fragment, lay_out(self.kind, tuple(fragment), self.mapped), [None, None, None])
+        def one(name: str) -> str | None:
+            try:
+                if name in layout.getters and not values.is_blank(value := layout.getters[name](row)):
+                    return check_id(name, values.as_id(value))
+            except InvalidInput:
+                return None
+            return self._defaults.get(name) if is_whole else None
 
-    def _ids(self, row: Mapping[str, Any], layout: Layout, found: list[str | None]) -> Ids:
-        for field, column, path in layout.fields:
-            position = self._positions[field]
-            if position < len(found) and not values.is_blank(value := value_at(row[column], path)):
-                found[position] = None
-                with suppress(InvalidInput):
-                    found[position] = check_id(field, values.as_id(value))
-        return found[0], found[1], found[2]
+        tenant, user, source_id = map(one, islice(FIELDS[self.kind], 3))
+        return tenant, user, source_id
 
-    def date_order_shown_by(self, row: Mapping[str, Any]) -> DateOrder | None:
-        layout = self._layout(tuple(row))
-        for field, column, path in layout.fields:
-            if field in TIME_FIELDS:
-                value = value_at(row[column], path)
-                return order_shown_by(joined(row[layout.day], value) if layout.day else value)
-        return None
-
-    def _layout(self, columns: Shape) -> Layout:
-        if (layout := self._layouts.get(columns)) is not None:
-            return layout
-        if len(self._layouts) >= _MAX_LAYOUTS:
-            self._layouts.clear()
-        layout = self._layouts[columns] = lay_out(self.kind, columns, self.mapped)
-        self.fields_found.update(field for field, _, _ in layout.fields)
-        if len(self.columns) < _MAX_COLUMNS_REPORTED:
+    def _new_layout(self, columns: tuple[str, ...]) -> Layout:
+        layout = lay_out(self.kind, columns, self.mapped)
+        self.fields_found.update(layout.getters)
+        if len(self.columns) < MAX_COLUMNS_REPORTED:
             for column in columns:
                 kept = self.kind == "memories" and column in layout.others
                 self.columns.setdefault(str(column), "metadata" if kept else "ignored")
-            self.columns.update({".".join((column, *path)): field for field, column, path in layout.fields})
-            if layout.day:
-                self.columns[layout.day] = next(field for field in TIME_FIELDS if field in self._positions)
+            self.columns.update(layout.fields)
         return layout
+
+
+def _cells(name: str, rows: Sequence[Row], layouts: list[Layout]) -> list[Any]:
+    pairs = zip(rows, layouts, strict=True)
+    return [layout.getters[name](row) if name in layout.getters else None for row, layout in pairs]
+
+
+def _metadata(given: list[Any], rows: Sequence[Row], layouts: list[Layout], faults: dict[int, str]) -> list[str | None]:
+    """Each row's own metadata, with the columns that are no field."""
+    for index, (own, row, layout) in enumerate(zip(given, rows, layouts, strict=True)):
+        given[index] = None
+        if own or layout.others:
+            metadata = {column: row[column] for column in layout.others if not values.is_blank(row[column])}
+            # Columnar files write null for each key that a row lacks.
+            metadata.update(pair for pair in (own or {}).items() if pair[1] is not None)
+            try:
+                given[index] = values.dump_json(metadata) if metadata else None
+            except InvalidInput as error:
+                faults.setdefault(index, f"metadata {error}")
+    return given
+
+
+def _holds_times(column: str, rows: Sequence[Row]) -> bool:
+    """Whether nine in ten values are times. A bare number is one only under a name that says so."""
+    given = (value for row in rows if not values.means_nothing(value := row.get(column)))
+    verdicts = []
+    for value in islice(given, _VALUES_TO_JUDGE_BY):
+        is_number = re.fullmatch(r"[\d.,]{1,7}|\d+([.,]\d+)?", str(value)) and not _NAMES_A_TIME.search(str(column))
+        verdicts.append(not is_number and any(_reads(DateReader(order), value) for order in ("dmy", "mdy", "ymd")))
+    return bool(verdicts) and sum(verdicts) >= 0.9 * len(verdicts)
+
+
+def _reads(dates: DateReader, value: object) -> bool:
+    with suppress(InvalidInput):
+        return dates.read(value) is not None
+    return False

@@ -1,151 +1,147 @@
-"""The first pass of a load: parse and validate every row. Nothing is written, so an ambiguous file changes nothing."""
+"""The first pass of a load: rows become validated frames, a batch at a time.
+
+Nothing is written to the store, so a file that turns out to be broken or ambiguous changes nothing.
+"""
 
 import re
-import struct
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
-from functools import partial
-from itertools import chain, islice, repeat
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import orjson
+import polars as pl
 
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.ingest.normalize.columns import guess_kind
-from memsync_pipeline.ingest.normalize.dates import UnknownDateOrder
-from memsync_pipeline.ingest.normalize.fields import Columns, broken_rules, fields_of, without
 from memsync_pipeline.ingest.normalize.parser import Ids, RowParser
+from memsync_pipeline.ingest.normalize.schemas import FIELDS, failures
 from memsync_pipeline.ingest.normalize.values import load_json
-from memsync_pipeline.ingest.options import IngestOptions, Kind
+from memsync_pipeline.ingest.options import IngestOptions
 from memsync_pipeline.ingest.rejected import Rejection, raw_text, storable
-from memsync_pipeline.ingest.source import MAX_ROW_BYTES, TOO_LONG, Numbered, Source, Unreadable
-from memsync_pipeline.ingest.spool import KeyIndex, Spool
+from memsync_pipeline.ingest.source import MAX_ROW_BYTES, TOO_LONG, Numbered, Row, Source, Turn, Unreadable
+from memsync_pipeline.ingest.spool import Spool
 from memsync_pipeline.model.digests import digest
+from memsync_pipeline.store.bulk_load import KEY
 
-CHUNK_ROWS = 8_000
-_CHUNK_BYTES = 4 * 2**20
-_ROWS_TO_GUESS_FROM = 20
-_REQUIRED: dict[Kind, tuple[str, ...]] = {
-    "memories": ("text",),
-    "events": ("source_id", "type"),
-    "recalls": ("source_id",),
-}
-_CREATED_AT = fields_of("memories").index("created_at")
-_IMPORTANCE = fields_of("memories").index("importance")
-_ROW_HASH = struct.Struct(">q8x")  # the first half of a digest
+BATCH_ROWS = 25_000
+BATCH_BYTES = 8 * 2**20
+_ADDED_LATER = slice(8, -2)
+"""Where a memory's content fields that the first release lacked are: after `tags`, and before `metadata`."""
 _JSON_PAIR = re.compile(r'"\w{1,40}"\s*:\s*(?:"[^"]{1,1200}"|\d+(?=\s*[,}]))')
 
 
-class CheckedRows:
+class ValidatedRows:
     """A source's valid and rejected rows, waiting on disk to be written."""
 
-    def __init__(self, name: str, source: Source, options: IngestOptions, scratch: Path) -> None:
-        self.name = name
-        rows = iter(source.rows)
-        first = list(islice(rows, _ROWS_TO_GUESS_FROM))
-        columns = {column for _, row in first if not isinstance(row, Unreadable) for column in row}
+    def __init__(self, source: Source, options: IngestOptions, scratch: Path) -> None:
+        self.source = source
+        columns = {column for row in source.table.peek() for column in row}
         self.kind = source.kind or options.kind or guess_kind(columns, options.map)
         self.parser = RowParser(self.kind, options)
-        self._rows: Iterator[Numbered] = chain(first, rows)
-        self._scratch = scratch
-        self._keeps_first_time = source.keeps_first_time
-        self._importances = _ScaleWatch()
-        self.chunks: Spool[Columns] = Spool(scratch)
-        """The valid rows. After the fields comes each row's hash."""
+        self.frames: Spool[pl.DataFrame] = Spool(scratch)
+        """The fields, with the id as `source_id`, then `row_hash` and `line`."""
+        self.turns: Spool[pl.DataFrame] = Spool(scratch)
+        """The same for the journal, with `speaker` and `session_id`."""
         self.rejections: Spool[list[Rejection]] = Spool(scratch)
-        self.keys = KeyIndex()
-        self.rejected = 0
-        self._rejected_keys = KeyIndex()
-        self.rejected_without_id = 0
+        self.keys = pl.Series(dtype=pl.Int128)
+        """A hash of what makes each row of `frames` the same as another."""
+        self.rejected_keys = pl.Series(dtype=pl.Int128)
+        self.counts: Counter[str] = Counter()
+        self.time_columns: list[str] = []
+        self._scratch = scratch
+        self._highest_importance = 0.0
 
     def close(self) -> None:
-        self.chunks.close()
-        self.rejections.close()
-        self.keys.close()
-        self._rejected_keys.close()
+        for spool in (self.frames, self.turns, self.rejections):
+            spool.close()
 
-    def mentions(self, key: bytes) -> bool:
-        """Whether any row, valid or not, has this digest of tenant, user and id."""
-        return key in self.keys or key in self._rejected_keys
-
-    def check(self) -> None:
-        try:
-            while batch := self._next_batch():
-                self._check(batch)
-        except _AmbiguousFile as error:
-            raise InvalidInput(str(error)) from None
-        self.keys.finish()
-        self._rejected_keys.finish()
+    def validate(self) -> None:
+        for batch in self._with_date_order(_batches(self.source.table.rows)):
+            self._validate(batch)
         self._refuse_missing_columns()
-        self._importances.refuse_another_scale(self.name, self.keys.size + self.rejected)
+        self._refuse_another_scale()
 
-    def _next_batch(self) -> list[Numbered]:
-        batch, size = [], 0
-        for numbered in islice(self._rows, CHUNK_ROWS):
-            batch.append(numbered)
-            size += _size(numbered[1])
-            if size >= _CHUNK_BYTES:
-                break
-        return batch
+    def _with_date_order(self, batches: Iterator[list[Numbered]]) -> Iterator[list[Numbered]]:
+        """Hold batches back while a date in them, such as 03/04/2026, waits for a later one to settle the order."""
+        dates = self.parser.dates
 
-    def _check(self, batch: list[Numbered]) -> None:
-        rejected = [(numbered, numbered[1].reason) for numbered in batch if isinstance(numbered[1], Unreadable)]
-        if rejected:
-            batch = [numbered for numbered in batch if not isinstance(numbered[1], Unreadable)]
-        rows: list[Any] = [row for _, row in batch]
-        columns, faults = self.parser.parse(rows, partial(self._settle_date_order, batch))
-        if faults := dict.fromkeys(_too_long(columns), TOO_LONG) | faults:
-            rejected += [(batch[index], reason) for index, reason in faults.items()]
-            batch, *columns = without([batch, *columns], faults)
+        def seen() -> Iterator[list[Numbered]]:
+            for number, batch in enumerate(batches):
+                lines, rows = _readable(batch)
+                if number == 0 and self.source.columns is None:
+                    self.time_columns = self.parser.find_time_column(rows)
+                self.parser.see_times(lines, rows)
+                yield batch
+
+        for batch in (rest := seen()):
+            if not dates.doubt():
+                yield batch
+                continue
+            with closing(Spool[list[Numbered]](self._scratch)) as held:
+                held.add(batch)
+                while doubt := dates.doubt():
+                    if not (later := next(rest, None)):
+                        raise InvalidInput(
+                            f"{self.source.table.name}, {self.source.table.unit} {doubt[0]}: the date {doubt[1]} has "
+                            "several readings, and no other date settles the order of day, month and year. Nothing "
+                            f"was loaded. Pass {' or '.join(f'--date-order {order}' for order in dates.orders)}."
+                        )
+                    held.add(later)
+                yield from held
+
+    def _validate(self, batch: list[Numbered]) -> None:
+        lines, rows = _readable(batch)
+        frame, faults = self.parser.frame(rows)
+        too_long = frame.select(pl.sum_horizontal(pl.col(pl.String).str.len_chars()) > MAX_ROW_BYTES).to_series()
+        faults = failures(self.kind, frame) | dict.fromkeys(too_long.arg_true(), TOO_LONG) | faults
+        self.counts["rows"] += len(batch)
         if self.kind == "memories":
-            self._importances.see(columns[_IMPORTANCE])
-        broken = broken_rules(self.kind, columns)
-        rejected += [(batch[index], reason) for index, reason in broken.items()]
-        self._keep(without(columns, broken))
-        if rejected:
-            rejected.sort(key=lambda pair: pair[0][0])
-            self.rejections.add([self._rejection(numbered, reason) for numbered, reason in rejected])
+            self._see_importances(frame["importance"].drop_nulls())
+        frame = self._with_hashes(frame).with_columns(line=pl.Series(lines, dtype=pl.Int64))
+        if self.parser.time_column:
+            # After the hashes: the column is also in the metadata, so ids stay those that a load without it gave.
+            frame = frame.with_columns(pl.col(self.parser.time_field).fill_null(self.parser.found_times(rows)))
+        turns = {index: row for index, row in enumerate(rows) if type(row) is Turn and index not in faults}
+        if turns and self.kind == "memories":
+            speakers = pl.Series("speaker", [turn.speaker for turn in turns.values()])
+            sessions = pl.Series("session_id", [storable(str(turn.session_id))[:400] for turn in turns.values()])
+            self.turns.add(frame[list(turns)].with_columns(speakers, sessions))
+        elsewhere = [*faults, *(turns if self.kind == "memories" else ())]
+        if len(frame := frame.filter(~pl.int_range(pl.len()).is_in(elsewhere))):
+            self.frames.add(frame)
+            self.keys.append(key_hashes(frame.select(KEY if self.kind == "memories" else (*KEY, "row_hash"))))
+        rejected = [(line, row.raw, row.reason) for line, row in batch if isinstance(row, Unreadable)]
+        if rejected := rejected + [(lines[index], rows[index], reason) for index, reason in faults.items()]:
+            self._reject(sorted(rejected, key=lambda rejection: rejection[0]))
 
-    def _settle_date_order(self, batch: list[Numbered], index: int, date: UnknownDateOrder) -> None:
-        passed: Spool[Numbered] = Spool(self._scratch)
-        for position, (line, row) in enumerate(chain(batch[index + 1 :], self._rows), index + 1):
-            if position >= len(batch):
-                passed.add((line, row))
-            if not isinstance(row, Unreadable) and (order := self.parser.date_order_shown_by(row)):
-                self.parser.dates.order = order
-                self._rows = chain(_drained(passed), self._rows)
-                return
-        passed.close()
-        raise _AmbiguousFile(
-            f"{self.name}, line {batch[index][0]}: the date {date} may have the day or the month first, and no other "
-            "date settles it. Nothing was loaded. Pass --date-order dmy or --date-order mdy. A year that "
-            "comes first needs four digits."
+    def _with_hashes(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """The hash of a row's content tells a later load whether it has changed, and is the id of a row without one."""
+        names = frame.columns[len(KEY) :]
+        later = names[_ADDED_LATER]
+        left_out = [*later, "created_at"] if self.source.keeps_first_time else later
+        contents: Iterable[Any] = frame.select(name for name in names if name not in left_out).rows()
+        if later:  # only where they are set, so that stored hashes stand
+            rows = zip(contents, frame.select(later).iter_rows(named=True), strict=True)
+            contents = ((*row, *(pair for pair in added.items() if pair[1] is not None)) for row, added in rows)
+        hashes = pl.Series([digest((self.kind, content)) for content in contents], dtype=pl.Binary)
+        return frame.rename({frame.columns[2]: "source_id"}).with_columns(
+            pl.col("source_id").fill_null(hashes.bin.encode("hex")),
+            row_hash=hashes.bin.head(8).bin.reinterpret(dtype=pl.Int64, endianness="big"),
         )
 
-    def _keep(self, columns: Columns) -> None:
-        if not columns[0]:
-            return
-        hashed = [columns[3], *columns[_CREATED_AT + 1 :]] if self._keeps_first_time else columns[3:]
-        contents = list(map(digest, zip(repeat(self.kind), zip(*hashed, strict=True))))
-        if None in columns[2]:
-            columns[2] = [content.hex() if id is None else id for id, content in zip(columns[2], contents, strict=True)]
-        columns.append([row_hash for (row_hash,) in _ROW_HASH.iter_unpack(b"".join(contents))])
-        keys = zip(*(columns[:3] if self.kind == "memories" else columns), strict=True)
-        self.keys.extend(list(map(digest, keys)))
-        self.chunks.add(columns)
-
-    def _rejection(self, numbered: Numbered, reason: str) -> Rejection:
-        line, row = numbered
-        content = row.raw if isinstance(row, Unreadable) else row
-        raw = raw_text(content)
-        ids = self.parser.ids_of(content) if isinstance(content, Mapping) else self._salvaged_ids(raw)
-        self.rejected += 1
-        if None in ids:
-            self.rejected_without_id += 1
-        else:
-            self._rejected_keys.extend([digest(ids)])
-        return Rejection(*ids, line, storable(reason), raw)
+    def _reject(self, rejected: list[tuple[int, Any, str]]) -> None:
+        rejections = []
+        for line, content, reason in rejected:
+            raw = raw_text(content)
+            ids = self.parser.ids_of(content) if isinstance(content, Mapping) else self._salvaged_ids(raw)
+            rejections.append(Rejection(*ids, line, storable(reason), raw, self.source.table.unit))
+        known = [rejection[:3] for rejection in rejections if None not in rejection[:3]]
+        self.counts["rejected without id"] += len(rejections) - len(known)
+        self.rejected_keys.append(key_hashes(key_frame(known)))
+        self.rejections.add(rejections)
 
     def _salvaged_ids(self, raw: str) -> Ids:
         """The ids that can still be read from broken JSON, so that `erase` finds the row."""
@@ -153,70 +149,74 @@ class CheckedRows:
         for pair in _JSON_PAIR.findall(raw):
             with suppress(InvalidInput):
                 pairs = load_json(f"{{{pair}}}") | pairs
-        return self.parser.named_ids(pairs)
+        return self.parser.ids_of(pairs, is_whole=False)
 
     def _refuse_missing_columns(self) -> None:
-        parser = self.parser
+        parser, name = self.parser, self.source.table.name
         named = {field: column for field, column in parser.mapped.items() if column}
-        absent = [field for field in (*named, *_REQUIRED[self.kind]) if field not in parser.fields_found]
+        required = [field for field, rules in islice(FIELDS[self.kind].items(), 2, None) if rules.required]
+        absent = [field for field in (*named, *required) if field not in parser.fields_found]
+        absent += [
+            field
+            for field, column in named.items()
+            if column.count("+") >= list(parser.columns.values()).count(field) > 0 and column not in parser.columns
+        ]
         if not parser.columns or not absent:
             return
-        field = absent[0]
         error = InvalidInput(
-            f"{self.name} has no column {named[field]!r}, which --map names. Correct the name."
-            if field in named
-            else f"{self.name} has no {field} column, which {self.kind} need. Name it with --map {field}=COLUMN, "
-            "or pass another --kind."
+            f"{name} has no column {named[absent[0]]!r}, which --map names. Correct the name."
+            if absent[0] in named
+            else f"{name} has no {absent[0]} column, which {self.kind} need. Name it with --map {absent[0]}=COLUMN."
         )
         # Kept out of the message, which may be logged: without a header row, these are somebody's memory.
         error.add_note(f"Its columns are: {', '.join(repr(column[:40]) for column in islice(parser.columns, 30))}.")
         raise error
 
+    def _see_importances(self, given: pl.Series) -> None:
+        above_one = given.filter(given.is_between(1, 100, closed="right"))
+        fractions = int(given.is_between(0, 1, closed="none").sum())
+        self.counts.update({"rated": len(given), "above one": len(above_one), "fractions": fractions})
+        self._highest_importance = max(self._highest_importance, 0, *above_one.top_k(1))
 
-def _size(row: Mapping[str, Any] | Unreadable) -> int:
-    """About how much memory a row holds."""
-    try:
-        return len(orjson.dumps(row, str))
-    except orjson.JSONEncodeError:
-        return _CHUNK_BYTES // 64  # unknown, so a batch takes few of these
-
-
-def _too_long(columns: Columns) -> list[int]:
-    if sum(len(value) for column in columns for value in filter(None, column) if type(value) is str) <= MAX_ROW_BYTES:
-        return []
-    lengths = (sum(len(value) for value in row if type(value) is str) for row in zip(*columns, strict=True))
-    return [index for index, length in enumerate(lengths) if length > MAX_ROW_BYTES]
-
-
-class _AmbiguousFile(Exception):
-    """Ends the whole load, where an `InvalidInput` would reject one row."""
-
-
-def _drained(spool: Spool[Numbered]) -> Iterator[Numbered]:
-    with closing(spool):
-        yield from spool
-
-
-class _ScaleWatch:
-    """Tells a file that rates from 1 to 10 from one with a few mistakes. In the first, even a 1 would be misread."""
-
-    def __init__(self) -> None:
-        self._given = self._above_one = self._fractions = 0
-        self._highest = 0.0
-
-    def see(self, importances: Iterable[float | None]) -> None:
-        given = [importance for importance in importances if importance is not None]
-        self._given += len(given)
-        self._above_one += sum(1 < importance <= 100 for importance in given)
-        self._fractions += sum(0 < importance < 1 for importance in given)
-        self._highest = max([self._highest, *(importance for importance in given if importance <= 100)])
-
-    def refuse_another_scale(self, name: str, rows: int) -> None:
-        mostly_above = self._above_one * 2 > self._given
-        all_whole = not self._fractions and self._given * 2 > rows
-        if self._above_one >= 2 and (mostly_above or all_whole):
-            scale = next(top for top in (5, 10, 100) if self._highest <= top)
+    def _refuse_another_scale(self) -> None:
+        """Tell a file that rates from 1 to 10 from one with a few mistakes. In the first, even a 1 would be misread."""
+        counts, highest = self.counts, self._highest_importance
+        all_whole = not counts["fractions"] and counts["rated"] * 2 > counts["rows"]
+        if counts["above one"] >= 2 and (all_whole or counts["above one"] * 2 > counts["rated"]):
+            scale = next(top for top in (5, 10, 100) if highest <= top)
             raise InvalidInput(
-                f"{name}: importance goes up to {self._highest:g}, but must be between 0 and 1. Nothing was loaded. "
-                f"Pass the top of the file's scale, such as --importance-scale {scale}."
+                f"{self.source.table.name}: importance goes up to {highest:g}, but must be between 0 and 1. Nothing "
+                f"was loaded. Pass the top of the file's scale, such as --importance-scale {scale}."
             )
+
+
+def key_frame(keys: Sequence[Sequence[Any]]) -> pl.DataFrame:
+    return pl.DataFrame(list(map(tuple, keys)), dict.fromkeys(KEY, pl.String), orient="row")
+
+
+def key_hashes(keys: pl.DataFrame) -> pl.Series:
+    """127 bits for each row, which take less memory than the ids. They differ between versions: never store one."""
+    high, low = (keys.hash_rows(seed).cast(pl.Int128) for seed in (1, 2))
+    return high // 2 * pl.Series([2**64], dtype=pl.Int128) + low
+
+
+def _readable(batch: list[Numbered]) -> tuple[list[int], list[Row]]:
+    return (
+        [line for line, row in batch if not isinstance(row, Unreadable)],
+        [row for _, row in batch if not isinstance(row, Unreadable)],
+    )
+
+
+def _batches(rows: Iterable[Numbered]) -> Iterator[list[Numbered]]:
+    batch, size = [], 0
+    for numbered in rows:
+        batch.append(numbered)
+        try:
+            size += len(orjson.dumps(numbered[1], str))
+        except orjson.JSONEncodeError:
+            size += BATCH_BYTES // 64  # unknown, so a batch takes few of these
+        if len(batch) >= BATCH_ROWS or size >= BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

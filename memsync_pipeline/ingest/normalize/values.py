@@ -2,10 +2,8 @@
 
 import ast
 import csv
-import json
 import math
 import re
-import unicodedata
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date
@@ -16,6 +14,8 @@ from uuid import UUID
 import orjson
 
 from memsync_pipeline.errors import InvalidInput
+from memsync_pipeline.model.meta import parse_meta
+from memsync_pipeline.model.unicode import stored_text
 
 MAX_LIST_ITEMS = 1_000
 _LONGEST_LITERAL = 100_000
@@ -23,6 +23,9 @@ _EXACT_FLOATS = 2**53
 _NO_VALUE = frozenset({"null", "none", "nan", "nat", "na", "n/a", "#n/a", "\\n", "-"})
 _DECIMAL = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.ASCII | re.IGNORECASE)
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
+_NOT_A_NUMBER = re.compile(r'(?<=[^\\\s\[,:]":)\s?(?:NaN|-?Infinity)\b')
+_ESCAPE = re.compile(r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f][0-9a-f]{2}))", re.IGNORECASE)
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _ARRAY_WITHOUT_COMMAS = re.compile(rf"\[(?:{_QUOTED.pattern})(?:\s+(?:{_QUOTED.pattern}))+\]")
 _ROUNDED_ID = re.compile(r"\d[.,]\d{1,5}E\+\d\d", re.ASCII)
 _EVENT_WORDS = {
@@ -39,8 +42,8 @@ def is_blank(value: object) -> bool:
 
 
 def means_nothing(value: object) -> bool:
-    """Whether this is a word like NULL, which exports write for a missing date, number or list."""
-    return isinstance(value, str) and len(value) < 8 and value.strip().lower() in _NO_VALUE
+    """Whether this is blank, or a word like NULL that exports write for a missing date, number or list."""
+    return is_blank(value) or (isinstance(value, str) and len(value) < 8 and value.strip().lower() in _NO_VALUE)
 
 
 def dump_json(value: Any) -> str:
@@ -63,67 +66,58 @@ def _jsonable(value: object) -> object:
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
-def load_json(text: str | bytes) -> Any:
-    try:
-        return orjson.loads(text)
-    except orjson.JSONDecodeError:
-        pass
-    try:
-        # Python's own writer emits NaN for a missing number, and only its own reader takes that.
-        return json.loads(text, parse_constant=lambda _: None)
-    except json.JSONDecodeError as error:
-        raise InvalidInput(f"is not valid JSON at character {error.pos + 1} ({error.msg}). Correct it.") from None
-    except (ValueError, RecursionError):
-        raise InvalidInput("is not valid JSON, or is nested too deeply. Correct it.") from None
-
-
-def as_text(value: object) -> str:
-    if not isinstance(value, str):
-        return _scalar_text(value)
-    if "\x00" in value:
-        raise InvalidInput("holds a NUL character. Remove it.")
-    if not value.isascii():
-        try:
-            value.encode()
-        except UnicodeEncodeError:
-            raise InvalidInput("is not valid Unicode. Save the file as UTF-8, or name its --encoding.") from None
-    return value
-
-
-def as_id(value: object) -> str:
-    text = as_text(value)
-    if "E+" in text and _ROUNDED_ID.fullmatch(text):
-        raise InvalidInput("was rounded by a spreadsheet, so different ids now look alike. Export the column as text.")
+def standard_json(text: str) -> str:
+    """Mend what Python and JavaScript write and parsers refuse: NaN, and the half emoji that ends a shortened text."""
+    if "NaN" in text or "Infinity" in text:
+        text = _NOT_A_NUMBER.sub("null", text)
+    if "\\ud" in text or "\\uD" in text:
+        text = _ESCAPE.sub(lambda escape: "\ufffd" if escape[1] else escape[0], text)
     return text
 
 
-def _scalar_text(value: object) -> str:
+def load_json(text: str) -> Any:
+    try:
+        return orjson.loads(standard_json(text))
+    except orjson.JSONDecodeError as error:
+        raise InvalidInput(f"is not valid JSON at character {error.pos + 1} ({error.msg}). Correct it.") from None
+
+
+def unwrapped(value: object) -> object:
+    """MongoDB exports a time or an id inside an object: {"$date": ...}, {"$oid": ...}."""
+    while isinstance(value, dict) and len(value) == 1 and str(*value).startswith("$"):
+        [value] = value.values()
+    return value
+
+
+def as_text(value: object) -> str:
+    if isinstance(value, str):
+        if "\x00" in value:
+            raise InvalidInput("holds a NUL character. Remove it.")
+        return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
+    if isinstance(value, bytes):
+        return as_text(value.decode(errors="replace"))
     if isinstance(value, float):
         if abs(value) >= _EXACT_FLOATS:
             raise InvalidInput("is a number too long to have kept its digits. Save it as text.")
         return str(int(value)) if value.is_integer() else str(value)
     if isinstance(value, int | Decimal | UUID | date) and not isinstance(value, bool):
         return str(value)
-    if isinstance(value, bytes):
-        return as_text(value.decode(errors="surrogateescape"))
     if value is None:
         raise InvalidInput("is missing. Fill it in.")
     raise InvalidInput(f"is a {type(value).__name__}, not text. Correct it, or point --map at the text inside it.")
 
 
+def as_id(value: object) -> str:
+    text = as_text(value if type(value) is str else unwrapped(value)).strip()
+    if "E+" in text and _ROUNDED_ID.fullmatch(text):
+        raise InvalidInput("was rounded by a spreadsheet, so different ids now look alike. Export the column as text.")
+    return text
+
+
 def as_prose(value: object) -> str:
-    """The same words give the same text, whichever system saved them. Ids, in contrast, stay exactly as written."""
-    text = unicodedata.normalize("NFC", as_text(value))
+    """The same words give the same text, whichever system saved them."""
+    text = stored_text(as_text(value))
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-
-
-def are_plain(cells: list[Any]) -> bool:
-    """Whether none is blank, and both `as_id` and `as_prose` would return each as it is. One look serves for all."""
-    try:
-        text = "\n".join(cells)
-        return as_prose(text) == text and "E+" not in text and all(map(str.strip, cells))
-    except (TypeError, InvalidInput):
-        return False
 
 
 def as_label(value: object) -> str:
@@ -137,13 +131,11 @@ def as_event_type(value: object) -> str:
 
 def as_importance(value: object, scale: float) -> float:
     """A percentage brings its own scale."""
-    if isinstance(value, float):
-        return value / scale
     if isinstance(value, str):
         digits = value.strip().removesuffix("%").rstrip()
         if _DECIMAL.fullmatch(digits):
             return float(digits.replace(",", ".")) / (100 if "%" in value else scale)
-    elif isinstance(value, int | Decimal) and not isinstance(value, bool):
+    elif isinstance(value, int | float | Decimal) and not isinstance(value, bool):
         return float(Decimal(value)) / scale
     raise InvalidInput("is not a number. Write one between 0 and 1, or set the column aside with --map importance=")
 
@@ -198,3 +190,11 @@ def as_object(value: object) -> dict[str, Any]:
     if not isinstance(value, Mapping):
         raise InvalidInput('is not an object. Write it like {"key": "value"}.')
     return dict(value)
+
+
+def as_meta(value: object) -> str | None:
+    fields = as_object(value)
+    try:
+        return dump_json(parse_meta(fields)) if fields else None
+    except InvalidInput as error:
+        raise InvalidInput(f"is not valid: {error}") from None

@@ -1,154 +1,178 @@
 """JSON Lines, and JSON documents of any size: an array of rows, or an envelope around one."""
 
-import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import islice
 from typing import Any
+
+import ijson
 
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.ingest.normalize.columns import find_column, has_field
-from memsync_pipeline.ingest.normalize.values import load_json
-from memsync_pipeline.ingest.readers.json_scanner import FILLER, Scanner
+from memsync_pipeline.ingest.normalize.values import load_json, standard_json
 from memsync_pipeline.ingest.readers.text import TextFile
-from memsync_pipeline.ingest.source import MAX_ROW_BYTES, TOO_LONG, Numbered, Table, Unreadable
+from memsync_pipeline.ingest.source import MAX_ROW_BYTES, TOO_LONG, Numbered, Row, Table, Unreadable
+
+MAX_VALUE_BYTES = 64 * 2**20
+"""A whole conversation or agent file may stand where a row would."""
 
 _ROW_LISTS = frozenset(
-    {"results", "memories", "items", "data", "rows", "records", "events", "recalls", "entities", "relations"}
+    {"results", "memories", "items", "data", "rows", "records", "events", "recalls"}
+    | {"entities", "relations", "conversations", "edges", "episodes", "passages"}
 )
-_OWNERS = ("tenant_id", "user_id")
-_MAX_ENVELOPE_KEYS = 100
-_OPENS_A_LIST = re.compile(rf'"(?:{"|".join(sorted(_ROW_LISTS - {"entities"}))})"\s*:\s*\[|"entities"\s*:\s*\[\s*\{{')
-_LOOKS_LIKE_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[]{"])')
-_LINE_BREAK = re.compile(r"[\r\n]+")
-_NOT_AN_OBJECT = 'the row is not a JSON object. Write it like {"text": "..."}.'
+_LOOKS_LIKE_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[]{"]|"\{)')
+_PADDING = " \t\n\ufeff\x1a"
+_PIECE = 2**16
+_MOST_KEYS = 1_000
+_PARSING = {"use_float": True, "multiple_values": True, "allow_comments": True}
 
 
 def is_json(file: TextFile, suffix: str) -> bool:
-    return suffix in (".json", ".jsonl", ".ndjson") or _LOOKS_LIKE_JSON.match(_start(file)) is not None
+    return suffix in (".json", ".jsonl", ".ndjson") or _LOOKS_LIKE_JSON.match(file.head) is not None
 
 
 def read_json(file: TextFile) -> Table:
-    envelope: dict[str, Any] = {}
-    if _is_lines(_start(file)):
-        return Table(_line_rows(file, envelope), "JSON Lines", envelope)
-    return Table(_document_rows(file, envelope), "JSON", envelope)
+    first, second, *_ = *islice(filter(None, map(_content, file.lines())), 2), "", ""
+    table = Table(file.name, (), "JSON")
+    whole = False
+    with suppress(InvalidInput):
+        value = load_json(first) if len(first) < MAX_ROW_BYTES else None
+        whole = isinstance(value, str) or (isinstance(value, dict) and not _row_lists(value))
+    if whole or not first or (first[0] == second[:1] == "{" and not first.endswith(("[", ","))):
+        table.format, table.rows = "JSON Lines", _line_rows(file, table.envelope)
+    else:
+        table.unit = "line" if second else "row"
+        table.rows = _document_rows(file, table, is_array=first[0] == "[")
+    return table
 
 
-def _start(file: TextFile) -> str:
-    return FILLER.sub("", file.head, count=1)
-
-
-def _is_lines(head: str) -> bool:
-    first, *others = _LINE_BREAK.split(head.strip(), maxsplit=3)
-    with suppress(ValueError, RecursionError):
-        value = json.loads(first)
-        return (isinstance(value, dict) and not _is_envelope(value)) or bool(others and others[0].startswith("{"))
-    if first.startswith("[") or _OPENS_A_LIST.search(first):
-        return False
-    # Either an indented object begins here, or this is a first line that is broken or very long.
-    return first.strip() != "{" and not (others and others[0].lstrip().startswith(('"', ",")))
+def _content(line: str) -> str:
+    """Without the byte-order marks of joined files, comments, and the fence around JSON copied from a page."""
+    return "" if line.startswith(("```", "//")) else line.strip(_PADDING)
 
 
 def _line_rows(file: TextFile, envelope: dict[str, Any]) -> Iterator[Numbered]:
     for number, line in enumerate(file.lines(), 1):
         if len(line) > MAX_ROW_BYTES:
             yield number, Unreadable(TOO_LONG, line)
-            continue
-        try:
-            row = load_json(line)
-        except InvalidInput:
-            # Joined files leave byte-order marks inside, and lines cut from an array leave commas.
-            if not (trimmed := FILLER.sub("", line, count=1).rstrip().removesuffix(",")):
-                continue
+        elif text := _content(line).removesuffix(","):
             try:
-                row = load_json(trimmed)
-            except InvalidInput as error:
-                yield number, Unreadable(f"the line {error}", line.rstrip("\r\n"), cut_off=line[-1] not in "\r\n")
+                # Appending to a file that lacks its last line break puts two rows on a line.
+                values = list(ijson.items(standard_json(text).encode(), "", **_PARSING)) if "}{" in text else None
+                values = values or [load_json(text)]
+            except (InvalidInput, ijson.JSONError, UnicodeError) as error:
+                reason = error if isinstance(error, InvalidInput) else "is not valid JSON. Correct it."
+                yield number, Unreadable(f"the line {reason}", text, cut_off=not line.endswith("\n"))
                 continue
-        if type(row) is dict and _ROW_LISTS.isdisjoint(row):
-            yield number, row
+            for value in values:
+                for row in _unwrapped(value, envelope):
+                    yield number, row
+
+
+def _row_lists(value: object) -> list[str]:
+    """The keys under which an envelope holds rows, or another envelope. A row has none."""
+    if not isinstance(value, dict) or _ROW_LISTS.isdisjoint(value):
+        return []
+    if has_field((key for key in value if key not in ("message", "note")), "text"):
+        return []
+    # Alone, `entities` is a field of a row. Beside Mem0's results, the graph is derived from them.
+    is_graph = "entities" in value and "relations" in value and "results" not in value
+    keys = _ROW_LISTS if is_graph else _ROW_LISTS - {"entities", "relations"}
+    return [key for key, inner in value.items() if key in keys and (isinstance(inner, list) or _row_lists(inner))]
+
+
+def _lists(page: Row, envelope: dict[str, Any], path: str = "") -> Iterator[tuple[str, list[Any], Row]]:
+    """Each list of rows in an envelope, with its path and the tenant and user that its rows inherit."""
+    envelope.update({key: item for key, item in page.items() if key not in _ROW_LISTS})
+    owner = {field: page[key] for field in ("tenant_id", "user_id") if (key := find_column(page, field))}
+    for key in _row_lists(page):
+        envelope["rows"] = key
+        if isinstance(page[key], list):
+            yield f"{path}{key}", page[key], owner
         else:
-            yield from _unwrapped(number, row, envelope)
+            yield from ((at, rows, owner | {**own}) for at, rows, own in _lists(page[key], envelope, f"{path}{key}."))
 
 
-def _is_envelope(value: object) -> bool:
-    if not isinstance(value, dict) or has_field((key for key in value if key not in ("message", "note")), "text"):
-        return False
-    if "entities" in value and "relations" in value:
-        return True
-    lists = (value[key] for key in _ROW_LISTS - {"entities"} if key in value)
-    return any(isinstance(inner, list) or _is_envelope(inner) for inner in lists)
-
-
-def _holds_rows(key: str, envelope: Mapping[str, Any]) -> bool:
-    # Beside Mem0's results, `relations` is its graph, which is derived from them.
-    return key in _ROW_LISTS and not (key in ("relations", "entities") and "results" in envelope)
-
-
-def _unwrapped(line: int, value: Any, envelope: dict[str, Any]) -> Iterator[Numbered]:
+def _unwrapped(value: Any, envelope: dict[str, Any], owner: Row | None = None) -> Iterator[Row | Unreadable]:
     """A row, or the rows of a page of results that stands where a row would."""
+    if isinstance(value, str):  # JSON that was encoded twice, as Letta's exports are
+        with suppress(InvalidInput):
+            value = load_json(value)
     if not isinstance(value, dict):
-        yield line, value if isinstance(value, Unreadable) else Unreadable(_NOT_AN_OBJECT, value)
-    elif _ROW_LISTS.isdisjoint(value) or not _is_envelope(value):
-        yield line, value
-    else:
-        envelope.update({key: item for key, item in value.items() if key not in _ROW_LISTS})
-        for key, inner in value.items():
-            if _holds_rows(key, value) and (isinstance(inner, list) or _is_envelope(inner)):
-                envelope["rows"] = key
-                for row in inner if isinstance(inner, list) else [inner]:
-                    yield from _unwrapped(line, _owned(row, value), envelope)
+        yield Unreadable('the row is not a JSON object. Write it like {"text": "..."}.', value)
+        return
+    if owner:
+        value |= {field: name for field, name in owner.items() if not has_field(value, field)}
+    if not _row_lists(value):
+        yield value
+        return
+    for _, rows, inherited in _lists(value, envelope):
+        for row in rows:
+            yield from _unwrapped(row, envelope, inherited)
 
 
-def _owned(row: Any, envelope: Mapping[str, Any]) -> Any:
-    if not isinstance(row, dict):
-        return row
-    owners = _owner_keys(tuple(envelope))
-    return row | {field: envelope[key] for field, key in owners if not has_field(row, field)}
+def _document_rows(file: TextFile, table: Table, *, is_array: bool) -> Iterator[Numbered]:
+    # An envelope may name its user after the rows, so a first pass collects what is around them.
+    page = {} if is_array else _outline(file)
+    places = [(f"{path}.item", owner) for path, _, owner in _lists(page, table.envelope)] if _row_lists(page) else []
+    position = 0
+    for prefix, owner in places or [("item" if is_array else "", {})]:
+        opening = f'"{prefix.split(".")[-2]}"' if places else None
+        start = None
+        for line, piece, values in _parsed(file, ijson.items_coro, prefix):
+            # The parser tells no lines. A row begins at the first brace since its list began or the last row ended.
+            start = start or (line if "{" in piece else None)
+            if opening and opening in piece and piece.rstrip().endswith("["):
+                start = opening = None
+            for value in values:
+                for row in _unwrapped(value, table.envelope, owner):
+                    position += 1
+                    yield (start or line) if table.unit == "line" else position, row
+                start, opening = line if piece.rstrip().endswith("{") else None, None
 
 
-@lru_cache(maxsize=16)
-def _owner_keys(keys: tuple[str, ...]) -> list[tuple[str, str]]:
-    return [(field, key) for field in _OWNERS if (key := find_column(keys, field))]
+def _outline(file: TextFile) -> Row:
+    """The file's one object with its lists left empty; nothing if objects come one after another."""
+    builder, seen = ijson.ObjectBuilder(), 0
+    for _, _, events in _parsed(file, ijson.parse_coro):
+        for prefix, event, value in events:
+            if _is_outer(prefix):
+                if seen > _MOST_KEYS or (seen and not prefix and event == "start_map"):
+                    return {}
+                seen += 1
+                builder.event(event, value)
+    return builder.value if seen and isinstance(builder.value, dict) else {}
 
 
-def _document_rows(file: TextFile, envelope: dict[str, Any]) -> Iterator[Numbered]:
-    # An envelope may name its user after the rows, so a first walk collects what is around them.
-    around: list[dict[str, Any]] = []
-    if _start(file).startswith("{"):
-        for _ in _walk(Scanner(file), around):
-            pass
-    for position, line, value in _walk(Scanner(file), []):
-        if position is not None and position < len(around):
-            envelope.update(around[position])
-            value = _owned(value, around[position])
-        yield from _unwrapped(line, value, envelope)
+@lru_cache(maxsize=_MOST_KEYS)
+def _is_outer(prefix: str) -> bool:
+    *parents, key = prefix.split(".")
+    return key != "item" and _ROW_LISTS.issuperset(parents)
 
 
-def _walk(scanner: Scanner, envelopes: list[dict[str, Any]]) -> Iterator[tuple[int | None, int, Any]]:
-    """Each row with its envelope's position in `envelopes`, which this fills, and its line."""
-    while opening := scanner.peek():
-        if opening == "[":
-            yield from ((None, line, value) for line, value in scanner.elements())
-        elif opening == "{" and ((whole := scanner.peek_value()) is None or _is_envelope(whole)):
-            envelopes.append({})
-            position, first_line = len(envelopes) - 1, scanner.line
-            yield from ((position, line, value) for line, value in _enveloped(scanner, envelopes[-1]))
-            if "rows" not in envelopes[-1]:
-                yield None, first_line, Unreadable(f"the row is not valid JSON, or {TOO_LONG}", "")
-        else:
-            yield None, scanner.line, scanner.value()
-        scanner.take(",")
-
-
-def _enveloped(scanner: Scanner, envelope: dict[str, Any]) -> Iterator[tuple[int, Any]]:
-    for key in scanner.object_keys():
-        if _holds_rows(key, envelope) and scanner.peek() in "[{":
-            envelope.update({"rows": key, key: None} if key != "rows" else {"rows": key})
-            yield from scanner.elements() if scanner.peek() == "[" else _enveloped(scanner, envelope)
-        else:
-            value = scanner.value()
-            if len(envelope) < _MAX_ENVELOPE_KEYS and key != "rows" and not isinstance(value, Unreadable):
-                envelope[key] = value
+def _parsed(file: TextFile, parser: Any, *arguments: str) -> Iterator[tuple[int, str, list[Any]]]:
+    """Feed an ijson parser a line, or part of a long one, at a time: the line's number, the text and what it gave."""
+    found = ijson.sendable_list()
+    feed = parser(found, *arguments, **_PARSING)
+    text, line, waiting, rest = file.from_start(), 1, 0, ""
+    try:
+        while piece := rest + text.readline(_PIECE):
+            # Cut at a comma, so that no word that `standard_json` looks for is split.
+            cut = piece.rfind(",") + 1 if len(piece) >= _PIECE and not piece.endswith("\n") else 0
+            piece, rest = (piece[:cut], piece[cut:]) if cut else (piece, "")
+            if not piece.startswith("```"):
+                feed.send(standard_json(piece).removesuffix("\x1a").encode() or b" ")
+            waiting = 0 if found else waiting + len(piece)
+            if waiting > MAX_VALUE_BYTES:
+                raise InvalidInput(f"{file.name} has a JSON value of over {MAX_VALUE_BYTES >> 20} MiB. Split it.")
+            yield line, piece, found
+            found.clear()
+            line += piece.endswith("\n")
+        feed.close()
+    except ijson.JSONError as error:
+        cause = str(error).partition("\n")[0].rpartition(": ")[2].rstrip(".")
+        raise InvalidInput(
+            f"{file.name}, line {line}: the JSON is broken or cut off ({cause}). Nothing was loaded. Export it again."
+        ) from None

@@ -3,9 +3,6 @@
 from collections.abc import Iterator
 from typing import IO, Any
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.ingest.normalize.columns import VECTORS, plain_name
 from memsync_pipeline.ingest.source import Numbered, Table
@@ -15,10 +12,13 @@ _BUFFER_BYTES = 2**20
 
 
 def read_parquet(name: str, file: IO[bytes]) -> Table:
-    return Table(_rows(name, file), "Parquet")
+    return Table(name, _rows(name, file), "Parquet", "row")
 
 
 def _rows(name: str, file: IO[bytes]) -> Iterator[Numbered]:
+    import pyarrow as pa  # slow to import
+    import pyarrow.parquet as pq
+
     try:
         parquet = pq.ParquetFile(file, buffer_size=_BUFFER_BYTES, pre_buffer=False)
         # pandas stores its row numbers as __index_level_0__.
@@ -37,6 +37,8 @@ def _rows(name: str, file: IO[bytes]) -> Iterator[Numbered]:
 
 
 def _values(column: Any) -> list[Any]:
+    import pyarrow as pa
+
     if pa.types.is_timestamp(column.type):
         column = column.cast(pa.timestamp("us", column.type.tz and "UTC"), safe=False)
     elif pa.types.is_float32(column.type):

@@ -1,8 +1,9 @@
-"""Bytes as lines of text."""
+"""Bytes as text."""
 
 import codecs
 import io
 from collections.abc import Iterator
+from functools import partial
 from typing import IO
 
 import charset_normalizer
@@ -10,24 +11,23 @@ import charset_normalizer
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.ingest.source import MAX_ROW_BYTES
 
-HEAD_LENGTH = 2**18
 _SAMPLE_BYTES = 2**16
+_UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _MOST_MESS = 1.0
 """By charset-normalizer's measure, accent-heavy Western text stays below this, and misread Cyrillic is above."""
-_UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 
 
 class TextFile:
-    """A text file that can be read more than once. Undecodable bytes become surrogates, which reject their row."""
+    """A text file that can be read more than once."""
 
     def __init__(self, name: str, file: IO[bytes], encoding: str | None = None) -> None:
         self.name = name
         try:
-            self.encoding = codecs.lookup(encoding or _detect_encoding(name, file)).name
-            self._text = io.TextIOWrapper(file, self.encoding, errors="surrogateescape", newline="")
+            self.encoding = codecs.lookup(encoding or _encoding(name, file)).name
+            self._text = io.TextIOWrapper(file, self.encoding)
         except LookupError:
             raise InvalidInput(f"The encoding {encoding!r} is unknown. Use a name like cp1251 or shift_jis.") from None
-        self.head = self.from_start().read(HEAD_LENGTH)
+        self.head = self.from_start().read(_SAMPLE_BYTES)
 
     def from_start(self) -> IO[str]:
         self._text.seek(0)
@@ -37,39 +37,23 @@ class TextFile:
 
     def lines(self) -> Iterator[str]:
         """Lines with their endings. One past the row limit is cut to just over it."""
-        text = self.from_start()
-        while line := text.readline(MAX_ROW_BYTES + 1):
-            rest = line
-            while len(rest) > MAX_ROW_BYTES and rest[-1] not in "\r\n":
-                rest = text.readline(MAX_ROW_BYTES + 1)
+        read = partial(self.from_start().readline, MAX_ROW_BYTES + 1)
+        for line in iter(read, ""):
             yield line
+            while len(line) > MAX_ROW_BYTES and not line.endswith("\n"):
+                line = read()
 
 
-def _detect_encoding(name: str, file: IO[bytes]) -> str:
+def _encoding(name: str, file: IO[bytes]) -> str:
     file.seek(0)
-    head = file.read(_SAMPLE_BYTES)
-    if head.count(0) > len(head) // 8 or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        sample, candidates = head[:4096], _UNICODE
-    else:
-        sample, candidates = _beyond_ascii(file), ["cp1252"]
-        readable = sample.decode(errors="replace")
-        # A UTF-8 file with a few damaged bytes is still one: only their rows are at fault.
-        if readable.count("\ufffd") * 2 <= sum(not character.isascii() for character in readable):
-            return "utf-8"
-    best = charset_normalizer.from_bytes(sample, cp_isolation=candidates, threshold=_MOST_MESS).best()
+    blocks = iter(partial(file.read, _SAMPLE_BYTES), b"")
+    sample = next((block for block in blocks if not block.isascii() or 0 in block), b"")
+    # Asked about UTF-8 that is short ("£5") or has one damaged byte, the library says Windows-1252 and garbles it.
+    text = sample.decode(errors="replace")
+    if 0 not in sample[:64] and text.count("\ufffd") * 2 <= len(text) - len(text.encode("ascii", "ignore")):
+        return "utf-8"
+    choices = _UNICODE if 0 in sample else ["utf_16", "cp1252"]
+    best = charset_normalizer.from_bytes(sample, cp_isolation=choices, threshold=_MOST_MESS).best()
     if best is None:
-        raise InvalidInput(
-            f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8, or pass --encoding."
-        )
+        raise InvalidInput(f"{name} is not text in Unicode or Windows-1252. Save it as UTF-8, or pass --encoding.")
     return best.encoding
-
-
-def _beyond_ascii(file: IO[bytes]) -> bytes:
-    """The first lines that tell encodings apart, which may be far down."""
-    file.seek(0)
-    sample = b""
-    while len(sample) < _SAMPLE_BYTES and (block := file.read(_SAMPLE_BYTES)):
-        block += file.readline(_SAMPLE_BYTES)
-        if not block.isascii():
-            sample += b"".join(line for line in block.splitlines(keepends=True) if not line.isascii())
-    return sample

@@ -70,12 +70,11 @@ def _pull(store: Store, name: str, batch: Batch, reconcile: bool, confirm_delete
 
 
 def _load(store: Store, name: str, source: SqlSource, cursor: Cursor, options: IngestOptions) -> IngestResult:
-
     label = f"source {name!r}"
     load = Load(store, label, options)
     with closing(query_rows(label, source, store.settings.home, cursor.lower_bound(source))) as rows:
-        table = Table(_followed(rows, source, cursor), "SQL")
-        for part in sources_of(store, label, table, options):
+        table = Table(label, _followed(rows, source, cursor), "SQL", "row")
+        for part in sources_of(store, table, options):
             part.origin = f"sql:{name}"
             load.run(part, whole=options.complete, coverage="everyone")
     return load.result
@@ -83,7 +82,6 @@ def _load(store: Store, name: str, source: SqlSource, cursor: Cursor, options: I
 
 def _followed(rows: Iterable[Mapping[str, Any]], source: SqlSource, cursor: Cursor) -> Iterator[Numbered]:
     """Move the cursor along the rows. Its column is left out unless it is a field, or a touch would be an edit."""
-
     keep = is_known_name(source.cursor) or source.cursor in source.map.values()
     for position, row in enumerate(rows, 1):
         if position == 1 and mem0_history.matches(row):

@@ -78,7 +78,7 @@ def _engine(label: str, source: SqlSource, home: Path) -> sa.Engine:
 
     def connect() -> sqlite3.Connection:
         connection = sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=_CONNECT_SECONDS)
-        connection.text_factory = lambda data: data.decode(errors="surrogateescape")
+        connection.text_factory = lambda data: data.decode(errors="replace")
         return connection
 
     return sa.create_engine("sqlite://", creator=connect, **options)

@@ -36,33 +36,47 @@ def _reading(flag: str, description: str, **more: Any) -> Any:
     return typer.Option(flag, help=description, rich_help_panel="Reading the file", **more)
 
 
-Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="JSON Lines, JSON, CSV, xlsx, Parquet or a dump.")]
+def _known_format(name: str | None) -> str | None:
+    if name is not None:
+        from memsync_pipeline.ingest.importers import FORMATS
+
+        if name not in FORMATS:
+            raise typer.BadParameter(f"Use one of: {', '.join(FORMATS)}.")
+    return name
+
+
+Files = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="FILE...", help="JSON Lines, JSON, CSV, xlsx, Parquet, a dump, chats, Markdown or a folder."
+    ),
+]
 KindOption = Annotated[
     Literal["memories", "events", "recalls"] | None,
     typer.Option("--kind", help="What the rows are. By default the columns tell."),
 ]
 MapOption = Annotated[
     list[str] | None,
-    _reading("--map", "The column, or dotted path, that holds a field. Repeatable.", metavar="FIELD=COLUMN"),
+    _reading("--map", "The column, dotted path or `a+b` that holds a field. Repeatable.", metavar="FIELD=COLUMN"),
 ]
 FormatOption = Annotated[
-    Literal["rows", "mem0", "langgraph", "mcp", "memorysync"] | None,
-    _reading("--format", "The store that wrote the file, or `rows` for none. By default the content tells."),
+    str | None,
+    _reading("--format", "The importer, or `rows` for none. By default the content tells.", callback=_known_format),
 ]
-DateOrderOption = Annotated[Literal["dmy", "mdy"] | None, _reading("--date-order", "How to read 03/04/2026.")]
+DateOrderOption = Annotated[Literal["dmy", "mdy", "ymd"] | None, _reading("--date-order", "How to read 03/04/26.")]
 TimezoneOption = Annotated[str, _reading("--timezone", "The zone of times that have none, such as Europe/Berlin.")]
 ImportanceScaleOption = Annotated[float, _reading("--importance-scale", "The top of the importance scale.", min=1)]
 EncodingOption = Annotated[str | None, _reading("--encoding", "The text encoding, if not Unicode or Windows-1252.")]
 SheetOption = Annotated[str | None, _reading("--sheet", "The workbook's sheet to read.")]
 UserSegmentOption = Annotated[
     int | None,
-    _reading("--user-segment", "Which part of a LangGraph namespace is the user: 2 by default, 0 for none.", min=0),
+    _reading("--user-segment", "Which part of a LangGraph namespace is the user, from 1; 0 for none.", min=0),
 ]
 CompleteOption = Annotated[
     bool, typer.Option("--complete", help="The file holds all memories of its users: delete those that it lacks.")
 ]
 ConfirmDeletesOption = Annotated[
-    bool, typer.Option("--confirm-deletes", help="Allow more than half of a scope to be deleted as missing.")
+    bool, typer.Option("--confirm-deletes", help="Delete what is missing, though the listing looks cut short.")
 ]
 RestoreErasedOption = Annotated[
     bool,
@@ -127,8 +141,7 @@ def _tell_notes(store: "Store", result: "IngestResult") -> None:
 
 
 def _rejection(row: dict[str, Any]) -> str:
-    # The id finds the row where a whole file is one line.
-    return f"line {row['line']}: {row['reason']}" + (f" (id {row['source_id']!r})" if row["source_id"] else "")
+    return f"{row['unit']} {row['line']}: {row['reason']}" + (f" (id {row['source_id']!r})" if row["source_id"] else "")
 
 
 def summary_line(result: "IngestResult") -> str:
@@ -204,13 +217,13 @@ def pull(
 
     Example: memsync pull langgraph --reconcile
     """
-    from memsync_pipeline.ingest import inbox
-    from memsync_pipeline.ingest.sql import pull as sql_source
+    from memsync_pipeline.ingest.inbox import load_inbox
+    from memsync_pipeline.ingest.sql.pull import pull
 
     with open_home() as store:
-        batch = sql_source.pull(store, name, reconcile=reconcile, confirm_deletes=confirm_deletes)
+        batch = pull(store, name, reconcile=reconcile, confirm_deletes=confirm_deletes)
         if name is None:
-            files = inbox.load_inbox(store)
+            files = load_inbox(store)
             batch.results += files.results
             batch.errors += files.errors
         for result in batch.results:
