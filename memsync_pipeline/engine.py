@@ -12,9 +12,9 @@ from memsync_pipeline.model.scope import Scope, checked_scope
 from memsync_pipeline.model.snapshot import Snapshot
 from memsync_pipeline.operations.status import status
 from memsync_pipeline.pipeline.reads import published_snapshot
+from memsync_pipeline.pipeline.recall import recall
 from memsync_pipeline.pipeline.refresh import refresh
 from memsync_pipeline.pipeline.why import explain
-from memsync_pipeline.search.ranking import search
 from memsync_pipeline.snapshots.feed import PAGE, InsightChange, read_changes
 from memsync_pipeline.snapshots.freshness import Selection, all_scopes
 from memsync_pipeline.store import open_store
@@ -87,7 +87,7 @@ class Engine:
         self, query: str, tenant: str, user: str | None = None, *, limit: int = 10, record: bool = True
     ) -> list[dict[str, Any]]:
         """Search memories and their reasons, best first. Hits count as the `user`'s recalls, unless `record` is off."""
-        found = search(self._store, checked_scope(tenant, user), query, limit=limit, record_recalls=record)
+        found = recall(self._store, checked_scope(tenant, user), query, limit=limit, record_recalls=record)
         return [hit.to_json() for hit in found.hits]
 
     def why(self, id: int | str, tenant: str, user: str | None = None) -> dict[str, Any]:

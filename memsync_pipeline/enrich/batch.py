@@ -163,7 +163,7 @@ class _Batch:
         outbox.mark_unpublished(db, outbox.MEMORY, sorted({memory_id for memory_id, _ in touched}))
 
     def _settle(self, db: Db) -> Edits:
-        settled = self.comparison.write(db, self.tenant_scope_id, self.edits, self.progress.keys())
+        settled = self.comparison.write(db, self.tenant_id, self.tenant_scope_id, self.edits, self.progress.keys())
         count_rows(self.counts, settled.after.values(), settled.before.values())
         related = {relation.scope_id for relation in self.comparison.relations}
         for scope_id in related.union(scope_id for _, scope_id in settled.after):

@@ -19,10 +19,11 @@ class Decisions(Owned):
     standing: str = column(
         "`holds`, `contested`, `superseded` or `undermined`.", isin=["holds", "contested", "superseded", "undermined"]
     )
-    cause: str = optional("What befell the root: `deleted`, `edited`, `contradicted` or `superseded`.")
+    cause: str = optional("What befell the root: `deleted`, `edited`, `contradicted`, `superseded` or `replaced`.")
+    inferred: bool = column("The cause is `replaced`: the reader inferred it from the texts, and no edge says so.")
     steps: int = optional("Links from the decision to the root; 0 if it is the root itself.", ge=0)
     root_memory_id: int = optional("The memory at which the trouble starts; null for a journal entry.")
-    rival_memory_id: int = optional("The memory that contradicts the root, or was chosen over it.")
+    rival_memory_id: int = optional("The memory that contradicts or replaces the root, or was chosen over it.")
     contested_by: str = optional("The rival's writer, if that is another user.")
     decision: str = optional("The `decision` of its meta.")
     confidence: float = optional("The writer's own confidence, 0 to 1.", ge=0, le=1)

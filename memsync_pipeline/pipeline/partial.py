@@ -7,6 +7,7 @@ from memsync_pipeline.enrich import enrich
 from memsync_pipeline.model.evidence import Strategy
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.pipeline import stages
+from memsync_pipeline.pipeline.reader import fetch_reader, prepare_reader
 from memsync_pipeline.pipeline.refresh import (
     SCOPES_PER_TRANSACTION,
     Refreshed,
@@ -36,6 +37,7 @@ def run_stages(
 ) -> StagesRun:
     """The chosen stages of these scopes. Each first catches up on what it needs of the stages before it."""
     synthesiser = open_synthesiser(store)
+    fetch_reader(store.settings)
     result = StagesRun(failed=enrich(store, scopes))
     for some in chunks([scope for scope in scopes if scope not in result.failed], SCOPES_PER_TRANSACTION):
         for strategy in samples:
@@ -51,6 +53,7 @@ def run_stages(
 
 
 def enrich_everyone(store: Store) -> Refreshed:
+    prepare_reader(store)
     result = Refreshed(failed=enrich(store, all_scopes(store, Selection(kind="tenant"))))
     result.add(publish(store))
     return result

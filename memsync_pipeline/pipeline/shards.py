@@ -13,6 +13,7 @@ from typing import Literal
 from memsync_pipeline.enrich import enrich
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.synthesis import Synthesiser
+from memsync_pipeline.pipeline.reader import fetch_reader, prepare_reader
 from memsync_pipeline.pipeline.refresh import (
     PARALLEL_CHANGES,
     SCOPES_PER_TRANSACTION,
@@ -38,6 +39,8 @@ _USERS = Selection(kind="user")
 
 def plan_shards(store: Store, run_id: str, stage: Stage) -> list[int]:
     """Split the due users that no other run holds. Returns the shards' ids, in the order to start them."""
+    if stage == "enrich":
+        prepare_reader(store)
     with store.lock("plan"):
         due = due_scopes(store, _USERS, back_off=True)
         with store.write() as db:
@@ -90,6 +93,7 @@ def _add_shard(db: Db, run_id: str, stage: Stage, users: Iterable[Scope]) -> Non
 
 def enrich_shard(store: Store, shard_id: int) -> int:
     """Returns how many users this call worked on."""
+    fetch_reader(store.settings)  # this may be another machine
     with _claim(store, shard_id) as users:
         failed = enrich(store, users)
         with store.write() as db:

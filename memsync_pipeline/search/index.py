@@ -16,9 +16,10 @@ from numpy.typing import NDArray
 
 from memsync_pipeline.model.meta import followed_meta
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.search.terms import pieces, term, words
+from memsync_pipeline.search.terms import pieces, term
 from memsync_pipeline.store import Db, Row, Store
 from memsync_pipeline.store.queries import column_json, column_text, hold, in_scope, owned, run_in, select_in
+from memsync_pipeline.text.tokens import words
 
 PIECE = np.dtype([("node", "<i8"), ("length", "<u4")])
 """A record's pieces are adjacent, in the order of `terms.pieces`. Node 0 marks those of a record that has changed."""

@@ -12,10 +12,11 @@ from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.times import now, to_stored
 from memsync_pipeline.model.unicode import check_marks
 from memsync_pipeline.search.index import read_postings, update_index
-from memsync_pipeline.search.terms import pieces, query_terms, term, words
+from memsync_pipeline.search.terms import pieces, query_terms, term
 from memsync_pipeline.store import Db, Store
 from memsync_pipeline.store.memories import MemoryFilter, load_memories
 from memsync_pipeline.store.records import StoredEntry, StoredMemory
+from memsync_pipeline.text.tokens import words
 
 MAX_HITS = 1000
 MAX_QUERY_TERMS = 256
@@ -38,11 +39,19 @@ class Hit(NamedTuple):
     field: str
     """Where the best match is: `text`, `summary` or a path such as `meta.alternatives[1]`."""
     excerpt: str
+    standing: str = "holds"
+    replaced_by: int | None = None
+    """The memory that supersedes it."""
+    inferred: bool = False
+    """Its standing comes from the reader, and not from an edge."""
+
+    def standing_json(self) -> dict[str, Any]:
+        return {"standing": self.standing, "replaced_by": self.replaced_by, "inferred": self.inferred}
 
     def to_json(self) -> dict[str, Any]:
         names = ("memory_id", "source_id", "uuid", "user_id", "text", "created_at")
         found = {"score": self.score, "field": self.field, "excerpt": self.excerpt}
-        return {name: getattr(self.memory, name) for name in names} | found
+        return {name: getattr(self.memory, name) for name in names} | found | self.standing_json()
 
 
 class Results(NamedTuple):
@@ -166,12 +175,8 @@ def search(
     *,
     limit: int = 10,
     where: MemoryFilter | None = None,
-    record_recalls: bool = False,
 ) -> Results:
-    """The scope's best memories for any text.
-
-    `record_recalls` is for an agent or application that searches for a user. A tenant-wide search is nobody's recall.
-    """
+    """The scope's best memories for any text, by their words alone."""
     check_limit(limit)
     update_index(store, scope)
     hits: list[Hit] = []
@@ -185,12 +190,10 @@ def search(
                     hits.append(Hit(memory, match.score, *ranking.locate(match, memory)))
             if len(hits) == limit:
                 break
-    if hits and record_recalls and scope.user_id is not None:
-        _record_recalls(store, query, hits)
     return Results(hits, ranking.candidates, ranking.searched)
 
 
-def _record_recalls(store: Store, query: str, hits: list[Hit]) -> None:
+def add_recalls(store: Store, query: str, hits: list[Hit]) -> None:
     kept = query[:_KEPT_QUERY_CHARACTERS].replace("\x00", " ").encode(errors="replace").decode()
     at = to_stored(now())
     with store.write() as db:

@@ -1,24 +1,11 @@
 """Turn text into search terms, and a record into the pieces that are scored on their own."""
 
-import re
-import threading
 import zlib
 from collections.abc import Iterator
 from typing import Any
 
-import Stemmer
-
 from memsync_pipeline.model.meta import Meta, has_reasons
-from memsync_pipeline.model.unicode import normalize
-
-# Thai, Lao, Myanmar, Khmer, kana, Han and Hangul, whose words are not set apart by spaces (or carry particles).
-_UNSPACED = "\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7a3"
-_UNSPACED += "\U00020000-\U0003134f"
-_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
-# `\w` leaves out the vowel signs of Indic scripts, which would cut their words apart.
-_WORD = re.compile("(?:[^\\W_]|[\u0900-\u0963\u0966-\u0dff])+|[\u2600-\u27bf\U0001f300-\U0001faff]")
-_ASCII_WORD = re.compile("[a-z0-9]+")
-_ACCENT = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f]")
+from memsync_pipeline.text.tokens import stem, words
 
 _STOP_WORDS = frozenset(
     """a about an and any are as at be been but by can could d did didn do does doesn don for from had has hasn have he
@@ -27,26 +14,10 @@ _STOP_WORDS = frozenset(
     you your""".split()  # noqa: SIM905
 )
 
-_stemmers = threading.local()
-
-
-def words(text: str) -> list[str]:
-    """Lower-case words without accents. A run of an unspaced script gives each character and each pair."""
-    if text.isascii():
-        return _ASCII_WORD.findall(text.lower())
-    folded = normalize(_ACCENT.sub("", normalize(text, "NFKD").casefold()))
-    found = _WORD.findall(_UNSPACED_RUN.sub(" ", folded))
-    for run in _UNSPACED_RUN.findall(folded):
-        found += run
-        found += (run[start : start + 2] for start in range(len(run) - 1))
-    return found
-
 
 def term(word: str) -> int:
     """The checksum of the word's stem: all that the index keeps of it."""
-    if not hasattr(_stemmers, "english"):
-        _stemmers.english = Stemmer.Stemmer("english", 0)
-    return zlib.crc32(_stemmers.english.stemWord(word).encode())
+    return zlib.crc32(stem(word).encode())
 
 
 def query_terms(query: str) -> list[int]:

@@ -32,6 +32,7 @@ def _read(db: Db, memory_ids: list[int]) -> Rows:
         if row.is_decision:
             created_at = from_stored(row.created_at)
             details = {
+                "inferred": seen.is_inferred,
                 "root_memory_id": _memory_id(seen.root_node),
                 "rival_memory_id": _memory_id(seen.rival_node),
                 "decision": reasons.get("decision"),

@@ -214,6 +214,8 @@ class _Tree:
             row = self._standing(node)
             standing = row.standing if row and (row.is_decision or row.cause) else None
             step |= {"kind": "memory", "memory_id": node, "standing": standing, "cause": row.cause if row else None}
+            if row and row.is_inferred:
+                step |= {"inferred": True, "replaced_by": row.rival_node}
             if meta is None and (problem := meta_problem(record.meta_json)):
                 step["meta_error"] = problem
         else:

@@ -13,7 +13,14 @@ from memsync_pipeline.store.memories import load_memories
 from memsync_pipeline.store.queries import in_scope
 from memsync_pipeline.store.records import StoredMemory
 from memsync_pipeline.text.masking import mask
-from memsync_pipeline.why.standing import LOW_CONFIDENCE, Fault, StandingRow, fault_is_seen_sql, read_standings
+from memsync_pipeline.why.standing import (
+    LOW_CONFIDENCE,
+    REPLACED,
+    Fault,
+    StandingRow,
+    fault_is_seen_sql,
+    read_standings,
+)
 
 MAX_RISKS = 20
 """The newest decisions at risk get an insight each. In a user's snapshot, older ones get one for each cause."""
@@ -117,7 +124,8 @@ def _fate(fault: Fault, memories: dict[int, StoredMemory]) -> str:
     # The quote is the new wording, which the decision never rested on.
     edited = "has since been edited to say this" if fault.root_node in memories else "has been edited since"
     fate = {"deleted": "has since been deleted", "edited": edited}.get(fault.cause)
-    return f"{joint} {fate or f'is {fault.cause} by {_named(fault.rival_node, fault, memories)}'}."
+    inferred = " (inferred from their words)" * (fault.cause == REPLACED)
+    return f"{joint} {fate or f'is {fault.cause} by {_named(fault.rival_node, fault, memories)}'}{inferred}."
 
 
 def _heading(decision: StoredMemory) -> str:
@@ -140,11 +148,14 @@ def _risk(
     title = f"{fault.standing.capitalize()} decision: {_heading(decision)}"
     title += f" (basis {fault.cause})" if fault.steps else ""
     # The links are certain; how much they matter is less so with each step.
-    confidence = max(0.6, 0.95 - 0.05 * max(fault.steps - 1, 0) - 0.1 * (fault.cause == "edited"))
+    confidence = max(0.6, 0.95 - 0.05 * max(fault.steps - 1, 0) - {"edited": 0.1, REPLACED: 0.2}.get(fault.cause, 0))
     insight = _insight(scope, "risk", decision.memory_id, title, text, cited, confidence)
     insight["category"] = f"{fault.standing}_decision"
     place = "It is" if not fault.steps else "What it rests on was"
-    insight["meta"] = {"rationale": f"{place} {fault.cause}, going by the edges and evidence in the records' meta."}
+    source = (
+        "as the reader infers" if fault.cause == REPLACED else "going by the edges and evidence in the records' meta"
+    )
+    insight["meta"] = {"rationale": f"{place} {fault.cause}, {source}."}
     return insight
 
 

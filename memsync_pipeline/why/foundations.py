@@ -1,4 +1,4 @@
-"""Find which of the records that a memory rests on have been edited or deleted since."""
+"""Find which of the records that a memory rests on have been edited, replaced or deleted since."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -31,6 +31,11 @@ class Foundations:
             (link.source_node, link.target_ref): link for link in links if link.relation in SOURCE_RESTS_ON_TARGET
         }
         foundations = {foundation for _, _, foundation in self._rests}
+        sql = """
+            SELECT f.memory_id, f.replaced_by, s.tenant_id FROM facts f JOIN scopes s ON s.scope_id = f.scope_id
+            JOIN memories m ON m.memory_id = f.replaced_by WHERE f.memory_id IN :keys"""
+        rows = select_in(db, sql, [node for node in nodes if node > 0])
+        self.replaced_by: dict[int, int] = {row[0]: row[1] for row in rows if row.tenant_id == tenant_id}
         named = {*nodes, *foundations, *(link.source_node or 0 for link in links)}
 
         sql = """
@@ -46,13 +51,14 @@ class Foundations:
             GROUP BY memory_id"""
         writers = {node for link, dependent, _ in self._rests for node in (link.owner_node, dependent)}
         self._restated: dict[int, int] = {row[0]: row[1] for row in select_in(db, sql, writers)}
-        # Each edit as (the newest memory, the revision) at that moment.
-        self._edits: defaultdict[int, list[tuple[int, float]]] = defaultdict(list)
+        # Each edit as the revision and the newest memory at that moment, and whether the text then said something else.
+        self._edits: defaultdict[int, list[tuple[float, int, bool]]] = defaultdict(list)
         sql = """
-            SELECT memory_id, newest_memory_id, revision_id FROM revisions
-            WHERE memory_id IN :keys AND text_changed = 1"""
-        for node, newest, revision in select_in(db, sql, foundations):
-            self._edits[node].append((newest, revision))
+            SELECT r.memory_id, revision_id, newest_memory_id, r.text, m.text
+            FROM revisions r JOIN memories m ON m.memory_id = r.memory_id
+            WHERE r.memory_id IN :keys AND text_changed = 1"""
+        for node, revision, newest, then, now in select_in(db, sql, foundations):
+            self._edits[node].append((revision, newest, text_digest(then) != text_digest(now)))
         self._note_replacements(db, tenant_id, [self.memories[node] for node in foundations & self.memories.keys()])
         sql = "SELECT node, max(newest_revision_id) FROM tombstones WHERE node IN :keys GROUP BY node"
         self._deleted: dict[int, int] = {row[0]: row[1] for row in select_in(db, sql, foundations)}
@@ -66,8 +72,9 @@ class Foundations:
         for row in select_in(db, sql, {source_id for _, source_id in nodes}, tenant_id=tenant_id):
             if node := nodes.get((row.user_id, row.source_id)):
                 text = db.value("SELECT text FROM memories WHERE memory_id = :node", node=node)
-                if text_digest(text) != (row.digest or text_digest(row.text)):
-                    self._edits[node].append((row.newest_memory_id, row.newest_revision_id + 0.5))
+                # The first format's digests are of the exact text.
+                if (row.digest or text_digest(row.text)) not in (text_digest(text), text_digest(text, exact=True)):
+                    self._edits[node].append((row.newest_revision_id + 0.5, row.newest_memory_id, True))
 
     def is_live(self, node: int) -> bool:
         return node in self.memories or node in self._entries
@@ -88,9 +95,10 @@ class Foundations:
             yield from self._imported(self.memories[node])
 
     def _edited_under(self, dependent: int, foundation: int, owner: int) -> bool:
-        """Whether the foundation's text changed after the dependent was stored and its reasons last written."""
+        """Whether the foundation said something else when the dependent was stored or its reasons last written."""
         restated = max(self._restated.get(dependent, 0), self._restated.get(owner, 0))
-        return any(newest >= dependent and revision >= restated for newest, revision in self._edits.get(foundation, ()))
+        since = [edit for edit in self._edits.get(foundation, ()) if edit[0] >= restated and edit[1] >= dependent]
+        return bool(since) and min(since)[2]
 
     def _imported(self, memory: Row) -> Iterator[Lapsed]:
         """What had befallen it before it came in an archive, for as long as the same would count here."""

@@ -11,6 +11,7 @@ from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.store import MAX_LIST, Db, outbox
 from memsync_pipeline.store.queries import column_text, hold, in_scope, run_in, select_in
 from memsync_pipeline.store.sets import chunks
+from memsync_pipeline.text.tokens import essence
 
 SOURCE_RESTS_ON_TARGET = ("derived_from", "motivated_by", "caused_by")
 TARGET_RESTS_ON_SOURCE = ("supports", "explains")
@@ -226,8 +227,10 @@ def relink(db: Db, tenant_id: str, nodes: Collection[int], arrived: Collection[s
     return {*nodes, *(node for link in before | after for node in link.subjects)}
 
 
-def text_digest(text: object) -> str:
-    return hashlib.blake2b(column_text(text).encode(), digest_size=8).hexdigest()
+def text_digest(text: object, *, exact: bool = False) -> str:
+    """Unless `exact`, a comma or a capital does not change it."""
+    said = column_text(text) if exact else essence(column_text(text))
+    return hashlib.blake2b(said.encode(), digest_size=8).hexdigest()
 
 
 def settle_tombstones(db: Db, tenant_id: str) -> set[int]:

@@ -55,7 +55,11 @@ def _heading(step: dict[str, Any]) -> str:
     if kind == "entry":
         return one_line(f"journal {step['source_id']} ({step['session_id']}, {step['speaker']}): {step['text']}", 400)
     name = f"memory {step['memory_id']}" + ("" if step["source_id"] == step["id"] else f" ({step['source_id']})")
-    marks = [step["standing"], "edited since" if step.get("edited_since") else None]
+    marks = [
+        step["standing"],
+        step.get("inferred") and "inferred",
+        "edited since" if step.get("edited_since") else None,
+    ]
     standing = "".join(f" [{mark}]" for mark in marks if mark)
     return f"{one_line(name)}{standing}: {one_line(step['text'])}"
 

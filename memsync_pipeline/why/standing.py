@@ -23,6 +23,8 @@ Standing = Literal["holds", "contested", "superseded", "undermined"]
 LOW_CONFIDENCE = 0.5
 """A self-rated confidence below this is a skepticism point."""
 
+REPLACED = "replaced"
+"""The one cause that is inferred from the memories' texts, and not read from their meta."""
 _CAUSES = {"chose_over": "superseded", "contradicts": "contradicted"}
 
 
@@ -44,7 +46,7 @@ class Fault(NamedTuple):
     def standing(self) -> Standing:
         if self.steps:
             return "undermined"
-        return "superseded" if self.cause == "superseded" else "contested"
+        return "superseded" if self.cause in ("superseded", REPLACED) else "contested"
 
 
 class StandingRow(NamedTuple):
@@ -75,6 +77,10 @@ class StandingRow(NamedTuple):
         nodes = self.root_node or 0, self.rival_node or 0
         writer = self.contested_by if not self.steps and self.rival_node == self.contest_node else None
         return Fault(self.via_others, self.steps or 0, self.via_node or 0, self.cause, *nodes, writer or "")
+
+    @property
+    def is_inferred(self) -> bool:
+        return self.cause == REPLACED
 
     def with_fault(self, fault: Fault | None) -> Self:
         columns: dict[str, Any] = {name: fault and getattr(fault, name) for name in _FAULT_COLUMNS}
@@ -177,7 +183,8 @@ def compute_standings(db: Db, tenant_id: str, nodes: Collection[int]) -> dict[in
         if not link.is_foreign:
             backed.add(dependent)
 
-    strongest: dict[int, Fault] = {}
+    # What the writers' own edges say comes after this, and wins.
+    strongest = {node: Fault(0, 0, node, REPLACED, node, rival) for node, rival in foundations.replaced_by.items()}
     contests: dict[int, Link] = {}
     for link in sorted(rivalries, key=lambda link: (link.relation == "chose_over", link.source_node or 0)):
         rival, node = link.source_node, link.target_node

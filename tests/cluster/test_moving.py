@@ -10,8 +10,8 @@ import sqlalchemy as sa
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.operations.verification import verify
 from memsync_pipeline.pipeline.reads import read_snapshot
+from memsync_pipeline.pipeline.recall import recall
 from memsync_pipeline.pipeline.refresh import refresh
-from memsync_pipeline.search.ranking import search
 from memsync_pipeline.settings import load_settings
 from memsync_pipeline.snapshots.feed import read_changes
 from memsync_pipeline.snapshots.freshness import all_scopes
@@ -50,7 +50,7 @@ def all_rows(store):
 
 
 def answers(store, secret):
-    hits = search(store, ANA, f"{WORD} garden").hits
+    hits = recall(store, ANA, f"{WORD} garden").hits
     return {
         "snapshots": [read_snapshot(store, scope).parsed() for scope in all_scopes(store)],
         "hits": [hit.to_json() for hit in hits],
@@ -100,7 +100,7 @@ def test_pending_changes_survive_and_no_id_is_given_out_again(store, target, mem
         assert "risk" in {change["kind"] for change in read_changes(moved, after=cursor)}
         write(moved, ADD, id="later", text="Bought running shoes")
         assert dirty(moved)
-        assert [hit.to_json()["memory_id"] for hit in search(moved, ANA, "shoes", record_recalls=True).hits] == [4]
+        assert [hit.to_json()["memory_id"] for hit in recall(moved, ANA, "shoes", record_recalls=True).hits] == [4]
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ import polars as pl
 
 from memsync_pipeline.ingest.loading import IngestOptions, ingest_file
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.pipeline.recall import recall
 from memsync_pipeline.pipeline.refresh import refresh
-from memsync_pipeline.search.ranking import search
 from memsync_pipeline.why.dream import dream_tick
 from memsync_pipeline.why.journal import store_entries
 from tests.pipeline.builders import day, everyday, memory, write
@@ -77,7 +77,7 @@ def plant(store, folder):
         store, user, [entry | {"id": "diary", "text": f"Called {WORD} today"}, entry | {"text": "Called the bank"}]
     )
     dream_tick(store)
-    assert len(search(store, user, f"{WORD} garden", record_recalls=True).hits) > 3
+    assert len(recall(store, user, f"{WORD} garden", record_recalls=True).hits) > 3
     refresh(store)
     return paths
 

@@ -13,6 +13,7 @@ from memsync_pipeline.enrich.risks.totals import add_to_risks
 from memsync_pipeline.enrich.rows import Edits, RowKey
 from memsync_pipeline.model.evidence import Passage
 from memsync_pipeline.store import Db, Store
+from memsync_pipeline.why.standing import update_standings
 
 _what_was_compared = attrgetter("wording_hash", "created_at", "reader", "analysis")
 _OUTCOMES = ("risk_id", "risk_state", "resolved_by", "replaced_by")
@@ -25,12 +26,17 @@ class Comparison:
     passages: list[StoredPassage] = field(default_factory=list)
     relations: list[Relation] = field(default_factory=list)
 
-    def write(self, db: Db, tenant_scope_id: int, edits: Edits, scope_ids: Collection[int]) -> Edits:
+    def write(self, db: Db, tenant_id: str, tenant_scope_id: int, edits: Edits, scope_ids: Collection[int]) -> Edits:
         """Call it once `edits` are written and these users' `as_of` is set. Returns the further edits that it made."""
         write_passages(db, self.gone, self.passages)
         settled = settle_states(db, edits, self.gone, self.relations, scope_ids)
         before, after = ([*first.values(), *then.values()] for first, then in zip(edits, settled, strict=True))
         add_to_risks(db, tenant_scope_id, before, after)
+        # Only this user's snapshot and the tenant's are told of what a replaced fact undermines.
+        if replaced := [
+            key[0] for key, row in settled.after.items() if row.replaced_by != settled.before[key].replaced_by
+        ]:
+            update_standings(db, tenant_id, replaced)
         return settled
 
 

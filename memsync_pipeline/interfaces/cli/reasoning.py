@@ -48,18 +48,20 @@ def recall(
 
     Example: memsync recall "Why did we drop the full integration suite" --tenant acme
     """
-    from memsync_pipeline.search.ranking import search
+    from memsync_pipeline.pipeline import recall as recalling
     from memsync_pipeline.why.journal import recall_entries
     from memsync_pipeline.why.outline import one_line
 
     scope = Scope(tenant, user)
     with open_home() as store:
-        results = search(store, scope, query, limit=limit)
+        results = recalling.recall(store, scope, query, limit=limit)
         in_journal = 0 if as_json or not query.strip() else recall_entries(store, scope, query, limit=1).candidates
     if as_json:
         say_json([hit.to_json() for hit in results.hits])
-    for memory, score, field, excerpt in () if as_json else results.hits:
+    for memory, score, field, excerpt, standing, replaced_by, inferred in () if as_json else results.hits:
         names = [memory.source_id] * (memory.source_id != memory.uuid) + [f"user {memory.user_id}"] * (user is None)
+        if standing != "holds":
+            names.append(standing + f" by memory {replaced_by}" * bool(replaced_by) + " (inferred)" * inferred)
         say(one_line(", ".join([f"memory {memory.memory_id}", *names, f"score {score:.2f}, matched in {field}"]), 600))
         say(f"  {excerpt if field == 'text' else one_line(memory.text, _TEXT_WIDTH)}")
         if field != "text":

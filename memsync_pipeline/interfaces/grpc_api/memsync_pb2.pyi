@@ -340,18 +340,24 @@ class QueryResponse(_message.Message):
     def __init__(self, memories: _Optional[_Iterable[_Union[Recalled, _Mapping]]] = ..., total_candidates: _Optional[int] = ...) -> None: ...
 
 class Recalled(_message.Message):
-    __slots__ = ("record", "memory_id", "relevance_score", "matched_field", "excerpt")
+    __slots__ = ("record", "memory_id", "relevance_score", "matched_field", "excerpt", "standing", "replaced_by", "inferred")
     RECORD_FIELD_NUMBER: _ClassVar[int]
     MEMORY_ID_FIELD_NUMBER: _ClassVar[int]
     RELEVANCE_SCORE_FIELD_NUMBER: _ClassVar[int]
     MATCHED_FIELD_FIELD_NUMBER: _ClassVar[int]
     EXCERPT_FIELD_NUMBER: _ClassVar[int]
+    STANDING_FIELD_NUMBER: _ClassVar[int]
+    REPLACED_BY_FIELD_NUMBER: _ClassVar[int]
+    INFERRED_FIELD_NUMBER: _ClassVar[int]
     record: Record
     memory_id: int
     relevance_score: float
     matched_field: str
     excerpt: str
-    def __init__(self, record: _Optional[_Union[Record, _Mapping]] = ..., memory_id: _Optional[int] = ..., relevance_score: _Optional[float] = ..., matched_field: _Optional[str] = ..., excerpt: _Optional[str] = ...) -> None: ...
+    standing: str
+    replaced_by: int
+    inferred: bool
+    def __init__(self, record: _Optional[_Union[Record, _Mapping]] = ..., memory_id: _Optional[int] = ..., relevance_score: _Optional[float] = ..., matched_field: _Optional[str] = ..., excerpt: _Optional[str] = ..., standing: _Optional[str] = ..., replaced_by: _Optional[int] = ..., inferred: _Optional[bool] = ...) -> None: ...
 
 class Record(_message.Message):
     __slots__ = ("id", "text", "content", "meta", "store", "created_at", "updated_at", "version", "metadata_json", "associations", "emotion", "importance", "topic", "content_type", "tags")

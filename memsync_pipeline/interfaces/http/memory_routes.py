@@ -23,7 +23,7 @@ from memsync_pipeline.model.fields import dump_json
 from memsync_pipeline.model.meta import parse_meta
 from memsync_pipeline.model.records import NewMemory
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.search.ranking import search
+from memsync_pipeline.pipeline.recall import recall
 from memsync_pipeline.store import Store, memories
 from memsync_pipeline.store.queries import in_scope
 from memsync_pipeline.store.records import StoredMemory
@@ -167,13 +167,14 @@ def query(call: Context, body: shapes.QueryRequest) -> shapes.QueryReply:
     started = time.perf_counter()
     where = _query_filter(body.filters) if body.filters else None
     limit = min(max(body.k, 1), shapes.MAX_K)
-    hits = search(call.store, call.user, body.query, limit=limit, where=where, record_recalls=True).hits
+    hits = recall(call.store, call.user, body.query, limit=limit, where=where, record_recalls=True).hits
     found = [memory_json(hit.memory) for hit in hits]
     for memory, hit in zip(found, hits, strict=True):
         memory["score"], memory["matched_field"] = hit.score, hit.field
+        memory["standing"], memory["replaced_by"] = hit.standing, hit.replaced_by
     return shapes.QueryReply(
         memories=found,
-        context="\n".join(f"- {hit.memory.text}" for hit in hits),
+        context="\n".join(f"- {'(no longer true) ' * bool(hit.replaced_by)}{hit.memory.text}" for hit in hits),
         latency_ms=round((time.perf_counter() - started) * 1000, 1),
         session_id=body.session_id,
     )

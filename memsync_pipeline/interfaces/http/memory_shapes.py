@@ -170,6 +170,8 @@ class Memory(TypedDict):
     updated_at: str
     score: NotRequired[float]
     matched_field: NotRequired[str]
+    standing: NotRequired[str]
+    replaced_by: NotRequired[int | None]
 
 
 def memory_json(memory: StoredMemory) -> Memory:

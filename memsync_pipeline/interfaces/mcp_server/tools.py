@@ -133,6 +133,7 @@ def _hit(recalled: dict[str, Any]) -> dict[str, Any]:
         "record_id": record["id"],
         "text": requests.text_of(record["content"]),
         **{name: recalled[name] for name in ("memory_id", "relevance_score", "matched_field", "excerpt")},
+        **{name: recalled[name] for name in ("standing", "replaced_by", "inferred")},
         "store": record["store"],
         "fidelity": record["fidelity"]["score"],
         "emotion": strongest if record["emotion"][strongest] > 0 else None,

@@ -10,6 +10,7 @@ from memsync_pipeline.interfaces.why_plane.replies import Reply
 from memsync_pipeline.model.fields import new_uuid
 from memsync_pipeline.model.records import Gate, MemoryChange, NewEntry, NewMemory, StoreName
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.pipeline import recall as recalling
 from memsync_pipeline.pipeline.why import walk
 from memsync_pipeline.search import ranking as search
 from memsync_pipeline.store import Store, memories
@@ -84,7 +85,7 @@ def recall(store: Store, user: Scope, request: requests.RecallRequest) -> Reply:
         return not is_faded
 
     if cue.text:
-        found = search.search(
+        found = recalling.recall(
             store, user, cue.text, limit=request.limit, where=wanted, record_recalls=request.reconsolidate
         )
     elif any((cue.model_extra or {}).values()):
@@ -92,7 +93,8 @@ def recall(store: Store, user: Scope, request: requests.RecallRequest) -> Reply:
     else:
         with store.read() as db:
             dated = list(islice(filter(wanted, memories.each_memory(db, user)), request.limit)) if cue.temporal else []
-        found = search.Results([search.Hit(memory, 1.0, "", "") for memory in dated], len(dated), len(dated))
+            hits = recalling.with_standings(db, user, [search.Hit(memory, 1.0, "", "") for memory in dated])
+        found = search.Results(hits, len(dated), len(dated))
     with store.read() as db:
         records = memories.memory_records(db, [hit.memory for hit in found.hits])
     return {
@@ -114,6 +116,7 @@ def _recalled(hit: search.Hit, record: dict[str, Any]) -> Reply:
         "relevance_score": hit.score,
         "matched_field": hit.field or None,
         "excerpt": hit.excerpt or None,
+        **hit.standing_json(),
         "activation_path": None,
         "rendered_content": record["content"],
     }

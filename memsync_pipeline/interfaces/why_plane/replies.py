@@ -38,6 +38,9 @@ class Recalled(TypedDict):
     memory_id: int
     relevance_score: float
     matched_field: str | None
+    standing: str
+    replaced_by: int | None
+    inferred: bool
     excerpt: str | None
     activation_path: None
     rendered_content: Content

@@ -44,7 +44,9 @@ def subtract_memories(db: Db, user: ScopeState, tenant: ScopeState, source_ids: 
     update_leaders(db, edits)
     db.run("UPDATE scopes SET active_at = :at WHERE scope_id = :id", at=_active_at(db, user), id=user.scope_id)
     update_newest(db, [user.scope_id])
-    settled = Comparison({row.key for row in erased}).write(db, tenant.scope_id, edits, [user.scope_id])
+    settled = Comparison({row.key for row in erased}).write(
+        db, tenant.tenant_id, tenant.scope_id, edits, [user.scope_id]
+    )
     count_rows(counts, settled.after.values(), settled.before.values())
     add_to_totals(db, tenant.scope_id, counts)
     outbox.mark_unpublished(db, outbox.MEMORY, (memory_id for memory_id, _ in (*edits.before, *settled.before)))
