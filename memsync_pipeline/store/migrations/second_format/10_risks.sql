@@ -51,7 +51,7 @@ CREATE TABLE relations (
     -- The risk that it resolves.
     risk_id BIGINT,
     PRIMARY KEY (scope_id, earlier_id, later_id)
-) $clustered;
+);
 CREATE INDEX relations_by_later ON relations (scope_id, later_id);
 CREATE INDEX relations_by_risk ON relations (scope_id, risk_id) WHERE risk_id IS NOT NULL;
 CREATE INDEX relations_conflicting ON relations (scope_id, later_id, earlier_id) WHERE relation = 'conflicts';
