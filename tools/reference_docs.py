@@ -68,24 +68,40 @@ def commands(group: Any, path: str) -> Iterator[tuple[str, Any]]:
             yield f"{path} {name}", command
 
 
+def argument(option: Any) -> tuple[str, str]:
+    """Its names, and what to say of it."""
+    names = "/".join(
+        f"`{name if name.startswith('-') else name.upper()}`" for name in option.opts + option.secondary_opts
+    )
+    choices = ", ".join(option.type_descriptor.choices or ())
+    is_plain = option.default is None or option.default is False or option.default == "default"
+    notes = [option.help, choices and f"({choices})", not is_plain and f"Default: `{option.default}`."]
+    return names, " ".join(filter(None, notes))
+
+
 def cli_page() -> Iterator[str]:
     yield "# Commands\n"
     yield "Results go to stdout and progress to stderr; `--json` prints one JSON value."
     yield "The exit status is 0 when done, 1 on failure, 2 for bad usage, and 3 when done with some rows rejected."
-    yield "`memsync --version` prints the version."
+    yield "`--tenant` and `--user` name a scope; commands that work on records default both to `default`."
+    yield "`memsync --version` prints the version. An argument is explained where it first appears."
+    explained = {
+        ("`--tenant`", "The tenant's id."),
+        ("`--user`", "The user's id."),
+        ("`--json`", "Print one JSON value."),
+    }
     for name, command in commands(typer.main.get_command(build_app()), "memsync"):
         description, _, example = inspect.cleandoc(command.help).partition("Example:")
-        yield f"\n## {name}\n\n{description.strip()}\n\n```sh\n{example.strip()}\n```"
-        rows = []
-        for option in command.params:
-            names = [*option.opts, *option.secondary_opts]
-            shown = ", ".join(f"`{flag}`" if flag.startswith("-") else f"`{flag.upper()}`" for flag in names)
-            choices = ", ".join(f"`{choice}`" for choice in option.type_descriptor.choices or ())
-            default = "" if option.default is None or option.default is False else f"`{option.default}`"
-            meaning = f"{option.help or ''} {f'One of {choices}.' if choices else ''}"
-            rows.append([shown, "required" if option.required else default, meaning])
-        if rows:
-            yield from table(["Argument", "Default", "Meaning"], rows)
+        yield f"\n## {name}\n\n{' '.join(description.split())}"
+        if example.strip() != name:
+            yield f"\n    {example.strip()}"
+        arguments = list(map(argument, command.params))
+        lines = [f"- {names}: {meaning}" for names, meaning in arguments if (names, meaning) not in explained]
+        if known := [names for names, meaning in arguments if (names, meaning) in explained]:
+            lines.append(f"- {', '.join(known)}")
+        explained.update(arguments)
+        if lines:
+            yield "\n" + "\n".join(lines)
 
 
 def pages() -> dict[Path, str]:

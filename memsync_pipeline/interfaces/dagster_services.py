@@ -100,7 +100,7 @@ def _stop(services: "subprocess.Popen[bytes]", telling_end: int) -> None:
     with suppress(subprocess.TimeoutExpired):
         services.wait(_GRACE_SECONDS)
     # Code servers and runs outlive `dagster dev`. The next start takes up an interrupted run's work.
-    with suppress(ProcessLookupError):
+    with suppress(ProcessLookupError, PermissionError):  # macOS raises the latter for a group of zombies
         os.killpg(services.pid, signal.SIGTERM)
         for _ in range(50):
             time.sleep(0.1)

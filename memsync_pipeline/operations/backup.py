@@ -1,10 +1,10 @@
 """Copy what cannot be made again: the store, the settings, the profiles and the erasure receipts."""
 
 import shutil
-import tempfile
 from pathlib import Path
 
 from memsync_pipeline.errors import InvalidInput
+from memsync_pipeline.model.digests import digest
 from memsync_pipeline.operations.files import RECEIPTS_FOLDER
 from memsync_pipeline.operations.status import is_blank
 from memsync_pipeline.settings import SETTINGS_FILE
@@ -27,18 +27,27 @@ def back_up(store: Store, destination: Path) -> Path:
     if is_blank(store):
         raise InvalidInput(f"The store of {home} is empty, so no backup was made. Check MEMSYNC_HOME.")
     destination.parent.mkdir(parents=True, exist_ok=True)
-    draft = Path(tempfile.mkdtemp(prefix=f"{destination.name}.partial-", dir=destination.parent))
-    try:
-        dump_store(store, draft)
-        for name in (SETTINGS_FILE, PROFILES_FILE):
-            if (home / name).exists():
-                shutil.copy(home / name, draft / name)
-        if (home / RECEIPTS_FOLDER).exists():
-            shutil.copytree(home / RECEIPTS_FOLDER, draft / RECEIPTS_FOLDER, ignore=shutil.ignore_patterns("*.partial"))
-        for path in (*draft.rglob("*"), draft):
-            sync(path)
-        draft.replace(destination)
-        sync(destination.parent)
-    finally:
+    # One name for each home, so that this backup clears away the memory text of one that was killed.
+    draft = destination.with_name(f"partial-backup-{digest((str(home),)).hex()[:12]}")
+    with store.lock("backup"):
         shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir(mode=0o700)
+        try:
+            _copy(store, draft)
+            draft.replace(destination)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+    sync(destination.parent)
     return destination
+
+
+def _copy(store: Store, folder: Path) -> None:
+    home = store.settings.home
+    dump_store(store, folder)
+    for name in (SETTINGS_FILE, PROFILES_FILE):
+        if (home / name).exists():
+            shutil.copy(home / name, folder / name)
+    if (home / RECEIPTS_FOLDER).exists():
+        shutil.copytree(home / RECEIPTS_FOLDER, folder / RECEIPTS_FOLDER, ignore=shutil.ignore_patterns("*.partial"))
+    for path in (*folder.rglob("*"), folder):
+        sync(path)

@@ -5,9 +5,10 @@ from typing import Any, Literal, NamedTuple
 
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.operations.durations import describe_seconds
-from memsync_pipeline.operations.status import STORE_LOST, backlog
+from memsync_pipeline.operations.status import backlog
 from memsync_pipeline.settings import Settings
 from memsync_pipeline.store import Store
+from memsync_pipeline.warehouse.layout import STORE_LOST
 
 Check = Literal["user_lag", "tenant_lag", "failures", "publishing", "sources", "erasures"]
 

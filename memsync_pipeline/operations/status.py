@@ -13,7 +13,6 @@ from memsync_pipeline.text.reader import has_base_model
 from memsync_pipeline.warehouse.layout import Layout
 
 LISTED_FAILURES = 20
-STORE_LOST = "The store is empty and did not publish this warehouse, so it was lost or replaced."
 
 
 def status(store: Store) -> dict[str, Any]:
@@ -49,11 +48,10 @@ def is_blank(store: Store) -> bool:
 
 
 def is_lost(store: Store) -> bool:
-    """The store is blank, yet the warehouse beside it was published from another."""
-    if not (Layout(store.settings.home).folders() and is_blank(store)):
-        return False
-    with store.lock("publish"), store.read() as db:  # a first publish notes itself last
-        return db.first("SELECT 1 FROM last_publish") is None
+    """The warehouse was published from another store, and may be all that is left of it."""
+    has_files = bool(Layout(store.settings.home).folders())
+    with store.read() as db:
+        return has_files and db.first("SELECT 1 FROM last_publish") is None
 
 
 def backlog(store: Store) -> dict[str, Any]:

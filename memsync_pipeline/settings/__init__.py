@@ -39,7 +39,7 @@ class Settings(
 ):
     """Every setting. Build it with `load_settings`."""
 
-    model_config = SettingsConfigDict(env_prefix="MEMSYNC_", env_ignore_empty=True, extra="forbid", defer_build=False)
+    model_config = SettingsConfigDict(env_prefix="MEMSYNC_", env_ignore_empty=True, extra="forbid")
 
     home: Path = Field(description="The folder that holds all state.")
 

@@ -1,11 +1,9 @@
 """Settings for running on several machines."""
 
-from pydantic import Field, SecretStr, field_validator
-
-from memsync_pipeline.settings.group import Group
+from pydantic import BaseModel, Field, SecretStr, field_validator
 
 
-class ClusterSettings(Group):
+class ClusterSettings(BaseModel):
     """Several machines"""
 
     celery_url: SecretStr | None = Field(

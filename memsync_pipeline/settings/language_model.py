@@ -2,12 +2,10 @@
 
 from urllib.parse import urlsplit
 
-from pydantic import Field, SecretStr, field_validator
-
-from memsync_pipeline.settings.group import Group
+from pydantic import BaseModel, Field, SecretStr, field_validator
 
 
-class LanguageModelSettings(Group):
+class LanguageModelSettings(BaseModel):
     """Language model"""
 
     llm_model: str | None = Field(

@@ -4,14 +4,12 @@ import re
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, field_validator
-
-from memsync_pipeline.settings.group import Group
+from pydantic import BaseModel, Field, field_validator
 
 _CENTURY = 36_500
 
 
-class OperationsSettings(Group):
+class OperationsSettings(BaseModel):
     """Operations"""
 
     max_lag_minutes: float = Field(

@@ -2,12 +2,10 @@
 
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import Field, field_validator
-
-from memsync_pipeline.settings.group import Group
+from pydantic import BaseModel, Field, field_validator
 
 
-class OrchestrationSettings(Group):
+class OrchestrationSettings(BaseModel):
     """Dagster"""
 
     dagster_previews: bool = Field(

@@ -3,12 +3,10 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, SecretStr
-
-from memsync_pipeline.settings.group import Group
+from pydantic import BaseModel, Field, SecretStr
 
 
-class PipelineSettings(Group):
+class PipelineSettings(BaseModel):
     """Store and snapshots"""
 
     database_url: SecretStr | None = Field(

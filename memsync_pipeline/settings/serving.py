@@ -1,11 +1,9 @@
 """Settings of the HTTP, gRPC and MCP servers."""
 
-from pydantic import Field
-
-from memsync_pipeline.settings.group import Group
+from pydantic import BaseModel, Field
 
 
-class ServingSettings(Group):
+class ServingSettings(BaseModel):
     """Servers"""
 
     read_deadline_seconds: float = Field(

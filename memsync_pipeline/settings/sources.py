@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr
 
-from memsync_pipeline.settings.group import Group
-
 _Id = Annotated[str, Field(min_length=1, max_length=200)]
 
 
@@ -51,7 +49,7 @@ class InboxRule(Reading):
     complete: bool = Field(False, description="Each file holds all memories of its users: delete those it lacks.")
 
 
-class SourceSettings(Group):
+class SourceSettings(BaseModel):
     """Sources"""
 
     sources: dict[str, SqlSource] = Field({}, description="Live SQL sources, each a `[sources.NAME]` table.")

@@ -8,6 +8,7 @@ FORMAT = 2
 """Raise this when a stored table or a view changes; the warehouse is then published again from the store."""
 
 MARKER = "published"
+STORE_LOST = "This store did not publish the warehouse, so the one that did was lost or replaced."
 
 
 def sync(path: Path) -> None:

@@ -17,7 +17,7 @@ from memsync_pipeline.store import MAX_LIST, Db, Store
 from memsync_pipeline.store.sets import chunks
 from memsync_pipeline.warehouse.catalog import SOURCES
 from memsync_pipeline.warehouse.frames import table_frame
-from memsync_pipeline.warehouse.layout import MARKER, Layout, sync
+from memsync_pipeline.warehouse.layout import MARKER, STORE_LOST, Layout, sync
 from memsync_pipeline.warehouse.tables import KEY, PUBLISH, Source
 from memsync_pipeline.warehouse.validation import Validation
 from memsync_pipeline.warehouse.views import keys_table, write_database
@@ -34,9 +34,6 @@ def publish_outbox(store: Store) -> None:
     with _publishing(store) as layout:
         with store.read() as db:
             last = db.value("SELECT folder FROM last_publish")
-            is_new = last is None and not db.first("SELECT 1 FROM scopes LIMIT 1")
-        if is_new and layout.has_current_files():
-            return  # the store may have been lost, and the warehouse be all that is left
         # Without that folder, another home on the same database has emptied the outbox into its own warehouse.
         if not (layout.has_current_files() and last and (layout.publishes / last).exists()):
             _publish_everything(store, layout)
@@ -80,6 +77,14 @@ def _publishing(store: Store) -> Iterator[Layout]:
 def _publish_everything(store: Store, layout: Layout) -> None:
     mask_earlier_outputs(store)
     older = layout.folders()
+    with store.write() as db:
+        if not db.first("SELECT 1 FROM last_publish"):
+            if older:
+                raise StoreError(
+                    f"{STORE_LOST} Nothing was published over it. Restore a backup, or to start afresh delete "
+                    f"{layout.root}."
+                )
+            db.insert("last_publish", ["folder"], [("",)])  # before the first files, so that a kill disowns none
     _publish(store, layout, everything=True)
     # Oldest first, each by one rename: a kill must not leave rows whose later deletion is gone.
     for folder in older:

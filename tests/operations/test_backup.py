@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from memsync_pipeline import Engine
+from memsync_pipeline.operations import backup
 from memsync_pipeline.operations.verification import verify
 from memsync_pipeline.store import open_store
 from tests.pipeline.builders import RISK, column, everyday, memory, write
@@ -67,8 +68,21 @@ def test_a_backup_overwrites_nothing_and_stays_out_of_the_home_folder(store, mem
 
 
 def test_a_mistyped_home_makes_no_backup_and_is_pointed_out(memsync, tmp_path):
+    assert [memsync("status", "--check").returncode for _ in range(2)] == [1, 1]
     memsync("sql", "SELECT 1")  # publishes the empty store
     results = memsync("backup", tmp_path / "copy"), memsync("status", "--check"), memsync("verify")
 
     assert ([result.returncode for result in results], (tmp_path / "copy").exists()) == ([1, 0, 0], False)
     assert all("is empty" in result.stderr for result in results)
+
+
+def test_the_next_backup_removes_what_a_killed_one_left(engine, store, memsync, tmp_path, monkeypatch):
+    engine.ingest([{"text": "Call the baker"}])
+    with monkeypatch.context() as patch:  # a kill neither finishes nor cleans up
+        patch.setattr(backup.Path, "replace", lambda *_: None)
+        patch.setattr(backup.shutil, "rmtree", lambda *_, **__: None)
+        backup.back_up(store, tmp_path / "backups" / "monday")
+    assert list((tmp_path / "backups").glob("*/store.*"))
+
+    assert memsync("backup", tmp_path / "backups" / "tuesday").returncode == 0
+    assert [path.name for path in (tmp_path / "backups").iterdir()] == ["tuesday"]

@@ -165,7 +165,10 @@ def test_a_lost_store_is_not_published_over_the_warehouse(engine, memsync, home)
 
     assert (result.returncode, sorted(home.rglob("*.parquet"))) == (1, published)
     assert "lost or replaced" in result.stdout and "Restore a backup" in result.stderr
-    assert memsync("status", "--check").returncode == 1
+    memsync("store", "An agent writes on, unaware.")
+    for command in (["refresh"], ["compact"], ["status", "--check"]):
+        assert memsync(*command).returncode == 1
+    assert sorted(home.rglob("*.parquet")) == published
 
 
 @pytest.mark.sqlite_only

@@ -24,6 +24,17 @@ def test_the_pull_schedule_runs_only_with_a_source_and_loads_it(pipeline, schedu
     assert reported(pipeline.run("pull_sources"), "sql_sources")[None]["added"] == 1
 
 
+def test_the_export_schedule_runs_only_with_somewhere_to_write(pipeline, scheduler, engine, tmp_path, monkeypatch):
+    assert "export_to" in scheduler.schedule_tick("daily_export").skip_message
+    monkeypatch.setenv("MEMSYNC_EXPORT_TO", str(tmp_path / "tables"))
+    engine.ingest([{"text": "Call the baker"}])
+    engine.refresh()
+
+    assert scheduler.schedule_tick("daily_export").run_requests
+    assert reported(pipeline.run("export_tables"), "table_export")[None]["rows"]["memories"] == 1
+    assert (tmp_path / "tables/latest/memories/part-0.parquet").exists()
+
+
 def test_the_inbox_sensor_loads_good_files_once_and_names_a_bad_one(pipeline, store, home, monkeypatch):
     (home / "inbox").mkdir()
     (home / "inbox" / "export.jsonl").write_text("".join(json.dumps(row) + "\n" for row in everyday(4)))

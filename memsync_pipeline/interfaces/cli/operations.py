@@ -48,7 +48,10 @@ def status(
     limits = _seconds(max_lag, "--max-lag"), _seconds(max_tenant_lag, "--max-tenant-lag")
     from memsync_pipeline.operations.monitoring import problems_in
     from memsync_pipeline.operations.status import status as read_status
+    from memsync_pipeline.settings import load_settings
 
+    if check and not (home := load_settings().home).exists():
+        raise InvalidInput(f"There is no home folder {home} to check. Correct MEMSYNC_HOME.")
     with open_home() as store:
         report = read_status(store)
         if check:

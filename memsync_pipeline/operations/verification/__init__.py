@@ -6,7 +6,7 @@ Work that is merely waiting, such as a logged change or an unpublished row, is n
 from memsync_pipeline.enrich import enrich
 from memsync_pipeline.enrich.recount import check_facts, forget_enrichment, recount
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.operations.status import STORE_LOST, is_lost
+from memsync_pipeline.operations.status import is_lost
 from memsync_pipeline.operations.verification.damage import Damage
 from memsync_pipeline.operations.verification.enrichment import enrichment_fault
 from memsync_pipeline.operations.verification.snapshots import check_snapshots
@@ -18,6 +18,7 @@ from memsync_pipeline.snapshots.freshness import Selection
 from memsync_pipeline.store import Store
 from memsync_pipeline.store.admin.integrity import corruption, missing_triggers
 from memsync_pipeline.store.scopes import users_by_tenant
+from memsync_pipeline.warehouse.layout import STORE_LOST
 
 __all__ = ["Damage", "verify"]
 

@@ -70,3 +70,7 @@ def _configure_postgresql(connection: Any, record: Any) -> None:
     record.info["pooled"] = process != connection.info.backend_pid
     if record.info["pooled"]:
         connection.prepare_threshold = None
+    else:
+        # By default the server would take over two hours to free the locks of a machine that vanished.
+        connection.execute("SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10")
+        connection.commit()

@@ -1,11 +1,11 @@
 """Keep only what a model's sources bear out: the ids that it cites, and its quotations and figures."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
+from memsync_pipeline.model.unicode import normalize
 from memsync_pipeline.synthesis.llm.answers import Answer, Claim
 from memsync_pipeline.synthesis.llm.prompts import Source
 
@@ -57,13 +57,13 @@ def ground(answer: Answer, sources: Mapping[int, Source]) -> Answer:
 def find_quote(quote: str, text: str) -> str | None:
     """The quotation as `text` spells it. Case, spacing and punctuation may differ, and "…" may skip words."""
     matches, position = [], 0
-    for part in re.split(r"…|\.{3}", unicodedata.normalize("NFC", quote)):
+    for part in re.split(r"…|\.{3}", normalize(quote)):
         if words := re.findall(r"\w+", part):
             # A spaced script must match whole words, or "able" would be found in "unable".
             opening = r"(?<![a-zA-Z0-9])" if words[0][0].isascii() else ""
             closing = r"(?![a-zA-Z0-9])" if words[-1][-1].isascii() else ""
             pattern = re.compile(opening + r"\W+".join(map(re.escape, words)) + closing + "%?", re.IGNORECASE)
-            if not (match := pattern.search(unicodedata.normalize("NFC", text), position)):
+            if not (match := pattern.search(normalize(text), position)):
                 return None
             matches.append(match[0])
             position = match.end()
@@ -107,7 +107,7 @@ def _texts(cited: Iterable[Source]) -> Iterator[str]:
 
 def _figures(text: str, *, every_reading: bool) -> Iterator[_Figure]:
     """A source is read generously (`every_reading`), so that "three" bears out "3" and "$5m" bears out "5 million"."""
-    text = unicodedata.normalize("NFKC", text).lower()
+    text = normalize(text, "NFKC").lower()
     matches = list(_FIGURE.finditer(text))
     for match, following in zip(matches, [*matches[1:], None], strict=False):
         unit = match["unit"]
