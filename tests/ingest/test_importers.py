@@ -192,3 +192,45 @@ def test_a_cma_archive_is_known_by_its_content(load, store, query):
     assert "We know it" in query("SELECT meta FROM memories WHERE tenant_id = 'new' AND user_id = 'ana'")[0]
     with pytest.raises(InvalidInput, match="encrypted"):
         load(encrypted, "backup.cma")
+
+
+def test_a_complete_listing_of_exactly_a_cap_deletes_nothing_unasked(load):
+    rows = [{"id": str(number), "memory": f"Fact {number}", "user_id": "ana"} for number in range(25)]
+    load(hosted(*rows), "a.json")
+
+    with pytest.raises(InvalidInput, match=r"exactly 20 rows.*--confirm-deletes"):
+        load(hosted(*rows[:20]), "a.json", complete=True)
+    assert load(hosted(*rows[:20]), "a.json", complete=True, confirm_deletes=True).deleted == 5
+
+
+@pytest.mark.parametrize(
+    ("namespace", "is_clear"),
+    [
+        ("{}.memories", True),
+        ("shop.{}", True),
+        ("users.{}.notes", True),
+        ("{}.pets", False),
+        ("memories.acme.{}", False),
+    ],
+)
+def test_a_langgraph_user_is_found_or_asked_for(load, query, namespace, is_clear):
+    items = [{"prefix": namespace.format(user), "key": "k", "value": {"text": "Rows"}} for user in ("ivo", "eva")]
+
+    if is_clear:
+        load(items)
+    else:
+        with pytest.raises(InvalidInput, match="--user-segment"):
+            load(items)
+
+    assert query("SELECT user_id FROM memories ORDER BY memory_id") == ["ivo", "eva"] * is_clear
+
+
+def test_the_files_of_the_mcp_servers_forks_load_whole(load, query):
+    mark = {"type": "_aim", "source": "a fork"}
+    entity = {"name": "Ivo", "entityType": "person", "observations": [{"text": "Rows", "timestamp": "2026-05-04"}]}
+    relation = {"from_entity": "Ivo", "to_entity": "Eva", "relationType": "coaches", "createdAt": 1777896000}
+
+    result = load(f"{json.dumps(mark)}\n{json.dumps(entity)}{json.dumps(relation)}")
+
+    stored = query("SELECT text, substr(created_at, 1, 10) FROM memories ORDER BY memory_id")
+    assert (stored, result.rejected) == ([("Ivo: Rows", "2026-05-04"), ("Ivo coaches Eva", "2026-05-04")], 0)

@@ -109,3 +109,29 @@ def test_pull_loads_the_inbox(memsync, drop):
 
     assert json.loads(memsync("pull", "--json").stdout)["added"] == 1
     assert "Nothing to pull" in memsync("pull").stderr
+
+
+def test_files_alike_in_name_size_and_time_are_each_loaded(store, drop, texts):
+    for tenant in ("east", "west"):
+        os.utime(drop([{"tenant": tenant, "text": tenant}], f"{tenant}/may/export.jsonl"), (1e9, 1e9))
+        load_inbox(store)
+
+    assert texts() == ["east", "west"]
+
+
+@pytest.mark.parametrize(
+    ("later", "left"),
+    [
+        ("text\nPrefers May\n", ["Prefers May"]),
+        ("text\nPrefers M\nRows\n", ["Prefers M", "Rows"]),
+        ("text\nAnother export\n", ["Another export", "Prefers M"]),
+    ],
+)
+def test_a_last_row_goes_only_if_it_turns_out_to_have_been_half_written(store, drop, texts, later, left):
+    drop("text\nPrefers M", "a.csv")
+    load_inbox(store)
+
+    drop(later, "a.csv")
+    load_inbox(store)
+
+    assert texts() == left

@@ -165,3 +165,64 @@ def test_an_erased_users_broken_line_is_not_kept_again(load, memsync, query):
 
     assert query("SELECT line FROM rejected_rows") == [2]
     assert load(dump, tenant="acme", restore_erased=True).rejected == 2
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "2026-03-25 02:30:00 AM PDT-0700",
+        "25 Mar 2026 11:30 CEST+0200",
+        "2026-03-25 04:30 EST -05:00",
+        "2026-03-25T09:30:00+00:00Z",
+        {"$date": {"$numberLong": "1774431000000"}},
+    ],
+)
+def test_an_offset_means_what_it_says_beside_any_name(spelling):
+    assert DateReader().read(spelling) == HALF_PAST_NINE
+
+
+def test_a_year_of_two_digits_may_come_first(load, query):
+    content = "text,date\na,24/11/19\nb,25/02/07\n"
+    with pytest.raises(InvalidInput, match="--date-order dmy or --date-order ymd"):
+        load(content, "a.csv")
+
+    load(content, "a.csv", date_order="ymd")
+    load("text,date\nc,11/24/19\n", "b.csv")
+
+    days = query("SELECT substr(created_at, 1, 10) FROM memories ORDER BY text")
+    assert days == ["2024-11-19", "2025-02-07", "2019-11-24"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["Notes,May 2026\nuser,text\nana,Tea\n", "user,kind,review\nana,note,Tea\n", '{"user": " ana ", "text": "Tea"}'],
+)
+def test_a_title_a_value_or_padding_is_not_taken_for_something_else(load, query, content):
+    load(content, "export")
+
+    assert query("SELECT user_id, text FROM memories") == [("ana", "Tea")]
+
+
+def test_the_one_column_that_holds_times_dates_the_rows_and_several_are_pointed_out(load, query):
+    load("text,posted,order no\nTea,2026-03-25 10:30 +0100,45000\n", "one.csv")
+    several = load("text,opened,closed\nMilk,2026-03-01,2026-03-02\n", "two.csv")
+
+    assert query("SELECT created_at FROM memories ORDER BY memory_id") == [HALF_PAST_NINE, None]
+    assert "undated, though 'closed', 'opened' may hold times" in " ".join(several.notes)
+
+
+def test_map_joins_columns(load, texts):
+    content = "title,body\nLift,It sticks\nDoor,\n"
+    with pytest.raises(InvalidInput, match="no column 'title\\+bdy'"):
+        load(content, "a.csv", map={"text": "title+bdy"})
+
+    load(content, "a.csv", map={"text": "title+body"})
+
+    assert texts() == ["Door", "Lift\nIt sticks"]
+
+
+@pytest.mark.parametrize("content", ['{"text": "Cut \\ud83d"}', '[{"text": "Cut \\udc00"}]'])
+def test_half_an_emoji_costs_no_row(load, texts, content):
+    load(content, "a.json")
+
+    assert texts() == ["Cut \ufffd"]
