@@ -1,4 +1,4 @@
-"""A folder whose files are loaded as they arrive. They stay where they are, and each version is loaded once."""
+"""A folder whose files are loaded as they arrive. Only an erasure changes them, and each version is loaded once."""
 
 import hashlib
 import os
@@ -81,6 +81,21 @@ def ready_files(store: Store) -> list[InboxFile]:
     # Mem0's history database finds its users through the listing that came with it.
     found.sort(key=lambda file: (file.path.suffix in _DATABASE_SUFFIXES, file.modified_ns, file.name))
     return [file for file in found if handled.isdisjoint(file.marks) and not _open_for_writing(file.path)]
+
+
+def is_loaded(store: Store, file: InboxFile) -> bool:
+    """Whether this version's rows are in the store. One that failed is marked under its `key` instead."""
+    with store.read() as db:
+        return bool(db.first("SELECT 1 FROM inbox_files WHERE digest IN :marks", marks=[*{*file.marks} - {file.key}]))
+
+
+def mark_loaded(store: Store, file: InboxFile) -> None:
+    with store.write() as db:
+        db.run("INSERT INTO inbox_files (digest) VALUES (:version) ON CONFLICT DO NOTHING", version=file.version)
+
+
+def is_being_written(file: InboxFile) -> bool:
+    return _state(file.path) != (file.size, file.modified_ns) or _open_for_writing(file.path)
 
 
 def load_inbox(store: Store) -> Batch:

@@ -56,7 +56,10 @@ def ingest_rows(
 def row_owners(store: Store, path: Path, options: IngestOptions) -> Iterator[tuple[int, Ids]]:
     """Each row's number, with the tenant, user and id that a load would give it. Nothing is written."""
     with open_table(path, options, store.settings.home) as table:
-        for source in () if isinstance(table, bytes) else sources_of(store, table, options):
+        if isinstance(table, bytes):
+            yield from cma.owners(table, options)
+            return
+        for source in sources_of(store, table, options):
             with closing(_validated(store, source, options)) as rows:
                 for frame in (frame for spool in (rows.frames, rows.turns) for frame in spool):
                     yield from zip(frame["line"], frame.select(KEY).iter_rows(), strict=True)

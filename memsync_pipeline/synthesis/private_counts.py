@@ -25,9 +25,7 @@ def add_private_counts(content: SnapshotContent, evidence: Evidence, min_users: 
             "and are only counted."
         )
     if troubles := shared(PRIVATE_RISK):
-        risks = content["risks"]
-        place = next((n for n, risk in enumerate(risks) if risk["user_count"] < troubles.users), len(risks))
-        risks.insert(place, _risk(evidence, troubles))
+        content["risks"].append(_risk(evidence, troubles))  # last: it is a sum of unlike risks
         content["open_risk_count"] += 1
 
 

@@ -7,7 +7,7 @@ from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.ingest.loading import IngestOptions, ingest_file, ingest_rows
 from memsync_pipeline.ingest.normalize import validation
 from memsync_pipeline.model.digests import digest
-from memsync_pipeline.store.erased import erase_loading_traces, record_erasure
+from memsync_pipeline.operations.erasure.loading import erase_loading_traces, record_erasure
 
 MARCH, APRIL, MAY = (f"2026-0{month}-01T00:00:00Z" for month in (3, 4, 5))
 CHANGES = "SELECT count(*) FROM changes"

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.operations.erasure.loading import record_erasure
 from memsync_pipeline.operations.erasure.traces import Traces
 from memsync_pipeline.operations.erasure.why_plane import erase_records
 from memsync_pipeline.pipeline.links import check_links
@@ -9,7 +10,6 @@ from memsync_pipeline.search.index import POSTING, update_index
 from memsync_pipeline.search.ranking import search
 from memsync_pipeline.search.terms import term
 from memsync_pipeline.search.verify import check_index
-from memsync_pipeline.store.erased import record_erasure
 from memsync_pipeline.store.memories import forget_memories
 from memsync_pipeline.why.archive_export import export_archive
 from memsync_pipeline.why.archive_import import import_archive

@@ -1,6 +1,6 @@
 """CMA archives. The why plane reads them, since they also hold a journal and must load whole or not at all."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from memsync_pipeline.errors import InvalidInput
@@ -56,13 +56,25 @@ def _entries(scope: Scope, data: bytes) -> list[_Entry]:
     header, lines = read_archive(data, None)
     entries = []
     for line in lines:
-        user = scope.user_id or _own(line, "user_id") or header.get("memsync_user_id") or DEFAULT_ID
-        source_id = _own(line, "source_id") or value_at(line.record, ["id"])
+        user, source_id = _ids(scope.user_id, header, line)
         # The import itself says what is wrong with any other record.
         if line.kind == "memory_record" and all(type(name) is str and name.isprintable() for name in (user, source_id)):
             version = digest(ascii([line.record.get("content"), line.record.get("updated_at")]))
             entries.append((scope.tenant_id, user, source_id, int.from_bytes(version[:8], signed=True), line.number))
     return entries
+
+
+def owners(data: bytes, options: IngestOptions) -> Iterator[tuple[int, tuple[str, str, str]]]:
+    """Each record's line, with its tenant, user and id."""
+    header, lines = read_archive(data, None)
+    for line in lines:
+        user, source_id = _ids(options.user, header, line)
+        yield line.number, (options.tenant or DEFAULT_ID, str(user), str(source_id))
+
+
+def _ids(user: str | None, header: Mapping[str, Any], line: Line) -> tuple[Any, Any]:
+    user = user or _own(line, "user_id") or header.get("memsync_user_id") or DEFAULT_ID
+    return user, _own(line, "source_id") or value_at(line.record, ["id"])
 
 
 def _own(line: Line, key: str) -> Any:

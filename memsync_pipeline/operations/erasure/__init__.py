@@ -12,11 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from memsync_pipeline.errors import InvalidInput, MemsyncError, NotFound, StoreError
+from memsync_pipeline.ingest.inbox import load_inbox
 from memsync_pipeline.model import times
 from memsync_pipeline.model.digests import digest
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.operations.erasure.excerpts import erase_excerpts
+from memsync_pipeline.operations.erasure.excerpts import clue_for, erase_excerpts
 from memsync_pipeline.operations.erasure.history import prune_history
+from memsync_pipeline.operations.erasure.inbox import clear_inbox
 from memsync_pipeline.operations.erasure.rows import COUNTED, Subject, erase_rows, is_stored, owners_of, was_erased
 from memsync_pipeline.operations.erasure.traces import Traces
 from memsync_pipeline.operations.files import RECEIPTS_FOLDER, write_durably
@@ -35,7 +37,7 @@ Receipt = dict[str, Any]
 ErasePreviews = Callable[[Settings], object]
 """Clears Dagster's storage, which only a door may touch."""
 
-_EXCERPTS = "excerpt_keys"
+_CLUES = "clues"
 """Only in an unfinished receipt."""
 
 _log = logging.getLogger(__name__)
@@ -46,6 +48,8 @@ def erase(store: Store, subjects: Sequence[Subject], erase_previews: ErasePrevie
     if len({subject.tenant_id for subject in subjects}) != 1:
         raise InvalidInput("An erasure covers one tenant. Erase each separately.")
     started = times.now()
+    # What waits in the inbox may be the subject's, or quote them.
+    load_inbox(store)
     counts: Counter[str] = Counter()
     with store.lock(LOCK), store.lock("tenant", subjects[0].tenant_id), store.write() as db:
         stored = [subject for subject in subjects if is_stored(db, subject)]
@@ -66,12 +70,13 @@ def erase(store: Store, subjects: Sequence[Subject], erase_previews: ErasePrevie
             counts["snapshot_versions"] += prune_history(db, state.scope_id, traces)
         excerpts = erase_excerpts(db, tenant_id, traces) if traces.names else []
         counts["excerpts"] = len(excerpts)
+        ids = {name for _, name in traces.names} | {s.user_id or s.tenant_id for s in stored if s.source_id is None}
         receipt: Receipt = {
             "receipt_id": f"{started:%Y%m%dT%H%M%SZ}-{uuid.uuid4().hex[:8]}",
             "subjects": [{"kind": _kind(subject), "digest": digest(tuple(subject)).hex()} for subject in subjects],
             "erased": {name: counts[name] for name in COUNTED},
             "remains": _remains(store, counts["equal_memories"]),
-            _EXCERPTS: sorted(set(excerpts)),
+            _CLUES: sorted({*excerpts, *map(clue_for, ids)}),
             "started_at": times.to_json(started),
         }
         db.insert("unfinished_erasures", ("erasure_id", "receipt"), [(receipt["receipt_id"], json.dumps(receipt))])
@@ -88,12 +93,14 @@ def finish_erasures(store: Store, erase_previews: ErasePreviews) -> int:
         if not receipts:
             return 0
         try:
+            inbox = clear_inbox(store, {key for receipt in receipts for key in receipt.pop(_CLUES, ())})
             _rewrite_snapshots(store)
             republish(store)
             scrub_store(store)
             erase_previews(store.settings)
             for receipt in receipts:
-                receipt.pop(_EXCERPTS, None)
+                receipt["erased"] |= inbox.counts
+                receipt["remains"] += inbox.notes
                 finished = receipt | {"finished_at": times.to_json(times.now())}
                 write_durably(receipt_path(store, receipt), json.dumps(finished, indent=2) + "\n")
         except (StoreError, OSError) as error:

@@ -24,9 +24,9 @@ _HOLDERS = (
 )
 
 
-def excerpt_key(excerpt: str) -> str:
-    """Stands for an erased excerpt until the inbox has been cleared of it."""
-    return digest(_squeezed(excerpt)).hex()
+def clue_for(text: str) -> str:
+    """Stands for an erased excerpt or id until the inbox has been cleared of it."""
+    return digest(_squeezed(text)).hex()
 
 
 def remove_excerpts(value: Any, is_erased: Callable[[EvidenceItem], bool]) -> list[str]:
@@ -49,7 +49,7 @@ def _squeezed(text: str) -> str:
 
 
 def erase_excerpts(db: Db, tenant_id: str, traces: Traces) -> list[str]:
-    """Call it once the records are deleted. Returns the `excerpt_key` of each that went."""
+    """Call it once the records are deleted. Returns the `clue_for` of each that went."""
     quotes = _Quotes(db, tenant_id, traces)
     removed: list[str] = []
     for table, key, node in _HOLDERS:
@@ -67,7 +67,7 @@ def erase_excerpts(db: Db, tenant_id: str, traces: Traces) -> list[str]:
                 removed += gone
         for user_id, edits in edited.items():
             _rewrite(db, Scope(tenant_id, user_id), table, key, edits)
-    return list(map(excerpt_key, removed))
+    return list(map(clue_for, removed))
 
 
 def _rewrite(db: Db, user: Scope, table: str, key: str, edits: dict[int, tuple[str, int]]) -> None:

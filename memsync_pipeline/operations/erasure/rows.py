@@ -12,12 +12,13 @@ from memsync_pipeline.ingest.rejected import count_rejected
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.operations.erasure import tables
 from memsync_pipeline.operations.erasure.history import drop_history
+from memsync_pipeline.operations.erasure.loading import erase_loading_traces, record_erasure
 from memsync_pipeline.operations.erasure.totals import subtract_memories, subtract_user
 from memsync_pipeline.operations.erasure.traces import Traces
 from memsync_pipeline.operations.erasure.why_plane import erase_records
 from memsync_pipeline.snapshots.retention import drop_unused_labels
 from memsync_pipeline.store import Db, outbox
-from memsync_pipeline.store.erased import erase_loading_traces, erased_rows, record_erasure
+from memsync_pipeline.store.erased import erased_rows
 from memsync_pipeline.store.keys import erase_keys
 from memsync_pipeline.store.scopes import ScopeState, lock_states, material_change, move_cursors
 from memsync_pipeline.why.links import queue_links
