@@ -1,4 +1,4 @@
-"""What workspace.yaml loads."""
+"""The code location that `dg dev` and workspace.yaml load."""
 
 import dagster as dg
 

@@ -10,6 +10,7 @@ from memsync_pipeline.assets.previews import PREVIEW, sample_table, snapshot_mar
 from memsync_pipeline.model.evidence import Strategy
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import INSIGHT_LISTS
+from memsync_pipeline.settings import Settings
 from memsync_pipeline.store import Db, Row, Store
 from memsync_pipeline.warehouse.catalog import VIEWS
 
@@ -46,9 +47,7 @@ def snapshot_version(row: Row) -> str:
 def stage_output(store: Store, scope: Scope, stage: str, *, previews: bool) -> Output:
     with store.read() as db:
         if stage in SAMPLES:
-            # Under min_users a tenant's snapshot quotes nobody, so neither does its sample.
-            quotes = previews and (scope.kind == "user" or store.settings.min_users == 1)
-            return _sample(db, scope, SAMPLES[stage], quotes)
+            return _sample(db, scope, SAMPLES[stage], store.settings, previews)
         return _synthesis(db, scope, previews) if stage == "synthesis" else _snapshot(db, scope, previews)
 
 
@@ -61,13 +60,13 @@ def _stored(db: Db, scope: Scope, columns: str, name: str, condition: str = "", 
     )
 
 
-def _sample(db: Db, scope: Scope, strategy: Strategy, previews: bool) -> Output:
+def _sample(db: Db, scope: Scope, strategy: Strategy, settings: Settings, previews: bool) -> Output:
     if not (row := _stored(db, scope, "o.*", "samples", "AND o.strategy = :strategy", strategy=strategy)):
         return Output({ROW_COUNT: 0})
     picks = orjson.loads(row.picks)
     metadata: dict[str, Any] = {ROW_COUNT: len(picks), "topics": len({topic for _, _, topic in picks})}
     if previews:
-        metadata[PREVIEW] = dg.MetadataValue.md(sample_table(db, scope, picks))
+        metadata[PREVIEW] = dg.MetadataValue.md(sample_table(db, scope, picks, settings))
     return Output(metadata, f"{row.change_cursor}.{row.fingerprint}")
 
 

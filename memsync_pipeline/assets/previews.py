@@ -8,6 +8,7 @@ import dagster as dg
 
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import INSIGHT_KINDS, SnapshotContent
+from memsync_pipeline.sample.privacy import unquotable
 from memsync_pipeline.settings import Settings
 from memsync_pipeline.store import Db
 from memsync_pipeline.text.masking import mask
@@ -54,10 +55,14 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def sample_table(db: Db, scope: Scope, picks: Sequence[Sequence[Any]]) -> str:
+def sample_table(db: Db, scope: Scope, picks: Sequence[Sequence[Any]], settings: Settings) -> str:
+    """Under `min_users` a tenant's snapshot quotes nobody, so neither does its sample."""
+    if scope.kind == "tenant" and settings.min_users > 1:
+        return "The setting min\\_users withholds these memories."
+    ids = {pick[0] for pick in picks[:_ROWS_SHOWN]}
     found = db.all(
         "SELECT memory_id, user_id, created_at, text FROM memories WHERE memory_id IN :ids AND tenant_id = :tenant",
-        ids=[pick[0] for pick in picks[:_ROWS_SHOWN]],
+        ids=list(ids - unquotable(db, scope, ids, settings)),
         tenant=scope.tenant_id,
     )
     live = {row.memory_id: row for row in found if scope.user_id in (None, row.user_id)}

@@ -12,8 +12,6 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from dagster_shared.ipc import send_ipc_shutdown_message
-
 from memsync_pipeline.assets.instance import WORKSPACE, dagster_home, open_instance
 from memsync_pipeline.errors import InvalidInput, MemsyncError
 from memsync_pipeline.settings import Settings
@@ -32,20 +30,17 @@ def run_services(settings: Settings, host: str, port: int, tell: Callable[[str],
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: stopping.set())
-    listening_end, telling_end = os.pipe()
     options = {"workspace": WORKSPACE, "host": host, "port": port, "log-level": "warning"}
     as_json = settings.log_format == "json"
     if as_json:
         options |= {"log-format": "json", "log-level": settings.log_level}
     services = subprocess.Popen(
-        [sys.executable, "-m", "dagster", "dev", f"--shutdown-pipe={listening_end}"]
-        + [f"--{name}={value}" for name, value in options.items()],
+        [sys.executable, "-m", "dagster", "dev", *(f"--{name}={value}" for name, value in options.items())],
         cwd=folder,  # Dagster loads .env and modules from its working folder
         env={"PYTHONWARNINGS": "ignore", **os.environ, "MEMSYNC_HOME": str(home), "DAGSTER_HOME": str(folder)},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE if as_json else sys.stderr,
         stderr=subprocess.STDOUT,
-        pass_fds=[listening_end],
         start_new_session=True,
     )
     if services.stdout:
@@ -65,8 +60,7 @@ def run_services(settings: Settings, host: str, port: int, tell: Callable[[str],
         with suppress(OSError):  # after SIGHUP there is no terminal
             tell("Stopping Dagster ...")
     finally:
-        _stop(services, telling_end)
-        os.close(listening_end)
+        _stop(services)
         watchdog.kill()
         watchdog.communicate()
 
@@ -95,8 +89,8 @@ def _answers(host: str, port: int) -> bool:
     return True
 
 
-def _stop(services: "subprocess.Popen[bytes]", telling_end: int) -> None:
-    send_ipc_shutdown_message(telling_end)
+def _stop(services: "subprocess.Popen[bytes]") -> None:
+    services.terminate()
     with suppress(subprocess.TimeoutExpired):
         services.wait(_GRACE_SECONDS)
     # Code servers and runs outlive `dagster dev`. The next start takes up an interrupted run's work.
