@@ -127,11 +127,13 @@ class Identity(Closed):
 
 
 class Lapse(Closed):
-    """A record that a memory rests on was edited or deleted. An archive has no history, so it carries these."""
+    """What befell a record that a memory rests on. An archive carries those that its records alone do not show."""
 
-    cause: Literal["edited", "deleted"]
+    cause: Literal["edited", "deleted", "contradicted", "superseded"]
+    itself: bool = False
+    """It befell the memory itself."""
     id: Reference | None = None
-    """As the memory's meta names that record. None for a supporter, which named the memory instead."""
+    """As the memory's meta names that record. Without it, the lapse lasts until that meta changes."""
     via_others: bool = False
 
 

@@ -15,7 +15,8 @@ from memsync_pipeline.text.tokens import essence
 
 SOURCE_RESTS_ON_TARGET = ("derived_from", "motivated_by", "caused_by")
 TARGET_RESTS_ON_SOURCE = ("supports", "explains")
-RIVALRIES = ("chose_over", "contradicts")
+RIVALRIES = {"chose_over": "superseded", "contradicts": "contradicted"}
+"""With what each does to its target."""
 
 OUTBOX_KIND = "reasons"
 """Keyed by `memory_id`: a memory's standing, edges and coverage."""

@@ -25,7 +25,6 @@ LOW_CONFIDENCE = 0.5
 
 REPLACED = "replaced"
 """The one cause that is inferred from the memories' texts, and not read from their meta."""
-_CAUSES = {"chose_over": "superseded", "contradicts": "contradicted"}
 
 
 class Fault(NamedTuple):
@@ -172,10 +171,10 @@ def compute_standings(db: Db, tenant_id: str, nodes: Collection[int]) -> dict[in
     rivalries = select_links(db, tenant_id, "target_node", judged, *RIVALRIES)
     foundations = Foundations(db, tenant_id, memory_ids, [*links, *rivalries])
 
-    candidates = [
-        (Fault(int(lapse.via_others), 1, foundation, lapse.cause, foundation, 0), dependent)
-        for dependent, foundation, lapse in foundations.lapses()
-    ]
+    candidates = []
+    for dependent, foundation, lapse in foundations.lapses():
+        steps, root = (0, dependent) if lapse.itself else (1, foundation)
+        candidates.append((Fault(int(lapse.via_others), steps, root, lapse.cause, root, 0), dependent))
     dependents: defaultdict[int, dict[int, int]] = defaultdict(dict)
     backed = set()
     for link, dependent, foundation in foundations.live():
@@ -192,7 +191,7 @@ def compute_standings(db: Db, tenant_id: str, nodes: Collection[int]) -> dict[in
             if link.is_foreign:
                 contests[node] = link
             else:
-                strongest[node] = Fault(0, 0, node, _CAUSES[link.relation], node, rival)
+                strongest[node] = Fault(0, 0, node, RIVALRIES[link.relation], node, rival)
     candidates += [(fault, node) for node, fault in strongest.items()]
     outside = stored_standings(db, tenant_id, dependents.keys() - judged)
     candidates += [(row.fault, node) for node, row in outside.items() if row.fault]

@@ -114,6 +114,24 @@ def test_a_copy_has_the_standings_of_the_original_and_they_end_alike(refreshed, 
         assert set(standings(tenant).values()) == {"holds"}
 
 
+def test_a_copy_without_the_journal_keeps_what_its_entries_did_and_invalid_meta(store, put, sql, standings):
+    put("plan", decision="Go")
+    put("next")
+    put("heard", decision="Believe it", evidence=[{"raw_record_id": "said"}])
+    put("doubt", contradicts="said")
+    meta = {"edges": [{"relation": "contradicts", "target_id": "plan"}]}
+    store_entry(store, ADA, {"id": "said", "session_id": "s", "text": "Not so", "meta": meta})
+    sql("""UPDATE memories SET meta = '{"confidence": "quokka"}' WHERE source_id = 'next'""")
+    put("then", decision="Go on", derived_from="plan")
+
+    archive = export_archive(store, ADA).data
+    import_archive(store, Scope("copy"), archive)
+
+    assert standings("copy") == standings() == {"plan": "contested", "then": "undermined", "heard": "undermined"}
+    assert b"quokka" in archive and b"quokka" in export_archive(store, Scope("copy")).data
+    assert len(read_snapshot(store, Scope("copy", "ada")).parsed()["risks"]) >= 3
+
+
 def test_a_plain_memory_dirties_the_owner_of_a_decision_that_it_contests(store, put):
     put("plan", decision="Go")
     put("doubt", user="bob", edges=[{"source_id": "report", "relation": "contradicts", "target_id": "plan"}])
