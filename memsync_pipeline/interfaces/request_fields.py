@@ -15,14 +15,16 @@ from memsync_pipeline.interfaces.serving.limits import (
     check_text,
 )
 from memsync_pipeline.model.content import MIB, Content
-from memsync_pipeline.model.fields import Share, Storable
+from memsync_pipeline.model.fields import Storable
+from memsync_pipeline.model.memory import MAX_LABEL_LENGTH, Attributes, Prose
 from memsync_pipeline.model.meta import MetaMemory
 from memsync_pipeline.model.scope import MAX_ID_LENGTH
 
 MAX_TAGS = 100
 
 Label = Annotated[Storable, Field(max_length=MAX_ID_LENGTH)]
-Tags = Annotated[list[Label], Field(max_length=MAX_TAGS)]
+_Words = Annotated[Prose, Field(max_length=MAX_LABEL_LENGTH)]
+Tags = Annotated[list[_Words], Field(max_length=MAX_TAGS)]
 Text = Annotated[
     str, AfterValidator(partial(check_text, "The text")), Field(json_schema_extra={"maxLength": MAX_TEXT_CHARACTERS})
 ]
@@ -84,12 +86,13 @@ class Deletion(Request):
     ignored = ("project_id",)
 
 
-class Steering(Request):
+class Steering(Request, Attributes):
     """What steers snapshots. Whatever is left out is inferred."""
 
-    importance: Share | None = None
-    topic: Label | None = None
-    content_type: Label | None = None
+    model_config = ConfigDict(defer_build=False)
+
+    topic: _Words | None = None
+    content_type: _Words | None = None
     tags: Tags | None = None
     metadata: Metadata | None = None
     meta: MetaInput | None = None

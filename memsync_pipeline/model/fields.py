@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Annotated, Any, TypeVar
 
@@ -138,12 +139,14 @@ def validated(model: type[Model], value: object, name: str = "", *, levels: int 
         return model.model_validate(value)
     except ValidationError as error:
         problem = error.errors()[0]
-    path = name + "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])
-    wordings = {
-        "missing": "is missing. Add it",
-        "model_type": "must be a JSON object",
-        "extra_forbidden": f"is not a known field. Use: {', '.join(model.model_fields)}",
-    }
+    field, wording = describe_problem(problem, f"is not a known field. Use: {', '.join(model.model_fields)}")
+    raise InvalidInput(f"{(name + field).lstrip('.') or 'The record'} {wording}.")
+
+
+def describe_problem(problem: Mapping[str, Any], unknown_field: str) -> tuple[str, str]:
+    """One of pydantic's errors as a field's path and the rest of a sentence. It never repeats the value."""
+    path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])
+    wordings = {"missing": "is missing. Add it", "extra_forbidden": unknown_field}
+    wordings |= dict.fromkeys(("model_type", "model_attributes_type"), "must be a JSON object")
     wording = wordings.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
-    wording = re.sub("^(Input|String|List) should", "should", wording)
-    raise InvalidInput(f"{path.lstrip('.') or 'The record'} {wording}.")
+    return path, re.sub("^(Input|String|List|Value) should", "should", wording)

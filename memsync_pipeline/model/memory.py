@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator
 
+from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.model.fields import Closed, Share, Storable
 from memsync_pipeline.model.scope import MAX_ID_LENGTH
 from memsync_pipeline.model.unicode import stored_text
@@ -12,8 +13,16 @@ from memsync_pipeline.model.unicode import stored_text
 MAX_TEXT_LENGTH = 1_000_000
 MAX_LABEL_LENGTH = 200
 
-Prose = Annotated[Storable, AfterValidator(stored_text)]
-ListItem = Annotated[str, AfterValidator(stored_text)]
+
+def _normalized(value: str) -> str:
+    try:
+        return stored_text(value)
+    except InvalidInput as error:
+        raise ValueError(str(error).rstrip(".")) from None  # pydantic adds the field's name
+
+
+Prose = Annotated[Storable, AfterValidator(_normalized)]
+ListItem = Annotated[str, AfterValidator(_normalized)]
 FieldKind = Literal["id", "text", "label", "time", "share", "list", "sentences", "object", "meta"]
 """`sentences` is a list whose items may hold commas."""
 

@@ -1,6 +1,6 @@
 """Memories and journal entries as writers send them, and as the API and archives give them out."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, StrictBool, model_validator
 
@@ -60,35 +60,49 @@ class Association(Open):
     last_co_activation: Time | None = None
 
 
-class MemoryChange(Attributes):
-    """The fields of a memory to replace; those left out stay."""
+class Writing(Closed):
+    """What every write can hold: words, as `text` or `content`, and what is known of them."""
 
     text: Text | None = None
     content: Content | None = None
     created_at: Time | None = None
+    metadata: dict[str, Any] | None = None
+    meta: dict[str, Any] | str | None = None
+
+    needs_words: ClassVar[bool] = True
+
+    @model_validator(mode="after")
+    def _has_words(self) -> Self:
+        if (self.text is None) == (self.content is None) and (self.needs_words or self.text is not None):
+            raise ValueError("needs text or content, and not both")
+        return self
+
+    def checked_content(self) -> Content:
+        content = self.content or Content.of_text(self.text or "")
+        content.check_limits()
+        return content
+
+
+class MemoryChange(Attributes, Writing):
+    """The fields of a memory to replace; those left out stay."""
+
+    needs_words = False
+
     store: StoreName | None = None
     emotion: Emotion | None = None
     associations: list[Association] | None = None
-    metadata: dict[str, Any] | None = None
-    meta: dict[str, Any] | str | None = None
     extra: dict[str, Any] | None = None
     """Fields of another API, merged key by key and given back as they came."""
 
 
 class NewMemory(MemoryChange):
-    """A memory to store. It needs `text` or `content`."""
+    needs_words = True
 
     id: Reference | None = None
 
-    @model_validator(mode="after")
-    def _has_content(self) -> Self:
-        if (self.text is None) == (self.content is None):
-            raise ValueError("needs text or content, and not both")
-        return self
 
-
-class NewEntry(Closed):
-    """A journal entry to store. It needs `text` or `content`."""
+class NewEntry(Writing):
+    """A journal entry to store."""
 
     id: Reference | None = None
     session_id: SessionId
@@ -98,17 +112,6 @@ class NewEntry(Closed):
     speaker: Speaker = "user"
     visibility: Visibility = "normal"
     secrecy_level: SecrecyLevel = "public"
-    text: Text | None = None
-    content: Content | None = None
-    created_at: Time | None = None
-    metadata: dict[str, Any] | None = None
-    meta: dict[str, Any] | str | None = None
-
-    @model_validator(mode="after")
-    def _has_content(self) -> Self:
-        if (self.text is None) == (self.content is None):
-            raise ValueError("needs text or content, and not both")
-        return self
 
 
 class Gate(Closed):
@@ -116,7 +119,7 @@ class Gate(Closed):
 
     include_private_scratch: bool = False
     include_sealed: bool = False
-    secrecy_levels: list[SecrecyLevel] | None = None
+    secrecy_levels: Annotated[list[SecrecyLevel], Field(max_length=100)] | None = None
 
 
 class Identity(Closed):

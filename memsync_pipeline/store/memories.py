@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from memsync_pipeline.errors import InvalidInput, NotFound
 from memsync_pipeline.model.content import Content
-from memsync_pipeline.model.fields import check_json, dump_json, exact_time, new_uuid, validated
+from memsync_pipeline.model.fields import dump_json, exact_time, new_uuid, validated
 from memsync_pipeline.model.memory import ATTRIBUTES
 from memsync_pipeline.model.meta import Meta, captured_meta, same_meta
 from memsync_pipeline.model.records import (
@@ -47,33 +47,24 @@ class Written(NamedTuple):
     changed_fields: tuple[str, ...] = ()
 
 
-def store_memory(
-    store: Store, scope: Scope, memory: NewMemory | Mapping[str, Any], *, keep_existing: bool = False
-) -> Written:
-    """Store one memory. If its `id` is taken this is an edit, or with `keep_existing` nothing."""
+def store_memory(store: Store, scope: Scope, memory: NewMemory | Mapping[str, Any]) -> Written:
+    """Store one memory. If its `id` is taken this is an edit."""
     new = validated(NewMemory, memory)
     with store.write() as db:
-        return write_memory(db, scope, new, keep_existing=keep_existing)
+        return write_memory(db, scope, new)
 
 
 def store_memories(
-    store: Store,
-    scope: Scope,
-    memories: Sequence[NewMemory | Mapping[str, Any]],
-    *,
-    keep_existing: bool = False,
-    link_neighbours: bool = False,
+    store: Store, scope: Scope, memories: Sequence[NewMemory | Mapping[str, Any]], *, link_neighbours: bool = False
 ) -> list[Written]:
     """Store all of these or none. `link_neighbours` gives each a sequential association with the next, both ways."""
-    checked = [validated(NewMemory, memory, f"records[{index}]") for index, memory in enumerate(memories)]
+    new = [validated(NewMemory, memory, f"records[{index}]") for index, memory in enumerate(memories)]
     written = []
     with store.write() as db:
-        uuids = _batch_uuids(db, scope, checked)
-        if link_neighbours:
-            checked = _with_neighbours(checked, uuids)
-        for index, (new, uuid) in enumerate(zip(checked, uuids, strict=True)):
+        uuids = _batch_uuids(db, scope, new)
+        for index, memory in enumerate(_with_neighbours(new, uuids) if link_neighbours else new):
             try:
-                written.append(write_memory(db, scope, new, keep_existing=keep_existing, uuid=uuid))
+                written.append(write_memory(db, scope, memory, uuid=uuids[index]))
             except InvalidInput as error:
                 raise type(error)(f"records[{index}].{error}") from None
     return written
@@ -104,15 +95,13 @@ def write_memory(
 ) -> Written:
     """`store_memory` inside the caller's write transaction."""
     user_id = writer_of(scope)
-    _check(new)
     if new.id is not None:
         hold(db, "records", scope.tenant_id, user_id)
         sql = f"SELECT * FROM memories WHERE {in_scope(scope)} AND source_id = :source_id"
         if row := db.first(sql, source_id=new.id, **scope.key):
             return Written(StoredMemory.of(row), "unchanged") if keep_existing else _revise(db, row, new)
     at = exact_time(now())
-    content = new.content or Content.of_text(new.text or "")
-    content.check_limits()
+    content = new.checked_content()
     given = {name: value for name in ("emotion", "associations", "metadata") if (value := getattr(new, name))}
     record = MemoryRecord(
         id=uuid or new_uuid(),
@@ -129,14 +118,6 @@ def write_memory(
 def insert_memory(db: Db, user: Scope, record: MemoryRecord, meta: Meta | None, at: str) -> Row:
     """Every single memory is added here, be it a server's, the dream tick's or an archive's."""
     return insert_row(db, "memories", memory_columns(record, meta) | user.key | {"stored_at": column_time(at)})
-
-
-def _check(change: MemoryChange) -> None:
-    # A door may have built the model itself, which checks types but not what JSON and UTF-8 can hold.
-    for name, value in change.model_dump(exclude_none=True).items():
-        check_json(name, value)
-    if change.text is not None and change.content is not None:
-        raise InvalidInput("text and content are both given. Give one.")
 
 
 def _memory_row(db: Db, scope: Scope, name: MemoryName) -> Row:
@@ -203,9 +184,7 @@ def update_memory(store: Store, scope: Scope, name: MemoryName, change: MemoryCh
 
 def change_memory(db: Db, scope: Scope, name: MemoryName, change: MemoryChange | Mapping[str, Any]) -> Written:
     """`update_memory` inside the caller's write transaction."""
-    checked = validated(MemoryChange, change)
-    _check(checked)
-    return _revise(db, _memory_row(db, scope, name), checked)
+    return _revise(db, _memory_row(db, scope, name), validated(MemoryChange, change))
 
 
 def _revise(db: Db, row: Row, change: MemoryChange) -> Written:
@@ -290,7 +269,6 @@ def matching(
     stores: Sequence[str] | None = None,
     start: str | None = None,
     end: str | None = None,
-    any_tag: Sequence[str] | None = None,
 ) -> MemoryFilter:
     """A filter that all of these must pass. Both times are inclusive, and undated memories pass neither."""
     first, last = (None if bound is None else checked_time(bound) for bound in (start, end))
@@ -300,9 +278,7 @@ def matching(
             moment = memory.created_at and column_time(memory.created_at)
             if not moment or (first and moment < first) or (last and moment > last):
                 return False
-        return (stores is None or memory.store in stores) and (
-            not any_tag or not set(any_tag).isdisjoint(memory.tags or ())
-        )
+        return stores is None or memory.store in stores
 
     return passes
 

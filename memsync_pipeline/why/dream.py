@@ -6,12 +6,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import datetime, timedelta
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.model.content import Content
 from memsync_pipeline.model.fields import dump_json, exact_time
-from memsync_pipeline.model.meta import DREAM_TRIGGER, MAX_META_ITEMS, parse_meta
+from memsync_pipeline.model.meta import DREAM_TRIGGER, MAX_META_ITEMS, OTHER_TURNS, parse_meta
 from memsync_pipeline.model.records import Association, Gate, MemoryExtension, MemoryRecord
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.times import now
@@ -163,15 +164,22 @@ def _cut(text: str, size: int) -> str:
 
 def summary_text(group: Group) -> str:
     session, withheld = mask(group.entries[0].session_id), len(group.entries) - len(group.usable)
-    texts = [_cut(text, _TEXT_BYTES) for text in map(_first_text, group.usable) if text][:_MAX_TEXTS]
-    if not texts:
-        counted = f"{len(group.entries)} raw record{'s' * (len(group.entries) > 1)}"
-        return f"Dream summary for session {session}: no text to quote in {counted}" + (
-            f" [Redacted raw records: {withheld}]" if withheld else "."
-        )
-    topic = f" / topic {group.hint}" if group.hint else ""
     redacted = f" [Redacted raw records: {withheld}]" if withheld else ""
-    return _cut(f"Dream summary for session {session}{topic}: {' | '.join(texts)}{redacted}", _SUMMARY_BYTES)
+    said = sorted((entry for entry in group.usable if _first_text(entry)), key=lambda entry: not _is_users(entry))
+    if not said:
+        counted = f"{len(group.entries)} raw record{'s' * (len(group.entries) > 1)}"
+        return f"Dream summary for session {session}: no text to quote in {counted}{redacted or '.'}"
+    quoted = OTHER_TURNS.join(
+        " | ".join(_cut(_first_text(entry), _TEXT_BYTES) for entry in turns)
+        for _, turns in groupby(said[:_MAX_TEXTS], _is_users)
+    )
+    topic = f" / topic {group.hint}" if group.hint else ""
+    more = f" [Not quoted: {len(said) - _MAX_TEXTS}]" if len(said) > _MAX_TEXTS else ""
+    return _cut(f"Dream summary for session {session}{topic}: {quoted}", _SUMMARY_BYTES) + more + redacted
+
+
+def _is_users(entry: StoredEntry) -> bool:
+    return bool(entry.rest["speaker"] == "user")
 
 
 def _write(db: Db, user: Scope, group: Group, promote: bool) -> bool:
@@ -217,6 +225,9 @@ def _records(group: Group, episodic_id: str, semantic_ids: list[str], at: str) -
         "raw_record_count": len(entries),
     }
     dream = {"source": "raw_journal", "summary_stats": _statistics(entries)}
+    # Enrichment takes no risk or fact of the user's from another speaker.
+    said = [entry for entry in group.usable if _first_text(entry)]
+    role = {"role": said[0].rest["speaker"]} if said and not any(map(_is_users, said)) else {}
     shared: dict[str, Any] = {
         "created_at": entries[-1].created_at,
         "content": Content.of_text(text, summary=_cut(text, _TEXT_BYTES)),
@@ -229,7 +240,7 @@ def _records(group: Group, episodic_id: str, semantic_ids: list[str], at: str) -
         id=episodic_id,
         store="episodic",
         associations=[Association(target_id=other, association_type="semantic", weight=1.0) for other in semantic_ids],
-        metadata={"_origin": origin | span, "_dream": dream | {"kind": "episodic_summary"}, **derived},
+        metadata={"_origin": origin | span, "_dream": dream | {"kind": "episodic_summary"}} | derived | role,
         meta=meta
         | {
             "intent": "Keep what a stretch of the journal said as one memory.",
@@ -249,6 +260,7 @@ def _records(group: Group, episodic_id: str, semantic_ids: list[str], at: str) -
             metadata={
                 "_origin": origin | {"raw_summary_record_id": episodic_id},
                 "_dream": dream | {"kind": "semantic_summary"},
+                **role,
             },
             meta=meta
             | {

@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.model.content import Content
-from memsync_pipeline.model.fields import check_json, exact_time, new_uuid, validated
+from memsync_pipeline.model.fields import exact_time, new_uuid, validated
 from memsync_pipeline.model.meta import captured_meta, followed_meta, same_meta
 from memsync_pipeline.model.records import Gate, Identity, NewEntry, RawRecord
 from memsync_pipeline.model.scope import Scope, check_storable
 from memsync_pipeline.model.times import now
+from memsync_pipeline.search.index import update_index
+from memsync_pipeline.search.ranking import Ranking, check_limit
 from memsync_pipeline.store import Db, Row, Store
 from memsync_pipeline.store.memories import checked_time
 from memsync_pipeline.store.queries import (
@@ -77,10 +78,7 @@ def store_entry(store: Store, scope: Scope, entry: NewEntry | Mapping[str, Any])
 
 def _columns(new: NewEntry) -> dict[str, Any]:
     given = new.model_dump(exclude_none=True, exclude={"id", "text", "content", "meta"})
-    for name, value in new.model_dump(exclude_none=True, exclude={"meta"}).items():
-        check_json(name, value)
-    content, at = new.content or Content.of_text(new.text or ""), exact_time(now())
-    content.check_limits()
+    content, at = new.checked_content(), exact_time(now())
     record = RawRecord(id=new_uuid(), content=content, memsync=Identity(source_id=new.id), **given)
     return entry_columns(record, None if new.meta is None else captured_meta(new.meta, "encode.store_raw", at), at)
 
@@ -90,7 +88,7 @@ def _differences(new: NewEntry, entry: StoredEntry) -> list[str]:
     stored = entry.record()
     sent = new.model_dump(exclude_none=True, exclude={"id", "text", "content", "metadata", "meta"})
     same = {name: value == stored[name] for name, value in sent.items()}
-    same["content"] = (new.content or Content.of_text(new.text or "")) == entry.content
+    same["content"] = new.checked_content() == entry.content
     # The dream tick adds its own keys.
     same["metadata"] = not new.metadata or (
         isinstance(stored["metadata"], dict) and new.metadata.items() <= stored["metadata"].items()
@@ -138,9 +136,6 @@ def recall_entries(
     limit: int = 10,
 ) -> EntryResults:
     """Entries that pass the gate: the best matches for `query`, or without one the oldest. Times are inclusive."""
-    from memsync_pipeline.search.index import update_index
-    from memsync_pipeline.search.ranking import Ranking, check_limit
-
     check_limit(limit)
     where, params = gate_condition(gate or Gate(), session_id)
     for name, comparison, bound in (("first", ">=", start), ("last", "<=", end)):

@@ -46,6 +46,10 @@ def test_repeats_and_filler_are_skipped_but_distinct_ids_and_reasons_are_kept(si
     assert client.add("猫が好き").text == "猫が好き"
     assert "id" in add(http, RISK, meta={"rationale": "Legal said so."})
     assert add(http, RISK, meta={"rationale": "Legal said so."})["reason"] == "duplicate"
+    for more in ({"tags": ["legal"]}, {"metadata": {"ticket": 1}}, {"metadata": {"ticket": 2}}, {"source": "mail"}):
+        assert "id" in add(http, RISK, **more), "a copy that brings something new was dropped"
+        assert add(http, RISK, **more, session_id="later", created_at="2020-01-01")["reason"] == "duplicate"
+    assert count(site.store, "events", "type = 'deduplicated' AND at LIKE '2020-%'") == 4
     assert site.memorysync("ben").add(RISK, client_ref="ticket-7").id > named.id
 
 

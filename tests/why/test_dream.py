@@ -128,3 +128,22 @@ def test_an_insight_leads_through_a_summary_to_the_verbatim_journal(store):
     assert tree["meta"]["capture_status"] == "inferred"
     assert tree["because"][0]["kind"] == "memory"
     assert ("entry", verbatim) in [(step["kind"], step["text"]) for step in tree["because"][0]["because"]]
+
+
+@pytest.mark.parametrize(("speakers", "risks"), [("assistant user", 0), ("assistant", 0), ("user assistant", 1)])
+def test_only_the_users_own_turns_become_their_risks(speakers, risks, store):
+    texts = ["The supplier contract is at serious risk, and we may miss the launch deadline", "I live in Lisbon"]
+    say(store, *((0, text, {"speaker": speaker}) for speaker, text in zip(speakers.split(), texts, strict=False)))
+
+    dream_tick(store)
+
+    assert "supplier contract" in memories(store)[0].text
+    assert len(read_snapshot(store, ADA).parsed()["risks"]) == risks
+
+
+def test_a_summary_says_how_many_entries_it_does_not_quote(store):
+    say(store, *((minute, "Long words " * 30) for minute in range(11)))
+
+    dream_tick(store)
+
+    assert memories(store)[0].text.endswith("[Not quoted: 3]")

@@ -58,10 +58,9 @@ def test_a_retried_write_changes_nothing(store):
     memory = {"id": "a", "text": "Once", "tags": ["x"], "meta": {"intent": "Keep"}, "extra": {"source": "chat"}}
 
     statuses = [store_memory(store, ADA, memory).status for _ in range(2)]
-    kept = store_memory(store, ADA, memory | {"text": "Twice"}, keep_existing=True)
 
     assert statuses == ["created", "unchanged"]
-    assert (kept.status, kept.memory.text, kept.memory.version) == ("unchanged", "Once", 1)
+    assert get_memory(store, ADA, "a").version == 1
 
 
 def test_a_batch_with_one_bad_record_stores_nothing(store):

@@ -10,7 +10,7 @@ from memsync_pipeline.search import index
 from memsync_pipeline.search.ranking import search
 from memsync_pipeline.search.verify import check_index
 from memsync_pipeline.snapshots.freshness import due_scopes
-from memsync_pipeline.store.memories import matching, store_memories, store_memory, update_memory
+from memsync_pipeline.store.memories import store_memories, store_memory, update_memory
 from memsync_pipeline.why.journal import recall_entries, store_entries
 
 ADA = Scope("acme", "ada")
@@ -116,7 +116,7 @@ def test_a_filter_reaches_past_the_best_matches(store):
     rows = [{"id": "old", "text": "heron among many other words", "tags": ["x"]}]
     store_memories(store, ADA, rows + [{"text": f"heron {n}"} for n in range(40)])
 
-    assert ids(store, "heron", limit=1, where=matching(any_tag=["x"])) == ["old"]
+    assert ids(store, "heron", limit=1, where=lambda memory: "x" in memory.tags) == ["old"]
 
 
 def test_only_an_applications_search_for_a_user_is_a_recall(store, engine, memsync, put, sql):

@@ -12,6 +12,7 @@ from memsync_pipeline.enrich.signals.importance import rate, rate_boilerplate, r
 from memsync_pipeline.enrich.signals.sentences import Sentence, read_sentences
 from memsync_pipeline.model.analysis import Analysis, RiskMark
 from memsync_pipeline.model.evidence import SIGNALS, Inference, MemoryText, Passage
+from memsync_pipeline.model.meta import OTHER_TURNS
 from memsync_pipeline.settings import Settings
 from memsync_pipeline.text.cleaning import plain
 from memsync_pipeline.text.figures import DATE
@@ -52,7 +53,12 @@ class _Batch:
         content_type = memory.content_type or _content_type(sentences or ())
         if sentences is None:
             return Inference(rate_unread(memory), content_type, self._stamp, assessed=False)
-        said = [sentence for sentence in sentences if not sentence.has("boilerplate")]
+        others_from = len(memory.text.partition(OTHER_TURNS)[0])
+        said = [
+            sentence
+            for sentence in sentences
+            if not sentence.has("boilerplate") and (sentence.key_point is not None or sentence.start < others_from)
+        ]
         if not said:
             return Inference(rate_boilerplate(memory), content_type, self._stamp, ("boilerplate",))
 

@@ -1,7 +1,6 @@
 """Errors as each family of routes writes them: Cerememory's under /v1, MemorySync's elsewhere."""
 
 import json
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,6 +12,7 @@ from typing_extensions import TypedDict
 
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.interfaces.failures import failure_of
+from memsync_pipeline.model.fields import describe_problem
 
 _MAX_DETAILS = 20
 
@@ -82,15 +82,8 @@ def _invalid(request: Request, error: RequestValidationError) -> Response:
 
 
 def _detail(problem: Mapping[str, Any]) -> ErrorDetail:
-    """Names the field and never repeats its value."""
-    path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"][1:])
-    wordings = {
-        "missing": "is missing. Add it",
-        "extra_forbidden": "is not supported here. Remove it; /docs lists the fields",
-        "model_attributes_type": "must be a JSON object",
-    }
-    wording = wordings.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
-    wording = re.sub("^(Input|String|List|Value) should", "should", wording)
+    unknown = "is not supported here. Remove it; /docs lists the fields"
+    path, wording = describe_problem({**problem, "loc": problem["loc"][1:]}, unknown)
     return ErrorDetail(field=path.lstrip(".")[:200] or "The body", message=wording)
 
 

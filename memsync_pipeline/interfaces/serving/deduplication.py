@@ -6,14 +6,16 @@ from typing import Literal, NamedTuple
 from memsync_pipeline.enrich.rows import text_hash
 from memsync_pipeline.enrich.signals import infer
 from memsync_pipeline.model import times
-from memsync_pipeline.model.evidence import Inference, MemoryText
-from memsync_pipeline.model.meta import parse_meta
+from memsync_pipeline.model.evidence import MemoryText
+from memsync_pipeline.model.fields import exact_time
+from memsync_pipeline.model.memory import ATTRIBUTES
+from memsync_pipeline.model.meta import Meta, parse_meta
 from memsync_pipeline.model.records import NewMemory
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.store import Db
 from memsync_pipeline.store.memories import load_memories, write_memory
 from memsync_pipeline.store.queries import hold
-from memsync_pipeline.store.records import StoredMemory
+from memsync_pipeline.store.records import StoredMemory, column_time
 from memsync_pipeline.text.reader import first_pass
 
 FILLER_CHARACTERS = 10
@@ -43,7 +45,7 @@ def add_memory(db: Db, scope: Scope, new: NewMemory, *, deduplicate: bool = True
             """INSERT INTO events (tenant_id, user_id, source_id, type, at)
                VALUES (:tenant_id, :user_id, :source_id, 'deduplicated', :at)""",
             source_id=original.source_id,
-            at=times.to_stored(times.now()),
+            at=column_time(new.created_at or exact_time(times.now())),
             **scope.key,
         )
         return Added(original, "duplicate")
@@ -59,7 +61,7 @@ def _is_filler(text: str) -> bool:
 
 
 def _original(db: Db, scope: Scope, new: NewMemory) -> StoredMemory | None:
-    """A live memory with the same text, unless the new one brings reasons that it lacks."""
+    """A live memory with the same text, unless the new one brings something that it lacks."""
     # Enrichment indexes the texts. Of those that it has yet to see only the newest are compared, to keep an add quick
     # behind a bulk load; a copy that slips through still counts once in a snapshot.
     memory_ids = db.column(
@@ -79,7 +81,15 @@ def _original(db: Db, scope: Scope, new: NewMemory) -> StoredMemory | None:
     )
     reasons = {} if new.meta is None else parse_meta(new.meta)
     copies = load_memories(db, scope, memory_ids)
-    return next((copies[key] for key in sorted(copies) if reasons.items() <= copies[key].meta.items()), None)
+    return next((copies[key] for key in sorted(copies) if _holds_all(copies[key], new, reasons)), None)
+
+
+def _holds_all(memory: StoredMemory, new: NewMemory, reasons: Meta) -> bool:
+    """A repeat may come at another time and in another session."""
+    given = new.model_dump(include=set(ATTRIBUTES), exclude_none=True)
+    extra = {name: value for name, value in (new.extra or {}).items() if name != "session_id"}
+    pairs = (given, dict(memory)), (extra, memory.extra), (new.metadata or {}, memory.metadata), (reasons, memory.meta)
+    return all(sent.items() <= kept.items() for sent, kept in pairs)
 
 
 def importance_of(memory: StoredMemory) -> float:
@@ -87,10 +97,6 @@ def importance_of(memory: StoredMemory) -> float:
     if memory.importance is not None:
         return memory.importance
     lists = tuple(memory.entities or ()), tuple(memory.key_points or ()), tuple(memory.tags or ())
-    return _inferred(
-        MemoryText(memory.text, times.from_stored(memory.created_at), memory.content_type, *lists)
-    ).importance
-
-
-def _inferred(memory: MemoryText) -> Inference:
-    return infer([memory], None)[0]
+    return infer([MemoryText(memory.text, times.from_stored(memory.created_at), memory.content_type, *lists)], None)[
+        0
+    ].importance

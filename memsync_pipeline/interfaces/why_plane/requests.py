@@ -24,6 +24,7 @@ from memsync_pipeline.model.records import (
     AssociationType,
     Emotion,
     EntrySource,
+    Gate,
     SecrecyLevel,
     SessionId,
     Speaker,
@@ -136,11 +137,10 @@ class RecallRequest(_WhyRequest):
     recall_mode: Literal["human", "perfect"] = Field(default="human", description="Has no effect.")
 
 
-class Gated(_WhyRequest):
+class Gated(_WhyRequest, Gate):
+    model_config = ConfigDict(defer_build=False)
+
     session_id: SessionId | None = None
-    include_private_scratch: bool = False
-    include_sealed: bool = False
-    secrecy_levels: Annotated[list[SecrecyLevel], Field(max_length=100)] | None = None
 
 
 class RecallRawRequest(Gated):
