@@ -33,6 +33,7 @@ from memsync_pipeline.store.queries import (
     writer_of,
 )
 from memsync_pipeline.store.records import StoredMemory, column_time, memory_columns
+from memsync_pipeline.store.sets import chunks
 
 MemoryName = int | str
 """A memory_id; or a UUID, a source_id or the digits of a memory_id."""
@@ -149,12 +150,12 @@ def load_memories(db: Db, scope: Scope, memory_ids: Sequence[int]) -> dict[int, 
     return {row.memory_id: StoredMemory.of(row) for row in rows if owned(scope, row)}
 
 
-def each_memory(db: Db, scope: Scope) -> Iterator[StoredMemory]:
-    """Every memory of the scope, in the order they were stored."""
-    memory_ids = sorted(db.column(f"SELECT memory_id FROM memories WHERE {in_scope(scope)}", **scope.key))
-    for start in range(0, len(memory_ids), 1000):
-        loaded = load_memories(db, scope, memory_ids[start : start + 1000])
-        yield from (loaded[memory_id] for memory_id in sorted(loaded))
+def each_memory(db: Db, scope: Scope, *, newest_first: bool = False) -> Iterator[StoredMemory]:
+    """Every memory of the scope: in the order they were stored, or by their times."""
+    order = "coalesce(created_at, '') DESC, memory_id DESC" if newest_first else "memory_id + 0"
+    sql = f"SELECT memory_id FROM memories WHERE {in_scope(scope)} ORDER BY {order}"
+    for part in chunks(db.column(sql, **scope.key), 1000):
+        yield from map(load_memories(db, scope, part).__getitem__, part)
 
 
 def memory_records(db: Db, memories: Sequence[StoredMemory]) -> list[dict[str, Any]]:

@@ -112,10 +112,15 @@ def _quote(text: str) -> str:
     return f"“{_short(text)}”"
 
 
+def attribution(user_id: str) -> str:
+    """Erasure finds a user's name in other users' snapshots by this."""
+    return f" of user “{user_id}”"
+
+
 def _named(node: int, fault: Fault, memories: dict[int, StoredMemory]) -> str:
     """Entries may be secret, and other users' words are not a user's to quote."""
     name = _quote(memories[node].text) if node in memories else "a journal entry" if node < 0 else "a memory"
-    return f"{name} of user “{fault.rival_user}”" if fault.rival_user and node == fault.rival_node else name
+    return name + attribution(fault.rival_user) if fault.rival_user and node == fault.rival_node else name
 
 
 def _fate(fault: Fault, memories: dict[int, StoredMemory]) -> str:

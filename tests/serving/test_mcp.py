@@ -54,6 +54,26 @@ async def test_an_agent_stores_a_decision_and_learns_why_it_no_longer_holds(stor
 
 
 @pytest.mark.anyio
+async def test_calls_written_for_cerememory_work(store):
+    async with agent(store, user="ben") as client:
+        await tool(client, "store", content="Not ana's.")
+    async with agent(store) as client:
+        await tool(client, "store", content="The launch went well.", emotion="happy")
+        await tool(client, "batch_store", records_json=[{"content": "The invoice was wrong.", "emotion": " Angry"}])
+
+        listed = (await tool(client, "recall"))["memories"]
+
+        assert [(hit["text"], hit["emotion"]) for hit in listed] == [
+            ("The invoice was wrong.", "anger"),
+            ("The launch went well.", "joy"),
+        ]
+        assert (await tool(client, "recall", query=" ", limit=1))["memories"] == listed[:1]
+        stats = await tool(client, "stats")
+        assert (stats["total_records"], stats["total_recall_count"]) == (2, 0)
+        assert "joy, trust" in await refusal(client, "store", content="Hm.", emotion="bored")
+
+
+@pytest.mark.anyio
 async def test_the_journal_is_written_gated_and_dreamed(store):
     async with agent(store) as client:
         await tool(
@@ -107,7 +127,7 @@ def test_stdout_holds_only_protocol_and_the_end_publishes(store, ending):
 
         send("initialize", hello, id=1)
         send("notifications/initialized", {})
-        assert len(send("tools/list", {}, id=2)["tools"]) == 12
+        assert len(send("tools/list", {}, id=2)["tools"]) == 13
         send("tools/call", {"name": "store", "arguments": {"content": RISK}}, id=3)
         assert "supplier" in send("tools/call", {"name": "intelligence"}, id=4)["content"][0]["text"]
         server.terminate() if ending == "terminated" else server.stdin.close()

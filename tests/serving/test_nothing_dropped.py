@@ -7,6 +7,7 @@ import pytest
 
 from memsync_pipeline.interfaces.grpc_api import memsync_pb2 as pb
 from memsync_pipeline.interfaces.grpc_api.memsync_pb2_grpc import EncodeStub, RecallStub
+from memsync_pipeline.model.memory import ATTRIBUTES
 from tests.serving import test_grpc, test_mcp
 from tests.serving.builders import NO_SUCH_UUID, RISK, add, content, count, error, raw, tool
 
@@ -100,3 +101,22 @@ def test_grpc_gives_back_what_steers_a_memory_and_survives_an_archives_odd_keys(
     # The length is refused before any record is looked at.
     too_many = pb.BatchRequest(records=[pb.StoreRequest(metadata_json="{")] * 1001)
     assert "at most 1000" in test_grpc.refusal(encode.Batch, too_many, [])[1]
+
+
+def test_a_server_takes_and_normalises_every_field_that_a_file_can_give(site, engine):
+    http, decomposed = site.http(), "Cafe\u0301 opens on Monday"
+    fields = {name: [decomposed] if field.is_list else decomposed for name, field in ATTRIBUTES.items()}
+    fields |= {"importance": 0.5, "tags": ["cafe\u0301"]}
+    engine.ingest([{"id": "loaded", "text": decomposed} | fields], tenant="acme", user="ana")
+
+    added = add(http, decomposed, client_ref="sent", **fields)
+    encoded = http.post("/v1/encode", json={"content": content(decomposed)} | fields).json()
+
+    with site.store.read() as db:
+        (row,) = db.all(f"SELECT DISTINCT text, {', '.join(ATTRIBUTES)} FROM memories")
+    assert row.text == row.topic == added["key_points"][0] == "Caf\u00e9 opens on Monday"
+    assert add(http, decomposed)["reason"] == "duplicate"
+    sent = http.get(f"/v1/introspect/record/{encoded['record_id']}").json()["content"]["blocks"][0]["data"]
+    assert bytes(sent).decode() == decomposed
+    refused = http.post("/v1/encode", json={"content": content("Fine"), "topic": "a" + "\u0301" * 101})
+    assert refused.status_code == 400 and refused.json()["message"].startswith("topic has over 100")

@@ -76,6 +76,20 @@ def test_another_users_decision_can_only_be_contested_and_the_writer_is_named(re
     assert (standings()["plan"], standings()["next"]) == ("undermined", "undermined")
 
 
+@pytest.mark.sqlite_only
+def test_an_erased_user_is_no_longer_named_for_a_contest(store, put, memsync, home):
+    put("plan", decision="Move")
+    put("doubt", user="zeldarine", contradicts="plan")
+    refresh(store)
+    store.close()
+
+    assert memsync("erase", "--tenant", "acme", "--user", "zeldarine", "--confirm").returncode == 0
+
+    assert [path.name for path in home.rglob("*") if path.is_file() and b"zeldarine" in path.read_bytes()] == []
+    assert "zeldarine" not in str(query(store, "FROM insight_changes").rows())
+    assert at_risk(store, ADA) == []
+
+
 @pytest.mark.parametrize("fate", ["lives", "edited", "contested", "deleted"])
 def test_no_reply_tells_whether_another_users_id_exists(fate, store, put):
     uuid = put("fact", decision="Theirs").uuid

@@ -14,7 +14,7 @@ from memsync_pipeline.errors import InvalidInput, NotFound
 from memsync_pipeline.interfaces.http import memory_shapes as shapes
 from memsync_pipeline.interfaces.http.context import Context
 from memsync_pipeline.interfaces.http.guard import GuardedRoute
-from memsync_pipeline.interfaces.http.memory_shapes import Memory, memory_json
+from memsync_pipeline.interfaces.http.memory_shapes import MemoryReply, memory_json
 from memsync_pipeline.interfaces.serving.deduplication import Added, add_memory, hold_users
 from memsync_pipeline.interfaces.serving.feedback import Feedback, give_feedback
 from memsync_pipeline.interfaces.serving.relations import Related, relate
@@ -44,7 +44,7 @@ IdInPath = Annotated[int, Path(ge=1)]
 
 
 @router.post("/add")
-def add(call: Context, body: shapes.AddRequest) -> Memory | shapes.Skipped:
+def add(call: Context, body: shapes.AddRequest) -> MemoryReply | shapes.Skipped:
     """Store one memory, word for word."""
     user, new = call.caller.user(body.end_user_id), body.new_memory()
     with call.store.write() as db:
@@ -205,12 +205,12 @@ def _exported(store: Store, user: Scope, memory_ids: list[int]) -> Iterator[str]
 
 
 @router.get("/{memory_id:digits}")
-def get_memory(call: Context, memory_id: IdInPath) -> Memory:
+def get_memory(call: Context, memory_id: IdInPath) -> MemoryReply:
     return memory_json(memories.get_memory(call.store, call.user, memory_id))
 
 
 @router.patch("/{memory_id:digits}")
-def update_memory(call: Context, memory_id: IdInPath, body: shapes.EditRequest) -> Memory:
+def update_memory(call: Context, memory_id: IdInPath, body: shapes.EditRequest) -> MemoryReply:
     return memory_json(memories.update_memory(call.store, call.user, memory_id, body.change()).memory)
 
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, NotRequired, Self
 
-from pydantic import AliasChoices, ConfigDict, Field, StrictBool, model_validator
+from pydantic import AliasChoices, ConfigDict, Field, StrictBool, model_validator, with_config
 from typing_extensions import TypedDict
 
 from memsync_pipeline.interfaces.request_fields import Deletion, Label, Metadata, Request, Steering, Tags, Text
@@ -11,6 +11,7 @@ from memsync_pipeline.interfaces.serving.feedback import Signal
 from memsync_pipeline.interfaces.serving.limits import MAX_BATCH, check_text
 from memsync_pipeline.interfaces.serving.relations import ClientRelation
 from memsync_pipeline.model.fields import Share, Time, validated
+from memsync_pipeline.model.memory import ATTRIBUTES
 from memsync_pipeline.model.meta import DREAM_TRIGGER, Relation, complete_meta
 from memsync_pipeline.model.records import MemoryChange, NewMemory
 from memsync_pipeline.store.records import StoredMemory
@@ -149,7 +150,10 @@ class RelationRequest(Request):
     metadata: Metadata | None = None
 
 
-class Memory(TypedDict):
+@with_config(extra="allow")
+class MemoryReply(TypedDict):
+    """It also has each other input field, such as `topic`."""
+
     id: int
     uuid: str
     source_id: str
@@ -161,8 +165,6 @@ class Memory(TypedDict):
     session_id: Any
     tags: list[str]
     importance: float
-    topic: str | None
-    content_type: str | None
     metadata: dict[str, Any]
     meta: dict[str, Any]
     is_summary: bool
@@ -174,8 +176,10 @@ class Memory(TypedDict):
     replaced_by: NotRequired[int | None]
 
 
-def memory_json(memory: StoredMemory) -> Memory:
-    return Memory(
+def memory_json(memory: StoredMemory) -> MemoryReply:
+    attributes: Any = memory.model_dump(include=set(ATTRIBUTES)) | {"importance": importance_of(memory)}
+    return MemoryReply(
+        **attributes,
         id=memory.memory_id,
         uuid=memory.uuid,
         source_id=memory.source_id,
@@ -185,10 +189,6 @@ def memory_json(memory: StoredMemory) -> Memory:
         source=memory.extra.get("source"),
         event_type=memory.extra.get("event_type"),
         session_id=memory.extra.get("session_id"),
-        tags=memory.tags,
-        importance=importance_of(memory),
-        topic=memory.topic,
-        content_type=memory.content_type,
         metadata=memory.metadata,
         meta=complete_meta(memory.meta),
         is_summary=is_summary(memory),
@@ -243,7 +243,7 @@ class BatchReply(TypedDict):
 
 
 class QueryReply(TypedDict):
-    memories: list[Memory]
+    memories: list[MemoryReply]
     context: str
     latency_ms: float
     session_id: str | None
@@ -261,7 +261,7 @@ class Export(TypedDict):
     """A number made from `end_user_id`, because the client demands one."""
     end_user_id: str
     generated_at: str
-    memories: list[Memory]
+    memories: list[MemoryReply]
 
 
 TRACKED_FIELDS = ["text", *_Editable.model_fields, "feedback"]

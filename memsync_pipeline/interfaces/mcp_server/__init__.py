@@ -50,7 +50,7 @@ def build_server(snapshots: Snapshots, owner: Scope) -> MCPServer:
     tools = Tools(snapshots, Caller(owner))
     for hints, methods in (
         (_ADDS, (tools.store, tools.batch_store, tools.store_raw, tools.batch_store_raw, tools.dream_tick)),
-        (_READS, (tools.recall, tools.recall_raw, tools.inspect, tools.intelligence, tools.why)),
+        (_READS, (tools.recall, tools.recall_raw, tools.inspect, tools.stats, tools.intelligence, tools.why)),
         (_DESTROYS, (tools.update, tools.forget)),
     ):
         for method in methods:

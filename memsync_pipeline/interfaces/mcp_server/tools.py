@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Annotated, Any, Literal, get_args
+from inspect import signature
+from typing import Annotated, Any, Literal
 
 from mcp.server.mcpserver.exceptions import ToolError
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field, create_model
 
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.interfaces.failures import failure_of
@@ -13,15 +14,20 @@ from memsync_pipeline.interfaces.serving.access import Caller
 from memsync_pipeline.interfaces.serving.limits import MAX_BATCH, MAX_GRAPH_DEPTH, MAX_HITS, check_request
 from memsync_pipeline.interfaces.serving.snapshots import Snapshots, shortened
 from memsync_pipeline.interfaces.why_plane import calls, requests
-from memsync_pipeline.model.fields import dump_json, load_json, validated
+from memsync_pipeline.model.fields import Closed, dump_json, load_json, validated
 from memsync_pipeline.model.meta import RELATIONS
 from memsync_pipeline.model.records import EntrySource, SecrecyLevel, Speaker, StoreName, Visibility
 from memsync_pipeline.pipeline.why import explain
 from memsync_pipeline.snapshots.shared import as_end_user_sees
 from memsync_pipeline.why.explain import insight_scope, inspect_record
 from memsync_pipeline.why.outline import outline
+from memsync_pipeline.why.stats import record_stats
 
-EmotionLabel = Literal["joy", "trust", "fear", "surprise", "sadness", "disgust", "anger", "anticipation"]
+_VALENCES = {"joy": 1, "trust": 0.7, "fear": -0.8, "surprise": 0, "sadness": -1, "disgust": -0.9, "anger": -0.9}
+_VALENCES |= {"anticipation": 0.4}
+_OTHER_LABELS = {"happy": "joy", "happiness": "joy", "sad": "sadness", "angry": "anger", "anticipatory": "anticipation"}
+
+EmotionLabel = Annotated[str | None, Field(description=f"One of {', '.join(_VALENCES)}.")]
 # Some hosts send a JSON value where a string that holds JSON was asked for, so both are taken.
 MetaJson = Annotated[
     str | dict[str, Any] | None,
@@ -57,32 +63,6 @@ def reported(tool: Callable[..., Any]) -> Callable[..., str]:
     return run
 
 
-class _Memory(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    content: str
-    store: StoreName | None = None
-    emotion: EmotionLabel | None = None
-    meta_json: MetaJson = None
-    importance: float | None = None
-    topic: str | None = None
-    content_type: str | None = None
-
-
-class _Entry(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    content: str
-    session_id: str
-    turn_id: str | None = None
-    topic_id: str | None = None
-    source: EntrySource = "conversation"
-    speaker: Speaker = "user"
-    visibility: Visibility = "normal"
-    secrecy_level: SecrecyLevel = "public"
-    meta_json: MetaJson = None
-
-
 def _parsed(name: str, value: Any) -> Any:
     if isinstance(value, str):
         value = load_json(name, value)
@@ -90,17 +70,31 @@ def _parsed(name: str, value: Any) -> Any:
     return value
 
 
+def _emotion(label: str) -> dict[str, float]:
+    name = label.strip().lower()
+    name = _OTHER_LABELS.get(name, name)
+    if name not in _VALENCES:
+        raise InvalidInput(f"emotion is unknown. Use one of: {', '.join(_VALENCES)}.")
+    return {name: 1.0, "intensity": 1.0, "valence": _VALENCES[name]}
+
+
 def _fields(content: str | None, meta_json: Any, emotion: str | None = None, **others: Any) -> dict[str, Any]:
     """A tool's parameters as a request's fields."""
     fields = others | {
         "content": None if content is None else requests.text_content(content),
         "meta": _parsed("meta_json", meta_json or None),
-        "emotion": emotion and {emotion: 1.0, "intensity": 1.0},
+        "emotion": _emotion(emotion) if emotion else None,
     }
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def _records(records_json: Any, shape: type[BaseModel]) -> dict[str, Any]:
+def _records(records_json: Any, tool: Callable[..., Any]) -> dict[str, Any]:
+    """Each record holds the parameters of `tool`."""
+    parameters: dict[str, Any] = {
+        name: (one.annotation, ... if one.default is one.empty else one.default)
+        for name, one in signature(tool).parameters.items()
+    }
+    shape = create_model("Record", __base__=Closed, **parameters)
     records = _parsed("records_json", records_json)
     if not isinstance(records, list) or len(records) > MAX_BATCH:
         raise InvalidInput(f"records_json must hold a JSON array of at most {MAX_BATCH} records.")
@@ -128,7 +122,7 @@ def _readable(record: dict[str, Any]) -> dict[str, Any]:
 
 def _hit(recalled: dict[str, Any]) -> dict[str, Any]:
     record = recalled["record"]
-    strongest = max(get_args(EmotionLabel), key=record["emotion"].get)
+    strongest = max(_VALENCES, key=record["emotion"].get)
     return {
         "record_id": record["id"],
         "text": requests.text_of(record["content"]),
@@ -149,7 +143,7 @@ class Tools:
         self,
         content: str,
         store: StoreName | None = None,
-        emotion: EmotionLabel | None = None,
+        emotion: EmotionLabel = None,
         meta_json: MetaJson = None,
         importance: Importance = None,
         topic: str | None = None,
@@ -163,14 +157,14 @@ class Tools:
 
     def batch_store(self, records_json: RecordsJson) -> Any:
         """Like `store` for many memories. Stores all of them or none."""
-        request = validated(requests.BatchRequest, _records(records_json, _Memory))
+        request = validated(requests.BatchRequest, _records(records_json, self.store))
         return calls.encode_batch(self._store, self._user, request)
 
     def update(
         self,
         record_id: RecordName,
         content: str | None = None,
-        emotion: EmotionLabel | None = None,
+        emotion: EmotionLabel = None,
         meta_json: MetaJson = None,
         importance: Importance = None,
     ) -> Any:
@@ -197,22 +191,23 @@ class Tools:
 
     def batch_store_raw(self, records_json: RecordsJson) -> Any:
         """Like `store_raw` for many entries. Stores all of them or none."""
-        request = validated(requests.BatchRawRequest, _records(records_json, _Entry))
+        request = validated(requests.BatchRawRequest, _records(records_json, self.store_raw))
         return calls.encode_raw_batch(self._store, self._user, request)
 
     def recall(
         self,
-        query: str,
+        query: Annotated[str | None, Field(description="Without one, the newest memories are listed.")] = None,
         limit: int = 10,
         stores: Annotated[str | None, Field(description="Comma-separated, like episodic,semantic.")] = None,
         reconsolidate: Annotated[bool, Field(description="Whether the hits count as recalled.")] = True,
         activation_depth: Annotated[int, Field(description="Has no effect.")] = 2,
     ) -> Any:
         """Search memories by their words and their reasons, best first. `inspect` and `why` tell more of a hit."""
-        fields: dict[str, Any] = {"cue": {"text": query}, "stores": _listed(stores), "reconsolidate": reconsolidate}
+        cue = {"text": query} if query and query.strip() else {"temporal": {}}
+        fields: dict[str, Any] = {"cue": cue, "stores": _listed(stores), "reconsolidate": reconsolidate}
         fields |= {"limit": min(max(limit, 1), MAX_HITS), "activation_depth": activation_depth}
         request = validated(requests.RecallRequest, fields)
-        found = calls.recall(self._store, self._user, request)
+        found = calls.recall(self._store, self._user, request, newest_first=True)
         return {"memories": [_hit(one) for one in found["memories"]], "total_candidates": found["total_candidates"]}
 
     def recall_raw(
@@ -242,6 +237,10 @@ class Tools:
     def inspect(self, record_id: RecordName) -> Any:
         """A whole memory or journal entry, with its meta."""
         return _readable(inspect_record(self._store, self._user, record_id))
+
+    def stats(self) -> Any:
+        """How many memories, journal entries and recalls the user has."""
+        return record_stats(self._store, self._user)
 
     def dream_tick(
         self,

@@ -71,7 +71,7 @@ def encode_raw_batch(store: Store, user: Scope, request: requests.BatchRawReques
     return {"results": [_stored_raw(entry) for entry in entries]}
 
 
-def recall(store: Store, user: Scope, request: requests.RecallRequest) -> Reply:
+def recall(store: Store, user: Scope, request: requests.RecallRequest, *, newest_first: bool = False) -> Reply:
     cue, period = request.cue, request.cue.temporal or requests.TimeRange()
     in_range = memories.matching(stores=request.stores, start=period.start, end=period.end)
     faded = 0
@@ -92,7 +92,8 @@ def recall(store: Store, user: Scope, request: requests.RecallRequest) -> Reply:
         raise UnsupportedCue("This server searches by cue.text and cue.temporal only. Send one of those.")
     else:
         with store.read() as db:
-            dated = list(islice(filter(wanted, memories.each_memory(db, user)), request.limit)) if cue.temporal else []
+            listed = memories.each_memory(db, user, newest_first=newest_first) if cue.temporal else ()
+            dated = list(islice(filter(wanted, listed), request.limit))
             hits = recalling.with_standings(db, user, [search.Hit(memory, 1.0, "", "") for memory in dated])
         found = search.Results(hits, len(dated), len(dated))
     with store.read() as db:

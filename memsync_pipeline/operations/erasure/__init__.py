@@ -17,7 +17,7 @@ from memsync_pipeline.model import times
 from memsync_pipeline.model.digests import digest
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.operations.erasure.excerpts import clue_for, erase_excerpts
-from memsync_pipeline.operations.erasure.history import prune_history
+from memsync_pipeline.operations.erasure.history import prune_history, unname_user
 from memsync_pipeline.operations.erasure.inbox import clear_inbox
 from memsync_pipeline.operations.erasure.rows import COUNTED, Subject, erase_rows, is_stored, owners_of, was_erased
 from memsync_pipeline.operations.erasure.traces import Traces
@@ -65,6 +65,8 @@ def erase(store: Store, subjects: Sequence[Subject], erase_previews: ErasePrevie
         tenant_id, traces = subjects[0].tenant_id, Traces()
         for subject in stored:
             counts.update(erase_rows(db, subject, traces))
+            if _kind(subject) == "user":
+                unname_user(db, subject.scope)
         # The current version goes too if it holds any of it, so erasing does not depend on a synthesiser that works.
         for state in read_states(db, [Scope(tenant_id), *(Scope(tenant_id, user) for user, _ in traces.names if user)]):
             counts["snapshot_versions"] += prune_history(db, state.scope_id, traces)

@@ -5,12 +5,15 @@ from typing import Any
 
 import orjson
 
+from memsync_pipeline.model.fields import dump_json
+from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.operations.erasure.traces import Traces, wordings, words_of
 from memsync_pipeline.snapshots.insight_changes import WITHDRAWN
 from memsync_pipeline.snapshots.retention import drop_versions
 from memsync_pipeline.store import Db, Row, outbox
 from memsync_pipeline.store.queries import column_json, run_in
 from memsync_pipeline.synthesis.drafts import BUILTIN
+from memsync_pipeline.why.findings import attribution
 
 _NAMED_FROM_A_SAMPLE = {"theme": "themes", "trend": "trends"}
 """The other kinds of insight take their words only from the memories that they cite."""
@@ -64,6 +67,20 @@ def prune_history(db: Db, scope_id: int, traces: Traces) -> int:
             titles |= {entry.title} - {""}
             _withdraw(db, entry, cited[entry.change_id], traces.memory_ids)
     return len(held)
+
+
+def unname_user(db: Db, user: Scope) -> None:
+    """Other users' snapshots name whoever contested a decision of theirs."""
+    name, scopes = (
+        attribution(user.key["user_id"]),
+        "scope_id IN (SELECT scope_id FROM scopes WHERE tenant_id = :tenant)",
+    )
+    for table, column, old in (("snapshots", "content", dump_json(name)[1:-1]), ("insight_changes", "text", name)):
+        without = f"replace({column}, :old, ' of another user')"
+        query = (
+            f"UPDATE {table} SET {column} = {without} WHERE {scopes} AND {column} <> {without} RETURNING snapshot_id"
+        )
+        outbox.mark_unpublished(db, outbox.VERSION, set(db.column(query, old=old, tenant=user.tenant_id)))
 
 
 def _holds(content: dict[str, Any], traces: Traces, own_words: set[str]) -> bool:
