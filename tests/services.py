@@ -51,6 +51,7 @@ def start_pgbouncer(stack, folder, postgres_url):
     (folder / "pgbouncer.ini").write_text(
         f"[databases]\n* = host=127.0.0.1 port={behind} user=memsync\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"
         f"listen_port = {port}\nunix_socket_dir =\nauth_type = any\npool_mode = transaction\nserver_round_robin = 1\n"
+        "query_wait_timeout = 30\n"
     )
     serve(stack, [program("pgbouncer"), "-q", "pgbouncer.ini"], port, cwd=folder, user=OWNER)
     return postgres_url.replace(f":{behind}/", f":{port}/")

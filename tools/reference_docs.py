@@ -55,7 +55,7 @@ def configuration_page() -> Iterator[str]:
         rows = []
         for name, field in group.model_fields.items():
             default = field.get_default(call_default_factory=True)
-            shown = "unset" if default in (None, {}) else f"`{json.dumps(default, default=str)}`"
+            shown = "" if default in (None, {}, []) else f"`{json.dumps(default, default=str)}`"
             rows.append([f"`{name}`", shown, field.description or ""])
         yield from table(["Setting", "Default", "Meaning"], rows)
 
@@ -70,13 +70,12 @@ def commands(group: Any, path: str) -> Iterator[tuple[str, Any]]:
 
 def argument(option: Any) -> tuple[str, str]:
     """Its names, and what to say of it."""
-    names = "/".join(
-        f"`{name if name.startswith('-') else name.upper()}`" for name in option.opts + option.secondary_opts
-    )
+    flags = option.opts + option.secondary_opts
+    names = "/".join(f"`{flag if flag.startswith('-') else flag.upper()}`" for flag in flags)
     choices = ", ".join(option.type_descriptor.choices or ())
     is_plain = option.default is None or option.default is False or option.default == "default"
     notes = [option.help, choices and f"({choices})", not is_plain and f"Default: `{option.default}`."]
-    return names, " ".join(filter(None, notes))
+    return names, " ".join(filter(None, [*notes, option.required and names.startswith("`-") and "Required."]))
 
 
 def cli_page() -> Iterator[str]:
@@ -85,11 +84,8 @@ def cli_page() -> Iterator[str]:
     yield "The exit status is 0 when done, 1 on failure, 2 for bad usage, and 3 when done with some rows rejected."
     yield "`--tenant` and `--user` name a scope; commands that work on records default both to `default`."
     yield "`memsync --version` prints the version. An argument is explained where it first appears."
-    explained = {
-        ("`--tenant`", "The tenant's id."),
-        ("`--user`", "The user's id."),
-        ("`--json`", "Print one JSON value."),
-    }
+    explained = {(f"`--{scope}`", f"The {scope}'s id.") for scope in ("tenant", "user")}
+    explained.add(("`--json`", "Print one JSON value."))
     for name, command in commands(typer.main.get_command(build_app()), "memsync"):
         description, _, example = inspect.cleandoc(command.help).partition("Example:")
         yield f"\n## {name}\n\n{' '.join(description.split())}"

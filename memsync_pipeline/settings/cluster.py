@@ -8,13 +8,12 @@ class ClusterSettings(BaseModel):
 
     celery_url: SecretStr | None = Field(
         default=None,
-        description="A `redis://` URL, through which `memsync worker` processes share the sensor's runs. "
-        "Unset: one process does them.",
+        description="A `redis://` URL, through which workers share the sensor's runs.",
     )
     shard_users: int = Field(default=500, ge=1, description="Dirty users that a worker takes at a time.")
     # The ceiling leaves a step time to start again before its run counts as silent.
     worker_timeout_seconds: int = Field(
-        default=45, ge=5, le=90, description="A worker that is silent this long loses its shards to the others."
+        default=45, ge=5, le=90, description="A worker silent this long loses its shards."
     )
 
     @field_validator("celery_url")

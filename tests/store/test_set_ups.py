@@ -2,13 +2,15 @@
 
 import os
 import sqlite3
+import string
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import sqlalchemy as sa
 
-from memsync_pipeline import Engine, StoreError
+from memsync_pipeline import Engine, Scope, StoreError
+from memsync_pipeline.pipeline.reads import read_snapshot
 from memsync_pipeline.store import open_store
 
 POSTGRES, PGBOUNCER = os.environ.get("MEMSYNC_TEST_POSTGRES"), os.environ.get("MEMSYNC_TEST_PGBOUNCER")
@@ -66,14 +68,13 @@ def test_everything_works_through_pgbouncer_in_transaction_mode(database, memsyn
     monkeypatch.setenv("MEMSYNC_DATABASE_URL", str(url))
 
     def work(user):
-        for number in range(4):
-            engine.ingest([{"id": number, "text": f"Invoice run {number} is done."}], tenant="acme", user=user)
-            snapshot = engine.snapshot("acme", user)
-        return snapshot["memory_count"]
+        engine.ingest([{"text": f"Invoice run {n} is done."} for n in range(2)], tenant="acme", user=user)
+        return read_snapshot(store, Scope("acme", user)).parsed()["memory_count"]
 
-    with Engine() as engine, ThreadPoolExecutor(3) as pool:
-        assert list(pool.map(work, "abc")) == [4, 4, 4]
+    with Engine() as engine, open_store() as store, ThreadPoolExecutor(24) as pool:
+        assert set(pool.map(work, string.ascii_lowercase)) == {2}  # more threads than the pool has connections
 
+    assert memsync("refresh").returncode == 0
     assert memsync("erase", "--tenant", "acme", "--user", "a", "--confirm").returncode == 0
     assert memsync("verify").stdout == "No damage found.\n"
     assert "server's own address" in memsync("backup", tmp_path / "backup").stderr

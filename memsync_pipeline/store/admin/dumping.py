@@ -36,12 +36,12 @@ def _dump_postgres(store: Store, dump: Path) -> None:
     program = shutil.which("pg_dump")
     if program is None:
         raise StoreError("Backing up PostgreSQL needs `pg_dump` on the PATH. Install the server's client tools.")
+    if store.is_pooled:
+        raise StoreError(
+            "pg_dump would leave its settings in the pooler's shared sessions. "
+            "For a backup, set MEMSYNC_DATABASE_URL to the server's own address."
+        )
     with store.read() as db:
-        if db.connection.info["pooled"]:
-            raise StoreError(
-                "pg_dump would leave its settings in the pooler's shared sessions. "
-                "For a backup, set MEMSYNC_DATABASE_URL to the server's own address."
-            )
         schema = db.value("""SELECT '"' || replace(current_schema(), '"', '""') || '"'""")
     url = store.engine.url
     # The password goes by the environment, since other users can list a command's arguments.

@@ -1,8 +1,10 @@
 """Transactions and locks on SQLite or PostgreSQL. All SQL outside the migrations runs on both."""
 
 import hashlib
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from functools import lru_cache
 from typing import Any
 
@@ -20,6 +22,8 @@ MAX_LIST = 10_000
 """The longest list that one statement should bind; the databases refuse about three times that."""
 
 _LOCK_FILES = 64
+_POOLED_LOCKERS = threading.Semaphore(4)
+_holds_a_lock = ContextVar("holds_a_lock", default=False)
 _ADVICE: dict[str | None, str] = {  # by PostgreSQL's error code
     "42501": "The role must own the store's tables, with CREATE on their schema and TEMPORARY on the database",
     "3F000": "Create a schema for the store, and put it on the role's search_path",
@@ -117,6 +121,8 @@ class Database:
         self.is_sqlite = settings.database_url is None
         self.is_remote = not self.is_sqlite
         self.product = "SQLite" if self.is_sqlite else "PostgreSQL"
+        self.is_pooled = False
+        """A pooler stands before the server. Known from the first transaction on."""
         self.engine = create_engine(settings)
 
     @property
@@ -136,6 +142,7 @@ class Database:
     @contextmanager
     def _transaction(self, opening: str | None) -> Iterator[Db]:
         with self._explained(), self.engine.begin() as connection:
+            self.is_pooled = connection.info.get("pooled", False)
             db = Db(connection)
             if opening:
                 db.run(opening)
@@ -153,11 +160,21 @@ class Database:
             with FileLock(path).acquire(poll_interval=0.005):
                 yield
         else:
-            with self.write() as db:
+            with self._turn_to_lock(), self.write() as db:
                 # Held by an idle transaction, since a pooler keeps no session. The server must not time it out.
                 db.run("SET LOCAL idle_in_transaction_session_timeout = 0")
                 db.run("SELECT pg_advisory_xact_lock(:number)", number=number)
                 yield
+
+    @contextmanager
+    def _turn_to_lock(self) -> Iterator[None]:
+        """Each lock keeps a connection, so many threads could take all of a pooler's and leave the holders none."""
+        with _POOLED_LOCKERS if self.is_pooled and not _holds_a_lock.get() else nullcontext():
+            before = _holds_a_lock.set(True)
+            try:
+                yield
+            finally:
+                _holds_a_lock.reset(before)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
