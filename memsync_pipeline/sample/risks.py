@@ -85,7 +85,7 @@ def _of_each_content_type(db: Db, sampled: Collection[int]) -> list[int]:
 
 def _members(db: Db, state: ScopeState, total: RiskTotal, with_private: bool) -> list[_Member]:
     select = f"""SELECT f.memory_id, f.scope_id, f.created_at, f.severity, f.risk_kind, f.analysis, p.text, p.vector,
-                        f.text_hash, f.copies
+                        f.text_hash, f.copies, f.replaced_by
                  FROM facts f CROSS JOIN passages p
                  WHERE f.{_owner(state)} = :id AND f.risk_id = :risk AND f.risk_state = 'open'
                    AND p.memory_id = f.memory_id AND p.scope_id = f.scope_id"""
@@ -96,6 +96,7 @@ def _members(db: Db, state: ScopeState, total: RiskTotal, with_private: bool) ->
         for order in orders[: 1 + (total.raised > MEMBERS)]
         for row in db.all(f"{select} ORDER BY {order}", id=state.scope_id, risk=total.risk_id)
     ]
+    rows = [row for row in rows if row.replaced_by is None] or rows
     # Of a user's equal texts, the one that counts.
     distinct = {
         (row.scope_id, row.text_hash): row for row in sorted(rows, key=lambda row: (row.copies, -row.memory_id))

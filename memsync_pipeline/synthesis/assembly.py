@@ -74,7 +74,7 @@ def assemble(
     lists: Any = {
         key: [_insight(sample, point, reports) for point in points[kind]] for kind, key in INSIGHT_LISTS.items()
     }
-    content = SnapshotContent(
+    content = SnapshotContent(  # type: ignore[typeddict-item]
         as_of=to_json(evidence.as_of) if evidence.as_of else None,
         synthesiser=synthesiser,
         summary=summary,

@@ -63,15 +63,15 @@ def compare(store: Store, edits: Edits, passages: Mapping[RowKey, Passage | None
         after[key] = after[key]._replace(risk_id=risk_id, risk_state="open")
     relations = [
         Relation(
-            later.scope_id,
-            earlier.memory_id,
-            later.memory_id,
-            later.tenant_scope_id,
-            relation,
-            later.created_at,
-            (earlier.risk_id or risk_ids[earlier.key]) if relation == "resolves" else None,
+            pair.later.scope_id,
+            pair.earlier.memory_id,
+            pair.later.memory_id,
+            pair.later.tenant_scope_id,
+            pair.relation,
+            pair.later.created_at,
+            (pair.earlier.risk_id or risk_ids[pair.earlier.key]) if pair.ends_a_risk else None,
         )
-        for earlier, later, relation, _ in pairs
-        if relation != "same"
+        for pair in pairs
+        if pair.relation != "same"
     ]
     return Comparison(gone, [passage._replace(risk_id=risk_ids.get(passage.key)) for passage in new], relations)

@@ -5,14 +5,15 @@ to it on average, or else it starts one. Stored memories never move, so ids hold
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import chain, count
 from operator import attrgetter
 
 import numpy as np
 
 from memsync_pipeline.enrich.risks.passages import WINDOW, StoredPassage, vectors_of
 from memsync_pipeline.enrich.risks.relations import Pair
-from memsync_pipeline.enrich.rows import RowKey
+from memsync_pipeline.enrich.rows import RowKey, stable_hash
 from memsync_pipeline.store import Db
 from memsync_pipeline.store.sets import top_rows_sql
 from memsync_pipeline.text.embedders import Vectors
@@ -21,7 +22,6 @@ SAME_PROBLEM = 0.6
 """The least mean cosine with a risk's memories."""
 LEADING_RISKS, MEMBERS_READ = 200, 3
 """Besides the risks of the tenant's newest `WINDOW` such memories, these can be joined however long they were quiet."""
-_NEXT_ID = 1 << 40
 
 
 def group_risks(
@@ -38,7 +38,7 @@ def group_risks(
     risks = _Risks(len(new[0].vector), _members(db, tenant_scope_id, gone), room=len(new))
     same: dict[RowKey, list[StoredPassage]] = defaultdict(list)
     for pair in sorted(pairs, key=lambda pair: -pair.likeness):
-        if pair.relation == "same":
+        if pair.raises_again:
             same[pair.later.key].append(pair.earlier)
             same[pair.earlier.key].append(pair.later)
 
@@ -57,13 +57,16 @@ def group_risks(
         joined = (other.risk_id or found.get(other.key) for other in same[passage.key])
         risk_id = next(filter(None, joined), None) or risks.nearest(vector)
         if risk_id is None:
-            # A risk is named after its first memory, which may since have been reworded to raise another.
-            risk_id = earlier_ids.get(passage.key, passage.memory_id)
-            while is_taken(risk_id):
-                risk_id = passage.memory_id if risk_id % _NEXT_ID != passage.memory_id else risk_id + _NEXT_ID
+            free = chain(filter(None, [earlier_ids.get(passage.key)]), _ids_for(passage.memory_id))
+            risk_id = next(candidate for candidate in free if not is_taken(candidate))
         risks.add(risk_id, vector)
         found[passage.key] = risk_id
     return found
+
+
+def _ids_for(first_memory_id: int) -> Iterator[int]:
+    """Hashed, since other users will see it. Their first memory may have started a risk before it was reworded."""
+    return (stable_hash(f"{first_memory_id} {attempt}".encode()) % 10**12 + 1 for attempt in count())
 
 
 def _members(db: Db, tenant_scope_id: int, gone: Collection[RowKey]) -> list[tuple[int, bytes]]:

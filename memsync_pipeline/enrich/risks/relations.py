@@ -17,7 +17,7 @@ from memsync_pipeline.text.reader import Reader
 
 NEIGHBOURS = 2
 """Read for each passage, of facts and of risks. Each that it ends earns one more, up to `MOST_NEIGHBOURS`."""
-MOST_NEIGHBOURS = 8
+MOST_NEIGHBOURS = 6
 MOST_COPIES = 20
 LEAST_LIKENESS = {"fact": 0.15, "reported": 0.6, "risk": 0.2}
 """The cosine below which a passage of that role is not worth reading beside another."""
@@ -32,6 +32,14 @@ class Pair(NamedTuple):
     later: StoredPassage
     relation: str
     likeness: float
+
+    @property
+    def raises_again(self) -> bool:
+        return self.earlier.role == self.later.role == "risk" and self.relation in ("same", "replaces")
+
+    @property
+    def ends_a_risk(self) -> bool:
+        return self.earlier.role == "risk" and not self.raises_again
 
 
 def find_pairs(store: Store, reader: Reader, new: Sequence[StoredPassage], gone: Collection[RowKey]) -> list[Pair]:
@@ -63,13 +71,13 @@ def _pairs_of_user(judge: "_Judge", new: list[StoredPassage], stored: list[Store
         earlier = vectors[before] @ vectors[place]
         # A risk may end a fact too ("was laid off"), but seldom one that is not its nearest.
         yield from judge.nearest(passage, passages[before], earlier * ~is_risk[before], 1 if is_risk[place] else None)
-        if is_risk[place] or is_fix[place]:
-            yield from judge.nearest(passage, passages[before], earlier * is_risk[before])
+        wanted = is_risk[before] & (is_risk[place] | is_fix[place] | (earlier >= ALIKE))
+        yield from judge.nearest(passage, passages[before], earlier * wanted)
         # A later passage of this batch looks back for itself.
         if is_stored[after := slice(place + 1, place + 1 + WINDOW)].any():
             later = vectors[after] @ vectors[place] * is_stored[after]
             yield from judge.nearest(passage, passages[after], later * is_risk[after])
-            wanted = is_fix[after] & ~is_risk[after] if is_risk[place] else ~is_risk[after]
+            wanted = ~is_risk[after] & (~is_risk[place] | is_fix[after] | (later >= ALIKE))
             yield from judge.nearest(passage, passages[after], later * wanted)
 
 
@@ -103,11 +111,16 @@ class _Judge:
             return None
         chances = self._read(earlier.text, later.text)
         sure = SURE + (SURE_IF_UNLIKE - SURE) * max(0.0, 1 - likeness / ALIKE)
-        if earlier.role == "risk":
-            if later.is_fix and chances["resolves"] + chances["replaces"] * (not both_risks) >= sure:
+        if both_risks:
+            if later.is_fix and chances["resolves"] >= sure:
                 return "resolves"
             # A new figure for a trouble ("now three weeks late") raises the same one again.
-            return "same" if both_risks and chances["same"] + chances["replaces"] >= 1 - likeness else None
+            if chances["replaces"] >= sure and differing_figures(earlier.text, later.text):
+                return "replaces"
+            return "same" if chances["same"] + chances["replaces"] >= 1 - likeness else None
+        if earlier.role == "risk":
+            is_over = chances["resolves"] + chances["replaces"] >= sure
+            return max("resolves", "replaces", key=chances.__getitem__) if is_over else None
         # One document goes through its segments in nearly the same words, and does not change its mind.
         if chances["replaces"] >= sure and not (earlier.role == "reported" and _same_day(earlier, later)):
             return "replaces"
