@@ -11,6 +11,7 @@ import orjson
 
 from memsync_pipeline.model import times
 from memsync_pipeline.model.evidence import Inference, MemoryText
+from memsync_pipeline.model.meta import DECISION_RECORD_TRIGGER
 from memsync_pipeline.model.scope import MAX_ID_LENGTH
 from memsync_pipeline.store import Db
 from memsync_pipeline.store.sets import as_text_sql, chunks, rows_with_keys
@@ -72,6 +73,7 @@ class MemoryRow(NamedTuple):
             tuple(map(mask, text_list(self.key_points))),
             tuple(map(mask, text_list(self.tags))),
             self._by_owner(),
+            DECISION_RECORD_TRIGGER in (self.meta or ""),
         )
 
 

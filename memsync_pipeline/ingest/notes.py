@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import timedelta
 
-from memsync_pipeline.ingest.normalize.columns import plain_name
 from memsync_pipeline.ingest.normalize.validation import ValidatedRows
 from memsync_pipeline.ingest.options import IngestOptions
 from memsync_pipeline.ingest.source import counted
@@ -30,9 +29,6 @@ def notes_on(rows: ValidatedRows, options: IngestOptions, counts: Counter[str], 
     if counts["journaled"]:
         yield f"{counted(counts['journaled'])} went to the journal, as context: `memsync recall-raw` searches it."
     yield from _on_dates(rows, options)
-    for column, field in rows.parser.columns.items():
-        if field == "metadata" and plain_name(column) in ("deleted", "isdeleted", "deletedat"):
-            yield f"The column {column!r} is only kept as metadata: rows that it marks were loaded as live memories."
     if not rows.counts["rows"] and not rows.source.skipped and rows.source.origin == "rows":
         yield "There were no rows."
 

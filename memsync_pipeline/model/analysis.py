@@ -38,6 +38,8 @@ class Analysis(TypedDict, total=False):
     """Noun phrases that say what it is about, the likeliest first."""
     labels: list[str]
     """`standing` (a fact that holds until it is changed), `decision`, or `not_the_owners` (an assistant's turn)."""
+    has_status: bool
+    """It says itself whether it is superseded, so no other memory is taken to replace it."""
     risk: RiskMark
     """The gravest; present exactly when the memory has the `risk` signal."""
     resolves: Marked

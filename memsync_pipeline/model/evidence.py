@@ -45,6 +45,8 @@ class MemoryText(NamedTuple):
     tags: tuple[str, ...] = ()
     by_owner: bool = True
     """False for a turn of the assistant's, the system's or a tool's."""
+    has_status: bool = False
+    """True for a decision record, which says itself whether it is superseded."""
 
 
 class Passage(NamedTuple):

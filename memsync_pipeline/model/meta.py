@@ -26,6 +26,7 @@ CAPTURE_STATUSES: tuple[CaptureStatus, ...] = get_args(CaptureStatus)
 MAX_META_ITEMS = 1000
 """In each list of one record's meta, such as its edges."""
 DREAM_TRIGGER = "lifecycle.dream_tick"
+DECISION_RECORD_TRIGGER = "ingest.decision_record"
 OTHER_TURNS = "\n\nOther speakers: "
 """In a dream summary, what follows this was not said by the user."""
 UNAVAILABLE_RATIONALE = "No reason was given when this record was written."

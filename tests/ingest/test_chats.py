@@ -7,7 +7,7 @@ import zipfile
 import pytest
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.store.erased import record_erasure
+from memsync_pipeline.operations.erasure.loading import record_erasure
 from memsync_pipeline.why.dream import dream_tick
 
 NOON = "2026-05-04T12:00:00.000000Z"

@@ -29,7 +29,7 @@ except in [winter](https://example.com).
 not a memory
 ```
 """
-NYGARD = "# {n}. {title}\n\nDate: 2026-05-0{n}\n\n## Status\n\n{status}\n\n## Context\n\nWe lose jobs.\n\n## Decision\n\nUse it."
+NYGARD = "# {n}. A queue\n\n## Status\n\n{status}\n\n## Context\n\nWe lose jobs.\n\n## Decision\n\nUse it."
 MADR = """---
 status: accepted
 ---
@@ -97,7 +97,7 @@ def test_a_folder_past_the_limit_is_refused(load, save, monkeypatch):
 def test_decision_records_get_the_standing_that_their_status_states(load, save, engine, query):
     statuses = ["Superseded by [Cron](0002-b.md)", "Superseded by ADR-0005", "Partly superseded by ADR 5", "Rejected"]
     for n, status in enumerate(statuses, 1):
-        save(NYGARD.format(n=n, title="A queue", status=status), f"adr/000{n}-{'abcd'[n - 1]}.md")
+        save(NYGARD.format(n=n, status=status), f"adr/000{n}-{'abcd'[n - 1]}.md")
 
     load(save(MADR, "adr/0005-e.md").parent)
     engine.refresh()

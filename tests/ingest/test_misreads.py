@@ -101,7 +101,6 @@ def test_ids_that_a_spreadsheet_rounded_do_not_merge_their_rows(load):
     ("content", "warning"),
     [
         ('id,user,text\n1,ana,"He said\n2,bo,Tea\n3,cy,A disk of 5"\n', "stray quote"),
-        ("text,is_deleted\nTea,true\n", "loaded as live"),
         ("id,text\nNULL,Tea\nNULL,Coffee\n", "'NULL' is on more than one row"),
     ],
 )
@@ -226,3 +225,12 @@ def test_half_an_emoji_costs_no_row(load, texts, content):
     load(content, "a.json")
 
     assert texts() == ["Cut \ufffd"]
+
+
+@pytest.mark.parametrize("marks", ["is_deleted\n1,Tea,true\n2,Milk,false", "Deleted at\n1,Tea,2026-05-04\n2,Milk,"])
+def test_a_row_marked_as_deleted_is_no_memory_and_takes_its_earlier_copy_along(load, texts, marks):
+    load("id,text\n1,Tea\n", "a.csv")
+
+    result = load(f"id,text,{marks}\n", "a.csv")
+
+    assert (texts(), result.skipped, result.deleted) == (["Milk"], 1, 1)

@@ -44,7 +44,10 @@ def settle_states(
         for r in sorted(replacing, key=lambda r: (r.later_at, r.later_id), reverse=True)
         if r.relation == "replaces"
     }
-    after = {key: row._replace(replaced_by=replaced_by.get(key)) for key, row in rows.items()}
+    after = {
+        key: row._replace(replaced_by=None if '"has_status":' in row.analysis else replaced_by.get(key))
+        for key, row in rows.items()
+    }
 
     risks = [row for row in edits.after.values() if row.risk_id and not row.resolved_by]
     risks += rows_where(db, "resolved_by", named, "t.resolved_by IS NOT NULL")

@@ -69,6 +69,8 @@ class _Batch:
         severity = risk.reading.severity if risk else 0.0
         in_text = [sentence for sentence in said if sentence.key_point is None]
         analysis = _analysis(in_text, risk, by_owner=memory.by_owner)
+        if memory.has_status:
+            analysis["has_status"] = True
         found = {
             "risk": risk is not None,
             "leaving": any(sentence.has("leaving") for sentence in risks),

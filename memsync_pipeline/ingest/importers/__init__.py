@@ -14,7 +14,7 @@ from memsync_pipeline.ingest.importers import (
     mem0,
     memorysync,
 )
-from memsync_pipeline.ingest.importers.chats import plain_source
+from memsync_pipeline.ingest.importers.rows import plain_source
 from memsync_pipeline.ingest.normalize.columns import PROSE_NAMES, find_column, has_field
 from memsync_pipeline.ingest.options import IngestOptions
 from memsync_pipeline.ingest.source import Row, Source, Table

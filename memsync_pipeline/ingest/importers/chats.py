@@ -1,15 +1,14 @@
 """Chats. A person's turns become memories; the assistant's, the tools' and the system's go to the journal."""
 
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.ingest.importers.conversion import Memory, converted, first_of, owner_of, short_id
-from memsync_pipeline.ingest.normalize.columns import find_column, lay_out, value_at
+from memsync_pipeline.ingest.importers.conversion import Memory, Skip, converted, first_of, owner_of, short_id
+from memsync_pipeline.ingest.normalize.columns import value_at
 from memsync_pipeline.ingest.normalize.values import as_id, dump_json, is_blank
 from memsync_pipeline.ingest.options import IngestOptions
-from memsync_pipeline.ingest.source import Numbered, Row, Source, Table, Turn, Unreadable
+from memsync_pipeline.ingest.source import Row, Source, Table, Turn
 from memsync_pipeline.model.digests import digest
 from memsync_pipeline.model.records import Speaker
 from memsync_pipeline.store import Store
@@ -20,11 +19,10 @@ SPEAKERS: dict[str, Speaker] = {
     **dict.fromkeys(("system", "developer"), "system"),
     **dict.fromkeys(("tool", "function"), "tool"),
 }
-_ALSO_JOBS = {"model", "agent", "developer"}
-_ROLE_COLUMNS = ("role", "role_type", "sender", "speaker", "author", "from")
-_CONVERSATION_IDS = ("conversation_id", "session_id", "thread_id", "chat_id")
+ROLE_KEYS = ("role", "role_type", "sender", "speaker", "author", "from")
+CONVERSATION_IDS = ("conversation_id", "session_id", "thread_id", "chat_id")
 _TIMES = ("created_at", "create_time", "timestamp", "createdAt", "created", "time", "date")
-_TEXT_BLOCKS = (None, "text", "input_text", "output_text", "audio_transcription", "multimodal_text")
+_TEXT_BLOCKS = (None, "text", "input_text", "output_text", "audio_transcription")
 
 
 class Said(NamedTuple):
@@ -56,9 +54,11 @@ def _conversation(chat: Row, options: IngestOptions) -> Iterator[Memory]:
     turns = [
         turn for message in ({"role": "system", "content": chat.get("system")}, *messages) for turn in said(message)
     ]
+    if not turns:
+        raise Skip("of chats without any text.", {})
     # A chat without an id is known by its opening, which stays the same as it grows.
     opening = [turn.text for turn in turns if turn.speaker != "system"][:2]
-    conversation = as_id(first_of(chat, *_CONVERSATION_IDS, "id", "uuid") or digest(ascii(opening)).hex()[:16])
+    conversation = as_id(first_of(chat, *CONVERSATION_IDS, "id", "uuid") or digest(ascii(opening)).hex()[:16])
     about = {"conversation_title": first_of(chat, "title", "name")}
     about |= chat["metadata"] if isinstance(chat.get("metadata"), dict) else {}
     # A team's export from Claude holds the chats of several accounts.
@@ -85,24 +85,26 @@ def _current_branch(chat: Row) -> list[Row]:
     name = chat.get("current_node") or next(reversed(nodes), None)
     while node := nodes.pop(name, None):
         if message := node.get("message"):
-            hidden = value_at(message, ("metadata", "is_visually_hidden_from_conversation"))
+            # Custom instructions come in the user's role.
+            hidden = value_at(message, ("content", "content_type")) == "user_editable_context"
+            hidden = hidden or value_at(message, ("metadata", "is_visually_hidden_from_conversation"))
             messages.append(message | {"role": "system" if hidden else message["author"]["role"]})
         name = node.get("parent")
     return messages[::-1]
 
 
 def _speaker(message: Row) -> Speaker | None:
-    return SPEAKERS.get(str(first_of(message, *_ROLE_COLUMNS, "type")).strip().lower())
+    return SPEAKERS.get(str(first_of(message, *ROLE_KEYS, "type")).strip().lower())
 
 
 def said(message: Row) -> Iterator[Said]:
     """A message's words, and apart from them the tool results that Anthropic's API puts in a user's message."""
     # Where it is not known who spoke, the words are not taken for the person's.
     speaker = _speaker(message) or "system"
-    blocks = _blocks(first_of(message, "content", "parts", "value", "message")) or _blocks(message.get("text"))
-    words = [block["text"] for block in blocks if _is_text(block)]
+    blocks = _blocks(first_of(message, "content", "parts", "value", "message"))
+    words = [block["text"] for block in blocks if _is_text(block)] or [_plain(message.get("text"))]
     calls = [block for block in blocks if block.get("type") == "tool_use"]
-    calls += [call.get("function", call) for call in message.get("tool_calls") or ()]
+    calls += _blocks([value_at(call, ["function"]) or call for call in message.get("tool_calls") or ()])
     words += [f"{call.get('name')}({_plain(first_of(call, 'arguments', 'input', 'args'))})" for call in calls]
     results = [_plain(block.get("content")) for block in blocks if block.get("type") == "tool_result"]
     spoken: dict[Speaker, list[str]] = {"tool": results, speaker: words + results * (speaker == "tool")}
@@ -126,45 +128,3 @@ def _plain(value: object) -> str:
     if isinstance(value, list):
         return "\n".join(block["text"] for block in _blocks(value) if _is_text(block))
     return value if isinstance(value, str) else "" if value is None else dump_json(value)
-
-
-def plain_source(table: Table, options: IngestOptions) -> Source:
-    """Ordinary rows. If they have a role, and it is not that of a table of staff, they are a chat's turns."""
-    sample, source = table.peek(200), Source(table)
-    if options.format == "rows":
-        return source
-    roles = {str(row[names[0]]).strip().lower() for row in sample if (names := _chat_columns(tuple(row)))}
-    roles -= {"", "none"}
-    if roles <= SPEAKERS.keys() or {"user", "assistant"} <= roles:
-        has_person = any(SPEAKERS.get(role) == "user" for role in roles)
-        speakers = {role: who for role, who in SPEAKERS.items() if has_person or role not in _ALSO_JOBS}
-        table.rows = _flat_turns(iter(table.rows), speakers, source)
-    return source
-
-
-@lru_cache(maxsize=256)
-def _chat_columns(columns: tuple[str, ...]) -> tuple[str, str | None, str | None] | None:
-    """Those of the role, the text and the conversation's id."""
-    role, chat = (
-        next(filter(None, (find_column(columns, name) for name in names)), None)
-        for names in (_ROLE_COLUMNS, _CONVERSATION_IDS)
-    )
-    text = next((column for column, field in lay_out("memories", columns, {}).fields.items() if field == "text"), None)
-    return (role, text, chat) if role else None
-
-
-def _flat_turns(rows: Iterator[Numbered], speakers: dict[str, Speaker], source: Source) -> Iterator[Numbered]:
-    for line, row in rows:
-        if isinstance(row, Unreadable) or not (columns := _chat_columns(tuple(row))):
-            yield line, row
-            continue
-        role, text, chat = columns
-        speaker = speakers.get(str(row[role]).strip().lower())
-        turns: list[tuple[Speaker | None, Row]] = [(speaker, row)]
-        if speaker and text and (isinstance(row[text], list) or (speaker != "user" and is_blank(row[text]))):
-            calls = row.get("tool_calls") if isinstance(row.get("tool_calls"), list) else None
-            message = {"role": speaker, "content": row[text], "tool_calls": calls}
-            turns = [(turn.speaker, {**row, text: turn.text}) for turn in said(message)]
-            source.skipped += not turns
-        for who, turn in turns:
-            yield line, turn if who in (None, "user") else Turn(turn, who, (chat and row[chat]) or "imported")

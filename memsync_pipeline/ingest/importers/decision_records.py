@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from memsync_pipeline.ingest.importers.conversion import Memory, short_id, stored_time
 from memsync_pipeline.ingest.readers.markdown import Block, blocks_of
 from memsync_pipeline.ingest.source import Row
+from memsync_pipeline.model.meta import DECISION_RECORD_TRIGGER
 
 _SECTIONS = {
     "status": r"status",
@@ -45,6 +46,7 @@ def decision_in(path: str, front: Row, blocks: list[Block], paths: Sequence[str]
     decision = _opening(outcome)
     edges = list(_edges(path, status, [*fields, *sections["status"]], blocks, paths))
     meta: dict[str, Any] = {"rationale": _joined(sections["rationale"]) or None, "context_edges": edges}
+    meta["trigger"] = DECISION_RECORD_TRIGGER if status else None
     others = [block for block in _prose(blocks) if block not in fields and _section(block) in (None, "decision")]
     meta["evidence"] = _by_heading([block for block in others if block.text not in decision], path)
     label = "" if not status or _IN_FORCE.match(status) or edges else f" ({status.split()[0].strip('.,;').lower()})"

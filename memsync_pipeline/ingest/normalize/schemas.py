@@ -24,7 +24,7 @@ FIELDS: dict[Kind, dict[str, InputField]] = {
     },
     "recalls": {
         **_ABOUT_A_MEMORY,
-        "at": InputField("time", "When the memory was recalled."),
+        "at": InputField("time", "When it happened."),
         "query": InputField("text", "What the user asked.", 10_000),
     },
 }

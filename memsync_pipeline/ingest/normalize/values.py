@@ -91,7 +91,8 @@ def unwrapped(value: object) -> object:
 
 def as_text(value: object) -> str:
     if isinstance(value, str):
-        if "\x00" in value:
+        # Fixed-width exports pad with NUL.
+        if "\x00" in value and "\x00" in (value := value.rstrip("\x00")):
             raise InvalidInput("holds a NUL character. Remove it.")
         return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
     if isinstance(value, bytes):

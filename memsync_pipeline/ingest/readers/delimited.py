@@ -65,6 +65,8 @@ def _records(file: TextFile, separator: str, width: int, notes: list[str]) -> It
         # Two stray quotes join rows into one cell, and are valid CSV. One comma a line is ordinary prose.
         if len(lines) > 1 and width > 2 and not notes and {line.count(separator) for line in lines} == {width - 1}:
             notes.append(f"A quoted cell on line {start} holds lines that look like rows. Check it for a stray quote.")
+        if len(cells) == 1 and cells[0].strip() == "```":  # the fence around a table that was copied from a page
+            cells = []
         if sum(map(len, lines)) > MAX_ROW_BYTES:
             yield start, Unreadable(TOO_LONG, lines[0])
         elif len(cells) < width and any(cells) and not lines[-1].endswith("\n"):

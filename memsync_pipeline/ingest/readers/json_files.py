@@ -38,7 +38,7 @@ def read_json(file: TextFile) -> Table:
     table = Table(file.name, (), "JSON")
     whole = False
     with suppress(InvalidInput):
-        value = load_json(first) if len(first) < MAX_ROW_BYTES else None
+        value = load_json(first.removesuffix(",")) if len(first) < MAX_ROW_BYTES else None
         whole = isinstance(value, str) or (isinstance(value, dict) and not _row_lists(value))
     if whole or not first or (first[0] == second[:1] == "{" and not first.endswith(("[", ","))):
         table.format, table.rows = "JSON Lines", _line_rows(file, table.envelope)
@@ -174,5 +174,6 @@ def _parsed(file: TextFile, parser: Any, *arguments: str) -> Iterator[tuple[int,
     except ijson.JSONError as error:
         cause = str(error).partition("\n")[0].rpartition(": ")[2].rstrip(".")
         raise InvalidInput(
-            f"{file.name}, line {line}: the JSON is broken or cut off ({cause}). Nothing was loaded. Export it again."
+            f"{file.name}, line {line}: the JSON is broken or cut off ({cause}). Nothing was loaded. "
+            "Look for a stray comma or quote there, or export it again."
         ) from None

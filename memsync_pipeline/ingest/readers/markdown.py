@@ -59,7 +59,7 @@ def blocks_of(markdown: str) -> list[Block]:
     parents: list[str | None] = []
     header: list[str] = []
     cells: list[str] = []
-    tokens = _PARSER.parse(markdown)
+    tokens = _PARSER.parse(markdown.replace("\xa0", " "))  # text pasted from a page has these after its # and -
 
     def add(token: Token, text: str, **more: Any) -> None:
         context = tuple(part[:_LONGEST_CONTEXT] for part in (*headings.values(), *parents) if part)

@@ -10,7 +10,7 @@ from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.ingest.options import IngestOptions
 from memsync_pipeline.ingest.readers.archives import check_expansion
 from memsync_pipeline.ingest.readers.grid import ROWS_TO_SEARCH, Cells, find_header, named_rows
-from memsync_pipeline.ingest.source import Table
+from memsync_pipeline.ingest.source import MAX_ROW_BYTES, Table
 
 MAX_COLUMNS = 1_000
 MAX_ROWS = 2**20
@@ -58,9 +58,9 @@ def _rows(name: str, sheet: Any, width: int | None = None) -> Iterator[tuple[int
     try:
         for line, row in enumerate(sheet.iter_rows(max_col=width), 1):
             cells = [unescape(cell.value).strip() if isinstance(cell.value, str) else _value(cell) for cell in row]
-            characters += sum(len(cell) for cell in cells if isinstance(cell, str))
-            if any(cells[MAX_COLUMNS:]):
-                raise _too_large(name, f"{MAX_COLUMNS:,} columns")
+            characters += (length := sum(len(cell) for cell in cells if isinstance(cell, str)))
+            if any(cells[MAX_COLUMNS:]) or length > MAX_ROW_BYTES:
+                raise _too_large(name, f"{MAX_COLUMNS:,} columns and {MAX_ROW_BYTES >> 20} MiB in a row")
             if line > MAX_ROWS or characters > MAX_CHARACTERS:
                 raise _too_large(name, f"{MAX_ROWS:,} rows or {MAX_CHARACTERS >> 30} GiB of text")
             yield line, cells[:MAX_COLUMNS]
