@@ -68,6 +68,13 @@ def reported(result, asset):
     }
 
 
+def shown(instance, asset, partition):
+    """The metadata on a partition's page in the UI, or None if it is missing."""
+    found = instance.fetch_materializations(dg.AssetRecordsFilter(dg.AssetKey(asset), [partition]), limit=1)
+    for record in found.records:
+        return {name: entry.value for name, entry in record.asset_materialization.metadata.items()}
+
+
 def failed_checks(result):
     return {(c.asset_key.path[-1], c.check_name): c for c in result.get_asset_check_evaluations() if not c.passed}
 

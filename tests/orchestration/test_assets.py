@@ -1,13 +1,18 @@
+from unittest.mock import Mock
+
+import dagster as dg
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from memsync_pipeline import InvalidInput, Scope
 from memsync_pipeline.assets.partitions import partition_key, scope_of
+from memsync_pipeline.pipeline import partial
 from tests.orchestration.pipeline import break_synthesis, failed_checks, failure_message, reported
 from tests.pipeline.builders import RISK, column, dirty, everyday, forget, memory
 
 USER = Scope("acme", "u1")
+CHAIN = [f"user_{name}" for name in ("top_importance", "top_per_topic", "most_recent", "synthesis", "snapshot")]
 ids = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0"), min_size=1, max_size=200)
 
 
@@ -121,6 +126,48 @@ def test_one_failing_partition_does_not_stop_a_backfill(pipeline, engine, monkey
 
     assert "1 of 3 partitions failed, first user 'b'" in failure_message(result)
     assert column(engine, "SELECT user_id FROM user_snapshots ORDER BY 1") == ["a", "c"]
+    assert set(reported(result, "user_snapshot")) == {"acme/a", "acme/c"}
+
+
+def test_a_backfill_publishes_once_and_reads_the_partitions_no_more_often_as_it_grows(pipeline, engine, monkeypatch):
+    engine.ingest([row for user in range(8) for row in everyday(user + 1, user=f"u{user}")])
+    pipeline.tick()
+
+    def backfill(last):
+        tags = {"dagster/asset_partition_range_start": "acme/u0", "dagster/asset_partition_range_end": last}
+        reads = Mock(wraps=pipeline.instance.get_dynamic_partitions)
+        monkeypatch.setattr(pipeline.instance, "get_dynamic_partitions", reads)
+        monkeypatch.setattr(partial, "publish", publishes := Mock(wraps=partial.publish))
+        return pipeline.materialize(*CHAIN, tags=tags), (reads.call_count, publishes.call_count)
+
+    (_, few), (result, many) = backfill("acme/u1"), backfill("acme/u7")
+
+    assert few == many and many[1] == 1
+    assert [shown["memory_count"] for shown in reported(result, "user_snapshot").values()] == [1, 2, 3, 4, 5, 6, 7, 8]
+
+
+def test_a_mistyped_partition_fails_and_passes_no_check(pipeline, engine):
+    engine.ingest(everyday(4))
+
+    result = pipeline.materialize("user_snapshot", scope=Scope("acme", "u2"), checks=True)
+
+    assert "no such user" in failure_message(result)
+    assert not result.get_asset_materialization_events() and not result.get_asset_check_evaluations()
+
+
+def test_a_snapshot_has_its_columns_and_a_data_version_that_changes_only_with_it(pipeline, engine):
+    def version():
+        [event] = pipeline.materialize("user_snapshot", scope=USER).get_asset_materialization_events()
+        return event.materialization.tags["dagster/data_version"]
+
+    engine.ingest(everyday(4))
+    first, repeated = version(), version()
+    engine.ingest([memory("risk", RISK)])
+
+    assert first == repeated != version()
+    described = pipeline.definitions.resolve_asset_graph().get(dg.AssetKey("user_snapshot")).metadata
+    names = [entry.name for entry in described["dagster/column_schema"].columns]
+    assert names == engine.sql("FROM user_snapshots").columns
 
 
 def test_the_on_demand_job_refreshes_only_what_its_config_names(pipeline, engine):

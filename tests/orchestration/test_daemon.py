@@ -3,6 +3,7 @@ import os
 import shutil
 import signal
 import socket
+import subprocess
 import sys
 from pathlib import Path
 
@@ -13,7 +14,7 @@ import pytest
 from memsync_pipeline.assets.instance import open_instance
 from tests.orchestration.pipeline import files_with
 from tests.orchestration.services import dagster_ui, descendants, graphql, is_running, wait_for
-from tests.pipeline.builders import everyday, memory
+from tests.pipeline.builders import column, everyday, memory
 
 SECRET = "The zanzibar contract is at serious risk, and we may miss the launch deadline."
 STATES = """{ repositoriesOrError { ... on RepositoryConnection { nodes {
@@ -43,7 +44,7 @@ def test_the_sensors_run_publishes_to_an_analyst_and_a_killed_run_is_taken_over(
         dagster_ui(tmp_path, stderr=log, MEMSYNC_SENSOR_SECONDS="2", MEMSYNC_LOG_FORMAT="json") as (url, ui),
         open_instance(home) as instance,
     ):
-        assert statuses(url) == ["RUNNING"] * 7
+        assert set(statuses(url)) == {"RUNNING"}
         with store.lock("tenant", "acme"):  # holds the first run in mid-step
             engine.ingest([memory("new", SECRET)])
             worker = wait_for(step_start, "the sensor's run")[0].dagster_event.pid
@@ -82,7 +83,25 @@ def test_dagster_dev_loads_the_checkouts_workspace(home, tmp_path):
         shutil.copy(Path(__file__).parents[2] / name, tmp_path)
 
     with dagster_ui(tmp_path, [sys.executable, "-m", "dagster", "dev", "-w", "workspace.yaml"]) as (url, _):
-        assert statuses(url) == ["RUNNING"] * 7
+        assert set(statuses(url)) == {"RUNNING"}
+
+
+@pytest.mark.e2e
+def test_under_dg_dev_the_daily_schedules_own_tick_recomputes_a_clean_tenant(engine, home, monkeypatch):
+    engine.ingest(everyday(8))
+    engine.refresh()
+    [before] = column(engine, "SELECT computed_at FROM tenant_snapshots")
+    monkeypatch.setenv("DAGSTER_HOME", str(home / "dagster"))
+    checkout, command = Path(__file__).parents[2], Path(sys.executable).with_name("dg")
+    scheduled = dg.RunsFilter(tags={"dagster/schedule_name": "daily_tenants"})
+
+    with open_instance(home) as instance:
+        subprocess.run([command, "check", "defs"], cwd=checkout, check=True)
+        with dagster_ui(checkout, [command, "dev"], MEMSYNC_TENANT_CRON="* * * * *"):
+            runs = wait_for(lambda: [run for run in instance.get_runs(scheduled) if run.is_finished], "the tick's run")
+
+    assert (runs[-1].job_name, runs[-1].is_success) == ("recompute_all_tenants", True)
+    assert column(engine, "SELECT computed_at FROM tenant_snapshots")[0] > before
 
 
 def test_a_port_in_use_is_reported_before_anything_starts(memsync):

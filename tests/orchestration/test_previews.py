@@ -4,9 +4,9 @@ from markdown_it import MarkdownIt
 
 from memsync_pipeline import Scope
 from memsync_pipeline.assets.instance import history, open_instance
-from memsync_pipeline.assets.previews import PREVIEW, PREVIEWS_TAG
+from memsync_pipeline.assets.previews import DEMO_TENANTS, PREVIEW, PREVIEWS_TAG
 from memsync_pipeline.pipeline import stages
-from tests.orchestration.pipeline import Pipeline, break_synthesis, failure_message, files_with, reported
+from tests.orchestration.pipeline import Pipeline, break_synthesis, failure_message, files_with, reported, shown
 from tests.pipeline.builders import everyday, memory
 
 SECRET = "The zanzibar contract is at serious risk, and we may miss the zanzibar deadline."
@@ -56,6 +56,35 @@ def test_erasing_removes_previews_from_dagsters_files_and_keeps_other_runs(
 
     assert files_with("zanzibar", home / "dagster") == []
     assert stored_pipeline.instance.get_run_ids() == [plain_run.run_id]
+
+
+def test_a_demo_home_previews_its_fictional_tenants_alone_and_again_after_an_erasure(pipeline, engine, home):
+    engine.ingest([*everyday(4), memory("a", SECRET, tenant="real")])
+    (home / DEMO_TENANTS).write_text("acme")
+    instance = pipeline.instance
+
+    assert "zanzibar" not in repr(pipeline.run("refresh_on_demand").all_events).lower()
+    assert PREVIEW in shown(instance, "user_snapshot", "acme/u1")
+    cursor = pipeline.tick().cursor
+    history.delete_previews(instance)
+
+    assert shown(instance, "user_snapshot", "acme/u1") is None
+    assert pipeline.tick(cursor=cursor).run_requests and pipeline.run("refresh_dirty_users").success
+    assert PREVIEW in shown(instance, "user_snapshot", "acme/u1")
+    assert PREVIEW in shown(instance, "tenant_most_recent", "acme")
+    assert shown(instance, "user_snapshot", "real/u1")["version"] == 1
+    assert not pipeline.tick().run_requests
+
+
+def test_a_tenants_sample_preview_quotes_no_secret_and_nobodys_private_life(pipeline, engine, monkeypatch):
+    private = memory("a", "I was diagnosed with diabetes last week, and I am worried about my health.")
+    engine.ingest([private, memory("b", "Send the minutes to kim@example.com."), *everyday(4, user="u2")])
+    monkeypatch.setenv("MEMSYNC_DAGSTER_PREVIEWS", "true")
+
+    result = pipeline.materialize("tenant_most_recent", scope=Scope("acme"))
+
+    preview = reported(result, "tenant_most_recent")["acme"][PREVIEW]
+    assert "minutes" in preview and "kim" not in preview and "diabetes" not in preview
 
 
 def test_previews_are_not_called_deleted_while_a_run_may_write_more(pipeline, monkeypatch):

@@ -1,3 +1,4 @@
+import shlex
 import time
 
 import dagster as dg
@@ -6,8 +7,8 @@ import pytest
 from memsync_pipeline import Scope
 from memsync_pipeline.assets.instance import runs
 from memsync_pipeline.pipeline.reads import read_snapshot
-from tests.orchestration.pipeline import break_synthesis, failed_checks, reported
-from tests.pipeline.builders import column, dirty, everyday, memory
+from tests.orchestration.pipeline import break_synthesis, failed_checks, reported, shown
+from tests.pipeline.builders import RISK, column, dirty, everyday, memory
 
 
 def users(*names):
@@ -113,6 +114,29 @@ def test_partitions_follow_the_store_whoever_refreshed_or_erased(pipeline, engin
     pipeline.tick(cursor=tick.cursor)
 
     assert pipeline.instance.get_dynamic_partitions("users") == ["acme/b"]
+
+
+def test_the_ui_catches_up_with_a_refresh_and_a_read_that_dagster_did_not_run(pipeline, engine, monkeypatch):
+    monkeypatch.setenv("MEMSYNC_DAGSTER_REPORTED_PARTITIONS", "2")
+    engine.ingest(users("a"))
+    pipeline.run("refresh_on_demand")
+    cursor = pipeline.tick().cursor
+    engine.ingest([memory("risk", RISK, user="a"), *users("O'Brien")])
+    engine.snapshot("acme", "a")
+    engine.refresh()
+
+    for _ in range(2):  # three scopes, two at a time
+        tick = pipeline.tick(cursor=cursor)
+        cursor = tick.cursor
+        assert not tick.run_requests
+
+    instance = pipeline.instance
+    assert shown(instance, "user_snapshot", "acme/a")["version"] == 2
+    assert shown(instance, "tenant_snapshot", "acme")["version"] == 2
+    assert shown(instance, "user_most_recent", "acme/O%27Brien")["dagster/row_count"] == 4
+    command = shown(instance, "user_snapshot", "acme/O%27Brien")["read_it_with"]
+    assert shlex.split(command) == ["memsync", "show", "--tenant=acme", "--user=O'Brien"]
+    assert pipeline.tick(cursor=cursor).skip_message == "No user is due."
 
 
 @pytest.mark.e2e
