@@ -143,7 +143,7 @@ def test_a_backfill_publishes_once_and_reads_the_partitions_no_more_often_as_it_
     (_, few), (result, many) = backfill("acme/u1"), backfill("acme/u7")
 
     assert few == many and many[1] == 1
-    assert [shown["memory_count"] for shown in reported(result, "user_snapshot").values()] == [1, 2, 3, 4, 5, 6, 7, 8]
+    assert [reported(result, "user_snapshot")[f"acme/u{n}"]["memory_count"] for n in range(8)] == [*range(1, 9)]
 
 
 def test_a_mistyped_partition_fails_and_passes_no_check(pipeline, engine):

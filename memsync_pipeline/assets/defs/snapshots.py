@@ -20,7 +20,7 @@ from memsync_pipeline.pipeline.stages import Effort
 from memsync_pipeline.resources import StoreResource, SynthesiserResource
 from memsync_pipeline.store import Store
 
-Results = Iterator[dg.MaterializeResult[None]]
+Results = Iterator[dg.MaterializeResult[None] | dg.AssetMaterialization]
 
 
 class SynthesisConfig(dg.Config):
@@ -104,8 +104,7 @@ def _materialize(
             yield dg.MaterializeResult(key, {"outcome": f"one of {len(scopes):,} partitions in this run"})
     for scope in reported:
         outcomes = {stage: _outcome(result, scope, stage) for stage in keys}
-        for event in scope_events(namespace, store, scope, outcomes, previews=scope in previews):
-            context.log_event(event)
+        yield from scope_events(namespace, store, scope, outcomes, previews=scope in previews)
     if ours := [scope for scope in scopes if scope in failed]:
         raise RefreshFailed(f"{len(ours)} of {len(scopes)} partitions failed, first {ours[0]}. {failed[ours[0]]}")
 
