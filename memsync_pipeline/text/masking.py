@@ -67,6 +67,11 @@ _SECRET_FIELD = re.compile(
 )
 _PHONE_FIELD = re.compile(r"(?:phone|mobile|(?<![a-z])(?:tel|fax))(?:[ _-]?(?:number|no))?$", re.IGNORECASE)
 _PLAIN_WORDS = re.compile(r"[^\W\d_]+(?:['\u2019/-][^\W\d_]+)*")
+_STATE = re.compile(
+    r"\w*(?:ed|ing|en|ly|ble|ive|ful|less|ous|al|ory|ary|correct|valid|secure|safe|known|clear|reset)"
+    r"|strong|simple|complex|different|public|private|secret|enough|perfect|current|random|unique|[a-z]+n['\u2019]t",
+    re.IGNORECASE,
+)
 _NOT_A_VALUE = re.compile(r"[\[<{$(*]|%\(|https?://|[\d,.-]+[-%kKmM]?[a-z-]*$|(?:true|false|null|none)$", re.IGNORECASE)
 
 _NUMBER = re.compile(
@@ -225,7 +230,7 @@ def _is_secret(match: re.Match[str], value: str, quoted: bool) -> bool:
         return False
     if match["assigned"] and (quoted or match["assigned"] == "=" or (match["password"] and _ends_there(match))):
         return True
-    if match["password"] and stated and (quoted or value.count("-") >= 3):
+    if match["password"] and stated and (quoted or value.count("-") >= 3 or _is_told_as_a_word(match, value)):
         return True
     word = value.rstrip("!")
     is_plain = _PLAIN_WORDS.fullmatch(word) and (word[1:].islower() or word.isupper() or len(word) < 8)
@@ -233,6 +238,14 @@ def _is_secret(match: re.Match[str], value: str, quoted: bool) -> bool:
     if match["password"]:
         return not is_plain and len(word) >= 5 and word.isascii() and bool(stated or (has_digit and " " not in word))
     return has_digit and len(word) >= (8 if stated else 12) and " " not in word
+
+
+def _is_told_as_a_word(match: re.Match[str], value: str) -> bool:
+    """As in "my password is swordfish": a word that ends its clause, and is no state that a password can be in."""
+    after = match.string[match.start("value") + len(value) :][:5]
+    is_last = not after.strip() or after[0] != " " or after in (" and ", " but ")
+    is_stated = (match["told"] or "").endswith((" is ", " was ", " now ", "changed to ", "set to "))
+    return is_last and is_stated and len(value) > 5 and not _STATE.fullmatch(value.rstrip("!"))
 
 
 def _ends_there(match: re.Match[str]) -> bool:

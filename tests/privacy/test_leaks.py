@@ -11,6 +11,7 @@ from memsync_pipeline.why.dream import dream_tick
 from memsync_pipeline.why.journal import store_entries
 from tests.operations.planted import files_with, tables_with
 from tests.pipeline.builders import RISK, day, everyday, insights, memory, write
+from tests.synthesis.llm.conftest import stub  # noqa: F401
 
 SECRETS = ("hunter2x", "4242 4242", "kim.lee@", "555-0132", "zk8vq2mxr4lp")
 TOKEN = "Zk8vQ2mXr4LpT9wYb3NcH7dF"
@@ -52,6 +53,17 @@ def test_planted_secrets_are_in_nothing_derived(engine, store, home):
         assert files_with(home / "warehouse", secret) == set()
     with store.read() as db:
         assert db.column("SELECT source_id FROM memories WHERE text LIKE '%Zk8v%'") == ["a"]
+
+
+def test_a_prompt_holds_no_secret_and_a_tenants_nothing_private(stub, engine):  # noqa: F811
+    engine.ingest(
+        [memory("a", f"The deploy fails with {TOKEN}", tags=["kim.lee@example.com"]), memory("w", WORRY, user="u2")]
+    )
+    engine.snapshot("acme")
+
+    sent = json.dumps([request.body for request in stub.requests]).lower()
+    assert "fails with [secret]" in sent
+    assert not [word for word in (*SECRETS, "biopsy") if word in sent]
 
 
 def test_history_from_before_masking_is_masked_before_it_is_served(engine, store, home):

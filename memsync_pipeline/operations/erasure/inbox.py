@@ -17,9 +17,9 @@ from memsync_pipeline.ingest.source import Row, Table, Unreadable
 from memsync_pipeline.model.scope import DEFAULT_ID
 from memsync_pipeline.operations.erasure.excerpts import clue_for
 from memsync_pipeline.operations.erasure.rewriting import Edit, rewrite
-from memsync_pipeline.operations.files import sync
 from memsync_pipeline.store import Store
 from memsync_pipeline.store.erased import erased_rows, line_key
+from memsync_pipeline.warehouse.layout import sync
 
 _log = logging.getLogger(__name__)
 
