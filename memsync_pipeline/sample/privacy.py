@@ -12,13 +12,13 @@ from memsync_pipeline.settings import Settings
 from memsync_pipeline.store import Db
 from memsync_pipeline.store.queries import select_in
 from memsync_pipeline.text.masking import mask
+from memsync_pipeline.text.tokens import UNSPACED
 
 SHARED_BY = 3
 """What this many users say gives none of them away."""
 
-_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 # Without spaces between words, each pair of characters stands for one.
-_WORD = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|((?:[^\W{_UNSPACED}]|[\u0300-\u036f\u0900-\u0dff])+)")
+_WORD = re.compile(rf"(?=([{UNSPACED}]{{2}}))|((?:[^\W{UNSPACED}]|[\u0300-\u036f\u0900-\u0dff])+)")
 
 
 def is_guarded(db: Db, scope: Scope, settings: Settings) -> bool:

@@ -8,9 +8,9 @@ import Stemmer
 from memsync_pipeline.model.unicode import normalize
 
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul, whose words are not set apart by spaces (or carry particles).
-_UNSPACED = "\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7a3"
-_UNSPACED += "\U00020000-\U0003134f"
-_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
+UNSPACED = "\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7a3"
+UNSPACED += "\U00020000-\U0003134f"
+_UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 # `\w` leaves out the vowel signs of Indic scripts, which would cut their words apart.
 _WORD = re.compile("(?:[^\\W_]|[\u0900-\u0963\u0966-\u0dff])+|[\u2600-\u27bf\U0001f300-\U0001faff]")
 _ASCII_WORD = re.compile("[a-z0-9]+")

@@ -47,7 +47,7 @@ def test_a_mistyped_year_moves_neither_as_of_nor_a_trend(engine):
 
 
 def test_a_mistyped_year_expires_no_risk(engine):
-    engine.ingest([*everyday(4), memory("due", "My train is stuck and I will be late for the meeting.")])
+    engine.ingest([*everyday(4), memory("due", "My train is stuck and I will be late for the meeting this morning.")])
     states = []
     for name, at in (("typo", "2062-01-09T00:00:00Z"), ("later", day(60))):
         engine.ingest([memory(name, created_at=at)])

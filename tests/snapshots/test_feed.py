@@ -83,7 +83,7 @@ def test_a_deleted_memorys_words_leave_the_feed_at_once(engine, store):
 
 
 def test_a_first_load_is_marked_until_its_last_batch_has_arrived(engine, store, tmp_path, monkeypatch):
-    monkeypatch.setattr("memsync_pipeline.ingest.normalize.validation.CHUNK_ROWS", 8)
+    monkeypatch.setattr("memsync_pipeline.ingest.normalize.validation.BATCH_ROWS", 8)
     path = tmp_path / "export.jsonl"
     path.write_text("\n".join(map(json.dumps, [*everyday(20), memory("old", RISK)])))
 

@@ -1,16 +1,14 @@
 """What erased records said and were called, kept for one transaction to find where else it stands."""
 
-import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from memsync_pipeline.store import Db, Row
 from memsync_pipeline.store.queries import column_text, select_in
 from memsync_pipeline.text.masking import mask
+from memsync_pipeline.text.tokens import stem, words
 
 _WORDED = "text, topic, content_type, entities, key_points, tags"
-_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|([^\W{_UNSPACED}]{{3,}})")
 
 
 @dataclass(slots=True)
@@ -48,5 +46,6 @@ def wordings(db: Db, table: str, memory_ids: Collection[int]) -> list[str]:
 
 
 def words_of(texts: Iterable[str]) -> set[str]:
-    """As a snapshot may show them: masked, and cut short, since a title may inflect a word."""
-    return {(pair or word)[:6] for text in texts for pair, word in _WORD.findall(mask(text).casefold())}
+    """As a snapshot may show them: masked, and perhaps inflected. The shortest say nothing."""
+    found = {word for text in texts for word in words(mask(text))}
+    return {stem(word) for word in found if len(word) > (2 if word.isascii() else 1)}
