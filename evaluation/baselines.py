@@ -11,7 +11,6 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from memsync_pipeline.enrich.topics.features import Points
 from memsync_pipeline.enrich.topics.grouping import find_groups
 from memsync_pipeline.text.embedders import embed
-from memsync_pipeline.text.sparse import from_scipy
 
 KEYWORDS = {
     "risk": r"risk|declin|decreas|uncertain|headwind|challeng|pressure|loss|weak|lower|\bdown\b|delay|disrupt|concern",
@@ -28,7 +27,7 @@ def tfidf_topics(texts: Sequence[str]) -> list[int]:
     """Plain TF-IDF vectors, grouped on the product's neighbour graph, which suits them better than k-means does."""
     vectors = csr_array(TfidfVectorizer(dtype=np.float32).fit_transform(texts))
     topics = np.zeros(len(texts), np.int64)
-    for topic, rows in enumerate(find_groups(Points(vectors.toarray(), from_scipy(vectors)), len(texts))):
+    for topic, rows in enumerate(find_groups(Points(vectors.toarray(), vectors), len(texts))):
         topics[rows] = topic
     return topics.tolist()
 

@@ -26,7 +26,8 @@ from memsync_pipeline.enrich.rows import (
     write_rows,
 )
 from memsync_pipeline.enrich.signals import infer
-from memsync_pipeline.enrich.topics.ids import place_in_topics, store_model
+from memsync_pipeline.enrich.topics.ids import Placement, place_in_topics, store_model
+from memsync_pipeline.enrich.topics.parents import update_parents
 from memsync_pipeline.enrich.totals import Counts, add_to_totals, count_rows
 from memsync_pipeline.errors import StoreError
 from memsync_pipeline.model import times
@@ -86,7 +87,7 @@ class _Batch:
         self.comparison = Comparison()
         self.activity = streams.Activity()
         self.progress: dict[int, Progress] = defaultdict(Progress)
-        self.model: bytes | None = None
+        self.placement = Placement({}, {})
         self.changed: list[RowKey] = []
         self.repeats: list[Enriched] = []
         self.counts: Counts = Counter()
@@ -116,9 +117,8 @@ class _Batch:
             for key, memory in self.memories.items()
             if key in before and before[key].clustered and not memory.given_topic() and not self._reworded(key)
         ]
-        topic_ids, moves, self.model = place_in_topics(
-            self.store, self.tenant_id, self.tenant_scope_id, self.memories, before, kept
-        )
+        self.placement = place_in_topics(self.store, self.tenant_id, self.tenant_scope_id, self.memories, before, kept)
+        topic_ids, moves = self.placement.topic_ids, self.placement.moves
         passages = {}
         for (key, memory), inferred in zip(self.memories.items(), inferences(), strict=True):
             after[key] = make_row(memory, inferred, key[1], self.tenant_scope_id, topic_ids[key])
@@ -146,8 +146,8 @@ class _Batch:
             raise StoreError(f"Another process took over the changes of tenant {self.tenant_id!r}. Run this again.")
         write_rows(db, self.edits)
         self._log_repeats(db)
-        if self.model is not None:
-            store_model(db, self.tenant_id, self.store.settings.embedder, self.model)
+        if self.placement.model is not None:
+            store_model(db, self.tenant_id, self.store.settings.embedder, self.placement.model)
 
         affected = absorb_links(db, self.tenant_id, [self._for_why_plane(key) for key in self.changed])
         for scope_id in scope_ids(db, self.tenant_id, affected).values():
@@ -158,6 +158,9 @@ class _Batch:
         update_newest(db, self.progress.keys())
         settled = self._settle(db)
         add_to_totals(db, self.tenant_scope_id, self.counts)
+        if topics := self.placement.regrouped:
+            for scope_id in update_parents(db, self.tenant_id, self.tenant_scope_id, topics):
+                self.progress[scope_id].add(material_change())
         move_cursors(db, self.tenant_scope_id, self.progress)
         touched = {*self.logged, *self.edits.before, *self.edits.after, *settled.after}
         outbox.mark_unpublished(db, outbox.MEMORY, sorted({memory_id for memory_id, _ in touched}))

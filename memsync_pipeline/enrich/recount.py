@@ -9,7 +9,7 @@ from memsync_pipeline.enrich.duplicates import with_copies_counted
 from memsync_pipeline.enrich.leaders import update_newest
 from memsync_pipeline.enrich.risks.totals import RiskTotal, count_tenant_risks, count_user_risks
 from memsync_pipeline.enrich.rows import MEMORY_COLUMNS, Enriched, MemoryRow
-from memsync_pipeline.enrich.totals import Counts, count_rows, undated
+from memsync_pipeline.enrich.totals import THEME_USERS, Counts, count_rows, count_theme_users, undated
 from memsync_pipeline.model.evidence import ALL_TOPICS
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.store import Db, Store, outbox
@@ -129,6 +129,8 @@ class _TenantCount(_Count):
             "topic_totals": summed("topic_totals", "topic_id, measure", sums),
             "daily_totals": summed("daily_totals", "topic_id, measure, day", f"{sums}, CAST(sum(n * n) AS BIGINT)"),
         }
+        theme_users = count_theme_users(db, tenant.scope_id).items()
+        expected["topic_totals"] |= {(tenant.scope_id, theme_id, THEME_USERS, n, 0) for theme_id, n in theme_users}
         super().__init__(db, tenant.scope_id, expected)
 
 
@@ -186,10 +188,9 @@ class _UserCount(_Count):
 
 
 def forget_enrichment(store: Store, tenant_id: str) -> None:
-    """Have `enrich` infer everything about a tenant's memories again, with a new topic model and new topic ids."""
+    """Have `enrich` infer everything about a tenant's memories again, with a new topic model that keeps the ids."""
     with store.lock("tenant", tenant_id), store.write() as db:
         db.run("DELETE FROM topic_models WHERE tenant_id = :tenant", tenant=tenant_id)
-        db.run("UPDATE topics SET cluster_number = NULL WHERE tenant_id = :tenant", tenant=tenant_id)
         db.run(
             "UPDATE facts SET content_hash = 0, clustered = 0 "
             "WHERE scope_id IN (SELECT scope_id FROM scopes WHERE tenant_id = :tenant)",

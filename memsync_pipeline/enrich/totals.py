@@ -14,9 +14,11 @@ from memsync_pipeline.enrich.rows import Enriched
 from memsync_pipeline.model import times
 from memsync_pipeline.model.evidence import ALL_TOPICS, FIRST_PASS, MEMORIES, PRIVATE_RISK, UNASSESSED
 from memsync_pipeline.store import Db
+from memsync_pipeline.store.sets import chunks
 
 UNDATED = -1_000_000
 """The day of anything without a date: before the year 1."""
+THEME_USERS = "theme_users"
 
 Counts = Counter[tuple[int, int, str, int]]
 """By a user's `scope_id`, topic, measure and day."""
@@ -81,9 +83,49 @@ def add_to_totals(db: Db, tenant_scope_id: int, differences: Counts) -> None:
     """Add users' differences to their own totals and to their tenant's."""
     key = {"topic_id": "BIGINT", "measure": "TEXT"}
     present = "CASE WHEN {0} > 0 THEN 1 ELSE 0 END"
-    _add(db, "topic_totals", tenant_scope_id, key, undated(differences), {"users": present})
+    overall = undated(differences)
+    users = sorted({scope_id for (scope_id, _, measure), n in overall.items() if n and measure == MEMORIES})
+    before = _theme_users(db, users)
+    _add(db, "topic_totals", tenant_scope_id, key, overall, {"users": present})
+    gained = _theme_users(db, users)
+    gained.subtract(before)
+    _add_theme_users(db, tenant_scope_id, gained)
     by_day = {"user_days": present, "squares": "({0}) * ({0})"}
     _add(db, "daily_totals", tenant_scope_id, {**key, "day": "BIGINT"}, differences, by_day)
+
+
+def count_theme_users(db: Db, tenant_scope_id: int) -> Counter[int]:
+    """A theme's other totals are the sums of its topics'. Its users are not, so a tenant keeps their number."""
+    query = "SELECT scope_id FROM leaders WHERE tenant_scope_id = :id AND topic_id = :all"
+    return _theme_users(db, db.column(query, id=tenant_scope_id, all=ALL_TOPICS))
+
+
+def recount_theme_users(db: Db, tenant_scope_id: int) -> None:
+    """For when a topic has moved to another theme."""
+    db.run(f"DELETE FROM topic_totals WHERE scope_id = :id AND measure = '{THEME_USERS}'", id=tenant_scope_id)
+    _add_theme_users(db, tenant_scope_id, count_theme_users(db, tenant_scope_id))
+
+
+def _theme_users(db: Db, scope_ids: list[int]) -> Counter[int]:
+    query = f"""SELECT t.theme_id, count(DISTINCT u.scope_id) FROM topic_totals u CROSS JOIN topics t
+                WHERE u.scope_id IN :ids AND u.measure = '{MEMORIES}' AND t.topic_id = u.topic_id
+                  AND t.theme_id IS NOT NULL GROUP BY t.theme_id"""
+    counts: Counter[int] = Counter()
+    for some in chunks(scope_ids):
+        counts.update({row[0]: row[1] for row in db.all(query, ids=some)})
+    return counts
+
+
+def _add_theme_users(db: Db, tenant_scope_id: int, gained: Counter[int]) -> None:
+    db.many(
+        f"""INSERT INTO topic_totals (scope_id, topic_id, measure, n, users) VALUES (?, ?, '{THEME_USERS}', ?, 0)
+            ON CONFLICT (scope_id, topic_id, measure) DO UPDATE SET n = topic_totals.n + excluded.n""",
+        ((tenant_scope_id, theme_id, n) for theme_id, n in sorted(gained.items()) if n),
+    )
+    db.many(
+        f"DELETE FROM topic_totals WHERE scope_id = ? AND topic_id = ? AND measure = '{THEME_USERS}' AND n <= 0",
+        ((tenant_scope_id, theme_id) for theme_id, n in gained.items() if n < 0),
+    )
 
 
 def _add(

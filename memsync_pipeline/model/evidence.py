@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from memsync_pipeline.model.analysis import Analysis
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import Insight
+from memsync_pipeline.model.themes import Spike, Theme
 
 Strategy = Literal["importance", "topic", "recency"]
 STRATEGIES: tuple[Strategy, ...] = ("importance", "topic", "recency")
@@ -24,6 +25,7 @@ ALL_TOPICS = 0
 # Measures of the running totals. Each signal is one too, and so is "risk:<kind>".
 MEMORIES = "memories"
 RECALLS = "recalls"
+RISKS = "risk"
 UPDATED = "updated"
 DEDUPLICATED = "deduplicated"
 DELETED = "deleted"
@@ -165,11 +167,16 @@ class Evidence:
     memories: list[Memory]
     """In id order."""
     totals: dict[tuple[str, int], Total]
-    """By measure and topic, for `ALL_TOPICS` and each topic of `memories`. A total of zero is absent."""
+    """By measure and topic, for `ALL_TOPICS`, the topics of `memories`, and themes with theirs. Zeros are absent."""
     series: dict[tuple[str, int], Series]
-    """The same keys for `MEMORIES` and `RECALLS`, over each stream's last three years."""
+    """The same keys for `MEMORIES`, `RECALLS` and `RISKS`, over each stream's last three years."""
     topic_labels: dict[int, str] = field(default_factory=dict)
     """Topics that writers named, by id."""
+    themes: list[Theme] = field(default_factory=list)
+    """Largest first. The most typical memories of each that has a name are among `memories`."""
+    strays: list[Theme] = field(default_factory=list)
+    """Topics that are in no theme."""
+    spikes: list[Spike] = field(default_factory=list)
     findings: Findings = field(default_factory=Findings)
     risks: list[Risk] = field(default_factory=list)
     """The leading ones, of `open_risks`."""

@@ -47,6 +47,15 @@ class Window(TypedDict):
     share: float
 
 
+class Topic(TypedDict):
+    """One of a theme's topics."""
+
+    id: int
+    title: str
+    memory_count: int
+    user_count: int
+
+
 class Insight(TypedDict):
     """A theme, trend, risk or skepticism point, with the memories that it rests on."""
 
@@ -63,7 +72,11 @@ class Insight(TypedDict):
     meta: NotRequired[dict[str, Any]]
     content_type: NotRequired[str]
     category: NotRequired[str]
-    """A risk's kind, or the reason for a skepticism point."""
+    """A risk's kind, the reason for a skepticism point, or for a trend `share`, `spike` or `problems`."""
+    theme_id: NotRequired[int]
+    topic_ids: NotRequired[list[int]]
+    """Of a theme or trend: the topics that it counts. `topic_id` is the largest."""
+    children: NotRequired[list[Topic]]
     risk_id: NotRequired[int]
     """As in the warehouse's `memories`."""
     severity: NotRequired[float]

@@ -27,7 +27,9 @@ class Synthesis(TypedDict):
     content: SnapshotContent
     groups: list[GroupSynthesis]
     topic_titles: list[tuple[int, str]]
-    """A title for each topic in the sample, from this scope's memories."""
+    """Of each theme and topic that has a title to show, from this scope's memories."""
+    names: list[tuple[object, ...]]
+    """What the next refresh needs to keep those titles."""
     usage: ModelUsage | None
     provisional: bool
     """The model did not answer, so this is the built-in result and the scope is due for another try."""

@@ -63,7 +63,8 @@ class Insights(InsightColumns):
     severity: float = optional("Risks: that of the gravest open memory.", ge=0, le=1)
     content_type: str = optional("The content type of its leading memory.")
     confidence: float = column("0 to 1.", ge=0, le=1)
-    topic_id: int = optional("Its topic, shared across the tenant.")
+    topic_id: int = optional("Its topic, shared across the tenant; of a theme, its largest.")
+    theme_id: int = optional("Of a theme or trend: its theme. A user's one-level snapshot has a topic's id here.")
     memory_count: int = column("Memories behind it, cited or not.", ge=0)
     user_count: int = column("Users behind it.", ge=0)
     first_seen: pl.Date = optional("The day of the first memory behind it.")
@@ -143,9 +144,7 @@ class ModelUsage(ScopeColumns):
     dropped_insights: int = column("Insights dropped because their sources did not bear them out.", ge=0)
 
 
-class Memories(pa.DataFrameModel):
-    """One row per live memory, without its text."""
-
+class StoredMemories(pa.DataFrameModel):
     tenant_id: str = column("The tenant.")
     user_id: str = column("The user.")
     memory_id: int = column("Rises with each new memory and is never reused.", ge=1, unique=True)
@@ -169,6 +168,33 @@ class Memories(pa.DataFrameModel):
     created_at: Timestamp = optional("The source's time, not the time of loading.")
 
 
+class Memories(StoredMemories):
+    """One row per live memory, without its text."""
+
+    theme_id: int = optional("Its theme in `themes`. Null for a new topic, until its tenant is refreshed.")
+
+
+class ThemeTopics(ScopeColumns):
+    topic_id: int = column("The topic.")
+    theme_id: int = column("Its theme.")
+    title: str = column("The theme's title.")
+    is_child: bool = column("The topic is listed under the theme.")
+
+
+class Themes(pa.DataFrameModel):
+    """One row per theme of a tenant, and one titled "Other" for the memories that are in none."""
+
+    tenant_id: str = column("The tenant.")
+    theme_id: int = column("Stable. In a small tenant, and for a given topic, it is the topic's id.")
+    id: int = column("The same, as `memsync themes list` calls it.")
+    title: str = column("Its title in the tenant's snapshot.")
+    memory_count: int = column("Live memories; a user's equal texts count once.", ge=0)
+    user_count: int = column("Users with a live memory in it.", ge=1)
+    children: IdList = column("Its topics that have a title of their own.")
+    first_seen: pl.Date = optional("The day of its first memory.")
+    last_seen: pl.Date = optional("The day of its last memory.")
+
+
 class TopicTitles(ScopeColumns):
     topic_id: int = column("The topic.")
     title: str = column("Its title in this scope.")
@@ -179,7 +205,8 @@ class Topics(pa.DataFrameModel):
 
     tenant_id: str = column("The tenant.")
     topic_id: int = column("Stable, and shared by the tenant's users.", unique=True)
-    title: str = optional("The given topic, or else its title in a snapshot; null if no sample holds it.")
+    title: str = optional("The given topic, or else its title in a snapshot; null if none fits.")
+    theme_id: int = optional("Its theme in `themes`.")
     memory_count: int = column("Live memories; a user's equal texts count once.", ge=0)
     user_count: int = column("Users with a live memory in it.", ge=1)
     first_seen: pl.Date = optional("The day of its first memory.")

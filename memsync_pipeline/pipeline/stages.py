@@ -123,7 +123,7 @@ def _store_syntheses(
         return None if value is None else orjson.dumps(value).decode()
 
     columns = ("change_cursor", "fingerprint", "watermark", "forced", "provisional", "fallback_reason")
-    documents = ("content_groups", "topic_titles", "usage", "content", "shared_content")
+    documents = ("content_groups", "topic_titles", "usage", "content", "shared_content", "names")
     names = (*columns, *documents)
     db.many(
         f"""INSERT INTO syntheses (scope_id, {", ".join(names)})
@@ -137,7 +137,7 @@ def _store_syntheses(
                 *(state.change_cursor, current, state.highest_id, int(forced), int(result["provisional"])),
                 result.get("fallback_reason"),
                 *map(text, (result["groups"], result["topic_titles"], result["usage"], result["content"])),
-                text(shared[state]),
+                *map(text, (shared[state], result["names"])),
                 *(state.scope_id, state.change_cursor),
             )
             for state, result in written

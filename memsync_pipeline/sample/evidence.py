@@ -1,29 +1,28 @@
 """Gather what a synthesiser may read about a scope: its sample, its busiest memories and its running totals."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from itertools import chain
 
-import numpy as np
 import orjson
 
 from memsync_pipeline.enrich.rows import signal_names, text_list, wording_hash
 from memsync_pipeline.model import times
-from memsync_pipeline.model.days import Days
 from memsync_pipeline.model.evidence import (
     ALL_TOPICS,
-    MEMORIES,
-    RECALLS,
     Evidence,
     Memory,
-    Series,
     Strategy,
-    Total,
 )
 from memsync_pipeline.sample.dates import real_days, without_stray_dates
 from memsync_pipeline.sample.privacy import is_guarded, safe_evidence
 from memsync_pipeline.sample.risks import conflicts, fixes, open_risks, replacements
+from memsync_pipeline.sample.spikes import find_spikes
 from memsync_pipeline.sample.strategies import Sample
+from memsync_pipeline.sample.themes import Tree, read_tree
+from memsync_pipeline.sample.titles import name_themes
+from memsync_pipeline.sample.totals import read_totals
 from memsync_pipeline.settings import Settings
 from memsync_pipeline.store import Db
 from memsync_pipeline.store.scopes import ScopeState
@@ -32,7 +31,6 @@ from memsync_pipeline.why.findings import findings
 
 LAST_RECALLED = 30
 MOST_REVISED = 10
-SERIES_DAYS = 3 * 366
 
 
 def gather(db: Db, state: ScopeState, samples: Sequence[Sample], settings: Settings) -> Evidence:
@@ -44,7 +42,8 @@ def gather(db: Db, state: ScopeState, samples: Sequence[Sample], settings: Setti
     found = findings(db, state.scope, sorted(strategies))
     cited = [memory_id for insight in (*found.risks, *found.skepticism_points) for memory_id in insight["memory_ids"]]
     days, as_of = real_days(db, state)
-    risks, risk_count = open_risks(db, state, as_of, strategies, with_private=not is_guarded(db, state.scope, settings))
+    guarded = is_guarded(db, state.scope, settings)
+    risks, risk_count = open_risks(db, state, as_of, strategies, with_private=not guarded)
     sampled = {*strategies, *_busiest(db, state)}
     found.replaced_by = replacements(db, state, sampled) | found.replaced_by
     conflicting = conflicts(db, state)
@@ -53,22 +52,40 @@ def gather(db: Db, state: ScopeState, samples: Sequence[Sample], settings: Setti
     for memory in memories:
         memory.strategies = strategies.get(memory.memory_id, ())
 
+    tree, read = read_tree(db, state), partial(_memories, db, state)
+    name_themes(db, state, tree, memories, read, guarded=guarded, min_users=settings.min_users)
+    named = [theme for theme in (*tree.themes, *tree.strays) if theme.name.title]
     topic_ids = sorted({ALL_TOPICS, *(memory.topic_id for memory in memories if memory.topic_id)})
-    totals = _totals(db, state, topic_ids, days)
+    totals, series = read_totals(db, state, topic_ids, named, days)
+    spikes = find_spikes(db, state, named, series)
+    examples = {*_typical(tree, topic_ids), *chain.from_iterable(spike.memory_ids for spike in spikes)}
+    memories += read(examples.difference(memory.memory_id for memory in memories))
+    memories.sort(key=lambda memory: memory.memory_id)
     labels = db.all("SELECT topic_id, label FROM topics WHERE topic_id IN :ids AND label IS NOT NULL", ids=topic_ids)
     evidence = Evidence(
         scope=state.scope,
         as_of=as_of,
         memories=memories,
         totals=totals,
-        series=_series(db, state, totals),
+        series=series,
         topic_labels={row.topic_id: row.label for row in labels},
+        themes=tree.themes,
+        strays=tree.strays,
+        spikes=spikes,
         findings=found,
         risks=risks,
         open_risks=risk_count,
         conflicts=conflicting,
     )
     return safe_evidence(without_stray_dates(evidence, days), settings)
+
+
+def _typical(tree: Tree, sampled_topics: Collection[int]) -> Iterator[int]:
+    """What a theme cites, and one memory for a trend to cite in each topic that the samples missed."""
+    for theme in tree.themes:
+        yield from theme.name.typical
+    for topic in (*tree.strays, *(child for theme in tree.themes for child in theme.children)):
+        yield from () if topic.id in sampled_topics else topic.name.typical[:1]
 
 
 def _busiest(db: Db, state: ScopeState) -> list[int]:
@@ -95,6 +112,8 @@ def _busiest(db: Db, state: ScopeState) -> list[int]:
 
 
 def _memories(db: Db, state: ScopeState, memory_ids: Collection[int]) -> list[Memory]:
+    if not memory_ids:
+        return []
     rows = db.all(
         f"""SELECT f.scope_id, f.tenant_scope_id, m.tenant_id, f.wording_hash,
                   f.memory_id, f.source_id, m.user_id, {as_text_sql("m.text")}, f.created_at, f.importance, f.topic_id,
@@ -145,56 +164,3 @@ def _memories(db: Db, state: ScopeState, memory_ids: Collection[int]) -> list[Me
                 )
             )
     return memories
-
-
-def _totals(db: Db, state: ScopeState, topic_ids: list[int], days: Days) -> dict[tuple[str, int], Total]:
-    dated = (
-        "FROM daily_totals d WHERE d.scope_id = t.scope_id AND d.topic_id = t.topic_id AND d.measure = t.measure "
-        "AND d.day BETWEEN :first AND :last"
-    )
-    rows = db.all(
-        f"""SELECT measure, topic_id, n, users, (SELECT min(day) {dated}), (SELECT max(day) {dated})
-            FROM topic_totals t WHERE scope_id = :id AND topic_id IN :topics""",
-        id=state.scope_id,
-        topics=topic_ids,
-        **days._asdict(),
-    )
-    return {
-        (measure, topic_id): Total(n, users, None, None)
-        if first is None
-        else Total(n, users, times.day_date(first), times.day_date(last))
-        for measure, topic_id, n, users, first, last in sorted(map(tuple, rows))
-    }
-
-
-def _series(db: Db, state: ScopeState, totals: dict[tuple[str, int], Total]) -> dict[tuple[str, int], Series]:
-    # One text per topic and column: fetching a row per day would cost more than all the rest of a refresh.
-    joined = db.joined("{}", order="day")
-    columns = ("day", "n") if state.user_id else ("day", "n", "user_days", "squares")
-    series = {}
-    for stream in (MEMORIES, RECALLS):
-        whole = totals.get((stream, ALL_TOPICS))
-        if whole is None or whole.first_day is None or whole.last_day is None:
-            continue
-        rows = db.all(
-            f"""SELECT topic_id, count(*), {", ".join(map(joined.format, columns))} FROM daily_totals
-                WHERE scope_id = :id AND topic_id IN :topics AND measure = :stream AND day BETWEEN :first AND :last
-                GROUP BY topic_id ORDER BY topic_id""",
-            id=state.scope_id,
-            topics=[topic_id for measure, topic_id in totals if measure == stream],
-            stream=stream,
-            first=max(times.day_number(whole.last_day) - SERIES_DAYS + 1, times.day_number(whole.first_day)),
-            last=times.day_number(whole.last_day),
-        )
-        arrays = [
-            np.fromstring(",".join(row[2 + column] for row in rows), dtype=np.int64, sep=",")
-            for column in range(len(columns))
-        ]
-        if state.user_id:
-            arrays += [np.ones_like(arrays[1]), arrays[1] ** 2]
-        days, counts, user_days, squares = arrays
-        start = 0
-        for row in rows:
-            part = slice(start, start := start + row[1])
-            series[stream, row[0]] = Series(days[part], counts[part], user_days[part], squares[part])
-    return series

@@ -1,24 +1,29 @@
-"""A scope's topics over time, from the dated totals, which a first import already has."""
+"""A scope's themes over time, from the dated totals, which a first import already has."""
 
 from collections import Counter
 from collections.abc import Collection
 from datetime import date
 from typing import NamedTuple
 
-import orjson
-
 from memsync_pipeline.model import times
 from memsync_pipeline.model.evidence import ALL_TOPICS, MEMORIES
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.model.themes import OTHER_TITLE
+from memsync_pipeline.snapshots.themes import shown_themes
 from memsync_pipeline.store import Db
+from memsync_pipeline.store.scopes import read_states
 
 _SCOPE_ID = "(SELECT scope_id FROM scopes WHERE tenant_id = :tenant_id AND user_id = :user_id)"
 
 
-class TopicChange(NamedTuple):
+class ThemeChange(NamedTuple):
     title: str
     memories: int
     previous_memories: int
+    share: float
+    previous_share: float
+    points: int | None
+    """The change in its share, in percentage points, so that falling volume does not make every theme fall."""
     is_new: bool
 
 
@@ -30,27 +35,30 @@ class Period(NamedTuple):
     counts: dict[str, int]
     """By measure."""
     previous_counts: dict[str, int]
-    topics: list[TopicChange]
-    """Largest difference first."""
+    topics: list[ThemeChange]
+    """Largest change first."""
 
 
-def daily_counts(db: Db, scope: Scope, measure: str, topic_id: int, start: date, end: date) -> dict[int, int]:
+def daily_counts(
+    db: Db, scope: Scope, measure: str, topic_ids: Collection[int], start: date, end: date
+) -> dict[int, int]:
     rows = db.all(
-        f"""SELECT day, n FROM daily_totals WHERE scope_id = {_SCOPE_ID} AND topic_id = :topic AND measure = :measure
-            AND day BETWEEN :start AND :end""",
+        f"""SELECT day, sum(n) AS n FROM daily_totals WHERE scope_id = {_SCOPE_ID} AND topic_id IN :topics
+            AND measure = :measure AND day BETWEEN :start AND :end GROUP BY day""",
         **scope.key,
-        topic=topic_id,
+        topics=list(topic_ids),
         measure=measure,
         start=times.day_number(start),
         end=times.day_number(end),
     )
-    return {row.day: row.n for row in rows}
+    return {row.day: int(row.n) for row in rows}
 
 
 def compare_period(db: Db, scope: Scope, start: date, end: date, measures: Collection[str]) -> Period:
     first, last = times.day_number(start), times.day_number(end)
-    stored = db.value(f"SELECT topic_titles FROM syntheses WHERE scope_id = {_SCOPE_ID}", **scope.key)
-    titles: dict[int, str] = dict(orjson.loads(stored or "[]"))
+    themes = [theme for state in read_states(db, [scope]) for theme in shown_themes(db, state)]
+    # Themes with one title are one subject to the reader.
+    titles = {key: theme.title for theme in themes if theme.title != OTHER_TITLE for key in theme.topic_ids}
     rows = db.all(
         f"""SELECT topic_id, measure,
                    sum(CASE WHEN day BETWEEN :first AND :last THEN n ELSE 0 END) AS inside,
@@ -66,20 +74,18 @@ def compare_period(db: Db, scope: Scope, start: date, end: date, measures: Colle
         measures=[MEMORIES, *measures],
     )
     whole = [row for row in rows if row.topic_id == ALL_TOPICS]
-    # Topics with one title are one subject to the reader.
     inside, previous, old = Counter[str](), Counter[str](), set()
     for row in rows:
         if row.topic_id != ALL_TOPICS and row.measure == MEMORIES:
             inside[titles[row.topic_id]] += int(row.inside)
             previous[titles[row.topic_id]] += int(row.previous)
             old |= {titles[row.topic_id]} if row.first_day < first else set()
-    topics = [TopicChange(title, inside[title], previous[title], title not in old) for title in inside + previous]
-    return Period(
-        start,
-        end,
-        Counter({row.measure: int(row.inside) for row in whole}),
-        Counter({row.measure: int(row.previous) for row in whole}),
-        sorted(
-            topics, key=lambda topic: (-abs(topic.memories - topic.previous_memories), -topic.memories, topic.title)
-        ),
-    )
+    counts = Counter({row.measure: int(row.inside) for row in whole})
+    previous_counts = Counter({row.measure: int(row.previous) for row in whole})
+    changes = []
+    for title in inside + previous:
+        share, earlier = inside[title] / max(counts[MEMORIES], 1), previous[title] / max(previous_counts[MEMORIES], 1)
+        points = round(100 * share) - round(100 * earlier) if counts[MEMORIES] and previous_counts[MEMORIES] else None
+        changes.append(ThemeChange(title, inside[title], previous[title], share, earlier, points, title not in old))
+    changes.sort(key=lambda change: (-abs(change.points or 0), -change.memories, change.title))
+    return Period(start, end, counts, previous_counts, changes)

@@ -4,7 +4,7 @@ from datetime import date
 from itertools import chain
 from typing import Any, cast
 
-from memsync_pipeline.model.evidence import FIRST_PASS, MEMORIES, UNASSESSED, Evidence
+from memsync_pipeline.model.evidence import FIRST_PASS, UNASSESSED, Evidence
 from memsync_pipeline.model.snapshot import (
     INSIGHT_KINDS,
     INSIGHT_LISTS,
@@ -16,6 +16,7 @@ from memsync_pipeline.model.snapshot import (
 )
 from memsync_pipeline.model.synthesis import GroupSynthesis, Synthesis
 from memsync_pipeline.model.times import to_json
+from memsync_pipeline.sample.titles import names_to_store
 from memsync_pipeline.synthesis import confidence
 from memsync_pipeline.synthesis.drafts import BUILTIN, Draft, Point
 from memsync_pipeline.synthesis.merging import citing, from_finding, merge, ranked
@@ -67,7 +68,7 @@ def assemble(
     quotes = {key: "" for entry in by_class for key in entry["memory_ids"]} | quotes
     sampled = {memory.memory_id for memory in evidence.memories if memory.strategies}
 
-    topics = {theme.topic_id for theme in points["theme"]}
+    topics = {theme.details.get("theme_id", theme.topic_id) for theme in points["theme"]}
     parts = confidence.confidence_parts(sample, topics, len(survey.facts.conflicts), results.values(), unassessed)
     score = confidence.overall(parts)
     reports = {group.content_type for group in groups if group.profile.lead == "confidence_levels"}
@@ -99,6 +100,7 @@ def assemble(
         content=content,
         groups=[_group(sample, draft, results[draft.group.content_type], points) for draft in drafts],
         topic_titles=_topic_titles(survey, points["theme"]),
+        names=names_to_store([*evidence.themes, *evidence.strays]),
         usage=None,
         provisional=False,
     )
@@ -229,14 +231,6 @@ def _group(sample: Sample, draft: Draft, result: ProfileResult, points: _Points)
 
 
 def _topic_titles(survey: Survey, themes: list[Point]) -> list[tuple[int, str]]:
-    sample = survey.sample
-    titles = {topic: survey.titles.passing_title(topic) for topic in sample.by_topic}
-    for memory in sample.evidence.memories:
-        if memory.topic_id and memory.topic_id not in titles:
-            titles[memory.topic_id] = sample.evidence.topic_labels.get(memory.topic_id, "Pleasantries and notices")
-    titles |= {theme.topic_id: theme.title for theme in reversed(themes) if theme.topic_id in titles and theme.topic_id}
-    return [
-        (topic, title)
-        for topic, title in sorted(titles.items())
-        if sample.min_users == 1 or sample.total(MEMORIES, topic).users >= sample.min_users
-    ]
+    """A language model's title, for a theme that it wrote about, replaces the built-in one."""
+    shown = {theme.details.get("theme_id", theme.topic_id): theme.title for theme in reversed(themes) if theme.topic_id}
+    return sorted((survey.titles.all() | shown).items())

@@ -43,7 +43,7 @@ def merge(sample: Sample, points: list[Point]) -> list[Point]:
 
 def _name(point: Point) -> str:
     title = point.unquoted[0] if point.unquoted else ""
-    return point.name if point.kind == "trend" else title.partition(": ")[2]
+    return point.name if point.kind in ("theme", "trend") else title.partition(": ")[2]
 
 
 def _grounded(sample: Sample, point: Point) -> list[int]:
@@ -82,13 +82,14 @@ def _day(text: str | None) -> date | None:
 def ranked(
     sample: Sample, kind: InsightKind, points: list[Point], findings: set[str], groups: list[Group]
 ) -> list[Point]:
-    """The points of one kind to show, strongest first. A tenant's themes and doubts rank by their users first."""
+    """The points of one kind to show, strongest first. A tenant's doubts rank by their users first."""
     own = [point for point in points if point.kind == kind]
     found = [point for point in own if point.details["id"] in findings] if findings else []
     if found:
         own = [point for point in own if point.details["id"] not in findings]
+    by_users = kind == "skepticism"
     if kind != "trend":
-        own.sort(key=lambda point: (-_users(point) * (kind != "risk"), -point.strength))
+        own.sort(key=lambda point: (-_users(point) * by_users, -point.strength))
     if len(own) > (limit := INSIGHT_KINDS[kind].limit):
         grave = [point for point in own[limit:] if _is_grave(point)][:PLACES_FOR_GRAVE_RISKS]
         shown = {point.details["id"] for point in (*own[: limit - len(grave)], *grave)}
@@ -98,7 +99,7 @@ def ranked(
             shown.update(point.details["id"] for point in citing(sample, own, group)[:least])
         own = [point for point in own if point.details["id"] in shown]
     chosen = found + own
-    return sorted(chosen, key=lambda point: -_users(point)) if sample.is_tenant and kind != "risk" else chosen
+    return sorted(chosen, key=lambda point: -_users(point)) if sample.is_tenant and by_users else chosen
 
 
 def citing(sample: Sample, points: list[Point], group: Group) -> list[Point]:

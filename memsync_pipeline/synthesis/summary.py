@@ -1,10 +1,8 @@
 """The executive summary: what a scope is about, what needs attention, and what to doubt."""
 
-import re
 from collections.abc import Iterator
-from datetime import date
 
-from memsync_pipeline.model.evidence import ALL_TOPICS, Memory
+from memsync_pipeline.model.evidence import ALL_TOPICS, GRAVE, Memory
 from memsync_pipeline.model.snapshot import InsightKind, Statements
 from memsync_pipeline.synthesis.drafts import Point
 from memsync_pipeline.synthesis.routing import Group
@@ -14,7 +12,6 @@ from memsync_pipeline.synthesis.themes.attention import Focus, find_plan
 from memsync_pipeline.synthesis.wording import (
     clip,
     counted,
-    day,
     duration,
     listed,
     percent,
@@ -25,10 +22,10 @@ from memsync_pipeline.synthesis.wording import (
 
 ENOUGH_SAID = 650
 """Characters after which a summary leaves its doubts to their own list."""
-
-_SAYS_WHAT_IT_IS = re.compile(
-    r"\b(?<!This )(?:is|are) (?:an?|the|building|developing)\b|\b[Ww]e (?:\w+ ){0,2}(?:build|propose|creat|develop)"
-)
+FEW = 50
+"""Of fewer memories, a count says more than a share."""
+MIN_PITCH = 60
+"""Characters. What comes before the first memory of this length is a heading."""
 
 
 class Summary:
@@ -39,7 +36,6 @@ class Summary:
     ) -> None:
         self._survey, self._sample, self._points = survey, survey.sample, points
         self._size, self._main = survey.sample.size, groups[0]
-        self._owner = survey.sample.owners.get(survey.sample.evidence.scope.user_id or "")
         self._may_quote = survey.sample.min_users == 1
         self._told_risk: Point | None = None
         self.quotes: dict[int, str] = {}
@@ -61,8 +57,10 @@ class Summary:
                     self.quotes[entry["memory_ids"][0]] = clip(self._sample.by_id[entry["memory_ids"][0]].text)
                     yield entry["text"]
             yield self._latest_change() or (self._plan() if lead == "plan" and not focus else "")
-        yield self._trend()
+        yield from self._changes()
         yield self._main_risk()
+        yield self._graver_risk()
+        yield self._leaving()
         yield self._decisions()
 
     def _quote(self, memory: Memory, words: str) -> str:
@@ -83,66 +81,39 @@ class Summary:
         when = ""
         if size.first_day and size.last_day:
             when = f" ({period(size.first_day, size.last_day).split(' ', 1)[1]})"
-        if size.users > 1 and themes and (themes[0].total or NO_TOTAL).users > 1:
-            return f"Across {size.users:,} users{when}, {self._shared_subjects(themes)}."
-
         profile = self._main.profile
         if size.users > 1:
-            subject = f"The memories of {size.users:,} users{when} are"
+            subject = f"The {size.n:,} memories of {size.users:,} users{when} are"
         elif profile.lead in ("skepticism", "confidence_levels") and size.first_day == size.last_day:
             subject = f"The {profile.label}{when} is"
-        elif size.n == 1:
-            subject = f"The one memory{when} is"
         else:
-            subject = f"{self._owner}'s memories{when} are" if self._owner else f"The memories{when} are"
+            subject = f"The one memory{when} is" if size.n == 1 else f"The {size.n:,} memories{when} are"
         if not themes:
             slight = ALL_TOPICS in self._sample.mostly_boilerplate
             return f"{subject} {'mostly pleasantries and notices' if slight else 'too varied to show a theme'}."
-        first, second = ((theme.total or NO_TOTAL).n for theme in (themes[0], themes[min(1, len(themes) - 1)]))
-        name = self._survey.titles.in_prose(themes[0].topic_id or 0)
-        if first == size.n:
-            return f"{subject} {'all ' * (size.n > 1)}about {name}."
-        share = f"({first:,} of {counted(size.n, 'memory')})"
-        if first * 2 > size.n:
-            return f"{subject} mostly about {name} {share}{self._then(themes)}."
-        if first >= max(2, 0.2 * size.n) and (first > second or len(themes) == 1):
-            whose = subject.rsplit(" ", 1)[0]
-            whose = whose if self._owner and whose.startswith(self._owner) else whose[0].lower() + whose[1:]
-            return f"The main subject of {whose} is {name} {share}{self._then(themes)}."
-        names = listed(self._short_names(themes[:3]))
-        return f"{subject} about {'many things, chiefly ' * (len(themes) > 4)}{names}."
 
-    def _shared_subjects(self, themes: list[Point]) -> str:
-        """A small or mixed topic gathers users by chance, so size and coherence count beside breadth."""
-        titles = self._survey.titles
-        shared = [(theme.topic_id or 0, theme.total) for theme in themes if theme.total and theme.total.users > 1]
-        shared.sort(key=lambda pair: -pair[1].users * pair[1].n ** 0.5 * (0.2 + titles.coherence(pair[0])))
-        names = {titles.in_prose(topic, short=len(shared) > 1): total.users for topic, total in reversed(shared[:3])}
-        told = [f"{name} ({counted(users, 'user')})" for name, users in sorted(names.items(), key=lambda n: -n[1])]
-        if set(names.values()) == {self._size.users}:
-            return f"everyone writes about {listed(list(names)[::-1])}"
-        return f"the main shared {'subjects are' if len(told) > 1 else 'subject is'} {listed(told)}"
-
-    def _then(self, themes: list[Point]) -> str:
-        rest = self._short_names(themes[:3])[1:]
-        return f", followed by {listed(rest)}" if rest else ""
-
-    def _short_names(self, themes: list[Point]) -> list[str]:
-        """Of the themes that have more than one memory, if any has."""
-        themes = [theme for theme in themes if (theme.total or NO_TOTAL).n > 1] or themes
-        names: dict[str, str] = {}
-        for theme in themes:
-            name = self._survey.titles.in_prose(theme.topic_id or 0, short=True)
-            names.setdefault(name.removeprefix("the "), name)
-        return list(names.values())
+        # A title is only ever the object of "about", which suits a noun phrase of any number or language.
+        sizes = {theme.name or theme.title: (theme.total or NO_TOTAL).n for theme in themes[:3]}
+        sizes = {name: n for name, n in sizes.items() if n > 1} or sizes
+        told = [
+            f"{name} ({percent(n / size.n) if size.n >= FEW else n})" if n > 1 else name
+            for name, n in sorted(sizes.items(), key=lambda theme: -theme[1])
+        ]
+        if max(sizes.values()) == size.n:
+            return f"{subject} {'all ' * (size.n > 1)}about {next(iter(sizes))}."
+        if 2 * max(sizes.values()) > size.n:
+            return f"{subject} mostly about {told[0]}{f', followed by {listed(told[1:])}' * (len(told) > 1)}."
+        if 2 * sum(sizes.values()) > size.n:
+            return f"{subject} {'mostly ' * (sum(sizes.values()) < size.n)}about {listed(told)}."
+        return f"{subject} about {'many' if size.n >= FEW else 'several'} things, chiefly {listed(told)}."
 
     def _pitch(self) -> str:
         opening = self._current_memories()[:4]
-        first = next((memory for memory in opening if _SAYS_WHAT_IT_IS.search(memory.text[:150])), None)
+        first = next((memory for memory in opening if len(memory.text) >= MIN_PITCH), None)
         return f"In its own words: {self._quote(first, clip(first.text))}." if first else ""
 
     def _attention(self, focus: Focus) -> Iterator[str]:
-        who = "they have" if self._size.users > 1 else f"{self._owner or 'this user'} has"
+        who = "they have" if self._size.users > 1 else "this user has"
         if self._size.users > 1 and focus.users < self._size.users:
             who = f"{counted(focus.users, 'user', spell=True)} {'has' if focus.users == 1 else 'have'}"
         length = duration((focus.last_day - focus.first_day).days + 1)
@@ -155,7 +126,7 @@ class Summary:
         related = {memory.memory_id for memory in focus.memories}
         self._told_risk = next((risk for risk in self._points["risk"] if risk.memory_ids[0] in related), None)
         if self._told_risk:
-            yield f"The open risk{self._what_risk(self._told_risk, 'is')}."
+            yield f"The open risk{self._what_risk(self._told_risk)}."
 
     def _latest_change(self) -> str:
         replaced = self._survey.facts.replaced
@@ -172,25 +143,20 @@ class Summary:
         plan = find_plan(self._current_memories()[-20:], self._survey.facts)
         return f"The latest dated plan: {self._quote(*plan)}." if plan else ""
 
-    def _trend(self) -> str:
-        focus = self._survey.focus
-        for trend in self._points["trend"]:
-            stream, before, now = (trend.details[key] for key in ("stream", "previous_window", "current_window"))
-            if focus and self._may_quote and stream == "recalls":
-                continue  # The sentence on recalls has told it.
-            opening = f"Since {day(date.fromisoformat(now['start']))}, the share of {stream} about {trend.name} has"
-            verb = "fallen" if trend.details["direction"] == "falling" else "risen"
-            earlier, later = (percent(window["share"]) if window["count"] else "nothing" for window in (before, now))
-            return f"{opening} {verb} from {earlier} to {later}."
-        return ""
+    def _changes(self) -> list[str]:
+        """The strongest trend of each category. The sentence on recalls has told theirs."""
+        is_told = self._survey.focus and self._may_quote
+        trends = [trend for trend in self._points["trend"] if not (is_told and trend.details["stream"] == "recalls")]
+        return list({trend.details["category"]: trend.name for trend in reversed(trends)}.values())[::-1]
 
-    def _what_risk(self, risk: Point, verb: str = "concerns") -> str:
+    def _what_risk(self, risk: Point) -> str:
+        """What follows "the risk"."""
         words = risk.quotes.get(risk.memory_ids[0], "").strip("….")
-        if not self._may_quote or (words and words in self.quotes.get(risk.memory_ids[0], "")):
-            return f" {verb} {risk.name}" if risk.name else f": {risk.title}"
-        if not risk.quotes:
-            return f": {risk.text.rstrip('.')}"
-        return (f" {verb} {risk.name}" if risk.name else "") + f": {self._quote_of(risk)}"
+        if not self._may_quote:
+            return f" concerns {risk.name}" if risk.name else f" is a {risk.title.lower()}"
+        if words and words in self.quotes.get(risk.memory_ids[0], ""):
+            return f" is {risk.name or quoted(risk.title)}"
+        return f" is this: {self._quote_of(risk) if risk.quotes else risk.text.rstrip('.')}"
 
     def _main_risk(self) -> str:
         risks = self._points["risk"]
@@ -198,9 +164,7 @@ class Summary:
             return ""
         risk, total = risks[0], risks[0].total or NO_TOTAL
         if total.users > 1:
-            return (
-                f"The most widely shared risk ({total.users:,} of {self._size.users:,} users){self._what_risk(risk)}."
-            )
+            return f"The main risk, raised by {counted(total.users, 'user')},{self._what_risk(risk)}."
         opening = (
             "Another risk" if self._told_risk else "The main risk" if risk.confidence >= 0.55 else "A possible risk"
         )
@@ -208,6 +172,19 @@ class Summary:
         if risk.quotes and total.first_day and total.last_day and total.first_day != total.last_day:
             text += f" It was raised {times(total.n)} {period(total.first_day, total.last_day)}."
         return text
+
+    def _graver_risk(self) -> str:
+        """Where the main risk leads by its reach, and is not itself grave."""
+        grave = [risk for risk in self._points["risk"] if risk.details.get("severity", 0) >= GRAVE]
+        if not grave or any(risk is self._points["risk"][0] or risk is self._told_risk for risk in grave):
+            return ""
+        return f"The gravest{self._what_risk(max(grave, key=lambda risk: risk.details['severity']))}."
+
+    def _leaving(self) -> str:
+        users = self._sample.total("leaving").users
+        if self._size.users == 1 or users < self._sample.min_users:
+            return ""
+        return f"{counted(users, 'user', spell=True).capitalize()} {'has' if users == 1 else 'have'} spoken of leaving."
 
     def _decisions(self) -> str:
         """The why plane's findings, where another risk has taken the lead."""

@@ -3,18 +3,17 @@
 import re
 from collections.abc import Sequence
 from datetime import date
-from itertools import pairwise
 
 from memsync_pipeline.model.analysis import Marked
 from memsync_pipeline.model.evidence import Memory
-from memsync_pipeline.synthesis.phrases import head_noun
+from memsync_pipeline.text.sentences import sentence_spans
+from memsync_pipeline.text.tokens import stem, words
 
 QUOTE_LENGTH = 200
 SHORT_CLAUSE = 35
 _DREAM_HEADING = re.compile(r"^Dream summary for session .*?: (?=\S)")
 _CLAUSE_BREAK = re.compile(r"[,;:] +| [—–-] |[—–]")
 _SPACE = re.compile(" +")
-_DEFINITE = re.compile(r"\b(?:(?:the|my|our) (?:\w{4,} )?|his |her |their )$")
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _SMALL_NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 
@@ -68,23 +67,6 @@ def capitalised(text: str) -> str:
     return text[0].upper() + text[1:] if first.islower() and "_" not in first and "." not in first else text
 
 
-def definite(name: str) -> str:
-    """With "the", unless it is a proper name."""
-    return f"the {name}" if name[0].islower() or name[:2].isupper() else name
-
-
-def is_particular(name: str, text: str) -> bool:
-    """Whether `text` mostly means a particular one: "the rent", "my left knee", but "diabetes"."""
-    pieces = text.lower().split(name.lower())
-    # In "my credit score" the determiner belongs to the word that follows.
-    particular = sum(_DEFINITE.search(lead[-30:]) is not None and not _goes_on(rest) for lead, rest in pairwise(pieces))
-    return particular * 2 > len(pieces) - 1
-
-
-def _goes_on(rest: str) -> bool:
-    return rest.startswith(" ") and bool(head_noun(" ".join(rest[:30].split()[:1])))
-
-
 def without_heading(text: str) -> str:
     """The why plane's summaries all open with the same words, which say nothing of their subject."""
     return _DREAM_HEADING.sub("", text) if text.startswith("Dream summary") else text
@@ -132,6 +114,17 @@ def clause(text: str, span: Sequence[int], cue: Sequence[int] = ()) -> str:
             left, right = min(fitting, key=lambda edge: (max(edge[0], first - QUOTE_LENGTH // 2), edge[0] - edge[1]))
             return f"{'…' * (left > start)}{_on_one_line(text[left:right]).rstrip(',;:—– ')}{'…' * (right < end)}"
     return clip(text[start:end], around=first - start)
+
+
+def on_subject(text: str, title: str) -> str:
+    """A short text whole; of a long one, the first sentence that says most of the title."""
+    if len(text) > QUOTE_LENGTH:
+        wanted = set(map(stem, words(title)))
+        spans = [(start, end) for start, end in sentence_spans(text[:2000]) if end - start >= SHORT_CLAUSE]
+        if spans and wanted.intersection(map(stem, words(text[:2000]))):
+            start, end = max(spans, key=lambda span: len(wanted.intersection(map(stem, words(text[slice(*span)])))))
+            return clip(text[start:end])
+    return clip(text)
 
 
 def marked(memory: Memory, mark: Marked | None) -> str:

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memsync_pipeline.errors import InvalidSettings
-from memsync_pipeline.text.sparse import ones_at, times
 
 Vectors = NDArray[np.float32]
 Encoder = Callable[[list[str]], Vectors]
@@ -30,6 +29,7 @@ def unit_rows(vectors: NDArray[np.floating]) -> Vectors:
 
 def _load_wordllama() -> Encoder:
     from safetensors.numpy import load_file
+    from scipy.sparse import csr_array
     from tokenizers import Regex, Tokenizer
     from tokenizers.pre_tokenizers import Split
 
@@ -46,9 +46,10 @@ def _load_wordllama() -> Encoder:
 
     def encode(texts: list[str]) -> Vectors:
         tokens = [tokenizer.encode(text, add_special_tokens=False).ids for text in texts]
-        counts = list(map(len, tokens))
-        columns = np.fromiter(chain.from_iterable(tokens), np.int64, sum(counts))
-        return unit_rows(times(ones_at(columns, counts, len(weights)), weights))
+        columns = np.fromiter(chain.from_iterable(tokens), np.int32)
+        starts = np.cumsum([0, *map(len, tokens)])
+        counts = csr_array((np.ones(len(columns), np.float32), columns, starts), (len(texts), len(weights)))
+        return np.asarray(counts @ weights)
 
     return encode
 
@@ -93,7 +94,7 @@ def _load_minilm() -> Encoder:
             mask = np.array([encoding.attention_mask for encoding in batch], np.int64)
             inputs = {"input_ids": tokens, "attention_mask": mask, "token_type_ids": np.zeros_like(tokens)}
             vectors[rows] = (session.run(None, inputs)[0] * mask[:, :, None]).sum(axis=1)
-        return unit_rows(vectors)
+        return vectors
 
     return encode
 
@@ -104,7 +105,17 @@ _loading = threading.Lock()
 
 
 def embed(texts: Sequence[str], embedder: str = "wordllama") -> Vectors:
-    """One unit row per text. The model is loaded on first use and shared between threads."""
+    """One unit row per text."""
+    return unit_rows(_encode(texts, embedder))
+
+
+def word_weights(words: Sequence[str]) -> Vectors:
+    """How much each word says: the static model learned short vectors for "the" (2) and long ones for "kiln" (20)."""
+    return np.asarray(np.linalg.norm(_encode(words, "wordllama"), axis=1))
+
+
+def _encode(texts: Sequence[str], embedder: str) -> Vectors:
+    """The model is loaded on first use and shared between threads."""
     with _loading:
         if embedder not in _loaded:
             if embedder not in _LOADERS:

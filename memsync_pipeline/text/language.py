@@ -17,3 +17,9 @@ def is_english(text: str) -> bool:
     words = [word for word in words if word.isascii() or not word[0].isupper()] or words
     language: str = pycld2.detect(" ".join(words), isPlainText=True, **hint)[2][0][1]
     return all(map(str.isascii, words)) if language == "un" else language in ("en", "sco")
+
+
+def language_of(text: str) -> str:
+    """The likeliest language's ISO 639-1 code, however short the text."""
+    code: str = pycld2.detect(" ".join(_WORD.findall(text[:_OPENING])), isPlainText=True, bestEffort=True)[2][0][1]
+    return {"iw": "he", "zh-Hant": "zh"}.get(code, code)

@@ -1,7 +1,7 @@
 """Snapshots, stage outputs and memories, as warehouse tables and views."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import orjson
@@ -11,8 +11,10 @@ from memsync_pipeline.model import views as schemas
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import INSIGHT_LISTS
 from memsync_pipeline.snapshots.stored import StoredSnapshot
+from memsync_pipeline.snapshots.themes import shown_themes
 from memsync_pipeline.store import Db, Row, outbox
 from memsync_pipeline.store.failures import stuck_behind_a_delete
+from memsync_pipeline.store.scopes import ScopeState, read_states
 from memsync_pipeline.store.sets import also_listed_sql, as_text_sql
 from memsync_pipeline.warehouse.tables import KEY, Rows, Source, Table, View
 
@@ -68,7 +70,16 @@ def _read_scopes(db: Db, scope_ids: list[int]) -> Rows:
         tables["topic_titles"] += (
             {**owner, "topic_id": topic, "title": title} for topic, title in orjson.loads(titles)
         )
+    for state in read_states(db, (Scope(row["tenant_id"]) for row in owners.values() if row["scope"] == "tenant")):
+        tables["theme_topics"] += _theme_topics(db, state, owners[state.scope_id])
     return {**tables, "samples": _samples(db, owners)}
+
+
+def _theme_topics(db: Db, state: ScopeState, owner: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    for theme in shown_themes(db, state):
+        children = {child.id for child in theme.children}
+        row = owner | {"theme_id": theme.id, "title": theme.title}
+        yield from (row | {"topic_id": key, "is_child": key in children} for key in theme.topic_ids)
 
 
 def _samples(db: Db, owners: dict[int, dict[str, Any]]) -> Table:
@@ -144,6 +155,7 @@ SOURCES = (
             "samples": schemas.Samples,
             "syntheses": schemas.Syntheses,
             "topic_titles": schemas.TopicTitles,
+            "theme_topics": schemas.ThemeTopics,
         },
         _read_scopes,
         "SELECT scope_id FROM scopes",
@@ -156,10 +168,11 @@ SOURCES = (
         "SELECT snapshot_id FROM snapshots",
         keys_per_file=2000,
     ),
-    Source(outbox.MEMORY, {"memories": schemas.Memories}, _read_memories, "SELECT memory_id FROM facts", 250_000),
+    Source(outbox.MEMORY, {"memories": schemas.StoredMemories}, _read_memories, "SELECT memory_id FROM facts", 250_000),
 )
 
 _DAY = "CAST(timezone('UTC', created_at) AS DATE)"
+_THEME_OF = "(SELECT topic_id, theme_id FROM {theme_topics})"
 VIEWS = (
     View("user_snapshots", schemas.UserSnapshots, "FROM {snapshots} WHERE scope = 'user'"),
     View("tenant_snapshots", schemas.TenantSnapshots, "FROM {snapshots} WHERE scope = 'tenant'"),
@@ -169,7 +182,16 @@ VIEWS = (
     View("samples", schemas.Samples, "FROM {samples}"),
     View("syntheses", schemas.Syntheses, "FROM {syntheses}"),
     View("model_usage", schemas.ModelUsage, "FROM {model_usage}"),
-    View("memories", schemas.Memories, "FROM {memories}"),
+    View("memories", schemas.Memories, f"FROM {{memories}} LEFT JOIN {_THEME_OF} USING (topic_id)"),
+    View(
+        "themes",
+        schemas.Themes,
+        f"""SELECT m.tenant_id, theme_id, theme_id AS id, title, count(*) FILTER (copies > 0) AS memory_count,
+                   count(DISTINCT m.user_id) AS user_count,
+                   coalesce(list_sort(list(DISTINCT topic_id) FILTER (is_child)), []) AS children,
+                   min({_DAY}) AS first_seen, max({_DAY}) AS last_seen
+            FROM {{memories}} m JOIN {{theme_topics}} USING (topic_id) GROUP BY ALL""",
+    ),
     View(
         "topics",
         schemas.Topics,
@@ -180,7 +202,7 @@ VIEWS = (
             ) LEFT JOIN (
                 SELECT topic_id, first(title ORDER BY scope, user_id) AS sampled_title
                 FROM {{topic_titles}} GROUP BY ALL
-            ) USING (topic_id)""",
+            ) USING (topic_id) LEFT JOIN {_THEME_OF} USING (topic_id)""",
     ),
     View(
         "topic_activity",

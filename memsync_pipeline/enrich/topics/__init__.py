@@ -1,5 +1,1 @@
-"""Groups a tenant's memories into topics whose numbers stay put as more arrive."""
-
-from memsync_pipeline.enrich.topics.assignment import TopicText, TopicUpdate, assign_topics, without_content
-
-__all__ = ["TopicText", "TopicUpdate", "assign_topics", "without_content"]
+"""Groups a tenant's memories into topics, and those into themes, under ids that stay put as more arrive."""

@@ -10,18 +10,9 @@ from itertools import chain
 import numpy as np
 import Stemmer
 from numpy.typing import NDArray
+from scipy.sparse import csr_array, vstack
 
-from memsync_pipeline.enrich.topics.openers import without_openers
-from memsync_pipeline.text.embedders import MAX_CHARACTERS, Vectors, embed, unit_rows
-from memsync_pipeline.text.sparse import (
-    SparseRows,
-    add_dot_products,
-    from_scipy,
-    ones_at,
-    stacked,
-    to_scipy,
-    unit_sparse_rows,
-)
+from memsync_pipeline.text.embedders import Vectors, embed, unit_rows, word_weights
 
 Indices = NDArray[np.int64]
 
@@ -37,13 +28,7 @@ _MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0981-\u0dff"
 _WORD = re.compile(rf"[{_UNSPACED}][{_THAI_MARKS}]*|(?:[^\W\d_{_UNSPACED}]|[{_MARKS}])+")
 _OTHER_SCRIPT = re.compile("[\u0370-\u1dff\u3040-\ud7af]")
 _LOWER_CASE_OR_SPACE = bytes(byte if bytes([byte]).isalpha() else ord(" ") for byte in range(256)).lower()
-_FUNCTION_WORDS = frozenset(
-    """a about also am an and are as at be been but by can could did do does for from had has have he her him his i if
-    in is it its me my of on or our s she should so that the their them they this to us was we were which will with
-    would you your de del el en es la las le les los des du et est un una une que y der die das den dem und ist ein
-    eine im mit zu für il di e o os da em um uma het een van""".split()  # noqa: SIM905
-)
-_FUNCTION_WORD_WEIGHT = 0.4
+_FULL_WEIGHT, _LEAST_WEIGHT = 10, 0.3
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,35 +36,39 @@ class Points:
     """Memories or centroids, one a row. Both halves have at most unit length."""
 
     meaning: Vectors
-    wording: SparseRows
+    wording: csr_array
 
     def __len__(self) -> int:
         return len(self.meaning)
 
+    def has_words(self) -> NDArray[np.bool_]:
+        return np.diff(self.wording.indptr) > 0
+
     def take(self, rows: Indices) -> "Points":
-        return Points(self.meaning[rows], from_scipy(to_scipy(self.wording)[rows]))
+        return Points(self.meaning[rows], self.wording[rows])
 
     def followed_by(self, other: "Points") -> "Points":
-        return Points(np.vstack([self.meaning, other.meaning]), stacked(self.wording, other.wording))
+        return Points(np.vstack([self.meaning, other.meaning]), vstack([self.wording, other.wording], "csr"))
 
     def similarity(self, other: "Points") -> Vectors:
         """Row by row, from -0.5 to 1."""
         similarity: Vectors = self.meaning @ other.meaning.T
-        add_dot_products(similarity, self.wording, other.wording)
+        similarity += (self.wording @ other.wording.T).toarray()
         similarity *= 0.5
         return similarity
 
     def centroids(self, groups: Sequence[Indices]) -> "Points":
         """The direction of each group of rows, with only its heaviest wording, so that a model stays small."""
-        members = to_scipy(ones_at(np.concatenate(groups), list(map(len, groups)), len(self)))
-        wording = members @ to_scipy(self.wording)
+        rows, starts = np.concatenate(groups), np.cumsum([0, *map(len, groups)])
+        members = csr_array((np.ones(len(rows), np.float32), rows, starts), (len(groups), len(self)))
+        wording = members @ self.wording
         wording.sort_indices()
         for start, end in zip(wording.indptr, wording.indptr[1:], strict=False):
             if end - start > CENTROID_FEATURES:
                 weights = wording.data[start:end]
                 weights[np.argsort(-weights, kind="stable")[CENTROID_FEATURES:]] = 0
         wording.eliminate_zeros()
-        return Points(unit_rows(members @ self.meaning), unit_sparse_rows(from_scipy(wording)))
+        return Points(unit_rows(members @ self.meaning), _unit_rows(wording))
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,20 +95,21 @@ class Space:
     def place(self, raw: Points) -> Points:
         rarity = np.ones(FEATURES, np.float32)
         rarity[self.common_features] = self.rarities
-        wording = raw.wording._replace(data=raw.wording.data * rarity[raw.wording.indices])
-        return Points(unit_rows(raw.meaning - self.centre), unit_sparse_rows(wording))
+        wording = raw.wording.copy()
+        wording.data *= rarity[wording.indices]
+        return Points(unit_rows(raw.meaning - self.centre), _unit_rows(wording))
 
 
-def read(texts: Sequence[str], openers: frozenset[int], embedder: str) -> Points:
-    """Texts as raw points, to be placed in a `Space`."""
-    texts = without_openers([text[:MAX_CHARACTERS] for text in texts], openers)
-    return Points(embed([text.strip() for text in texts], embedder), _hashed_wording(texts))
+def read(texts: Sequence[str], embedder: str) -> Points:
+    """Cleaned texts as raw points, to be placed in a `Space`."""
+    return Points(embed(texts, embedder), _hashed_wording(texts))
 
 
-def rows_with(openers: frozenset[int], texts: Sequence[str]) -> Indices:
-    """The texts that `read` reads differently once it is given these openers too."""
-    texts = [text[:MAX_CHARACTERS] for text in texts]
-    return np.flatnonzero([text != rest for text, rest in zip(texts, without_openers(texts, openers), strict=True)])
+def _unit_rows(matrix: csr_array) -> csr_array:
+    """In place."""
+    rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+    matrix.data /= np.sqrt(np.bincount(rows, matrix.data**2))[rows]
+    return matrix
 
 
 def _words(text: str) -> list[str]:
@@ -129,7 +119,7 @@ def _words(text: str) -> list[str]:
     return _WORD.findall(text.lower())
 
 
-def _hashed_wording(texts: Sequence[str]) -> SparseRows:
+def _hashed_wording(texts: Sequence[str]) -> csr_array:
     """Which stems and pairs of stems each text has."""
     words = list(map(_words, texts))
     vocabulary: defaultdict[str, int] = defaultdict(lambda: len(vocabulary))
@@ -137,7 +127,7 @@ def _hashed_wording(texts: Sequence[str]) -> SparseRows:
     # Six letters are a fair stem in the languages that the English stemmer leaves alone.
     stems = [stem if stem.isascii() else stem[:6] for stem in Stemmer.Stemmer("english", 0).stemWords(list(vocabulary))]
     hashes = np.array([zlib.crc32(stem.encode()) for stem in stems], np.int64)[sequence]
-    weights = np.array([_FUNCTION_WORD_WEIGHT if word in _FUNCTION_WORDS else 1 for word in vocabulary])[sequence]
+    weights = (word_weights(list(vocabulary)) / _FULL_WEIGHT).clip(_LEAST_WEIGHT, 1)[sequence]
     rows = np.repeat(np.arange(len(texts)), [len(found) for found in words])
 
     paired = np.flatnonzero(rows[:-1] == rows[1:])
@@ -147,4 +137,4 @@ def _hashed_wording(texts: Sequence[str]) -> SparseRows:
 
     cells, first = np.unique(rows * FEATURES + columns, return_index=True)
     starts = np.searchsorted(cells, np.arange(len(texts) + 1) * FEATURES)
-    return SparseRows(weights[first].astype(np.float32), cells % FEATURES, starts, (len(texts), FEATURES))
+    return csr_array((weights[first].astype(np.float32), cells % FEATURES, starts), (len(texts), FEATURES))

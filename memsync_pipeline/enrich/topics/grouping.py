@@ -1,9 +1,8 @@
-"""Finds groups among points, without being told how many there are.
-
-SciPy is imported late: that is slow, and most calls only place memories in existing topics.
-"""
+"""Finds groups among points, without being told how many there are."""
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from memsync_pipeline.enrich.topics.features import Indices, Points
 from memsync_pipeline.text.embedders import Vectors, unit_rows
@@ -42,6 +41,20 @@ def members(labels: Indices) -> list[Indices]:
     return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
 
 
+def inherited(groups: Indices, count: int, earlier: Indices, weights: NDArray[np.number]) -> Indices:
+    """For each of `count` groups, the earlier number that it continues, or 0. Rows without one have 0 in `earlier`."""
+    known = np.flatnonzero(earlier)
+    pairs, places = np.unique(np.stack([groups[known], earlier[known]], axis=1), axis=0, return_inverse=True)
+    overlaps, sizes = np.bincount(places, weights[known]), np.bincount(groups[known], weights[known], count)
+    numbers = np.zeros(count, np.int64)
+    for pair in np.argsort(-overlaps, kind="stable"):
+        group, number = pairs[pair]
+        continues = 2 * overlaps[pair] >= min(sizes[group], weights[earlier == number].sum())
+        if continues and not numbers[group] and number not in numbers:
+            numbers[group] = number
+    return numbers
+
+
 def _same_subject(points: Points, groups: list[Indices], centroids: Points) -> float:
     """Where a program writes from templates, each template is a group of its own, and it takes less to join two."""
     similarity = points.similarity(centroids)
@@ -51,8 +64,6 @@ def _same_subject(points: Points, groups: list[Indices], centroids: Points) -> f
 
 
 def _neighbourhoods(similarity: Vectors) -> Vectors:
-    from scipy.sparse import csr_array
-
     count = len(similarity)
     np.fill_diagonal(similarity, 1)
     neighbours = min(count - 1, max(2, min(count // 6, round(3 * count**0.25))))  # 10 of 150, 21 of 2,500
@@ -68,7 +79,7 @@ def _neighbourhoods(similarity: Vectors) -> Vectors:
 
 def _link(similarity: Vectors, threshold: float) -> list[Indices]:
     """Average linkage, cut where groups are less alike than `threshold`."""
-    from scipy.cluster.hierarchy import fcluster, linkage
+    from scipy.cluster.hierarchy import fcluster, linkage  # slow to import, and most calls only place memories
     from scipy.spatial.distance import squareform
 
     if len(similarity) == 1:

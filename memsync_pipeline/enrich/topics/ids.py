@@ -4,7 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from memsync_pipeline.enrich.rows import Enriched, MemoryRow, RowKey
-from memsync_pipeline.enrich.topics import TopicText, assign_topics
+from memsync_pipeline.enrich.topics.assignment import assign_topics
+from memsync_pipeline.enrich.topics.model import NEW, OTHER, Topics, TopicText, dump, load
 from memsync_pipeline.errors import InvalidSettings
 from memsync_pipeline.store import Db, Store
 from memsync_pipeline.store.sets import as_text_sql, chunks
@@ -15,8 +16,10 @@ class Placement(NamedTuple):
     """For each memory that was asked about."""
     moves: dict[RowKey, int]
     """Other memories of the tenant that a regrouping puts in another topic."""
-    model: bytes | None
+    model: bytes | None = None
     """The topic model to store with these, if it changed."""
+    regrouped: Topics | None = None
+    """The topics, if their themes need another look."""
 
 
 def place_in_topics(
@@ -27,40 +30,67 @@ def place_in_topics(
     earlier: Mapping[RowKey, Enriched],
     kept: Collection[RowKey],
 ) -> Placement:
-    """`earlier` holds the facts that this batch replaces or deletes; those in `kept` keep their inferred topic."""
+    """`earlier` holds the rows that this batch replaces or deletes; those in `kept` keep their inferred topic."""
     labels = {key: label for key, memory in memories.items() if (label := memory.given_topic())}
-    label_ids = _topic_ids(store, tenant_id, "label", set(labels.values()))
+    label_ids = topic_ids_of(store, tenant_id, "label", set(labels.values()))
     topic_ids = {key: label_ids[label] for key, label in labels.items()}
     topic_ids |= {key: earlier[key].topic_id for key in kept}
     new = sorted(key for key in memories if key not in topic_ids)
-    if not new:
-        return Placement(topic_ids, {}, None)
+    model = _stored_model(store, tenant_id) if new or kept else b""
+    if not new and (model or not kept):
+        return Placement(topic_ids, {})
 
-    offered: dict[int, RowKey] = {}
+    progress, topics = load(model, store.settings.embedder)
+    had: dict[RowKey, int] = {}
+    if not model:
+        numbers = _cluster_numbers(store, tenant_id)
+        progress.next_cluster = max(numbers.values(), default=0) + 1
+        had = {key: numbers.get(earlier[key].topic_id, NEW) for key in new if key in earlier}
+    texts = [TopicText(key[0], memories[key].user_id, memories[key].text, had.get(key, NEW)) for key in new]
+    stored = _Stored(store, tenant_id, tenant_scope_id, {key[0] for key in {*memories, *earlier}.difference(kept)})
+    update = assign_topics(progress, topics, texts, stored, store.settings.embedder)
 
-    def stored(limit: int) -> Sequence[TopicText]:
-        with store.read() as db:
+    # Every tenant has an "Other", which is also the theme of the topics that are in none.
+    cluster_ids = topic_ids_of(store, tenant_id, "cluster_number", {OTHER, *update.clusters.values()})
+    moves = {key: cluster_ids[update.clusters[key[0]]] for key in (*new, *stored.offered) if key[0] in update.clusters}
+    topic_ids |= {key: moves.pop(key) for key in memories if key in moves}
+    return Placement(topic_ids, moves, dump(progress, update.topics), update.topics if update.is_regrouped else None)
+
+
+class _Stored:
+    def __init__(self, store: Store, tenant_id: str, tenant_scope_id: int, changing: set[int]) -> None:
+        self._store, self._changing = store, changing
+        self._key = {"tenant": tenant_id, "scope": tenant_scope_id}
+        self.offered: set[RowKey] = set()
+
+    def newest(self, limit: int) -> Sequence[TopicText]:
+        return self._read("f.clustered = 1 ORDER BY f.memory_id DESC", limit=limit)
+
+    def members(self, cluster: int, limit: int) -> Sequence[TopicText] | None:
+        topic = "(SELECT topic_id FROM topics WHERE tenant_id = :tenant AND cluster_number = :cluster)"
+        with self._store.read() as db:
+            size = db.value(
+                f"SELECT n FROM topic_totals WHERE scope_id = :scope AND topic_id = {topic} AND measure = 'memories'",
+                **self._key,
+                cluster=cluster,
+            )
+        # Repeats are in no total, and must move too.
+        found = self._read(f"f.topic_id = {topic}", limit=limit + 1, cluster=cluster) if (size or 0) <= limit else None
+        return None if found is None or len(found) > limit else found
+
+    def _read(self, which: str, **params: int) -> list[TopicText]:
+        with self._store.read() as db:
             rows = db.all(
                 f"""SELECT f.memory_id, f.scope_id, m.user_id, {as_text_sql("m.text")}, t.cluster_number
-                   FROM facts f CROSS JOIN memories m CROSS JOIN topics t
-                   WHERE f.tenant_scope_id = :scope AND f.clustered = 1 AND m.memory_id = f.memory_id
-                     AND m.tenant_id = :tenant AND t.topic_id = f.topic_id
-                   ORDER BY f.memory_id DESC LIMIT :limit""",
-                scope=tenant_scope_id,
-                tenant=tenant_id,
-                limit=limit,
+                    FROM facts f CROSS JOIN memories m CROSS JOIN topics t
+                    WHERE f.tenant_scope_id = :scope AND m.memory_id = f.memory_id AND m.tenant_id = :tenant
+                      AND t.topic_id = f.topic_id AND {which} LIMIT :limit""",
+                **self._key,
+                **params,
             )
-        changing = {memory_id for memory_id, _ in (*memories, *earlier)}
-        rows = [row for row in rows if row.memory_id not in changing]
-        offered.update({row.memory_id: (row.memory_id, row.scope_id) for row in rows})
+        rows = [row for row in rows if row.memory_id not in self._changing]
+        self.offered.update((row.memory_id, row.scope_id) for row in rows)
         return [TopicText(row.memory_id, row.user_id, row.text, row.cluster_number) for row in rows]
-
-    texts = [TopicText(key[0], memories[key].user_id, memories[key].text) for key in new]
-    update = assign_topics(_stored_model(store, tenant_id), texts, stored, store.settings.embedder)
-    cluster_ids = _topic_ids(store, tenant_id, "cluster_number", set(update.clusters.values()))
-    topic_ids |= {key: cluster_ids[update.clusters[key[0]]] for key in new}
-    moves = {key: cluster_ids[update.clusters[key[0]]] for key in offered.values() if key[0] in update.clusters}
-    return Placement(topic_ids, moves, update.model)
 
 
 def store_model(db: Db, tenant_id: str, embedder: str, model: bytes) -> None:
@@ -73,7 +103,7 @@ def store_model(db: Db, tenant_id: str, embedder: str, model: bytes) -> None:
     )
 
 
-def _stored_model(store: Store, tenant_id: str) -> bytes | None:
+def _stored_model(store: Store, tenant_id: str) -> bytes:
     with store.read() as db:
         row = db.first("SELECT embedder, model FROM topic_models WHERE tenant_id = :tenant", tenant=tenant_id)
     if row and row.embedder != store.settings.embedder:
@@ -81,10 +111,16 @@ def _stored_model(store: Store, tenant_id: str) -> bytes | None:
             f"The topics of tenant {tenant_id!r} were made with the embedder {row.embedder!r}, but the settings name "
             f"{store.settings.embedder!r}. Restore the setting, or run `memsync reenrich` to make the topics again."
         )
-    return bytes(row.model) if row else None
+    return bytes(row.model) if row else b""
 
 
-def _topic_ids(store: Store, tenant_id: str, column: str, values: set[Any]) -> dict[Any, int]:
+def _cluster_numbers(store: Store, tenant_id: str) -> dict[int, int]:
+    query = "SELECT topic_id, cluster_number FROM topics WHERE tenant_id = :tenant AND cluster_number IS NOT NULL"
+    with store.read() as db:
+        return {row.topic_id: row.cluster_number for row in db.all(query, tenant=tenant_id)}
+
+
+def topic_ids_of(store: Store, tenant_id: str, column: str, values: set[Any]) -> dict[Any, int]:
     def read(db: Db) -> dict[Any, int]:
         query = f"SELECT {column}, topic_id FROM topics WHERE tenant_id = :tenant AND {column} IN :values"
         return {row[0]: row[1] for some in chunks(list(values)) for row in db.all(query, tenant=tenant_id, values=some)}

@@ -1,26 +1,35 @@
 """A tenant's topics between calls: counters, vectors and hashed features, and no text."""
 
-import math
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from safetensors import SafetensorError
+from safetensors import numpy as safetensors
+from scipy.sparse import csr_array
 
-from memsync_pipeline.enrich.topics.features import FEATURES, Indices, Points, Space
+from memsync_pipeline.enrich.topics.features import FEATURES, Indices, Points, Space, read
+from memsync_pipeline.enrich.topics.templates import without_templates
 from memsync_pipeline.errors import StoreError
-from memsync_pipeline.text.sparse import SparseRows
+from memsync_pipeline.text.embedders import Vectors
 
-_MAGIC = b"memsync-topics"
-FORMAT = 1
-# Each array is in NumPy's .npy format. np.save and np.load would take longer than placing a few memories does.
-_NPY_HEADER_BYTES = 118
-_NPY_PREFIX = b"\x93NUMPY\x01\x00" + _NPY_HEADER_BYTES.to_bytes(2, "little")
-_NPY_HEADER = re.compile(
-    re.escape(_NPY_PREFIX) + rb"\{'descr': '([<>][fiu][48])', 'fortran_order': False, 'shape': \(([\d, ]*)\), \} *\n"
-)
+NEW, OTHER = -1, 0
+"""In place of a cluster number: a memory that has none yet, and one that fits no topic."""
+MAX_TOPICS = 250
+POOR_FIT, NO_FIT = 0.6, 0.35
+"""As shares of `Topics.usual_fit`. Below the first a memory may be about something new; below the second it is."""
+
+
+class TopicText(NamedTuple):
+    memory_id: int
+    user_id: str
+    text: str
+    cluster: int = NEW
+
+
+def clusters_of(memories: Sequence[TopicText]) -> Indices:
+    return np.array([memory.cluster for memory in memories], np.int64)
 
 
 @dataclass(slots=True)
@@ -34,75 +43,98 @@ class Progress:
     misfits: int = 0
     """Memories that fitted no topic well since the last search for new subjects."""
 
+    def fresh_numbers(self, count: int) -> Indices:
+        self.next_cluster += count
+        return np.arange(self.next_cluster - count, self.next_cluster)
+
 
 @dataclass(slots=True)
 class Topics:
+    embedder: str
     space: Space
-    openers: frozenset[int]
+    templates: frozenset[int]
     centroids: Points
     clusters: Indices
     """The cluster number of each centroid."""
     last_used: Indices
     """`Progress.seen` when each centroid last took a memory."""
-    poor_fit: float
-    """A memory less similar than this to every centroid may be about something new."""
+    usual_fit: float
+    """The similarity between the tenant's median memory and its centroid."""
+
+    def points(self, memories: Sequence[TopicText]) -> Points:
+        texts = without_templates([memory.text for memory in memories], self.templates)
+        return self.space.place(read(texts, self.embedder))
+
+    def fits(self, points: Points) -> Vectors:
+        """Each point's similarity to each centroid, and in a last column what it takes to join any."""
+        similarity = points.similarity(self.centroids) * points.has_words()[:, None]
+        return np.column_stack([similarity, np.full(len(points), max(NO_FIT * self.usual_fit, 0.01), np.float32)])
+
+    @property
+    def columns(self) -> Indices:
+        """The cluster of each column of `fits`."""
+        return np.append(self.clusters, OTHER)
+
+    def keep(self, rows: Indices) -> None:
+        self.centroids, self.clusters = self.centroids.take(rows), self.clusters[rows]
+        self.last_used = self.last_used[rows]
+
+    def add(self, centroids: Points, progress: Progress) -> None:
+        """Where there is no room, the topics that have been idle longest stop taking memories."""
+        self.keep(np.sort(np.argsort(-self.last_used, kind="stable")[: MAX_TOPICS - len(centroids)]))
+        self.centroids = self.centroids.followed_by(centroids)
+        self.clusters = np.concatenate([self.clusters, progress.fresh_numbers(len(centroids))])
+        self.last_used = np.concatenate([self.last_used, np.full(len(centroids), progress.seen)])
 
 
 def dump(progress: Progress, topics: Topics | None) -> bytes:
-    counters = (progress.next_cluster, progress.seen, progress.seen_at_regrouping, progress.seen_at_discovery)
-    arrays = [np.array([*counters, progress.misfits], np.int64)]
+    arrays = {"progress": np.array(astuple(progress), np.int64)}
     if topics is not None:
         wording = topics.centroids.wording
-        arrays += [
-            topics.space.centre,
-            topics.space.common_features,
-            topics.space.rarities,
-            np.array(sorted(topics.openers), np.uint32),
-            topics.centroids.meaning,
-            wording.data,
-            wording.indices.astype(np.int32),
-            wording.indptr.astype(np.int32),
-            topics.clusters,
-            topics.last_used,
-            np.array(topics.poor_fit),
-        ]
-    parts = [_MAGIC, bytes([FORMAT, len(arrays)])]
-    for array in arrays:
-        header = f"{{'descr': '{array.dtype.str}', 'fortran_order': False, 'shape': {array.shape}, }}"
-        parts += [_NPY_PREFIX, header.encode().ljust(_NPY_HEADER_BYTES - 1), b"\n", array.tobytes()]
-    return b"".join(parts)
+        arrays |= {
+            "centre": topics.space.centre,
+            "common_features": topics.space.common_features,
+            "rarities": topics.space.rarities,
+            "templates": np.array(sorted(topics.templates), np.uint32),
+            "meaning": topics.centroids.meaning,
+            "weights": wording.data,
+            "features": wording.indices.astype(np.int32),
+            "starts": wording.indptr.astype(np.int32),
+            "clusters": topics.clusters,
+            "last_used": topics.last_used,
+            "usual_fit": np.array([topics.usual_fit]),
+        }
+    return bytes(safetensors.save(arrays))
 
 
-def load(model: bytes | None) -> tuple[Progress, Topics | None]:
-    if model is None:
+def load(model: bytes, embedder: str) -> tuple[Progress, Topics | None]:
+    """An empty model is one that has yet to be learnt."""
+    if not model:
         return Progress(), None
     try:
-        counters, *arrays = _arrays(model)
-        progress = Progress(*counters.tolist())
-        if not arrays:
+        arrays = safetensors.load(model)
+        progress = Progress(*arrays["progress"].tolist())
+        if len(arrays) == 1:
             return progress, None
-        centre, features, rarities, openers, meaning, weights, columns, starts, clusters, last_used, poor_fit = arrays
-        if len(starts) != len(meaning) + 1 or not len(weights) == len(columns) == starts[-1]:
-            raise ValueError("the centroids' parts do not fit together")
-    except (ValueError, OverflowError, IndexError) as error:
+        shape = len(arrays["meaning"]), FEATURES
+        wording = csr_array((arrays["weights"], arrays["features"], arrays["starts"]), shape)
+        wording.check_format()
+        return progress, Topics(
+            embedder,
+            Space(arrays["centre"], arrays["common_features"], arrays["rarities"]),
+            frozenset(arrays["templates"].tolist()),
+            Points(arrays["meaning"], wording),
+            arrays["clusters"],
+            arrays["last_used"].copy(),
+            float(arrays["usual_fit"][0]),
+        )
+    except (SafetensorError, KeyError, ValueError, TypeError) as error:
         raise StoreError(
             "A tenant's topic model is damaged or was written by a newer release. "
             "Upgrade memsync-pipeline, or run `memsync reenrich`."
         ) from error
-    centroids = Points(meaning, SparseRows(weights, columns, starts, (len(meaning), FEATURES)))
-    space = Space(centre, features, rarities)
-    return progress, Topics(space, frozenset(openers.tolist()), centroids, clusters, last_used, float(poor_fit))
 
 
-def _arrays(model: bytes) -> Iterator[NDArray[Any]]:
-    if not model.startswith(_MAGIC + bytes([FORMAT])):
-        raise ValueError("unknown format")
-    offset = len(_MAGIC) + 2
-    for _ in range(model[offset - 1]):
-        header = _NPY_HEADER.match(model, offset)
-        if header is None:
-            raise ValueError("no array header")
-        shape = [int(length) for length in header[2].split(b",") if length]
-        array = np.frombuffer(model, header[1].decode(), math.prod(shape), header.end())
-        offset = header.end() + array.nbytes
-        yield array.reshape(shape).copy()
+def without_content(model: bytes) -> bytes:
+    """The model less all that it learnt from text, for erasure. The next call relearns it from the stored memories."""
+    return dump(load(model, "")[0], None)

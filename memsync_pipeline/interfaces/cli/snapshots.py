@@ -103,7 +103,7 @@ def refresh(
 
 @app.command()
 def reenrich(tenant: OptionalTenant = None, as_json: AsJson = False) -> None:
-    """Infer topics, importance and signals again, as after a change of embedder. Inferred topics get new ids.
+    """Infer topics, importance and signals again, as after a change of embedder. Themes keep their ids.
 
     Example: MEMSYNC_EMBEDDER=minilm memsync reenrich
     """

@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from memsync_pipeline.model import times
-from memsync_pipeline.model.evidence import ALL_TOPICS
+from memsync_pipeline.model.evidence import ALL_TOPICS, RISKS
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import Insight
 from memsync_pipeline.snapshots.periods import daily_counts
@@ -35,10 +35,11 @@ class Chart(NamedTuple):
 def trend_chart(db: Db, scope: Scope, trend: Insight) -> Chart:
     previous, current = trend["previous_window"], trend["current_window"]
     start, change, end = map(date.fromisoformat, (previous["start"], current["start"], current["end"]))
-    own, whole = (
-        daily_counts(db, scope, trend["stream"], topic_id, start, end)
-        for topic_id in (trend["topic_id"] or ALL_TOPICS, ALL_TOPICS)
-    )
+    topic_ids = trend.get("topic_ids") or [trend["topic_id"] or ALL_TOPICS]
+    # Problems are a part of their theme, and a theme is a part of its stream.
+    is_problems = trend.get("category") == "problems"
+    own = daily_counts(db, scope, RISKS if is_problems else trend["stream"], topic_ids, start, end)
+    whole = daily_counts(db, scope, trend["stream"], topic_ids if is_problems else [ALL_TOPICS], start, end)
     first, split, stop = times.day_number(start), times.day_number(change), times.day_number(end) + 1
     span = stop - first
     size = next((days for days in _BUCKETS if span / days <= MOST_BARS), max(_BUCKETS))

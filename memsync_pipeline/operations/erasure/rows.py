@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memsync_pipeline.enrich.topics import without_content
+from memsync_pipeline.enrich.topics.model import without_content
 from memsync_pipeline.ingest.rejected import count_rejected
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.operations.erasure import tables

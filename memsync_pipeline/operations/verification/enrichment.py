@@ -15,7 +15,7 @@ def enrichment_fault(db: Db, tenant_id: str) -> str | None:
         return "are in topics that do not exist"
     model = db.value("SELECT model FROM topic_models WHERE tenant_id = :tenant", tenant=tenant_id)
     try:
-        load(None if model is None else bytes(model))
+        load(bytes(model or b""), "")
     except StoreError:
         return "have a topic model that cannot be read"
     with db.run(f"SELECT f.analysis {_FACTS}", tenant=tenant_id) as analyses:

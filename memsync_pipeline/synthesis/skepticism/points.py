@@ -150,7 +150,7 @@ def _unsettled(survey: Survey, memory: Memory) -> Point:
     return Point(
         "skepticism",
         ("unsettled", memory.memory_id),
-        f"Often revised: {survey.titles.name(memory.topic_id)}" if memory.topic_id else "Often revised",
+        f"Often revised: {title}" if (title := survey.titles.in_prose(memory.topic_id)) else "Often revised",
         f"{quoted(clip(memory.text), memory)} has been revised {times(memory.update_count)}, so it may change again.",
         [memory.memory_id],
         confidence=0.6,

@@ -3,12 +3,14 @@
 from datetime import date
 from typing import NamedTuple
 
+from memsync_pipeline.enrich.titles.naming import READ_LENGTH
+from memsync_pipeline.enrich.titles.phrases import Text, find_phrases, in_prose
 from memsync_pipeline.model.evidence import ALL_TOPICS, RECALLS, Memory
 from memsync_pipeline.model.times import day_date, day_number
 from memsync_pipeline.synthesis.facts import Facts
 from memsync_pipeline.synthesis.sample import Sample, in_time_order
-from memsync_pipeline.synthesis.themes.titles import Titles, spread
-from memsync_pipeline.synthesis.wording import definite, marked
+from memsync_pipeline.synthesis.themes.titles import Titles
+from memsync_pipeline.synthesis.wording import marked
 from memsync_pipeline.text.figures import DATE
 
 MIN_RECALLS = 3
@@ -68,6 +70,8 @@ def find_focus(sample: Sample, titles: Titles, facts: Facts) -> Focus | None:
     lately = {topic: sum(n for day, n in days.items() if day >= today - LAPSED_AFTER) for topic, days in daily.items()}
     top = max(sorted(lately), key=lambda topic: lately[topic])
     name, topics, related = _subject(sample, titles, top, sorted(daily))
+    if not name:
+        return None
 
     counts: dict[int, int] = {}
     for topic in topics:
@@ -85,36 +89,28 @@ def find_focus(sample: Sample, titles: Titles, facts: Facts) -> Focus | None:
 def _subject(sample: Sample, titles: Titles, top: int, recalled: list[int]) -> tuple[str, list[int], list[Memory]]:
     """The name, the recalled topics and the memories of the subject that the topic `top` belongs to."""
     own = sample.by_topic[top]
-    seeds = [memory for memory in own if memory.recall_count] or own[:5]
-    words = {key for memory in seeds for key in sample.phrases(memory)}
-    others = [memory for topic in recalled if topic != top for memory in sample.by_topic[topic] if memory.recall_count]
-    linked = [memory for memory in others if _shares_a_name(sample, memory, words)]
-    shared = titles.shared_phrase(seeds + linked, spread(own))
-    if shared is None:
-        return titles.in_prose(top), [top], own
-    key, name = shared
-    # The phrase's rarest word finds the rest: "cutover" for "migration cutover".
-    word = min(reversed(key.split()), key=titles.frequency) if linked or len(seeds) > 1 else key
-    needed = set(key.split())
-    elsewhere = [
-        memory
-        for memory in sample.citable
-        if memory.topic_id != top and (_names(sample, memory, word) or needed <= sample.stems(memory))
+    consulted = [memory for topic in recalled for memory in sample.by_topic[topic] if memory.recall_count]
+    texts = {memory.memory_id: Text(memory.text[:READ_LENGTH]) for memory in sample.citable}
+    # Each word of a subject may be the link: "wedding" in "wedding menu".
+    marked_texts = [
+        Text(texts[memory.memory_id].text, "", [*subjects, *" ".join(subjects).split()], memory.assessed)
+        for memory in consulted
+        for subjects in (memory.analysis.get("subjects", []),)
     ]
-    elsewhere += [memory for memory in linked if memory not in elsewhere and needed & sample.stems(memory)]
+    links = []
+    for phrase in find_phrases(marked_texts):
+        naming = [memory for memory in sample.citable if texts[memory.memory_id].has(phrase.key)]
+        recalls = [memory for memory in naming if memory.recall_count]
+        is_link = len(recalls) > 1 and any(memory.topic_id == top for memory in recalls)
+        if is_link and len(naming) - len(recalls) <= max(3, 0.2 * len(sample.citable)):
+            merit = sum(memory.recall_count for memory in recalls), len(phrase.key), len(phrase.texts), phrase.key
+            links.append((merit, in_prose(phrase, marked_texts), naming))
+    if not links:
+        return titles.in_prose(top), [top], own
+    _, name, naming = max(links, key=lambda link: link[0])
+    elsewhere = [memory for memory in naming if memory.topic_id != top]
     topics = [top, *(t for t in recalled if any(memory.topic_id == t and memory.recall_count for memory in elsewhere))]
-    # A phrase that recurs is more exact than a writer's label such as "Work"; one that does not is a guess.
-    label = sample.evidence.topic_labels.get(top)
-    name = label if label and titles.frequency(key) < 2 else definite(name)
     return name, topics, own + elsewhere
-
-
-def _names(sample: Sample, memory: Memory, key: str) -> bool:
-    return (" " in key or key in sample.opening(memory).stems) and key in sample.phrases(memory)
-
-
-def _shares_a_name(sample: Sample, memory: Memory, keys: set[str]) -> bool:
-    return any(key in keys and phrase.weight > 0.3 for key, phrase in sample.phrases(memory).items())
 
 
 def _last_run(days: list[int]) -> list[int]:

@@ -1,135 +1,121 @@
-"""Themes: a scope's largest topics, each told through its memories, events and recalls."""
+"""Themes: a scope's main subjects, each told through its memories, events and recalls."""
 
 from collections import Counter
-from collections.abc import Iterable
-from itertools import chain, islice
-from operator import itemgetter
+from collections.abc import Iterable, Iterator
+from typing import Any
 
-from memsync_pipeline.model.evidence import DEDUPLICATED, DELETED, RECALLS, UPDATED, Memory
+from memsync_pipeline.model.evidence import DEDUPLICATED, DELETED, MEMORIES, RECALLS, UPDATED, Memory, Total
+from memsync_pipeline.model.snapshot import Topic
+from memsync_pipeline.model.themes import Theme
 from memsync_pipeline.synthesis.drafts import Point
 from memsync_pipeline.synthesis.facts import Replacement
-from memsync_pipeline.synthesis.profiles import Profile
 from memsync_pipeline.synthesis.routing import Group
 from memsync_pipeline.synthesis.sample import Sample, in_time_order, repeats
 from memsync_pipeline.synthesis.survey import Survey
 from memsync_pipeline.synthesis.themes.attention import find_plan
-from memsync_pipeline.synthesis.themes.titles import READ_PER_TOPIC, spread
-from memsync_pipeline.synthesis.wording import clip, counted, listed, period, quoted, times
+from memsync_pipeline.synthesis.wording import clip, counted, listed, on_subject, period, quoted, times
 
-MAX_THEMES = 10
-CITED_PER_THEME = 5
+MAX_THEMES = 12
+TOPICS_TOLD = 4
 NOTABLE_DELETIONS = 0.05
 """As a share of the live memories. A deleted memory has no topic, so only the scope's count is known."""
 
 
-def theme_points(survey: Survey, groups: list[Group]) -> Iterable[Point]:
-    """A topic that spans content types is read with the profile of the one that holds most of it."""
+def theme_points(survey: Survey, groups: list[Group]) -> Iterator[Point]:
+    """A theme is read with the profile of its most typical memory."""
     profiles = {group.content_type: group.profile for group in groups}
-    for topic in theme_topics(survey):
-        types = [memory.content_type for memory in survey.sample.by_topic[topic]]
-        if profile := profiles.get(max(dict.fromkeys(types), key=types.count)):
-            yield theme(survey, topic, profile)
+    for theme in _chosen(survey):
+        if profile := profiles.get(_typical(survey, theme)[0].content_type):
+            yield _point(survey, theme, with_plan=profile.lead == "plan")
 
 
-def theme_topics(survey: Survey) -> list[int]:
-    """The topics that get a theme: the widest, and a few more whose news would otherwise go untold."""
-    sample, replaced = survey.sample, survey.facts.replaced
-    totals = {
-        topic: total
-        for topic, total in sample.sizes.items()
-        if total.users >= sample.min_users
-        and topic not in sample.mostly_boilerplate
-        and not (replaced and all(memory.memory_id in replaced for memory in sample.by_topic[topic]))
-    }
-    ranked = sorted(totals, key=lambda topic: (-totals[topic].users, -totals[topic].n, topic))
-    recurring = [topic for topic in ranked if totals[topic].n > 1 or topic in sample.evidence.topic_labels]
-    if len(recurring) < 3 and not (recurring and sample.size.n > 12):
-        # In a small scope single memories fill in, the most important first, up to a handful.
-        singles = [topic for topic in ranked if topic not in recurring]
-        singles.sort(key=lambda topic: -sample.by_topic[topic][0].importance)
-        recurring += singles[: 4 - len(recurring)]
-    ranked = recurring
-    # In a tenant the widest topics may all be small, so the largest keep a few places.
-    largest = sorted(ranked, key=lambda topic: -totals[topic].n)[:4]
-    others = (topic for topic in ranked if topic not in largest)
-    solid = (topic for topic in others if totals[topic].n >= 0.05 * sample.size.n or not survey.titles.is_loose(topic))
-    chosen = largest + list(islice(solid, MAX_THEMES - len(largest)))
-    changes = sorted(replaced.values(), key=lambda change: in_time_order(change.new), reverse=True)
+def _chosen(survey: Survey) -> list[Theme]:
+    """The weightiest, and a few more whose news would otherwise go untold."""
+    sample = survey.sample
+    themes = [theme for theme in sample.evidence.themes if survey.titles.is_named(theme) and _typical(survey, theme)]
+    themes.sort(key=lambda theme: (-theme.weight, -_typical(survey, theme)[0].importance))
+    chosen = [theme for theme in themes if theme.memory_count > 1 or theme.label]
+    if len(chosen) < 3 and not (chosen and sample.size.n > 12):
+        # In a small scope single memories fill in, up to a handful.
+        chosen += [theme for theme in themes if theme not in chosen][: 4 - len(chosen)]
+    changes = sorted(survey.facts.replaced.values(), key=lambda change: in_time_order(change.new), reverse=True)
     news = [survey.focus.topic_id if survey.focus else None, *(change.new.topic_id for change in changes)]
     news += [memory.topic_id for memory in sample.citable if memory.recall_count or memory.update_count]
-    return chosen + [topic for topic in dict.fromkeys(news) if topic in totals and topic not in chosen][:3]
+    by_topic = {topic: theme for theme in themes if theme not in chosen[: MAX_THEMES - 2] for topic in theme.topic_ids}
+    newsworthy = list({by_topic[topic].id: by_topic[topic] for topic in news if topic in by_topic}.values())[:3]
+    return [theme for theme in chosen if theme not in newsworthy][: min(MAX_THEMES, 13 - len(newsworthy))] + newsworthy
 
 
-def theme(survey: Survey, topic: int, profile: Profile) -> Point:
-    sample = survey.sample
-    total = sample.sizes[topic]
-    members = [memory for memory in sample.by_topic[topic] if memory.memory_id not in survey.facts.replaced]
-    typical = _most_typical(survey, members)[:CITED_PER_THEME]
+def _members(sample: Sample, theme: Theme) -> list[Memory]:
+    return [memory for topic in theme.topic_ids for memory in sample.by_topic.get(topic, ())]
+
+
+def _typical(survey: Survey, theme: Theme) -> list[Memory]:
+    """To cite, the most typical first. Never one that has been replaced."""
+    sample, facts = survey.sample, survey.facts
+    for memories in (filter(None, map(sample.by_id.get, theme.name.typical)), _members(sample, theme)[:3]):
+        if current := [memory for memory in memories if memory.memory_id not in facts.replaced]:
+            return sorted(current, key=lambda memory: (memory.memory_id in facts.resolved, "…" in memory.text))
+    return []
+
+
+def _point(survey: Survey, theme: Theme, *, with_plan: bool) -> Point:
+    sample, title = survey.sample, survey.titles.name(theme.id)
+    total, typical = sample.total(MEMORIES, theme.id), _typical(survey, theme)
+    members = [memory for memory in _members(sample, theme) if memory.memory_id not in survey.facts.replaced]
 
     quotes: dict[int, str] = {}
-    news = [*_changes(survey, topic, quotes)] if survey.facts.replaced else []
-    if survey.facts.resolved:
-        news += _resolutions(survey, members, quotes)
+    lead = typical[0]
+    news = [*_changes(survey, theme, quotes), *_resolutions(survey, members, quotes)]
     plan = survey.focus.plan if survey.focus else None
-    if plan is None or plan.memory.topic_id != topic:
-        plan = find_plan(members[:READ_PER_TOPIC], survey.facts) if profile.lead == "plan" else None
+    if plan is None or plan.memory.topic_id not in theme.topic_ids:
+        plan = find_plan(members, survey.facts) if with_plan else None
     if plan and plan.memory.memory_id not in quotes:
         quotes[plan.memory.memory_id] = plan.sentence
         news.insert(0, f"Planned: {quoted(plan.sentence, plan.memory)}.")
-    lead = typical[0]
     if lead.memory_id not in quotes and lead.memory_id not in survey.facts.resolved:
-        quotes[lead.memory_id] = clip(lead.text)
+        quotes = {lead.memory_id: on_subject(lead.text, title)} | quotes
         news.insert(0, f"{quoted(quotes[lead.memory_id], lead)}.")
     given = _given_values(members, quotes)
 
-    title = survey.titles.title(topic)
-    counts = " ".join((_extent(sample, topic), *_activity(sample, topic)))
+    children = _children(survey, theme)
+    counts = " ".join((_extent(sample, total), *_parts(theme, children), *_activity(sample, theme)))
+    details: dict[str, Any] = {"theme_id": theme.id, "topic_ids": theme.topic_ids, "children": children}
     return Point(
         "theme",
-        (topic,),
+        (theme.id,),
         title,
         " ".join((*news, *given, counts)),
-        list(dict.fromkeys([*quotes, *[memory.memory_id for memory in typical]])),
-        confidence=(0.6 if survey.titles.is_loose(topic) else 0.95) * total.n / (total.n + 2),
-        rationale="One of the scope's main topics, counted from running totals; its most typical memories are cited.",
-        topic_id=topic,
+        list(dict.fromkeys([*quotes, *(memory.memory_id for memory in typical)])),
+        confidence=(0.55 + 0.4 * theme.name.fit) * total.n / (total.n + 2),
+        rationale="One of the scope's main subjects, counted from running totals; its most typical memories are cited.",
+        topic_id=theme.topic_ids[0],
         total=total,
-        strength=total.n,
+        strength=theme.weight,
         unquoted=(title, counts),
         quotes=quotes,
+        details=details,
+        name=survey.titles.in_prose(theme.id),
     )
 
 
-def _most_typical(survey: Survey, members: list[Memory]) -> list[Memory]:
-    """Memories whose words recur most in the topic and its title, preferring those that quote well."""
-    if len(members) == 1:
-        return members
-    sample, resolved = survey.sample, survey.facts.resolved
-    members = spread(members)
-    stems = list(map(sample.stems, members))
-    holders = Counter(chain.from_iterable(stems))
-    named = sample.stems_in(survey.titles.name(members[0].topic_id or 0), members[0])
-    merits = []
-    for memory, own in zip(members, stems, strict=True):
-        echoes = sum(map(holders.__getitem__, own)) - len(own)
-        typical = echoes / (len(members) * max(len(own), 4) ** 0.5)
-        stands_alone = not memory.text.startswith(("And ", "But ", "So ", "It ", "This ", "That ", "These "))
-        merit = (
-            (typical + 0.5 * len(own & named) / (len(named) or 1) + 0.3 * memory.importance + 0.1 * stands_alone)
-            * (0.3 if memory.memory_id in resolved else 0.7 if memory.risk_kind else 1.0)
-            * (1.3 if memory.recall_count else 1.0)
-        )
-        merits.append((merit, echoes, memory))
-    merits.sort(key=itemgetter(0), reverse=True)
-    if len(members) > 3:
-        # One that shares no word with the others may be in the topic by accident.
-        merits[1:] = [entry for entry in merits[1:] if entry[1]] or merits[1:2]
-    return [memory for _, _, memory in merits]
+def _children(survey: Survey, theme: Theme) -> list[Topic]:
+    return [
+        Topic(id=each.id, title=survey.titles.name(each.id), memory_count=each.memory_count, user_count=each.user_count)
+        for each in theme.children
+        if survey.titles.is_named(each)
+    ]
 
 
-def _changes(survey: Survey, topic: int, quotes: dict[int, str]) -> Iterable[str]:
+def _parts(theme: Theme, children: list[Topic]) -> list[str]:
+    told = [f"{child['title']} ({child['memory_count']:,})" for child in children[:TOPICS_TOLD]]
+    more = [f"{len(theme.children) - len(told):,} more"] * (len(theme.children) > len(told))
+    return [f"Topics: {listed(told + more)}."] if told else []
+
+
+def _changes(survey: Survey, theme: Theme, quotes: dict[int, str]) -> Iterable[str]:
     replaced = survey.facts.replaced
-    own = [change for change in replaced.values() if change.new.topic_id == topic]
+    own = [change for change in replaced.values() if change.new.topic_id in theme.topic_ids]
     current: dict[int, Replacement] = {}
     for change in sorted(own, key=lambda change: (in_time_order(change.new), in_time_order(change.old)), reverse=True):
         if change.new.memory_id not in replaced:
@@ -155,11 +141,7 @@ def _given_values(members: list[Memory], quotes: dict[int, str]) -> list[str]:
     if not any(memory.key_points or memory.entities or memory.tags for memory in members):
         return []
     sentences = []
-    points = {
-        clip(point, 120): memory
-        for memory in reversed(members[:READ_PER_TOPIC])
-        for point in reversed(memory.key_points)
-    }
+    points = {clip(point, 120): memory for memory in reversed(members) for point in reversed(memory.key_points)}
     if shown := list(points)[::-1][:3]:
         for point in shown:
             quotes.setdefault(points[point].memory_id, clip(points[point].text))
@@ -173,8 +155,7 @@ def _given_values(members: list[Memory], quotes: dict[int, str]) -> list[str]:
     return sentences
 
 
-def _extent(sample: Sample, topic: int) -> str:
-    total = sample.sizes[topic]
+def _extent(sample: Sample, total: Total) -> str:
     text = f"{total.n:,} of {counted(sample.size.n, 'memory')}" if sample.size.n > 1 else "The only memory"
     deleted = sample.total(DELETED).n
     if deleted >= NOTABLE_DELETIONS * sample.size.n and deleted:
@@ -186,17 +167,13 @@ def _extent(sample: Sample, topic: int) -> str:
     return f"{text}."
 
 
-def _activity(sample: Sample, topic: int) -> list[str]:
+def _activity(sample: Sample, theme: Theme) -> list[str]:
     recalled = revised = repeated = 0
-    for memory in sample.by_topic[topic]:
+    for memory in _members(sample, theme):
         recalled += memory.recall_count
         revised += memory.update_count
         repeated += repeats(memory)
-    recalls, updates, duplicates = (
-        sample.total(RECALLS, topic),
-        sample.total(UPDATED, topic),
-        sample.total(DEDUPLICATED, topic),
-    )
+    recalls, updates, duplicates = (sample.total(measure, theme.id) for measure in (RECALLS, UPDATED, DEDUPLICATED))
     sentences, events = [], []
     if recalls.n or recalled:
         when = f" {period(recalls.first_day, recalls.last_day)}" if recalls.first_day and recalls.last_day else ""

@@ -9,22 +9,26 @@ independent memories would.
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import timedelta
 from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from memsync_pipeline.model.evidence import ALL_TOPICS, Evidence, Series
+from memsync_pipeline.model.evidence import ALL_TOPICS, MEMORIES, RISKS, Evidence, Series
 from memsync_pipeline.model.snapshot import Window
 from memsync_pipeline.model.times import day_date
+from memsync_pipeline.sample.spikes import MIN_USUAL_DAYS
 
 Stream = Literal["memories", "recalls"]
 Floats = NDArray[np.float64]
 
 STREAMS: tuple[Stream, ...] = ("memories", "recalls")
 WINDOW_DAYS = (7, 14, 21, 30, 45, 60, 75, 90, 120, 150, 180, 270, 365)
-PREVIOUS_WINDOW_DAYS = tuple(min(6 * days, 730) for days in WINDOW_DAYS)
+PROBLEM_WINDOW_DAYS = (3, *WINDOW_DAYS)
+PROBLEM_PRIOR = 0.1
+"""The prior odds that some theme's share of problems rose. Low, as these alarms come on top of the others."""
 MIN_ACTIVE_DAYS = 3
 """In each window; and for the topic, in the window where its share is higher."""
 MIN_TOPIC_COUNT = 8
@@ -81,6 +85,21 @@ def find_trends(evidence: Evidence) -> list[Trend]:
     return [trend for _, trend in sorted(found, key=lambda scored: (-scored[0], scored[1].topic_id))]
 
 
+def find_worsening(evidence: Evidence) -> list[Trend]:
+    """The themes in which the share of memories that name a problem rose, strongest first."""
+    themes = [theme.id for theme in evidence.themes if (RISKS, theme.id) in evidence.series]
+    found = []
+    for key in themes:
+        problems, whole = {key: evidence.series[RISKS, key]}, evidence.series[MEMORIES, key]
+        found += _changes(problems, whole, "memories", PROBLEM_WINDOW_DAYS, PROBLEM_PRIOR / len(themes))
+    recent = evidence.as_of and (evidence.as_of - timedelta(WINDOW_DAYS[3])).date().isoformat()
+    return [
+        trend
+        for _, trend in sorted(found, key=lambda scored: (-scored[0], scored[1].topic_id))
+        if trend.direction == "rising" and trend.current["end"] >= (recent or "")
+    ]
+
+
 def why_no_trends(evidence: Evidence) -> str | None:
     """Why trends cannot be assessed at all, or None if they can."""
     dated = [
@@ -90,14 +109,17 @@ def why_no_trends(evidence: Evidence) -> str | None:
         return "The memories have no dates."
     if any(next(_window_starts(days.tolist()), None) for days in dated):
         return None
+    if evidence.scope.user_id is None and len(dated[0]) > MIN_USUAL_DAYS:
+        return "There was no spike. A slower change takes at least ten days to show."
     if all(len(days) == 1 for days in dated):
         return "The memories all have the same date."
     return f"Too few days have activity: a trend compares two periods with at least {MIN_ACTIVE_DAYS} active days each."
 
 
-def _window_starts(days: list[int]) -> Iterator[tuple[int, int]]:
+def _window_starts(days: list[int], lengths: Sequence[int] = WINDOW_DAYS) -> Iterator[tuple[int, int]]:
     """The first days of each previous and current window that the data can fill."""
-    for length, previous_length in zip(WINDOW_DAYS, PREVIOUS_WINDOW_DAYS, strict=True):
+    for length in lengths:
+        previous_length = min(6 * length, 730)
         current = days[-1] + 1 - length
         split = bisect_left(days, current)
         if len(days) - split >= MIN_ACTIVE_DAYS:
@@ -107,17 +129,26 @@ def _window_starts(days: list[int]) -> Iterator[tuple[int, int]]:
 
 
 def _stream_trends(evidence: Evidence, stream: Stream) -> list[tuple[float, Trend]]:
-    """Each trend with the logarithm of its odds."""
-    # Most topics have a few days, which plain Python sums faster than NumPy.
-    large = {
-        topic_id: series
-        for (measure, topic_id), series in evidence.series.items()
-        if measure == stream and topic_id != ALL_TOPICS and sum(series.counts.tolist()) >= MIN_TOPIC_COUNT
-    }
-    if not large:
+    # A theme's one topic would be the same test twice, and the recalls of its users are counted by topic only.
+    only = {theme.topic_ids[0] for theme in evidence.themes if len(theme.children) == 1}
+    parents = {theme.id for theme in evidence.themes if theme.children}
+    left_out = {ALL_TOPICS, *(only if stream == MEMORIES else parents)}
+    parts = {key: own for (measure, key), own in evidence.series.items() if measure == stream and key not in left_out}
+    if not parts:
         return []
-    whole = evidence.series[stream, ALL_TOPICS]
-    starts = list(_window_starts(whole.days.tolist()))
+    return [
+        (odds, trend._replace(direction="new") if _is_new(evidence, trend, parts[trend.topic_id]) else trend)
+        for odds, trend in _changes(parts, evidence.series[stream, ALL_TOPICS], stream, WINDOW_DAYS)
+    ]
+
+
+def _changes(
+    parts: Mapping[int, Series], whole: Series, stream: Stream, lengths: Sequence[int], prior: float = 1
+) -> list[tuple[float, Trend]]:
+    """The parts whose share of `whole` changed, each with the logarithm of its odds."""
+    # Most topics have a few days, which plain Python sums faster than NumPy.
+    large = {topic_id: series for topic_id, series in parts.items() if sum(series.counts.tolist()) >= MIN_TOPIC_COUNT}
+    starts = list(_window_starts(whole.days.tolist(), lengths)) if large else []
     if not starts:
         return []
     topics = dict(sorted(large.items()))
@@ -129,7 +160,7 @@ def _stream_trends(evidence: Evidence, stream: Stream) -> list[tuple[float, Tren
     previous = _measure(daily, whole, previous_starts, current_starts - 1)
     current = _measure(daily, whole, current_starts, np.full_like(current_starts, whole.days[-1]))
     weights = np.minimum(daily.sum(axis=1) / FULL_WEIGHT_COUNT, 1) ** 2
-    log_priors = np.log(weights / max(weights.sum(), 1) / len(starts))
+    log_priors = np.log(prior * weights / max(weights.sum(), 1) / len(starts))
     deviance = _deviance(previous, current)
     # No Bayes factor exceeds the likelihood ratio, and in most scopes even that falls short.
     if (np.logaddexp.reduce(deviance / 2, axis=1) + log_priors).max() < math.log(MIN_ODDS):
@@ -141,24 +172,24 @@ def _stream_trends(evidence: Evidence, stream: Stream) -> list[tuple[float, Tren
     log_odds = np.logaddexp.reduce(factors, axis=1) + log_priors
 
     found = []
-    for topic, (topic_id, series) in enumerate(topics.items()):
+    for topic, topic_id in enumerate(topics):
         if log_odds[topic] < math.log(MIN_ODDS):
             continue
         scale = int(statistics[topic].argmax())
         before, after = previous.describe(topic, scale), current.describe(topic, scale)
-        direction: Literal["rising", "falling", "new"] = "falling"
-        if current.share[topic, scale] > previous.share[topic, scale]:
-            direction = "new" if _first_day(evidence, stream, topic_id, series) >= after["start"] else "rising"
+        rose = current.share[topic, scale] > previous.share[topic, scale]
         # 0.6 at the threshold, and 0.1 more for each tenfold rise in the odds.
         confidence = round(min(0.95, 0.6 + 0.1 * float(log_odds[topic] - math.log(MIN_ODDS)) / math.log(10)), 2)
-        found.append((float(log_odds[topic]), Trend(topic_id, stream, direction, before, after, confidence)))
+        trend = Trend(topic_id, stream, "rising" if rose else "falling", before, after, confidence)
+        found.append((float(log_odds[topic]), trend))
     return found
 
 
-def _first_day(evidence: Evidence, stream: Stream, topic_id: int, series: Series) -> str:
+def _is_new(evidence: Evidence, trend: Trend, series: Series) -> bool:
     """From the total where it can be had, since the series leaves out old years."""
-    total = evidence.totals.get((stream, topic_id))
-    return ((total and total.first_day) or day_date(int(series.days[0]))).isoformat()
+    total = evidence.totals.get((trend.stream, trend.topic_id))
+    first_day = (total and total.first_day) or day_date(int(series.days[0]))
+    return trend.direction == "rising" and first_day.isoformat() >= trend.current["start"]
 
 
 def _measure(daily: Floats, whole: Series, start: NDArray[np.int64], end: NDArray[np.int64]) -> _Windows:

@@ -1,73 +1,155 @@
-"""Words the trends that the statistics found."""
+"""Words the trends that the statistics found: spikes, rising problems, and shares that changed."""
 
-from datetime import date
+from collections.abc import Iterator
+from datetime import date, timedelta
 
-from memsync_pipeline.model.evidence import MEMORIES, Memory
+from memsync_pipeline.model.evidence import MEMORIES, RISKS, Memory
 from memsync_pipeline.model.snapshot import Window
+from memsync_pipeline.model.themes import Spike, Theme
 from memsync_pipeline.synthesis.drafts import Point
 from memsync_pipeline.synthesis.routing import Group
 from memsync_pipeline.synthesis.survey import Survey
-from memsync_pipeline.synthesis.trends.detection import Trend, find_trends
-from memsync_pipeline.synthesis.wording import percent, period
+from memsync_pipeline.synthesis.trends.detection import Trend, find_trends, find_worsening
+from memsync_pipeline.synthesis.wording import counted, day, percent, period
 
 CITED_PER_TREND = 5
+MAX_WORSENING = 2
+SPIKE_CONFIDENCE = 0.9
 _HEADINGS = {
     "memories": {"rising": "More on", "falling": "Less on", "new": "New subject:"},
     "recalls": {"rising": "Growing interest in", "falling": "Fading interest in", "new": "New interest in"},
 }
+_RATIONALES = {
+    "spike": "On one day, many users wrote about it, far beyond its usual share and count.",
+    "problems": "The share of its memories that name a problem rose by more than chance and bursts explain.",
+    "share": "Its share changed between two windows by more than chance and bursts explain.",
+}
 
 
 def trend_points(survey: Survey, _groups: list[Group]) -> list[Point]:
-    sample = survey.sample
-    return [
-        _point(survey, trend)
-        for trend in find_trends(sample.evidence)
-        if trend.topic_id in sample.by_topic and trend.topic_id not in sample.mostly_boilerplate
-    ]
+    evidence, titles = survey.sample.evidence, survey.titles
+
+    def named(key: int) -> Theme | None:
+        """A theme's only topic is that theme."""
+        theme = titles.themes.get(key) or titles.parents.get(key)
+        return theme if theme and titles.is_named(theme) and (key == theme.id or theme.topic_ids == [key]) else None
+
+    spikes = [(theme, spike) for spike in evidence.spikes if (theme := named(spike.theme_id))]
+    points = [_spike(survey, theme, spike) for theme, spike in spikes if spike.users >= survey.sample.min_users]
+    worse = [_worsening(survey, theme, trend) for trend in find_worsening(evidence) if (theme := named(trend.topic_id))]
+    trends = [(theme, trend) for trend in find_trends(evidence) if (theme := named(trend.topic_id))]
+    points += worse[:MAX_WORSENING] + [_share(survey, *pair) for pair in _untold(trends, spikes)]
+    return [point for point in points if point.memory_ids]
 
 
-def _point(survey: Survey, trend: Trend) -> Point:
-    in_prose = survey.titles.in_prose(trend.topic_id)
-    before, now = trend.previous, trend.current
-    window = before if trend.direction == "falling" else now
+def _untold(trends: list[tuple[Theme, Trend]], spikes: list[tuple[Theme, Spike]]) -> Iterator[tuple[Theme, Trend]]:
+    """Leave out what a spike explains, and the weaker of a theme and its topic that moved together."""
+    told: set[tuple[int, str, bool]] = set()
+    for theme, trend in trends:
+        falls = trend.direction == "falling"
+        high = trend.previous if falls else trend.current
+        in_spikes = sum(
+            spike.n
+            for other, spike in spikes
+            if high["start"] <= spike.day.isoformat() <= high["end"] and set(other.topic_ids) & set(theme.topic_ids)
+        )
+        moves = {(topic_id, trend.stream, falls) for topic_id in theme.topic_ids}
+        if told.isdisjoint(moves) and (trend.stream != MEMORIES or 3 * in_spikes < high["count"]):
+            told |= moves
+            yield theme, trend
 
-    def tells(memory: Memory) -> bool:
-        if trend.stream == "recalls":
-            return memory.recall_count > 0
-        return bool(memory.created_at and window["start"] <= memory.created_at.date().isoformat() <= window["end"])
 
-    members = survey.sample.by_topic[trend.topic_id]
-    cited = ([memory for memory in members if tells(memory)] or members)[:CITED_PER_TREND]
-    name = survey.titles.name(trend.topic_id) if (trend.stream, trend.direction) == ("memories", "new") else in_prose
+def _share(survey: Survey, theme: Theme, trend: Trend) -> Point:
+    name, before, now = survey.titles.in_prose(theme.id), trend.previous, trend.current
+    falls = trend.direction == "falling"
+    members = _members(survey, theme)
+    recalled = [memory for memory in members if memory.recall_count]
+    cited = (recalled if trend.stream == "recalls" else _within(members, before if falls else now)) or members
+    text = f"It makes up {percent(now['share'])} of {trend.stream} {_dates(now)} {_compared(before, now)}."
+    change = f"{'fallen' if falls else 'risen'} from {_amount(before)} to {_amount(now)}"
+    sentence = f"Since {_start(now)}, the share of {trend.stream} about {name} has {change}."
     title = f"{_HEADINGS[trend.stream][trend.direction]} {name}"
-    share = f"{percent(now['share'])} of {trend.stream} {_dates(now)} ({now['count']:,} of {now['total']:,})"
-    if before["count"]:
-        change = "down" if trend.direction == "falling" else "up"
-        earlier = f"{change} from {percent(before['share'])} ({before['count']:,} of {before['total']:,})"
-    else:
-        earlier = f"against none of {before['total']:,}"
-    text = f"It makes up {share}, {earlier} in the period before, {_dates(before)}."
+    return _point(survey, theme, trend, "share", (title, text, sentence), cited)
+
+
+def _worsening(survey: Survey, theme: Theme, trend: Trend) -> Point:
+    name, before, now = survey.titles.in_prose(theme.id), trend.previous, trend.current
+    problems = [memory for memory in _members(survey, theme) if RISKS in memory.signals]
+    text = f"Problems make up {percent(now['share'])} of its memories {_dates(now)} {_compared(before, now)}."
+    change = f"risen from {_amount(before)} to {_amount(now)} of the memories about {name}"
+    words = f"More problems with {name}", text, f"Since {_start(now)}, problems have {change}."
+    return _point(survey, theme, trend, "problems", words, _within(problems, now) or problems)
+
+
+def _spike(survey: Survey, theme: Theme, spike: Spike) -> Point:
+    name = survey.titles.in_prose(theme.id)
+    before = _window(spike.usual_from, spike.day - timedelta(1), spike.usual_count, spike.usual_total)
+    now = _window(spike.day, spike.day, spike.n, spike.total)
+    is_new = survey.sample.total(MEMORIES, theme.id).first_day == spike.day
+    trend = Trend(theme.id, "memories", "new" if is_new else "rising", before, now, SPIKE_CONFIDENCE)
+    users = counted(spike.users, "user")
+    text = f"{users} wrote about it {_dates(now)}: {percent(now['share'])} of the day {_compared(before, now)}."
+    sentence = f"Memories about {name} jumped {_dates(now)}, to {_amount(now)} of the day from {_amount(before)}."
+    cited = [memory for memory in _members(survey, theme) if memory.memory_id in spike.memory_ids]
+    return _point(survey, theme, trend, "spike", (f"Spike in {name}", text, sentence), cited or _members(survey, theme))
+
+
+def _point(
+    survey: Survey, theme: Theme, trend: Trend, category: str, words: tuple[str, str, str], cited: list[Memory]
+) -> Point:
+    """`words` are the title, the text, and a sentence for the summary."""
+    title, text, sentence = words
+    sample, parent = survey.sample, survey.titles.parents.get(theme.topic_ids[0], theme)
     return Point(
         "trend",
-        (trend.topic_id, trend.stream),
+        (theme.id, trend.stream if category == "share" else category),
         title,
         text,
-        [memory.memory_id for memory in cited],
+        [memory.memory_id for memory in cited[:CITED_PER_TREND]],
         confidence=trend.confidence,
-        rationale="The topic's share changed between two windows by more than chance and bursts explain.",
-        topic_id=trend.topic_id,
-        total=survey.sample.total(MEMORIES, trend.topic_id)._replace(
-            users=survey.sample.total(trend.stream, trend.topic_id).users
-        ),
+        rationale=_RATIONALES[category],
+        topic_id=theme.topic_ids[0],
+        total=sample.total(MEMORIES, theme.id)._replace(users=sample.total(trend.stream, theme.id).users),
         unquoted=(title, text),
         details={
+            "category": category,
+            "theme_id": parent.id,
+            "topic_ids": theme.topic_ids,
             "direction": trend.direction,
             "stream": trend.stream,
-            "previous_window": before,
-            "current_window": now,
+            "previous_window": trend.previous,
+            "current_window": trend.current,
         },
-        name=in_prose,
+        name=sentence,
     )
+
+
+def _members(survey: Survey, theme: Theme) -> list[Memory]:
+    return [memory for topic in theme.topic_ids for memory in survey.sample.by_topic.get(topic, ())]
+
+
+def _within(memories: list[Memory], window: Window) -> list[Memory]:
+    return [m for m in memories if m.created_at and window["start"] <= m.created_at.date().isoformat() <= window["end"]]
+
+
+def _window(start: date, end: date, count: int, total: int) -> Window:
+    return Window(start=start.isoformat(), end=end.isoformat(), count=count, total=total, share=round(count / total, 4))
+
+
+def _compared(before: Window, now: Window) -> str:
+    earlier = f"against none of {before['total']:,}"
+    if before["count"]:
+        change = "down" if now["share"] < before["share"] else "up"
+        earlier = f"{change} from {percent(before['share'])} ({before['count']:,} of {before['total']:,})"
+    return f"({now['count']:,} of {now['total']:,}), {earlier} in the period before, {_dates(before)}"
+
+
+def _amount(window: Window) -> str:
+    return percent(window["share"]) if window["count"] else "none"
+
+
+def _start(window: Window) -> str:
+    return day(date.fromisoformat(window["start"]))
 
 
 def _dates(window: Window) -> str:

@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from memsync_pipeline.enrich.topics import TopicText, assign_topics, assignment, without_content
+from memsync_pipeline.enrich.topics import assignment, regrouping
+from memsync_pipeline.enrich.topics.model import OTHER, TopicText, dump, load, without_content
 from memsync_pipeline.errors import InvalidSettings, StoreError
 from memsync_pipeline.text import embedders
 from memsync_pipeline.text.embedders import embed
@@ -27,12 +28,14 @@ class Tenant:
     """Plays the store's part."""
 
     def __init__(self, embedder="wordllama"):
-        self.embedder, self.model, self.memories, self.subjects, self.reads = embedder, None, {}, {}, 0
+        self.embedder, self.model, self.memories, self.subjects, self.reads = embedder, b"", {}, {}, 0
         self.draw = random.Random(0)
 
     def add(self, texts, user="ana"):
         new = [TopicText(len(self.memories) + n, user, text) for n, text in enumerate(texts, 1)]
-        self.model, clusters = assign_topics(self.model, new, self.stored, self.embedder)
+        progress, topics = load(self.model, self.embedder)
+        topics, clusters, _ = assignment.assign_topics(progress, topics, new, self, self.embedder)
+        self.model = dump(progress, topics)
         moved = clusters.keys() & self.memories.keys()
         self.memories |= {memory.memory_id: memory for memory in new}
         self.memories |= {key: self.memories[key]._replace(cluster=cluster) for key, cluster in clusters.items()}
@@ -43,7 +46,11 @@ class Tenant:
         self.subjects |= dict(enumerate(chosen, len(self.memories) + 1))
         return self.add([opening + " ".join(self.draw.sample(SUBJECTS[name].split(), 4)) for name in chosen], user)
 
-    def stored(self, limit):
+    def members(self, cluster, limit):
+        found = [memory for memory in self.memories.values() if memory.cluster == cluster]
+        return found if len(found) <= limit else None
+
+    def newest(self, limit):
         self.reads += 1
         return list(self.memories.values())[::-1][:limit]
 
@@ -75,7 +82,7 @@ def test_the_owners_name_is_not_a_topic():
             itertools.product(["Wilhelmina", "Bartholomew"], ["dog", "loan", "kiln", "yacht", "piano"]), 1
         )
     ]
-    clusters = assign_topics(None, memories, lambda _: [], "wordllama").clusters
+    clusters = assignment.assign_topics(*load(b"", "wordllama"), memories, Tenant(), "wordllama").clusters
     assert partition(list(clusters.values())) == [0, 1, 2, 3, 4] * 2
 
 
@@ -105,10 +112,41 @@ def test_memories_written_from_templates_group_by_subject():
     assert partition(Tenant().add(texts)[0]) == [0, 1, 2, 3] * 120
 
 
-def test_texts_without_words_still_get_a_topic():
+def test_a_memory_without_words_or_unlike_any_topic_is_other():
     tenant = Tenant()
-    for texts in (["123"], ["", "!!!", "🙂", "x" * 1_000_000], ["same"] * 80, [" "]):
-        assert all(cluster > 0 for cluster in tenant.add(texts)[0])
+    assert tenant.add(["123", "", "!!!", "🙂", "https://example.com/a @someone XXXX"])[0] == [OTHER] * 5
+    tenant.write_about(FIRST_FOUR, 400)
+    assert tenant.add(["The violin recital was sold out", "x" * 1_000_000])[0] == [OTHER] * 2
+
+
+def test_a_form_that_wraps_the_messages_is_not_their_subject():
+    tenant, plain = Tenant(), Tenant()
+    form = "Submitted through the customer portal of Northwind Traders. Please do not reply to this message. "
+    texts = [" ".join(tenant.draw.sample(SUBJECTS[name].split(), 3)) for name in FIRST_FOUR * 30]
+    wrapped = [form + text if number % 3 else text for number, text in enumerate(texts)]
+    assert partition(tenant.add(wrapped)[0]) == partition(plain.add(texts)[0]) == [0, 1, 2, 3] * 30
+
+
+@pytest.mark.parametrize("fault", ["two subjects in one topic", "one subject in two topics"])
+def test_an_old_tenant_still_splits_and_merges_topics_with_their_oldest_memories(monkeypatch, fault):
+    monkeypatch.setattr(assignment, "YOUNG_TENANT", 100)
+    monkeypatch.setattr(assignment, "REVISION_SAMPLE", 300)
+    tenant = Tenant()
+    (pottery, mortgage, *_), _ = tenant.write_about(FIRST_FOUR, 600)
+    progress, _ = load(tenant.model, "")
+    [spare] = progress.fresh_numbers(1).tolist()
+    for key, memory in tenant.memories.items():
+        if fault.startswith("two") and memory.cluster == mortgage:
+            tenant.memories[key] = memory._replace(cluster=pottery)
+        elif fault.startswith("one") and memory.cluster == mortgage and key % 8 == 2:
+            tenant.memories[key] = memory._replace(cluster=spare)
+    tenant.model = dump(progress, None)
+    tenant.write_about(FIRST_FOUR, 4)
+    assert not tenant.has_one_cluster_per_subject()
+
+    tenant.write_about(FIRST_FOUR, 160)
+
+    assert tenant.has_one_cluster_per_subject()
 
 
 def test_equal_input_gives_an_equal_model():
@@ -155,7 +193,7 @@ def test_a_new_subject_gets_a_new_topic_and_the_others_keep_theirs(monkeypatch, 
 
 def test_a_small_subject_that_was_always_there_does_not_appear_as_new(monkeypatch):
     monkeypatch.setattr(assignment, "YOUNG_TENANT", 100)
-    monkeypatch.setattr(assignment, "REGROUPED_TOPICS", 4)
+    monkeypatch.setattr(regrouping, "REGROUPED_TOPICS", 4)
     usual_mix = [*FIRST_FOUR * 25, "sailing"]
     tenant = Tenant()
     first, _ = tenant.write_about(usual_mix, 2500)
@@ -164,7 +202,7 @@ def test_a_small_subject_that_was_always_there_does_not_appear_as_new(monkeypatc
     later, _ = tenant.write_about(usual_mix, 2500)
 
     assert tenant.reads > reads, "the misfits should have been examined"
-    assert set(later) == set(first)
+    assert set(later) <= {*first, OTHER}
 
 
 def test_the_number_of_a_deleted_subject_is_not_reused():
@@ -192,7 +230,7 @@ def test_a_model_stripped_for_erasure_relearns_the_same_numbers():
     assert tenant.has_one_cluster_per_subject()
 
 
-@pytest.mark.parametrize("damage", [lambda model: model[:300], lambda model: model.replace(b"\x01", b"\x09", 1)])
+@pytest.mark.parametrize("damage", [lambda model: model[:300], lambda model: model.replace(b"centre", b"middle")])
 def test_an_unreadable_model_says_what_to_do(damage):
     tenant = Tenant()
     tenant.write_about(FIRST_FOUR, 8)

@@ -1,0 +1,79 @@
+"""Fit a tenant's topics afresh, keeping their numbers and most of their memories."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from memsync_pipeline.enrich.topics.features import Indices, Points, Space, read
+from memsync_pipeline.enrich.topics.grouping import find_groups, inherited, members
+from memsync_pipeline.enrich.topics.model import MAX_TOPICS, NEW, OTHER, Progress, Topics, TopicText, clusters_of
+from memsync_pipeline.enrich.topics.templates import find_templates, without_templates
+from memsync_pipeline.text.embedders import Vectors
+
+TINY_TENANT = 60
+"""Up to this size every write regroups, freely: it takes milliseconds, and early guesses are poor."""
+REGROUPING_SAMPLE = 2500
+REGROUPED_TOPICS = 120
+MOVABLE_SHARE = 0.045
+MOVES_PER_NEW_MEMORY = 0.85
+"""With the share above, this keeps 95% of the memories in place while a tenant grows by 5%."""
+MIN_GAIN = 0.01
+
+
+def regroup(
+    memories: Sequence[TopicText], progress: Progress, embedder: str, *, freely: bool
+) -> tuple[Topics, Indices]:
+    """The topics, and each memory's cluster."""
+    current = clusters_of(memories)
+    templates, space, points = _learn_space(memories, progress, embedder)
+    seeds = points.centroids(find_groups(points, REGROUPING_SAMPLE)[:REGROUPED_TOPICS])
+    centroids = points.centroids(members(points.similarity(seeds).argmax(axis=1)))
+    # Labels come from the centroids, as later ones will: a change of method would pass for a trend.
+    similarity = points.similarity(centroids)
+    numbers = inherited(similarity.argmax(axis=1), len(centroids), np.maximum(current, 0), np.ones(len(current)))
+    numbers[numbers == 0] = progress.fresh_numbers(int((numbers == 0).sum()))
+    used, usual_fit = np.full(len(numbers), progress.seen), float(np.median(similarity.max(axis=1)))
+    topics = Topics(embedder, space, templates, centroids, numbers, used, usual_fit)
+    fits = topics.fits(points)
+    return topics, topics.columns[fits.argmax(axis=1)] if freely else _move_sparingly(fits, topics.columns, current)
+
+
+def relearn(memories: Sequence[TopicText], progress: Progress, embedder: str) -> tuple[Topics, Indices]:
+    """Learn the stored clusters as they stand, including those whose older memories are out of reach."""
+    current = clusters_of(memories)
+    known = np.flatnonzero(current > OTHER)
+    if not len(known):
+        return regroup(memories, progress, embedder, freely=True)
+    templates, space, points = _learn_space(memories, progress, embedder)
+    groups = sorted((known[rows] for rows in members(current[known])), key=len, reverse=True)[:MAX_TOPICS]
+    centroids, numbers = points.centroids(groups), current[[rows[0] for rows in groups]]
+    used, usual_fit = np.full(len(numbers), progress.seen), float(np.median(points.similarity(centroids).max(axis=1)))
+    topics = Topics(embedder, space, templates, centroids, numbers, used, usual_fit)
+    return topics, np.where(current == NEW, topics.columns[topics.fits(points).argmax(axis=1)], current)
+
+
+def _learn_space(
+    memories: Sequence[TopicText], progress: Progress, embedder: str
+) -> tuple[frozenset[int], Space, Points]:
+    progress.seen_at_regrouping = progress.seen_at_discovery = progress.seen
+    progress.misfits = 0
+    texts = [memory.text for memory in memories]
+    templates = find_templates([memory.user_id for memory in memories], texts)
+    texts = without_templates(texts, templates)
+    raw = read(texts, embedder)
+    space = Space.of(raw, texts)
+    return templates, space, space.place(raw)
+
+
+def _move_sparingly(fits: Vectors, columns: Indices, current: Indices) -> Indices:
+    """Each memory's cluster. A move dirties a user, so only the stored memories that gain most make one."""
+    best: Indices = columns[fits.argmax(axis=1)]
+    is_stored = current != NEW
+    stored_count = np.count_nonzero(is_stored)
+    gains = fits.max(axis=1) - np.where(columns == current[:, None], fits, 0).sum(axis=1)
+    movers = np.flatnonzero(is_stored & (best != current) & (gains >= MIN_GAIN))
+    allowance = int(max(MOVABLE_SHARE * stored_count, MOVES_PER_NEW_MEMORY * (len(current) - stored_count)))
+    movers = movers[np.argsort(-gains[movers], kind="stable")[:allowance]]
+    clusters = np.where(is_stored, current, best)
+    clusters[movers] = best[movers]
+    return clusters

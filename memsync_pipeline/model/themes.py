@@ -1,0 +1,80 @@
+"""A scope's tree of themes and topics."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import date
+from typing import NamedTuple
+
+TWO_LEVELS = 100
+"""A scope with fewer memories shows its topics as its themes."""
+OTHER_TITLE = "Other"
+
+
+def is_filler(memories: int, boilerplate: int) -> bool:
+    """In a topic of greetings or "nothing to remember", the memories that were not flagged are more of the same."""
+    return 2 * boilerplate >= max(memories, 1)
+
+
+class Name(NamedTuple):
+    """What a scope calls a theme or topic."""
+
+    title: str
+    """As it stands inside a sentence. Empty if nothing is true of most of its memories."""
+    shared_by: int
+    """How many users are known to stand behind the title."""
+    shared_title: str
+    """The best that enough users stand behind for an end user, and under `min_users`; or empty."""
+    fit: float
+    """The share of the memories read that the title is true of."""
+    typical: list[int]
+    """The most typical memories, first to last."""
+    digest: str = ""
+    """Of the memories that were read."""
+
+    def title_for(self, min_users: int) -> str:
+        return self.title if min_users <= max(self.shared_by, 1) else self.shared_title
+
+
+UNNAMED = Name("", 0, "", 0.0, [])
+
+
+@dataclass(slots=True)
+class Theme:
+    """A parent theme, or a topic: as one of its `children`, or standing alone."""
+
+    id: int
+    memory_count: int
+    user_count: int
+    label: str | None = None
+    """What writers called it."""
+    children: list["Theme"] = field(default_factory=list)
+    """Largest first."""
+    name: Name = UNNAMED
+
+    @property
+    def topic_ids(self) -> list[int]:
+        return [child.id for child in self.children] or [self.id]
+
+    @property
+    def weight(self) -> float:
+        """Size, and reach for less: what every user touched once must not outrank what many keep writing about."""
+        return float(self.memory_count * self.user_count**0.25)
+
+    def with_children(self) -> Iterator["Theme"]:
+        """An only child is the theme over again, and is left out."""
+        yield self
+        yield from self.children if len(self.children) > 1 else ()
+
+
+class Spike(NamedTuple):
+    """A day on which many users wrote about one theme or topic."""
+
+    theme_id: int
+    day: date
+    n: int
+    total: int
+    users: int
+    usual_from: date
+    usual_count: int
+    usual_total: int
+    memory_ids: list[int]

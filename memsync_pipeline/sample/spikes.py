@@ -1,0 +1,116 @@
+"""Spikes: days on which many users wrote about one subject, far beyond its usual share and count.
+
+They are found while the evidence is gathered, because the samples seldom hold a memory of that day.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date, timedelta
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memsync_pipeline.model.evidence import ALL_TOPICS, MEMORIES, Series
+from memsync_pipeline.model.themes import Spike, Theme
+from memsync_pipeline.model.times import day_date
+from memsync_pipeline.store import Db
+from memsync_pipeline.store.scopes import ScopeState
+
+RECENT_DAYS = 365
+USUAL_DAYS = 28
+"""A day is held against this many active days before it."""
+MIN_USUAL_DAYS = 3
+MIN_USERS = 5
+MIN_RATIO = 2.5
+"""To the usual share, and to the usual count, so that a quiet day makes no spike."""
+ABOVE_PEAK = 1.5
+"""To the highest count of the days before, so that a weekly rhythm makes none."""
+FALSE_ALARMS = 0.01
+MAX_SPIKES = 4
+CITED = 8
+
+Floats = NDArray[np.float64]
+
+
+def find_spikes(
+    db: Db, state: ScopeState, themes: Sequence[Theme], series: Mapping[tuple[str, int], Series]
+) -> list[Spike]:
+    """Strongest first. Of a theme and its topics that spike on one day, the one that stands out most."""
+    whole = series.get((MEMORIES, ALL_TOPICS))
+    if state.user_id or whole is None:
+        return []
+    subjects = [each for theme in themes for each in theme.with_children() if (MEMORIES, each.id) in series]
+    tests = len(subjects) * np.count_nonzero(whole.days > whole.days[-1] - RECENT_DAYS)
+    found = [
+        (surprise, place, subject)
+        for subject in subjects
+        for surprise, place in _peaks(series[MEMORIES, subject.id], whole)
+        if surprise >= math.log(tests / FALSE_ALARMS)
+    ]
+    spikes: list[Spike] = []
+    told: set[int] = set()
+    for _, place, subject in sorted(found, key=lambda peak: (-peak[0], peak[1], peak[2].id)):
+        if len(spikes) < MAX_SPIKES and told.isdisjoint(subject.topic_ids):
+            users, memory_ids = _writers(db, state, subject, day_date(int(whole.days[place])))
+            if users >= MIN_USERS:
+                spikes.append(_spike(subject, series[MEMORIES, subject.id], whole, place, users, memory_ids))
+                told.update(subject.topic_ids)
+    return spikes
+
+
+def _peaks(own: Series, whole: Series) -> Iterator[tuple[float, int]]:
+    """Each with the log likelihood ratio of a changed share, and its place among the days.
+
+    A user counts once a day for the subject, so that nobody makes a spike by writing a lot.
+    """
+    if own.user_days.max() < MIN_USERS:
+        return
+    users, counts = _by_day(own.days, own.user_days, whole), _by_day(own.days, own.counts, whole)
+    for place in np.flatnonzero((users >= MIN_USERS) & (whole.days > whole.days[-1] - RECENT_DAYS)).tolist():
+        before = slice(max(0, place - USUAL_DAYS), place)
+        if place < MIN_USUAL_DAYS:
+            continue
+        is_high = users[place] >= max(MIN_RATIO * users[before].mean(), ABOVE_PEAK * users[before].max())
+        rest, usual_rest = whole.counts[place] - counts[place], (whole.counts[before] - counts[before]).sum()
+        share, usual = counts[place] / whole.counts[place], counts[before].sum() / whole.counts[before].sum()
+        if is_high and share >= MIN_RATIO * usual:
+            yield _surprise(np.array([[users[place], rest], [users[before].sum(), usual_rest]])), place
+
+
+def _surprise(table: Floats) -> float:
+    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
+    return float((table * np.log(np.maximum(table, 1e-9) / np.maximum(expected, 1e-9))).sum())
+
+
+def _by_day(days: NDArray[np.int64], values: NDArray[np.int64], whole: Series) -> Floats:
+    daily = np.zeros(len(whole.days))
+    daily[whole.days.searchsorted(days)] = values
+    return daily
+
+
+def _writers(db: Db, state: ScopeState, subject: Theme, day: date) -> tuple[int, list[int]]:
+    """How many users wrote about it that day, and a memory each of a few."""
+    firsts = db.column(
+        """SELECT min(memory_id) FROM facts WHERE tenant_scope_id = :id AND topic_id IN :topics
+             AND created_at >= :day AND created_at < :next AND copies > 0 GROUP BY +scope_id ORDER BY 1""",
+        id=state.scope_id,
+        topics=subject.topic_ids,
+        day=day.isoformat(),
+        next=(min(day, date.max - timedelta(1)) + timedelta(1)).isoformat(),
+    )
+    return len(firsts), firsts[:: len(firsts) // CITED + 1]
+
+
+def _spike(subject: Theme, own: Series, whole: Series, place: int, users: int, memory_ids: list[int]) -> Spike:
+    counts, before = _by_day(own.days, own.counts, whole), slice(max(0, place - USUAL_DAYS), place)
+    return Spike(
+        theme_id=subject.id,
+        day=day_date(int(whole.days[place])),
+        n=int(counts[place]),
+        total=int(whole.counts[place]),
+        users=users,
+        usual_from=day_date(int(whole.days[before][0])),
+        usual_count=int(counts[before].sum()),
+        usual_total=int(whole.counts[before].sum()),
+        memory_ids=memory_ids,
+    )
