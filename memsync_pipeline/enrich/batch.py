@@ -206,12 +206,10 @@ class _Batch:
         return self.edits.before[key].wording_hash != wording_hash(self.memories[key].text)
 
     def _for_why_plane(self, key: RowKey) -> ChangedMemory:
-        memory, earlier = self.memories.get(key), self.edits.before.get(key)
+        memory = self.memories.get(key)
         named = memory or self.edits.before[key]
         meta = memory.meta if memory else None
-        reworded = bool(memory and earlier and self._reworded(key))
-        added, deleted = earlier is None, memory is None
-        return ChangedMemory(key[0], self.users[key[1]], named.source_id, named.uuid, meta, added, reworded, deleted)
+        return ChangedMemory(key[0], named.source_id, named.uuid, meta, added=key not in self.edits.before)
 
     def _log_repeats(self, db: Db) -> None:
         now = times.to_stored(times.now())

@@ -15,7 +15,7 @@ from memsync_pipeline.store.queries import rows_named
 from memsync_pipeline.text.masking import mask_json
 from memsync_pipeline.why import graph
 from memsync_pipeline.why.explain import INSIGHT_ID, Step, explain_insight, explain_record, insight_scope
-from memsync_pipeline.why.graph import MAX_DEPTH, Graph
+from memsync_pipeline.why.graph import MAX_DEPTH, Graph, find_node
 
 _QUOTING = ("evidence", "context_edges")
 """The parts of a meta that may hold an excerpt of another record."""
@@ -78,8 +78,13 @@ def walk(
     limit_nodes: int = 100,
     edge_types: Sequence[str] | None = None,
 ) -> Graph:
+    """From a memory or entry, or with none from the newest memories."""
+    if not 0 <= depth <= MAX_DEPTH or not 1 <= limit_nodes <= graph.MAX_NODES:
+        raise InvalidInput(f"Use a depth of 0 to {MAX_DEPTH} and a limit_nodes of 1 to {graph.MAX_NODES}.")
     catch_up(store, scope)
-    return graph.walk(store, scope, center, depth=depth, limit_nodes=limit_nodes, edge_types=edge_types)
+    with store.read() as db:
+        starts = graph.newest_nodes(db, scope, limit_nodes + 1) if center is None else [find_node(db, scope, center)]
+        return graph.walk_from(db, scope, starts, depth, limit_nodes, edge_types)
 
 
 def decision_graph(store: Store, scope: Scope, *, limit: int = 50) -> Graph:

@@ -7,7 +7,8 @@ queue each changed record, and a search first indexes its scope's queue.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -39,12 +40,6 @@ class Segment(NamedTuple):
     """In term order."""
 
 
-class _Terms(dict[str, int]):
-    def __missing__(self, word: str) -> int:
-        self[word] = term(word)
-        return self[word]
-
-
 def row_pieces(row: Row) -> list[tuple[str, str]]:
     content = column_json(row.record, dict).get("content") if row.record else None
     summary = content.get("summary") if isinstance(content, dict) else None
@@ -60,8 +55,7 @@ def searchable_rows(db: Db, scope: Scope, nodes: Collection[int]) -> list[Row]:
     return [row for row in rows if owned(scope, row)]
 
 
-def build_segment(rows: Sequence[Row], terms: dict[str, int] | None = None) -> Segment:
-    terms = _Terms() if terms is None else terms
+def build_segment(rows: Sequence[Row], term_of: Callable[[str], int]) -> Segment:
     nodes, texts = [], []
     for row in rows:
         for _, text in row_pieces(row):
@@ -69,7 +63,7 @@ def build_segment(rows: Sequence[Row], terms: dict[str, int] | None = None) -> S
             texts.append(words(text))
     table = np.empty(len(nodes), PIECE)
     table["node"], table["length"] = nodes, [len(text) for text in texts]
-    found = np.fromiter(map(terms.__getitem__, chain.from_iterable(texts)), np.uint64)
+    found = np.fromiter(map(term_of, chain.from_iterable(texts)), np.uint64)
     piece = np.repeat(np.arange(len(nodes), dtype=np.uint64), table["length"])
     pairs, counts = np.unique(found << np.uint64(32) | piece, return_counts=True)
     postings = np.empty(len(pairs), POSTING)
@@ -87,7 +81,7 @@ def update_index(store: Store, scope: Scope | None = None) -> int:
     queue = f"""
         SELECT tenant_id, user_id, queue_id, node FROM search_queue WHERE {where} AND queue_id + 0 <= :last
         ORDER BY tenant_id, user_id, queue_id LIMIT {_BATCH_RECORDS}"""
-    terms, indexed = _Terms(), 0
+    term_of, indexed = lru_cache(_MAX_CACHED_WORDS)(term), 0
     while last is not None:
         queued: defaultdict[Scope, dict[int, int]] = defaultdict(dict)
         with store.read() as db:
@@ -97,19 +91,17 @@ def update_index(store: Store, scope: Scope | None = None) -> int:
         if not queued:
             break
         # Words are counted outside the write transaction, so that other writers get their turn.
-        built = {user: _segments_by_kind(rows[user], terms) for user in queued}
+        built = {user: _segments_by_kind(rows[user], term_of) for user in queued}
         with store.write() as db:
             for tenant_id in sorted({user.tenant_id for user in queued}):
                 hold(db, "search", tenant_id)
             indexed += sum(_apply(db, user, queued[user], built[user]) for user in queued)
-        if len(terms) > _MAX_CACHED_WORDS:
-            terms.clear()
     return indexed
 
 
-def _segments_by_kind(rows: Sequence[Row], terms: dict[str, int]) -> dict[bool, Segment]:
+def _segments_by_kind(rows: Sequence[Row], term_of: Callable[[str], int]) -> dict[bool, Segment]:
     kinds = {is_journal: [row for row in rows if (row[0] < 0) == is_journal] for is_journal in (False, True)}
-    return {is_journal: build_segment(own, terms) for is_journal, own in kinds.items() if own}
+    return {is_journal: build_segment(own, term_of) for is_journal, own in kinds.items() if own}
 
 
 def _apply(db: Db, user: Scope, queued: dict[int, int], built: dict[bool, Segment]) -> int:

@@ -1,5 +1,7 @@
 """Check the search index against the memories and the journal, and mend it."""
 
+from functools import cache
+
 import numpy as np
 
 from memsync_pipeline.model.scope import Scope
@@ -11,6 +13,7 @@ from memsync_pipeline.search.index import (
     searchable_rows,
     update_index,
 )
+from memsync_pipeline.search.terms import term
 from memsync_pipeline.store import Db, Store
 from memsync_pipeline.store.queries import in_scope
 from memsync_pipeline.store.sets import chunks
@@ -42,7 +45,7 @@ def _index_is_right(db: Db, user: Scope) -> bool:
     """Records that are queued count as right: the next search indexes them."""
     queued = set(db.column(f"SELECT node FROM search_queue WHERE {in_scope(user)}", **user.key))
     nodes = sorted({row[2] for row in db.all(_nodes_sql(user), **user.key)} - queued)
-    expected = sum(_checksum(build_segment(searchable_rows(db, user, part)), []) for part in chunks(nodes))
+    expected = sum(_checksum(build_segment(searchable_rows(db, user, part), cache(term)), []) for part in chunks(nodes))
     sql = f"SELECT segment_id FROM search_segments WHERE {in_scope(user)} AND is_journal IN (0, 1)"
     try:
         stored = sum(_checksum(load_segment(db, key), [0, *queued]) for key in db.column(sql, **user.key))

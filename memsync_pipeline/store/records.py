@@ -68,7 +68,7 @@ class StoredMemory(Attributes):
     """The `record` column."""
 
     @classmethod
-    def of(cls, row: Row) -> Self:
+    def of(cls, row: Row) -> "StoredMemory":
         rest = column_json(row.record, dict)
         fields = _row_fields(
             row,

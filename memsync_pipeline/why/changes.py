@@ -13,13 +13,10 @@ class ChangedMemory(NamedTuple):
     """A memory as enrichment found it."""
 
     memory_id: int
-    user_id: str
     source_id: str
     uuid: str
     meta: str | None
     added: bool
-    reworded: bool
-    deleted: bool
 
 
 def absorb_links(db: Db, tenant_id: str, changed: Sequence[ChangedMemory]) -> set[str]:

@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.model.meta import complete_meta, followed_meta
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.store import Db, Store
@@ -132,40 +131,18 @@ def _mermaid_text(text: str) -> str:
     return "".join(char if char.isalnum() or char in " .,'-?!:/+" else f"#{ord(char)};" for char in plain) or " "
 
 
-def walk(
-    store: Store,
-    scope: Scope,
-    center: MemoryName | None = None,
-    *,
-    depth: int = 2,
-    limit_nodes: int = 100,
-    edge_types: Sequence[str] | None = None,
-) -> Graph:
-    """Breadth first from a memory or entry, or with none from the newest memories.
-
-    Meta edges and evidence are followed both ways, associations forwards. `edge_types` keeps only those association
-    types and relations.
-    """
-    if not 0 <= depth <= MAX_DEPTH or not 1 <= limit_nodes <= MAX_NODES:
-        raise InvalidInput(f"Use a depth of 0 to {MAX_DEPTH} and a limit_nodes of 1 to {MAX_NODES}.")
-    with store.read() as db:
-        if center is not None:
-            starts = [find_node(db, scope, center)]
-        else:
-            sql = f"SELECT memory_id FROM memories WHERE {in_scope(scope)} ORDER BY memory_id + 0 DESC LIMIT :limit"
-            starts = db.column(sql, limit=limit_nodes + 1, **scope.key)
-        return walk_from(db, scope, starts, depth=depth, limit_nodes=limit_nodes, edge_types=edge_types)
+def newest_nodes(db: Db, scope: Scope, limit: int) -> list[int]:
+    sql = f"SELECT memory_id FROM memories WHERE {in_scope(scope)} ORDER BY memory_id + 0 DESC LIMIT :limit"
+    return db.column(sql, limit=limit, **scope.key)
 
 
 def walk_from(
-    db: Db,
-    scope: Scope,
-    starts: Sequence[int],
-    *,
-    depth: int,
-    limit_nodes: int,
-    edge_types: Sequence[str] | None = None,
+    db: Db, scope: Scope, starts: Sequence[int], depth: int, limit_nodes: int, edge_types: Sequence[str] | None = None
 ) -> Graph:
+    """Breadth first. Meta edges and evidence are followed both ways, associations forwards.
+
+    `edge_types` keeps only those association types and relations.
+    """
     graph, links, associations = Graph(), set(), []
     frontier, seen = list(starts), set(starts)
     for level in range(depth + 1):

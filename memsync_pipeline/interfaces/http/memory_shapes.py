@@ -1,6 +1,6 @@
 """Requests and replies of the /memory routes. A field that we cannot honour is refused, not ignored."""
 
-from typing import Annotated, Any, Literal, NotRequired, Self
+from typing import Annotated, Any, Literal, NotRequired, Self, cast
 
 from pydantic import AliasChoices, ConfigDict, Field, StrictBool, model_validator, with_config
 from typing_extensions import TypedDict
@@ -177,9 +177,7 @@ class MemoryReply(TypedDict):
 
 
 def memory_json(memory: StoredMemory) -> MemoryReply:
-    attributes: Any = memory.model_dump(include=set(ATTRIBUTES)) | {"importance": importance_of(memory)}
-    return MemoryReply(
-        **attributes,
+    reply = MemoryReply(
         id=memory.memory_id,
         uuid=memory.uuid,
         source_id=memory.source_id,
@@ -189,12 +187,15 @@ def memory_json(memory: StoredMemory) -> MemoryReply:
         source=memory.extra.get("source"),
         event_type=memory.extra.get("event_type"),
         session_id=memory.extra.get("session_id"),
+        tags=memory.tags or [],
+        importance=importance_of(memory),
         metadata=memory.metadata,
         meta=complete_meta(memory.meta),
         is_summary=is_summary(memory),
         created_at=_with_offset(memory.created_at) if memory.created_at else None,
         updated_at=_with_offset(memory.updated_at or memory.stored_at),
     )
+    return cast(MemoryReply, memory.model_dump(include=set(ATTRIBUTES)) | reply)
 
 
 def is_summary(memory: StoredMemory) -> bool:

@@ -11,13 +11,14 @@ from pydantic import Field, create_model
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.interfaces.failures import failure_of
 from memsync_pipeline.interfaces.serving.access import Caller
-from memsync_pipeline.interfaces.serving.limits import MAX_BATCH, MAX_GRAPH_DEPTH, MAX_HITS, check_request
+from memsync_pipeline.interfaces.serving.limits import MAX_BATCH, MAX_GRAPH_DEPTH, check_request
 from memsync_pipeline.interfaces.serving.snapshots import Snapshots, shortened
 from memsync_pipeline.interfaces.why_plane import calls, requests
 from memsync_pipeline.model.fields import Closed, dump_json, load_json, validated
 from memsync_pipeline.model.meta import RELATIONS
 from memsync_pipeline.model.records import EntrySource, SecrecyLevel, Speaker, StoreName, Visibility
 from memsync_pipeline.pipeline.why import explain
+from memsync_pipeline.search.ranking import MAX_HITS
 from memsync_pipeline.snapshots.shared import as_end_user_sees
 from memsync_pipeline.why.explain import insight_scope, inspect_record
 from memsync_pipeline.why.outline import outline
@@ -203,7 +204,7 @@ class Tools:
         activation_depth: Annotated[int, Field(description="Has no effect.")] = 2,
     ) -> Any:
         """Search memories by their words and their reasons, best first. `inspect` and `why` tell more of a hit."""
-        cue = {"text": query} if query and query.strip() else {"temporal": {}}
+        cue: dict[str, Any] = {"text": query} if query and query.strip() else {"temporal": {}}
         fields: dict[str, Any] = {"cue": cue, "stores": _listed(stores), "reconsolidate": reconsolidate}
         fields |= {"limit": min(max(limit, 1), MAX_HITS), "activation_depth": activation_depth}
         request = validated(requests.RecallRequest, fields)

@@ -11,9 +11,7 @@ MAX_OBJECT_BYTES = 256 * 1024
 MAX_BLOCKS = 100
 MAX_NESTING = 32
 MAX_BATCH = 1000
-MAX_HITS = 1000
 MAX_GRAPH_DEPTH = 10
-MAX_GRAPH_NODES = 1000
 
 
 def check_text(name: str, text: str) -> str:

@@ -15,7 +15,7 @@ from memsync_pipeline.interfaces.request_fields import (
     Steering,
     Text,
 )
-from memsync_pipeline.interfaces.serving.limits import MAX_BATCH, MAX_GRAPH_DEPTH, MAX_GRAPH_NODES, MAX_HITS, check_text
+from memsync_pipeline.interfaces.serving.limits import MAX_BATCH, MAX_GRAPH_DEPTH, check_text
 from memsync_pipeline.model.content import ByteValues, Content
 from memsync_pipeline.model.fields import Reference, Share, Time, Uuid
 from memsync_pipeline.model.meta import Relation
@@ -31,6 +31,8 @@ from memsync_pipeline.model.records import (
     StoreName,
     Visibility,
 )
+from memsync_pipeline.search.ranking import MAX_HITS
+from memsync_pipeline.why.graph import MAX_NODES
 
 _EXAMPLE: dict[str, Any] = {
     "content": {"blocks": [{"modality": "text", "format": "text/plain", "data": list(b"Ship on Friday")}]},
@@ -153,7 +155,7 @@ class GraphRequest(_WhyRequest):
     center_id: Reference | None = None
     depth: Depth = 2
     edge_types: Annotated[list[Literal[AssociationType, Relation]], Field(max_length=100)] | None = None
-    limit_nodes: int = Field(default=10, ge=1, le=MAX_GRAPH_NODES)
+    limit_nodes: int = Field(default=10, ge=1, le=MAX_NODES)
     include_meta: bool = False
 
 
