@@ -198,6 +198,7 @@ def test_a_broken_csv_row_costs_only_itself(load, query, texts):
         ('id,text\n1,fine\n2,"never closed\n3,fine\n', "line 3: a quote is not closed"),
         ('[\n{"text": "a"},\n{"text": oops}\n]', "line 3: the JSON is broken"),
         ("text\nCafé crème\n".encode() + b"cut \xc3 off\n", "damaged, or in another encoding"),
+        pytest.param('[{"a":' * 50_000, "nested over", id="deep"),
         (b"%PDF-1.7", "it is a PDF"),
     ],
 )
@@ -214,9 +215,9 @@ def test_in_a_single_column_a_comma_is_text(load, texts):
     assert texts() == ["May, then June", "Tea, not coffee"]
 
 
-@pytest.mark.parametrize(("indent", "place"), [(None, ("row", 2)), (1, ("line", 6))])
+@pytest.mark.parametrize(("indent", "place"), [(None, ("row", 2)), (1, ("line", 7))])
 def test_a_bad_row_of_a_json_document_is_named_by_its_line_or_else_its_position(load, query, indent, place):
-    rows = [{"text": "a"}, {"text": "", "rank": 1}, {"text": "b", "rank": float("nan")}]
+    rows = [{"text": "a", "id": 2**64 - 1}, {"text": "", "rank": 1}, {"text": "b", "rank": float("nan")}]
 
     load(json.dumps({"memories": rows, "user_id": 42}, indent=indent), "a.json")
 

@@ -25,6 +25,7 @@ _IN_PART = re.compile(r"\b(partly|partially|in part)\b", re.IGNORECASE)
 _NOT_IN_FORCE = re.compile(r"rejected|deprecated|withdrawn|obsolete|super[sc]eded", re.IGNORECASE)
 _IN_FORCE = re.compile(r"accepted|approved|adopted|decided|implemented|partly|partially", re.IGNORECASE)
 _LONGEST_DECISION = 600
+_MOST_LISTED = 100
 
 
 def decision_in(path: str, front: Row, blocks: list[Block], paths: Sequence[str]) -> Memory | None:
@@ -34,7 +35,7 @@ def decision_in(path: str, front: Row, blocks: list[Block], paths: Sequence[str]
     for block in blocks:
         sections[_section(block)].append(block)
     lines = [f"{key}: {value}" for key, value in front.items() if isinstance(value, str)]
-    fields = [block for block in (*blocks_of("\n\n".join(lines)), *blocks[:12]) if _FIELD.search(block.text)]
+    fields = [block for block in (*blocks_of("\n\n".join(lines)), *blocks[:12]) if _FIELD.search(block.text)][:20]
     stated = {key.lower(): value for block in fields for key, value in _FIELD.findall(block.text)}
     status = stated.get("status") or next((block.text for block in _prose(sections["status"])), "")
     is_numbered = re.match(r"(adr[-_]?)?\d{1,4}[-_]\D", posixpath.basename(path), re.IGNORECASE)
@@ -44,7 +45,7 @@ def decision_in(path: str, front: Row, blocks: list[Block], paths: Sequence[str]
     title = re.sub(r"^(ADR[- ]?)?\d+[.:] +", "", str(front.get("title") or title or name), flags=re.IGNORECASE)
     outcome = _prose(sections["decision"])
     decision = _opening(outcome)
-    edges = list(_edges(path, status, [*fields, *sections["status"]], blocks, paths))
+    edges = list(_edges(path, status, [*fields, *sections["status"][:_MOST_LISTED]], blocks, paths))
     meta: dict[str, Any] = {"rationale": _joined(sections["rationale"]) or None, "context_edges": edges}
     meta["trigger"] = DECISION_RECORD_TRIGGER if status else None
     others = [block for block in _prose(blocks) if block not in fields and _section(block) in (None, "decision")]
@@ -104,6 +105,7 @@ def _alternatives(sections: dict[str | None, list[Block]], decision: str) -> Ite
     options = (
         [block for block in listed if block.is_heading] or [block for block in listed if block.depth == 1] or listed
     )
+    options = options[:_MOST_LISTED]
     chosen = decision.partition("because")[0].casefold() if decision.lower().startswith("chosen option") else ""
     parts = [re.split(r": | [-–—] ", block.text, maxsplit=1) for block in options]
     best = max((name for name, *_ in parts if name.casefold() in chosen), key=len, default=None)

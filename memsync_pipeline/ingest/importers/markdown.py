@@ -39,10 +39,12 @@ def sources(store: Store, table: Table, options: IngestOptions) -> Iterator[Sour
             field: value for field, value in plain_fields(front).items() if field not in ("id", "text", "metadata")
         }
         shared["created_at"] = shared.get("created_at") or _day_in(path)
+        # Every memory of the document gets a copy.
+        about = {key: value for key, value in list(front.items())[:30] if len(str(value)) <= 1_000}
         decision = decision_in(path, front, blocks := blocks_of(body), paths)
         for memory in [decision] if decision else memories_in(blocks, path):
             own = {field: value for field, value in memory.items() if value is not None}
-            yield shared | own | {"metadata": {**front, "file": path, **memory["metadata"]}}
+            yield shared | own | {"metadata": {**about, "file": path, **memory["metadata"]}}
 
     origin = f"markdown:{digest(ascii(os.path.realpath(place))).hex()}"
     yield converted(

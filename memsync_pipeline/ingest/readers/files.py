@@ -64,6 +64,8 @@ def open_table(
             yield table
     except (EOFError, zlib.error, gzip.BadGzipFile, BadZipFile, NotImplementedError):
         raise InvalidInput(f"{path} is packed, but damaged or cut off. Export it again.") from None
+    except RecursionError:
+        raise InvalidInput(f"{path} is nested too deeply. Flatten it.") from None
     except UnicodeError:
         raise InvalidInput(
             f"{path} is damaged, or in another encoding. Save it as UTF-8, or pass --encoding."

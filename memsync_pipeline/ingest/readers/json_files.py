@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -18,11 +17,17 @@ from memsync_pipeline.ingest.source import MAX_ROW_BYTES, TOO_LONG, Numbered, Ro
 MAX_VALUE_BYTES = 64 * 2**20
 """A whole conversation or agent file may stand where a row would."""
 
+MAX_DEPTH = 250
+
 _ROW_LISTS = frozenset(
     {"results", "memories", "items", "data", "rows", "records", "events", "recalls"}
     | {"entities", "relations", "conversations", "edges", "episodes", "passages"}
 )
 _LOOKS_LIKE_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[]{"]|"\{)')
+_JOINT = re.compile(r'(?<=\})[\s\ufeff]*(?=\{\s*")')
+_LONG_NUMBER = re.compile(r'(?<=[^\\]":)\s?(\d{19,})(?![\d.eE])')
+_DEPTHS = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
+_DEEPEST_ENVELOPE = 5
 _PADDING = " \t\n\ufeff\x1a"
 _PIECE = 2**16
 _MOST_KEYS = 1_000
@@ -59,28 +64,35 @@ def _line_rows(file: TextFile, envelope: dict[str, Any]) -> Iterator[Numbered]:
             yield number, Unreadable(TOO_LONG, line)
         elif text := _content(line).removesuffix(","):
             try:
-                # Appending to a file that lacks its last line break puts two rows on a line.
-                values = list(ijson.items(standard_json(text).encode(), "", **_PARSING)) if "}{" in text else None
-                values = values or [load_json(text)]
-            except (InvalidInput, ijson.JSONError, UnicodeError) as error:
-                reason = error if isinstance(error, InvalidInput) else "is not valid JSON. Correct it."
-                yield number, Unreadable(f"the line {reason}", text, cut_off=not line.endswith("\n"))
+                values = _values_on(text)
+            except InvalidInput as error:
+                yield number, Unreadable(f"the line {error}", text, cut_off=not line.endswith("\n"))
                 continue
             for value in values:
                 for row in _unwrapped(value, envelope):
                     yield number, row
 
 
-def _row_lists(value: object) -> list[str]:
+def _values_on(line: str) -> list[Any]:
+    try:
+        return [load_json(line)]
+    except InvalidInput:
+        # Appending to a file that lacks its last line break puts two rows on a line.
+        with suppress(InvalidInput):
+            return list(map(load_json, _JOINT.split(line)))
+        raise
+
+
+def _row_lists(value: object, depth: int = 0) -> list[str]:
     """The keys under which an envelope holds rows, or another envelope. A row has none."""
-    if not isinstance(value, dict) or _ROW_LISTS.isdisjoint(value):
+    if not isinstance(value, dict) or _ROW_LISTS.isdisjoint(value) or depth > _DEEPEST_ENVELOPE:
         return []
     if has_field((key for key in value if key not in ("message", "note")), "text"):
         return []
     # Alone, `entities` is a field of a row. Beside Mem0's results, the graph is derived from them.
     is_graph = "entities" in value and "relations" in value and "results" not in value
     keys = _ROW_LISTS if is_graph else _ROW_LISTS - {"entities", "relations"}
-    return [key for key, inner in value.items() if key in keys and (isinstance(inner, list) or _row_lists(inner))]
+    return [key for key in value if key in keys and (isinstance(value[key], list) or _row_lists(value[key], depth + 1))]
 
 
 def _lists(page: Row, envelope: dict[str, Any], path: str = "") -> Iterator[tuple[str, list[Any], Row]]:
@@ -115,7 +127,7 @@ def _unwrapped(value: Any, envelope: dict[str, Any], owner: Row | None = None) -
 
 def _document_rows(file: TextFile, table: Table, *, is_array: bool) -> Iterator[Numbered]:
     # An envelope may name its user after the rows, so a first pass collects what is around them.
-    page = {} if is_array else _outline(file)
+    page = _outline(file)
     places = [(f"{path}.item", owner) for path, _, owner in _lists(page, table.envelope)] if _row_lists(page) else []
     position = 0
     for prefix, owner in places or [("item" if is_array else "", {})]:
@@ -134,22 +146,25 @@ def _document_rows(file: TextFile, table: Table, *, is_array: bool) -> Iterator[
 
 
 def _outline(file: TextFile) -> Row:
-    """The file's one object with its lists left empty; nothing if objects come one after another."""
-    builder, seen = ijson.ObjectBuilder(), 0
-    for _, _, events in _parsed(file, ijson.parse_coro):
-        for prefix, event, value in events:
-            if _is_outer(prefix):
-                if seen > _MOST_KEYS or (seen and not prefix and event == "start_map"):
-                    return {}
-                seen += 1
-                builder.event(event, value)
-    return builder.value if seen and isinstance(builder.value, dict) else {}
+    """The file's one object, with only the keys that lead to rows opened and its lists left empty.
 
-
-@lru_cache(maxsize=_MOST_KEYS)
-def _is_outer(prefix: str) -> bool:
-    *parents, key = prefix.split(".")
-    return key != "item" and _ROW_LISTS.issuperset(parents)
+    Nothing for an array, or for objects that come one after another.
+    """
+    builder, kept, depth, skip_below, key = ijson.ObjectBuilder(), 0, 0, MAX_DEPTH, None
+    for line, _, events in _parsed(file, ijson.basic_parse_coro):
+        for event, value in events:
+            depth += (step := _DEPTHS.get(event, 0))
+            if depth > MAX_DEPTH:
+                raise InvalidInput(f"{file.name}, line {line}: the JSON is nested over {MAX_DEPTH} deep. Flatten it.")
+            if depth >= skip_below or kept > _MOST_KEYS:
+                continue
+            is_second = kept and step == depth == 1
+            kept, skip_below = _MOST_KEYS + 1 if is_second else kept + 1, MAX_DEPTH
+            if event == "start_array" or (event == "start_map" and depth > 1 and key not in _ROW_LISTS):
+                skip_below = depth
+            key = value if event == "map_key" else key
+            builder.event(event, value)
+    return builder.value if 0 < kept <= _MOST_KEYS and isinstance(builder.value, dict) else {}
 
 
 def _parsed(file: TextFile, parser: Any, *arguments: str) -> Iterator[tuple[int, str, list[Any]]]:
@@ -163,7 +178,11 @@ def _parsed(file: TextFile, parser: Any, *arguments: str) -> Iterator[tuple[int,
             cut = piece.rfind(",") + 1 if len(piece) >= _PIECE and not piece.endswith("\n") else 0
             piece, rest = (piece[:cut], piece[cut:]) if cut else (piece, "")
             if not piece.startswith("```"):
-                feed.send(standard_json(piece).removesuffix("\x1a").encode() or b" ")
+                # The parser's integers end at 63 bits, so a longer one, which is an id, is passed as text.
+                mended = _LONG_NUMBER.sub(
+                    lambda n: n[0] if int(n[1][:20]) < 2**63 else f'"{n[1]}"', standard_json(piece)
+                )
+                feed.send(mended.removesuffix("\x1a").encode() or b" ")
             waiting = 0 if found else waiting + len(piece)
             if waiting > MAX_VALUE_BYTES:
                 raise InvalidInput(f"{file.name} has a JSON value of over {MAX_VALUE_BYTES >> 20} MiB. Split it.")
