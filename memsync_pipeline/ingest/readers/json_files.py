@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
 from typing import Any
 
 import ijson
@@ -39,11 +38,13 @@ def is_json(file: TextFile, suffix: str) -> bool:
 
 
 def read_json(file: TextFile) -> Table:
-    first, second, *_ = *islice(filter(None, map(_content, file.lines())), 2), "", ""
+    lines = filter(None, map(_content, file.lines()))
+    first = next(lines, "")
+    second = next(lines, "") if len(first) < MAX_ROW_BYTES else ""
     table = Table(file.name, (), "JSON")
     whole = False
     with suppress(InvalidInput):
-        value = load_json(first.removesuffix(",")) if len(first) < MAX_ROW_BYTES else None
+        value = load_json(first.removesuffix(",")) if len(first) < MAX_ROW_BYTES and first[:1] != "[" else None
         whole = isinstance(value, str) or (isinstance(value, dict) and not _row_lists(value))
     if whole or not first or (first[0] == second[:1] == "{" and not first.endswith(("[", ","))):
         table.format, table.rows = "JSON Lines", _line_rows(file, table.envelope)
