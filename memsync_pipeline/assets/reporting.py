@@ -53,6 +53,11 @@ def scope_events(
         )
 
 
+def as_result(event: dg.AssetMaterialization) -> dg.MaterializeResult[None]:
+    version = dg.DataVersion((event.tags or {})[_DATA_VERSION])
+    return dg.MaterializeResult(event.asset_key, event.metadata, data_version=version)
+
+
 def every_stage(outcome: str) -> dict[str, str]:
     return dict.fromkeys(STAGES, outcome)
 

@@ -4,23 +4,21 @@ One step runs all that are selected, so that it publishes once.
 """
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import dagster as dg
 from pydantic import Field
 
 from memsync_pipeline.assets.decorators import Namespace, asset_job, multi_asset
-from memsync_pipeline.assets.metadata import SAMPLES, STAGES, stage_output, view_metadata
+from memsync_pipeline.assets.metadata import SAMPLES, STAGES, view_metadata
 from memsync_pipeline.assets.partitions import Kind, missing_scopes, scope_of
 from memsync_pipeline.assets.previews import allow_previews
-from memsync_pipeline.assets.reporting import log_failures, scope_events
+from memsync_pipeline.assets.reporting import as_result, log_failures, scope_events
 from memsync_pipeline.errors import RefreshFailed
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.pipeline.partial import StagesRun, run_stages
 from memsync_pipeline.pipeline.stages import Effort
 from memsync_pipeline.resources import StoreResource, SynthesiserResource
-from memsync_pipeline.store import Store
-
-Results = Iterator[dg.MaterializeResult[None] | dg.AssetMaterialization]
 
 
 class SynthesisConfig(dg.Config):
@@ -33,8 +31,12 @@ class SynthesisConfig(dg.Config):
 
 def _specs(kind: Kind) -> list[dg.AssetSpec]:
     def spec(stage: str, view: str, deps: Sequence[str], grain: str) -> dg.AssetSpec:
-        options = {"group_name": f"{kind}s", "kinds": {"duckdb"}, "metadata": view_metadata(view)}
-        return dg.AssetSpec(f"{kind}_{stage}", deps=deps, description=f"One row per {grain}.", **options)  # type: ignore[arg-type]
+        options: dict[str, Any] = {
+            "group_name": f"{kind}s",
+            "kinds": {"parquet", "duckdb"},
+            "metadata": view_metadata(view),
+        }
+        return dg.AssetSpec(f"{kind}_{stage}", deps=deps, description=f"One row per {grain}.", **options)
 
     return [
         spec("top_importance", "samples", ["enrichment"], "memory among the most important (setting top_k)"),
@@ -47,65 +49,43 @@ def _specs(kind: Kind) -> list[dg.AssetSpec]:
     ]
 
 
-# Each step is named after the asset that takes the config.
-@multi_asset(specs=_specs("user"), name="user_synthesis", partitions="users")
-def users(
+def stages(
     context: dg.AssetExecutionContext,
     config: SynthesisConfig,
     store: StoreResource,
     synthesiser: SynthesiserResource,
     namespace: Namespace,
-) -> Results:
-    with store.open(synthesiser) as opened:
-        yield from _materialize(context, namespace, opened, "user", config.effort)
-
-
-@multi_asset(specs=_specs("tenant"), name="tenant_synthesis", partitions="tenants")
-def tenants(
-    context: dg.AssetExecutionContext,
-    config: SynthesisConfig,
-    store: StoreResource,
-    synthesiser: SynthesiserResource,
-    namespace: Namespace,
-) -> Results:
-    with store.open(synthesiser) as opened:
-        yield from _materialize(context, namespace, opened, "tenant", config.effort)
-
-
-def _materialize(
-    context: dg.AssetExecutionContext, namespace: Namespace, store: Store, kind: Kind, effort: Effort
-) -> Results:
-    keys = {stage: key for stage in STAGES if (key := namespace.key(f"{kind}_{stage}")) in context.selected_asset_keys}
+) -> Iterator[dg.MaterializeResult[None] | dg.AssetMaterialization]:
+    """Run the selected stages of the run's partitions."""
+    names = {key.path[-1]: key for key in context.selected_asset_keys}
+    kind: Kind = "user" if min(names).startswith("user_") else "tenant"
+    keys = {stage: names[f"{kind}_{stage}"] for stage in STAGES if f"{kind}_{stage}" in names}
     partitions = [context.partition_key] if context.has_partition_key else context.partition_keys
     scopes = [scope_of(partition, kind) for partition in partitions]
-    missing = missing_scopes(store, scopes)
-    result = run_stages(
-        store,
-        [scope for scope in scopes if scope not in missing],
-        samples=[SAMPLES[stage] for stage in keys if stage in SAMPLES],
-        synthesis=effort if "synthesis" in keys else None,
-        commit="snapshot" in keys,
-    )
-    log_failures(context, failed := result.failed | missing)
-    done = [scope for scope in scopes if scope not in failed]
-    # A range's result is shared by all its partitions, so each gets a report of its own, up to the cap and then from
-    # the sensor. `add_asset_metadata(partition_key=...)` would read the whole set of partitions for each.
-    reported = done[: store.settings.dagster_reported_partitions or 1]
-    previews = allow_previews(context.op_execution_context, store.settings, reported)
-
-    if len(scopes) == len(done) == 1:
-        for stage, key in keys.items():
-            metadata, version = stage_output(store, done[0], stage, previews=bool(previews))
-            metadata = {"outcome": _outcome(result, done[0], stage)} | metadata
-            yield dg.MaterializeResult(key, metadata, data_version=dg.DataVersion(version))
-        return
-    if done == scopes:
-        for key in keys.values():
-            yield dg.MaterializeResult(key, {"outcome": f"one of {len(scopes):,} partitions in this run"})
-    for scope in reported:
-        outcomes = {stage: _outcome(result, scope, stage) for stage in keys}
-        yield from scope_events(namespace, store, scope, outcomes, previews=scope in previews)
-    if ours := [scope for scope in scopes if scope in failed]:
+    with store.open(synthesiser) as opened:
+        missing = missing_scopes(opened, scopes)
+        result = run_stages(
+            opened,
+            [scope for scope in scopes if scope not in missing],
+            samples=[SAMPLES[stage] for stage in keys if stage in SAMPLES],
+            synthesis=config.effort if "synthesis" in keys else None,
+            commit="snapshot" in keys,
+        )
+        log_failures(context, failed := result.failed | missing)
+        ours = [scope for scope in scopes if scope in failed]
+        # A range's result is shared by all its partitions, so each then gets its own report, up to the cap and later
+        # from the sensor. `add_asset_metadata(partition_key=...)` would read the whole set of partitions for each.
+        if len(scopes) > 1 and not ours:
+            yield from (dg.MaterializeResult(key, {"partitions_in_run": len(scopes)}) for key in keys.values())
+        reported = [scope for scope in scopes if scope not in failed][
+            : opened.settings.dagster_reported_partitions or 1
+        ]
+        previews = allow_previews(context.op_execution_context, opened.settings, reported)
+        for scope in reported:
+            outcomes = {stage: _outcome(result, scope, stage) for stage in keys}
+            for event in scope_events(namespace, opened, scope, outcomes, previews=scope in previews):
+                yield event if len(scopes) > 1 else as_result(event)
+    if ours:
         raise RefreshFailed(f"{len(ours)} of {len(scopes)} partitions failed, first {ours[0]}. {failed[ours[0]]}")
 
 
@@ -116,6 +96,10 @@ def _outcome(result: StagesRun, scope: Scope, stage: str) -> str:
         return "synthesised" if scope in result.synthesised else "kept (no material change)"
     return "drawn"
 
+
+# Each step is named after the asset that takes the config.
+users = multi_asset(specs=_specs("user"), name="user_synthesis", partitions="users")(stages)
+tenants = multi_asset(specs=_specs("tenant"), name="tenant_synthesis", partitions="tenants")(stages)
 
 recompute_user, recompute_tenant = (
     asset_job(
