@@ -6,7 +6,7 @@ from contextlib import closing
 import duckdb
 import pytest
 
-from memsync_pipeline.enrich.topics import without_content
+from memsync_pipeline.enrich.topics.model import without_content
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.operations import erasure
 from memsync_pipeline.operations.erasure import Subject, erase, tables

@@ -23,7 +23,8 @@ def derived(engine, store, scope):
     snapshot = engine.snapshot(*scope)
     trees = [engine.why(insight["id"], tenant=scope.tenant_id) for insight in insights(snapshot)]
     feed = [change for change in engine.changes() if change["user_id"] == scope.user_id]
-    return json.dumps([snapshot, trees, feed, render_report(store, scope)], ensure_ascii=False).lower()
+    titles = engine.sql("SELECT title FROM themes").rows() if scope.user_id is None else []
+    return json.dumps([snapshot, trees, feed, titles, render_report(store, scope)], ensure_ascii=False).lower()
 
 
 def test_planted_secrets_are_in_nothing_derived(engine, store, home):
