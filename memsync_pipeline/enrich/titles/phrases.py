@@ -4,12 +4,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property, lru_cache
-
-import stopwordsiso
+from functools import cached_property, lru_cache
 
 from memsync_pipeline.text.language import language_of
-from memsync_pipeline.text.subjects import vocabulary
+from memsync_pipeline.text.stopwords import function_words
 from memsync_pipeline.text.tokens import stem
 
 MAX_WORDS = 3
@@ -69,14 +67,6 @@ def _stem(word: str) -> str:
     """Only plurals are folded: "train" and "training" are different subjects."""
     word = word.lower()
     return stem(word) if word.endswith(("s", "y", "e")) and not word.endswith("ly") else word
-
-
-@cache
-def function_words(language: str) -> frozenset[str]:
-    """The library's English list also has "work", "home" and "bill", which the vocabulary shows to be subjects."""
-    listed = stopwordsiso.stopwords(language)
-    subjects = {key for name in (*vocabulary().names, *vocabulary().areas) for key in key_of(name)} - {"for", "off"}
-    return frozenset(word for word in listed if language != "en" or _stem(word) not in subjects)
 
 
 def find_phrases(texts: Sequence[Text]) -> list[Phrase]:

@@ -41,6 +41,11 @@ def members(labels: Indices) -> list[Indices]:
     return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
 
 
+def labels_of(groups: list[Indices]) -> Indices:
+    """The reverse of `members`."""
+    return np.repeat(np.arange(len(groups)), list(map(len, groups)))[np.argsort(np.concatenate(groups))]
+
+
 def inherited(groups: Indices, count: int, earlier: Indices, weights: NDArray[np.number]) -> Indices:
     """For each of `count` groups, the earlier number that it continues, or 0. Rows without one have 0 in `earlier`."""
     known = np.flatnonzero(earlier)

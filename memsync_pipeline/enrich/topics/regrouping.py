@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from memsync_pipeline.enrich.topics.features import Indices, Points, Space, read
-from memsync_pipeline.enrich.topics.grouping import find_groups, inherited, members
+from memsync_pipeline.enrich.topics.grouping import find_groups, inherited, labels_of, members
+from memsync_pipeline.enrich.topics.keywords import by_keywords
 from memsync_pipeline.enrich.topics.model import MAX_TOPICS, NEW, OTHER, Progress, Topics, TopicText, clusters_of
 from memsync_pipeline.enrich.topics.templates import find_templates, without_templates
 from memsync_pipeline.text.embedders import Vectors
@@ -26,14 +27,22 @@ def regroup(
     """The topics, and each memory's cluster."""
     current = clusters_of(memories)
     templates, space, points = _learn_space(memories, progress, embedder)
-    seeds = points.centroids(find_groups(points, REGROUPING_SAMPLE)[:REGROUPED_TOPICS])
-    centroids = points.centroids(members(points.similarity(seeds).argmax(axis=1)))
-    # Labels come from the centroids, as later ones will: a change of method would pass for a trend.
+    groups = find_groups(points, REGROUPING_SAMPLE)[:REGROUPED_TOPICS]
+    is_tiny = freely and len(memories) < TINY_TENANT
+    if is_tiny:
+        groups = by_keywords(without_templates([memory.text for memory in memories], templates), groups)
+    else:
+        groups = members(points.similarity(points.centroids(groups)).argmax(axis=1))
+    centroids = points.centroids(groups)
     similarity = points.similarity(centroids)
-    numbers = inherited(similarity.argmax(axis=1), len(centroids), np.maximum(current, 0), np.ones(len(current)))
+    # Labels come from the centroids, as later ones will: a change of method would pass for a trend.
+    labels = labels_of(groups) if is_tiny else similarity.argmax(axis=1)
+    numbers = inherited(labels, len(centroids), np.maximum(current, 0), np.ones(len(current)))
     numbers[numbers == 0] = progress.fresh_numbers(int((numbers == 0).sum()))
     used, usual_fit = np.full(len(numbers), progress.seen), float(np.median(similarity.max(axis=1)))
     topics = Topics(embedder, space, templates, centroids, numbers, used, usual_fit)
+    if is_tiny:
+        return topics, np.where(points.has_words(), numbers[labels], OTHER)
     fits = topics.fits(points)
     return topics, topics.columns[fits.argmax(axis=1)] if freely else _move_sparingly(fits, topics.columns, current)
 

@@ -13,8 +13,9 @@ from itertools import chain
 from memsync_pipeline.text.cleaning import plain
 from memsync_pipeline.text.embedders import MAX_CHARACTERS
 from memsync_pipeline.text.masking import mask
+from memsync_pipeline.text.reader import first_pass
 
-OPENER_SHARE = 0.4
+OPENER_SHARE, UNSPACED_OPENER_SHARE = 0.4, 0.7
 """Of one user's memories."""
 TEMPLATE_SHARE = 0.04
 """Of the tenant's."""
@@ -22,9 +23,10 @@ MIN_TEMPLATE_USES = 6
 MIN_TEMPLATE_VARIETY = 0.6
 """The share of a template's uses that differ in their other words. With fewer, the passage is itself the news."""
 
-# A pattern that starts with a set of letters is searched for much faster than one that starts with \b.
-_CAPITALISED = re.compile(r"([^a-z \W\d_](?<!\w.)\w+(?:['’]s)?)")
-_OPENING = re.compile(r"(?:The )?(\w+(?:['’]s)?)\W*(\w*)")
+_UNSPACED = "[\u3040-\u30ff\u3400-\u9fff]"
+# In Chinese and Japanese, a text's first two characters stand for a capitalised word.
+_CAPITALISED = re.compile(rf"(^{_UNSPACED}{{2}}|[^a-z \W\d_](?<!\w.)(?<!{_UNSPACED})\w+(?:['’]s)?)")
+_OPENING = re.compile(rf"(?:The )?({_UNSPACED}{{2}}|\w+(?:['’]s)?)")
 _PASSAGE_END = re.compile(r"(?<=[.!?:|\]]) |(?<=[。！？：])")
 _NOT_LETTERS = re.compile(r"[\W\d_]+")
 
@@ -71,20 +73,22 @@ def _repeated_passages(texts: Sequence[str]) -> frozenset[int]:
 
 def _openers(user_ids: Sequence[str], texts: Sequence[str]) -> frozenset[int]:
     written = Counter(user_ids)
-    followers: dict[tuple[str, int], list[str]] = defaultdict(list)
+    opened: dict[tuple[str, int], list[re.Match[str]]] = defaultdict(list)
     for user_id, opening in zip(user_ids, map(_OPENING.match, texts), strict=True):
-        if opening and opening[1][0].isupper():
-            followers[user_id, _name_hash(opening[1])].append(opening[2])
-    return frozenset(
-        name
-        for (user_id, name), following in followers.items()
-        if len(following) >= max(3, OPENER_SHARE * written[user_id]) and not _is_half_a_term(following)
-    )
+        if opening and (opening[1][0].isupper() or re.match(_UNSPACED, opening[1])):
+            opened[user_id, _name_hash(opening[1])].append(opening)
+    return frozenset(name for (user_id, name), own in opened.items() if _is_opener(own, written[user_id]))
 
 
-def _is_half_a_term(following: list[str]) -> bool:
-    """As in "Tomato plants need water", "Tomato plants were pruned"."""
-    return False
+def _is_opener(openings: list[re.Match[str]], written: int) -> bool:
+    if not openings[0][1][0].isupper():
+        return len(openings) >= max(5, UNSPACED_OPENER_SHARE * written)
+    if len(openings) < max(3, OPENER_SHARE * written):
+        return False
+    # Unless the reader takes it for the subject, as in "Tomato plants need water".
+    some = openings[:5]
+    readings = first_pass().read([opening.string[:200] for opening in some])
+    return 2 * sum(any(start <= o.start(1) for start, _ in r.subjects) for o, r in zip(some, readings, strict=True)) <= len(some)
 
 
 def _name_hash(word: str) -> int:
