@@ -2,6 +2,7 @@
 
 import re
 import threading
+from functools import lru_cache
 
 import Stemmer
 
@@ -36,6 +37,12 @@ def stem(word: str) -> str:
     if not hasattr(_stemmers, "english"):
         _stemmers.english = Stemmer.Stemmer("english", 0)
     return str(_stemmers.english.stemWord(word))
+
+
+@lru_cache(maxsize=1 << 16)
+def singular(word: str) -> str:
+    """The same for a noun and its plural. Unlike `stem`, it keeps "train" and "training" apart."""
+    return stem(word) if word.endswith(("s", "y", "e")) and not word.endswith(("ly", "ings")) else word.removesuffix("s")
 
 
 def essence(text: str) -> str:

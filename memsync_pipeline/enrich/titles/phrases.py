@@ -4,11 +4,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from memsync_pipeline.text.language import language_of
 from memsync_pipeline.text.stopwords import function_words
-from memsync_pipeline.text.tokens import stem
+from memsync_pipeline.text.tokens import singular
 
 MAX_WORDS = 3
 MAX_CHARACTERS = 40
@@ -55,18 +55,11 @@ class Phrase:
 
 
 def key_of(text: str) -> Key:
-    return tuple(map(_stem, _WORD.findall(text))) or (text,)
+    return tuple(map(singular, _WORD.findall(text.lower()))) or (text,)
 
 
 def is_unspaced(key: Key) -> bool:
     return bool(_UNSPACED_RUN.match(key[0]))
-
-
-@lru_cache(maxsize=1 << 16)
-def _stem(word: str) -> str:
-    """Only plurals are folded: "train" and "training" are different subjects."""
-    word = word.lower()
-    return stem(word) if word.endswith(("s", "y", "e")) and not word.endswith("ly") else word
 
 
 def find_phrases(texts: Sequence[Text]) -> list[Phrase]:

@@ -20,6 +20,7 @@ FEATURES = 1 << 18
 """Words and word pairs are hashed to this many columns."""
 MAX_WEIGHTED_FEATURES = 20_000
 CENTROID_FEATURES = 100
+MAX_REPEATS = 4
 
 # Chinese, Japanese, Korean, Thai, Lao, Burmese and Khmer are read by the character; pairs then stand in for words.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
@@ -120,7 +121,7 @@ def _words(text: str) -> list[str]:
 
 
 def _hashed_wording(texts: Sequence[str]) -> csr_array:
-    """Which stems and pairs of stems each text has."""
+    """How often each text has each stem and pair of stems."""
     words = list(map(_words, texts))
     vocabulary: defaultdict[str, int] = defaultdict(lambda: len(vocabulary))
     sequence = np.fromiter(map(vocabulary.__getitem__, chain.from_iterable(words)), np.int64)
@@ -135,6 +136,6 @@ def _hashed_wording(texts: Sequence[str]) -> csr_array:
     columns = np.concatenate([hashes, (hashes[paired] * 1_000_003 >> 7) + hashes[paired + 1]]) % FEATURES
     weights = np.concatenate([weights, np.minimum(weights[paired], weights[paired + 1])])
 
-    cells, first = np.unique(rows * FEATURES + columns, return_index=True)
+    cells, first, counts = np.unique(rows * FEATURES + columns, return_index=True, return_counts=True)
     starts = np.searchsorted(cells, np.arange(len(texts) + 1) * FEATURES)
-    return csr_array((weights[first].astype(np.float32), cells % FEATURES, starts), (len(texts), FEATURES))
+    return csr_array(((weights[first] * np.minimum(counts, MAX_REPEATS)).astype(np.float32), cells % FEATURES, starts), (len(texts), FEATURES))

@@ -13,7 +13,7 @@ from memsync_pipeline.text.embedders import embed, word_weights
 from memsync_pipeline.text.language import language_of
 from memsync_pipeline.text.stopwords import function_words
 from memsync_pipeline.text.subjects import vocabulary
-from memsync_pipeline.text.tokens import stem, words
+from memsync_pipeline.text.tokens import singular, words
 
 MIN_MEMORIES = 4
 MIN_WEIGHT = 11
@@ -38,7 +38,7 @@ def by_keywords(texts: Sequence[str], groups: list[Indices]) -> list[Indices]:
         if len(rows) > 0.8 * len(texts) and (language != "en" or len(texts) > 12):
             continue
         whole = [set(group.tolist()) for group in groups if len(rows.intersection(group)) >= MOST * len(group)]
-        taken = free & set[int]().union(*whole, () if language == "en" else rows)
+        taken = free & (set[int]().union(*whole) if language == "en" else rows)
         if len(taken & rows) >= MOST * len(rows):
             labels[sorted(taken)] = labels.max() + 1
             free -= taken
@@ -53,7 +53,7 @@ def _holders(texts: Sequence[str], language: str) -> dict[str, set[int]]:
     for row, own in enumerate(found):
         for word in own:
             if language != "en" or weights[word] >= MIN_WEIGHT:
-                holders[stem(word)].add(row)
+                holders[singular(word) if language == "en" else word[:5]].add(row)
     if language == "en":
         # The general subject that a memory is plainly about counts as one of its words.
         for row, similarity in enumerate(embed(texts) @ vocabulary().vectors.T):

@@ -8,17 +8,17 @@ from memsync_pipeline.text.embedders import Vectors, unit_rows
 from memsync_pipeline.text.subjects import vocabulary
 
 MAX_THEMES = 12
-COVERAGE = 0.88
+COVERAGE = 0.92
 """Topics are joined until the largest themes hold this share of the memories, and after that only if `RELATED`."""
 RELATED, UNRELATED = 0.35, 0.1
 MAX_SHARE = 0.3
 MIN_THEMES = 6
 MIN_SHARE, MIN_MEMORIES = 0.01, 4
-SIZE_PENALTY = 0.1
+SIZE_PENALTY = 0.05
 """Of two pairs that are equally alike, the smaller is joined first."""
 LOYALTY = 0.3
 """The similarity that two topics gain by being in one theme already, so that themes hold as data arrives."""
-WORDING_WEIGHT, AREA_WEIGHT = 0.3, 0.2
+WORDING_WEIGHT, AREA_WEIGHT = 0.2, 0.15
 _AREA_SHARPNESS = 20
 
 
