@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from evaluation import coverage, search, signals, topics, trends
+from evaluation import coverage, search, signals, themes, topics, trends
 from evaluation.data import DataFolder
 from evaluation.scores import markdown_table
 from memsync_pipeline.errors import MemsyncError
@@ -14,6 +14,10 @@ PARTS = {
     "minilm": [topics.minilm],
     "batches": [topics.batches],
     "themes": [topics.themes],
+    "languages": [topics.languages],
+    "parents": [themes.parents],
+    "large": [themes.coverage_and_stability],
+    "spikes": [trends.spikes, trends.loans],
     "trends": [trends.false_alarms, trends.planted],
     "changelog": [trends.changelog],
     "signals": [signals.signals],

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from importlib.util import find_spec
 
 import numpy as np
@@ -36,7 +37,19 @@ def bertopic_is_installed() -> bool:
     return find_spec("bertopic") is not None
 
 
-def bertopic_topics(texts: Sequence[str], *, seed: int | None = 0) -> list[int]:
+def evoc_topics(texts: Sequence[str], groups: int) -> list[int]:
+    """EVoC on the same embeddings, asked for about this many groups; -1 is its noise."""
+    from evoc import EVoC
+
+    return EVoC(approx_n_clusters=groups, random_state=0).fit_predict(_minilm(tuple(texts))).tolist()
+
+
+@lru_cache(maxsize=1)
+def _minilm(texts: tuple[str, ...]) -> np.ndarray:
+    return embed(texts, "minilm")
+
+
+def bertopic_topics(texts: Sequence[str], groups: int | None = None, *, seed: int | None = 0) -> list[int]:
     """BERTopic at its defaults on MiniLM embeddings, from text to one topic a text; -1 is its outliers.
 
     The embeddings come from the ONNX model, which spares the install of PyTorch. A seed confines UMAP to one core,
@@ -46,7 +59,8 @@ def bertopic_topics(texts: Sequence[str], *, seed: int | None = 0) -> list[int]:
     from umap import UMAP
 
     reducer = UMAP(n_neighbors=15, n_components=5, min_dist=0.0, metric="cosine", random_state=seed)
-    topics, _ = BERTopic(umap_model=reducer).fit_transform(list(texts), embed(texts, "minilm"))
+    model = BERTopic(umap_model=reducer, nr_topics=groups and groups + 1)  # it counts the outliers as one
+    topics, _ = model.fit_transform(list(texts), embed(texts, "minilm") if seed is None else _minilm(tuple(texts)))
     return topics
 
 

@@ -29,6 +29,9 @@ class Product:
     def topic_ids(self) -> dict[str, int]:
         return dict(self._engine.sql("SELECT source_id, topic_id FROM memories").iter_rows())
 
+    def theme_ids(self) -> dict[str, int]:
+        return dict(self._engine.sql("SELECT source_id, theme_id FROM memories").iter_rows())
+
     def signals(self) -> dict[str, list[str]]:
         return dict(self._engine.sql("SELECT source_id, signals FROM memories").iter_rows())
 

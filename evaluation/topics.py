@@ -19,7 +19,7 @@ def default_embedder(data: DataFolder) -> Iterator[Score]:
     with loaded(data.memories("clinc150")) as product:
         index = _product_index(data, product.topic_ids())
     baseline = f"TF-IDF {_baseline_index(data, baselines.tfidf_topics):.3f}"
-    yield at_least("Topics on `clinc150`: adjusted Rand index per tenant", index, 0.75, baseline)
+    yield at_least("Topics on `clinc150`: adjusted Rand index per tenant", index, 0.79, baseline)
 
 
 def minilm(data: DataFolder) -> Iterator[Score]:
@@ -29,6 +29,20 @@ def minilm(data: DataFolder) -> Iterator[Score]:
     if baselines.bertopic_is_installed():
         baseline = f"BERTopic {_baseline_index(data, baselines.bertopic_topics):.3f}"
     yield at_least("Topics with MiniLM", index, 0.83, baseline)
+
+
+def languages(data: DataFolder) -> Iterator[Score]:
+    rows, intents = data.memories("xsid"), {row["id"]: row["intent"] for row in data.gold("xsid", "topics")}
+    with loaded(rows) as product:
+        topic_ids = product.topic_ids()
+    indices = {
+        tenant.rpartition("-")[2]: adjusted_rand_score(
+            [intents[r["id"]] for r in own], [topic_ids[r["id"]] for r in own]
+        )
+        for tenant, own in sorted(grouped(rows, "tenant_id").items())
+    }
+    result = ", ".join(f"{language} {index:.2f}" for language, index in indices.items())
+    yield Score("Topics on `xsid`: adjusted Rand index by language", result)
 
 
 def batches(data: DataFolder) -> Iterator[Score]:

@@ -13,6 +13,7 @@ from evaluation.scores import Score, share_at_least, share_at_most, share_text
 
 DAYS = 180
 BUNCHED_DAYS = 25
+SPIKE = 12
 SEED = 0
 OTHER = "other"
 
@@ -53,6 +54,57 @@ def planted(data: DataFolder) -> Iterator[Score]:
                 found.setdefault(size, []).append((intent, rising) in reported)
     for size, outcomes in found.items():
         yield share_at_least(f"Planted trends found, in a topic of {size} memories in all", outcomes, 0.9)
+
+
+def spikes(data: DataFolder) -> Iterator[Score]:
+    """Each tenant gets 60 users and 30 days. For three intents, a dozen memories of different users fall on one day."""
+    intents, draw = data.intents(), random.Random(SEED)
+    calm, rows, plants = [], [], []
+    for tenant, own in grouped(data.memories("clinc150"), "tenant_id").items():
+        own = [_dated(row, draw.randrange(30)) | {"user_id": f"u{draw.randrange(60)}"} for row in own]
+        calm += [row | {"tenant_id": f"calm-{tenant}"} for row in own]
+        sizes = Counter(intents[row["id"]] for row in own if intents[row["id"]] != "oos")
+        moved = {}
+        for intent in draw.sample([name for name, size in sizes.items() if size >= SPIKE], 3):
+            day = draw.randrange(7, 30)
+            chosen = draw.sample([row for row in own if intents[row["id"]] == intent], SPIKE)
+            moved |= {row["id"]: _dated(row, day) | {"user_id": f"u{n}"} for n, row in enumerate(chosen)}
+            plants.append((tenant, intent, _dated({}, day)["created_at"][:10]))
+        rows += [moved.get(row["id"], row) for row in own]
+    with loaded(rows + calm) as memsync:
+        snapshots = {tenant: memsync.snapshot(tenant) for tenant in grouped(rows + calm, "tenant_id")}
+    reported = {
+        (
+            tenant,
+            Counter(map(intents.get, cited_ids(snapshot, trend))).most_common(1)[0][0],
+            trend["current_window"]["start"],
+        )
+        for tenant, snapshot in snapshots.items()
+        for trend in snapshot["trends"]
+        if trend["category"] == "spike"
+    }
+    yield share_at_least(f"Planted one-day spikes of {SPIKE} users found", [plant in reported for plant in plants], 0.9)
+    alarms = [bool(snapshots[tenant]["trends"]) for tenant in grouped(calm, "tenant_id")]
+    yield share_at_most("Snapshots of the same tenants, with no spike planted, that have a trend", alarms, 0.05)
+
+
+def loans(data: DataFolder) -> Iterator[Score]:
+    """The complaints arrive month by month. No label's share rises or falls, so any trend is taken to be false."""
+    rows, answers = data.memories("cfpb_loans"), grouped(data.gold("cfpb_loans", "trends"), "month")
+    labels = {row["id"]: [row["issue"], row["sub_product"]] for row in data.gold("cfpb_loans", "topics")}
+    false, alarms, loaded_until = [], [], ""
+    with loaded([]) as memsync:
+        for month in sorted(answers):
+            memsync.load([row for row in rows if loaded_until < row["created_at"][:7] <= month])
+            loaded_until, snapshot = month, memsync.snapshot(rows[0]["tenant_id"])
+            reported = {
+                _most_overrepresented([labels[key] for key in cited_ids(snapshot, trend)], list(labels.values()))
+                for trend in snapshot["trends"]
+            }
+            false += [answer["label"] in reported for answer in answers[month] if answer["direction"] == "flat"]
+            alarms.append(bool(snapshot["trends"]))
+    yield share_at_most("`cfpb_loans`: flat labels reported as trends", false, 0.05)
+    yield Score("`cfpb_loans`: monthly snapshots with any trend", share_text(alarms))
 
 
 def changelog(data: DataFolder) -> Iterator[Score]:

@@ -138,4 +138,7 @@ def _hashed_wording(texts: Sequence[str]) -> csr_array:
 
     cells, first, counts = np.unique(rows * FEATURES + columns, return_index=True, return_counts=True)
     starts = np.searchsorted(cells, np.arange(len(texts) + 1) * FEATURES)
-    return csr_array(((weights[first] * np.minimum(counts, MAX_REPEATS)).astype(np.float32), cells % FEATURES, starts), (len(texts), FEATURES))
+    return csr_array(
+        ((weights[first] * np.minimum(counts, MAX_REPEATS)).astype(np.float32), cells % FEATURES, starts),
+        (len(texts), FEATURES),
+    )

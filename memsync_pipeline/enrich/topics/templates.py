@@ -88,7 +88,9 @@ def _is_opener(openings: list[re.Match[str]], written: int) -> bool:
     # Unless the reader takes it for the subject, as in "Tomato plants need water".
     some = openings[:5]
     readings = first_pass().read([opening.string[:200] for opening in some])
-    return 2 * sum(any(start <= o.start(1) for start, _ in r.subjects) for o, r in zip(some, readings, strict=True)) <= len(some)
+    return 2 * sum(
+        any(start <= o.start(1) for start, _ in r.subjects) for o, r in zip(some, readings, strict=True)
+    ) <= len(some)
 
 
 def _name_hash(word: str) -> int:

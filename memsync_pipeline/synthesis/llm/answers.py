@@ -10,7 +10,7 @@ from memsync_pipeline.model.snapshot import INSIGHT_KINDS, InsightKind
 from memsync_pipeline.synthesis.profiles import DOUBTS
 from memsync_pipeline.text.reader import KINDS
 
-MAX_PER_LIST = 8
+MAX_PER_LIST, MAX_THEMES = 8, 12
 MAX_CITED = 6
 LISTS = {name: kind.key for name, kind in INSIGHT_KINDS.items() if kind.by_model}
 CATEGORIES: dict[InsightKind, tuple[str, ...]] = {"theme": (), "risk": KINDS, "skepticism": DOUBTS}
@@ -74,7 +74,7 @@ def parse_answer(reply: str) -> Answer | None:
     answer = Answer(summary=summary if isinstance(summary, str) else "", claims=[])
     for kind, name in LISTS.items():
         items = found.get(name)
-        for item in items[:MAX_PER_LIST] if isinstance(items, list) else []:
+        for item in items[: MAX_THEMES if kind == "theme" else MAX_PER_LIST] if isinstance(items, list) else []:
             try:
                 answer.claims.append(Claim.model_validate({**item, "kind": kind}))
             except (ValidationError, TypeError):

@@ -112,9 +112,9 @@ def build_prompt(evidence: Evidence, group: Group, trends: Sequence[Trend], max_
     shown: list[Memory] = []
     topics: set[int | None] = set()
     for memory in ranked:
-        cost = count_tokens(_json([part for part in sources[memory.memory_id] if part]))
+        cost = count_tokens(to_json([part for part in sources[memory.memory_id] if part]))
         if memory.topic_id not in topics:
-            cost += count_tokens(_json(_about_topics(evidence, [memory.topic_id], trends)))
+            cost += count_tokens(to_json(_about_topics(evidence, [memory.topic_id], trends)))
         if cost <= room:
             room -= cost
             shown.append(memory)
@@ -212,7 +212,7 @@ def _about_topics(evidence: Evidence, topic_ids: Iterable[int | None], trends: S
 
 
 def _data(evidence: Evidence, sources: Sequence[Source], trends: Sequence[Trend]) -> str:
-    return _json(
+    return to_json(
         {
             "memories": [source.fact for source in sources],
             "events": [source.events for source in sources if source.events],
@@ -222,7 +222,7 @@ def _data(evidence: Evidence, sources: Sequence[Source], trends: Sequence[Trend]
     )
 
 
-def _json(value: object) -> str:
+def to_json(value: object) -> str:
     # Some servers read a chat template's markers, such as <|im_start|>, even inside a message.
     text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
     return re.sub(r"<(?=[|｜/a-zA-Z])|\[(?=/?[A-Z_]{4,}\])", lambda match: f"\\u{ord(match[0]):04x}", text)

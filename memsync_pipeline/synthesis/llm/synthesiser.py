@@ -21,11 +21,14 @@ from memsync_pipeline.synthesis.llm.client import ModelClient
 from memsync_pipeline.synthesis.llm.points import to_points
 from memsync_pipeline.synthesis.llm.prompts import build_prompt, content_key, worth_showing
 from memsync_pipeline.synthesis.llm.server import FILTERED, Failure
+from memsync_pipeline.synthesis.llm.titles import examples, titles_in, titles_key, titles_prompt
 from memsync_pipeline.synthesis.profiles import load_profiles
 from memsync_pipeline.synthesis.routing import Group, route
 from memsync_pipeline.synthesis.survey import Survey
+from memsync_pipeline.synthesis.themes.points import theme_points
 from memsync_pipeline.synthesis.trends.detection import Trend, find_trends
 
+_Answers = dict[str, Answer]
 _NOT_TO_BE_SENT = Answer(summary="", claims=[])
 """Kept in place of an answer that a content filter stopped, so that the same memories are not sent again."""
 
@@ -48,13 +51,18 @@ class ModelSynthesiser:
     def synthesise(self, evidence: Evidence) -> Synthesis:
         usage = ModelUsage(calls=0, cached_groups=0, prompt_tokens=0, completion_tokens=0, dropped_insights=0)
         groups = route(evidence, self._profiles)
-        answers = self._answers(evidence, groups, usage)
+        cached, used = read_answers(self._store, evidence.scope), dict[str, Answer]()
+        answers = self._answers(evidence, groups, cached, used, usage)
+        titles = self._titles(evidence, cached, used, usage)
+        if used != cached:
+            keep_answers(self._store, evidence, used)
         answered = {content_type: answer for content_type, answer in answers.items() if isinstance(answer, Answer)}
-        reasons = sorted({answer.reason for answer in answers.values() if isinstance(answer, Failure)})
+        reasons = sorted({answer.reason for answer in (*answers.values(), titles) if isinstance(answer, Failure)})
         # Summaries of only some groups would mislead; without any, assembly writes one from all the insights.
         summarised = not reasons and all(answer.summary for answer in answered.values())
 
         survey = Survey(evidence, self._settings.min_users)
+        survey.titles.rename(titles if isinstance(titles, dict) else {})
         unanswered = [group for group in groups if group.content_type not in answered]
         stand_ins = iter(draft_groups(survey, unanswered) if unanswered else ())
         drafts = [
@@ -63,6 +71,11 @@ class ModelSynthesiser:
             else next(stand_ins)
             for group in groups
         ]
+        if drafts and titles is not None:
+            # A tenant of two levels shows its tree, whatever themes the model saw in the sample.
+            for draft in drafts:
+                draft.points = [point for point in draft.points if point.kind != "theme"]
+            drafts[0].points += theme_points(survey, groups)
         name = BUILTIN if not answered else f"{self._name}+{BUILTIN}" if reasons else self._name
         synthesis = assemble(evidence, drafts, min_users=self._settings.min_users, synthesiser=name, survey=survey)
         synthesis["usage"] = usage if any(usage.values()) else None
@@ -70,20 +83,36 @@ class ModelSynthesiser:
         synthesis["fallback_reason"] = "; ".join(reasons)
         return synthesis
 
-    def _answers(self, evidence: Evidence, groups: list[Group], usage: ModelUsage) -> dict[str, Answer | Failure]:
-        """By content type, for the groups that are the model's to write."""
+    def _titles(
+        self, evidence: Evidence, cached: _Answers, used: _Answers, usage: ModelUsage
+    ) -> dict[int, str] | Failure | None:
+        """By theme; None unless the themes are the model's to name."""
+        if not self._names_themes(evidence):
+            return None
+        key = titles_key(self._identity, evidence)
+        answer: Answer | Failure | None = cached.get(key)
+        if not isinstance(answer, Answer) or titles_in(answer, evidence) is None:
+            answer = self._open_client().ask(partial(titles_prompt, evidence), usage)
+        if isinstance(answer, Failure) and answer != FILTERED:
+            return answer
+        used[key] = answer if isinstance(answer, Answer) else _NOT_TO_BE_SENT
+        return titles_in(used[key], evidence) or {}
+
+    def _names_themes(self, evidence: Evidence) -> bool:
+        return self._settings.min_users == 1 and bool(examples(evidence))
+
+    def _answers(
+        self, evidence: Evidence, groups: list[Group], cached: _Answers, used: _Answers, usage: ModelUsage
+    ) -> dict[str, Answer | Failure]:
+        """By content type, for the groups that are the model's to write. Adds to `used` what is worth keeping."""
         trends = find_trends(evidence)
-        cached = read_answers(self._store, evidence.scope)
         answers: dict[str, Answer | Failure] = {}
-        used: dict[str, Answer] = {}
         for key, group in self._keyed(evidence, groups, trends).items():
             usage["cached_groups"] += key in cached
             answer = cached.get(key) or self._open_client().ask(partial(build_prompt, evidence, group, trends), usage)
             answers[group.content_type] = FILTERED if answer == _NOT_TO_BE_SENT else answer
             if isinstance(answer, Answer) or answer == FILTERED:
                 used[key] = answer if isinstance(answer, Answer) else _NOT_TO_BE_SENT
-        if used.keys() != cached.keys():
-            keep_answers(self._store, evidence, used)
         return answers
 
     def estimate(self, evidences: Iterable[Evidence]) -> dict[str, Any]:
@@ -97,6 +126,9 @@ class ModelSynthesiser:
                 else:
                     calls += 1
                     prompt_tokens += build_prompt(evidence, group, trends, self._settings.llm_prompt_tokens).tokens
+            if self._names_themes(evidence) and titles_key(self._identity, evidence) not in cached:
+                calls += 1
+                prompt_tokens += titles_prompt(evidence, self._settings.llm_prompt_tokens).tokens
         reply_tokens = calls * self._settings.llm_reply_tokens
         return {
             "model": self._settings.llm_model,

@@ -1,5 +1,7 @@
 """The titles of a scope's themes and topics, as far as `min_users` lets them be shown."""
 
+from collections.abc import Mapping
+
 from memsync_pipeline.model.themes import Theme
 from memsync_pipeline.synthesis.sample import Sample
 from memsync_pipeline.synthesis.wording import capitalised
@@ -20,6 +22,9 @@ class Titles:
             if title and theme.user_count >= sample.min_users and (theme.label or title not in used):
                 self._titles[theme.id] = title
                 used.add(title)
+
+    def rename(self, titles: Mapping[int, str]) -> None:
+        self._titles |= {key: title for key, title in titles.items() if key in self._titles}
 
     def is_named(self, theme: Theme) -> bool:
         return theme.id in self._titles
