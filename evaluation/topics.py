@@ -36,12 +36,10 @@ def languages(data: DataFolder) -> Iterator[Score]:
     with loaded(rows) as product:
         topic_ids = product.topic_ids()
     indices = {
-        tenant.rpartition("-")[2]: adjusted_rand_score(
-            [intents[r["id"]] for r in own], [topic_ids[r["id"]] for r in own]
-        )
+        tenant: adjusted_rand_score([intents[row["id"]] for row in own], [topic_ids[row["id"]] for row in own])
         for tenant, own in sorted(grouped(rows, "tenant_id").items())
     }
-    result = ", ".join(f"{language} {index:.2f}" for language, index in indices.items())
+    result = ", ".join(f"{tenant.split('-')[1]} {index:.2f}" for tenant, index in indices.items())
     yield Score("Topics on `xsid`: adjusted Rand index by language", result)
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import date, timedelta
 from itertools import cycle, product
+from statistics import mode
 
 from evaluation.data import DataFolder, Row, grouped, scopes_of
 from evaluation.product import cited_ids, loaded
@@ -74,11 +75,7 @@ def spikes(data: DataFolder) -> Iterator[Score]:
     with loaded(rows + calm) as memsync:
         snapshots = {tenant: memsync.snapshot(tenant) for tenant in grouped(rows + calm, "tenant_id")}
     reported = {
-        (
-            tenant,
-            Counter(map(intents.get, cited_ids(snapshot, trend))).most_common(1)[0][0],
-            trend["current_window"]["start"],
-        )
+        (tenant, mode(map(intents.get, cited_ids(snapshot, trend))), trend["current_window"]["start"])
         for tenant, snapshot in snapshots.items()
         for trend in snapshot["trends"]
         if trend["category"] == "spike"

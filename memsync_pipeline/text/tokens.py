@@ -42,9 +42,8 @@ def stem(word: str) -> str:
 @lru_cache(maxsize=1 << 16)
 def singular(word: str) -> str:
     """The same for a noun and its plural. Unlike `stem`, it keeps "train" and "training" apart."""
-    return (
-        stem(word) if word.endswith(("s", "y", "e")) and not word.endswith(("ly", "ings")) else word.removesuffix("s")
-    )
+    may_be_inflected = word.endswith(("s", "y", "e")) and not word.endswith(("ly", "ings"))
+    return stem(word) if may_be_inflected else word.removesuffix("s")
 
 
 def essence(text: str) -> str:

@@ -8,13 +8,16 @@ from memsync_pipeline.enrich.topics.templates import cleaned, find_templates, wi
 from memsync_pipeline.model.evidence import Memory
 from memsync_pipeline.model.themes import UNNAMED, Name
 from memsync_pipeline.text.embedders import Vectors, embed
+from memsync_pipeline.text.language import language_of
 
 READ_LENGTH = 600
 """A text's opening says what it is about, and reading no further keeps the cost flat."""
+SURELY_ENGLISH = 6
 BACKGROUND = 60
 TYPICAL = 5
 MIN_FIT, MIN_THEME_FIT = 0.4, 0.2
 """A theme is too large to leave without a title, and its topics stand beside it to say the rest."""
+MIN_SCORE, SECOND_BEST = 0.55, 0.45
 LOYALTY = 0.4
 """How much better a title must score than the one that a group has."""
 
@@ -31,8 +34,16 @@ class Namer:
         texts = [cleaned(memory.text[: 2 * READ_LENGTH]) for memory in everything]
         shown = len(self._sample)
         templates = find_templates([memory.user_id for memory in self._sample], texts[:shown])
+        self._unread = " ".join(memory.text[:100] for memory in self._sample if not memory.assessed)
+        # A few words cannot be placed, and pass for English. Among others that are not, they are not either.
+        is_foreign = 3 * sum(not memory.assessed for memory in everything) > len(everything)
         self._texts = [
-            Text(text[:READ_LENGTH], memory.user_id, memory.analysis.get("subjects", ()), memory.assessed)
+            Text(
+                text[:READ_LENGTH],
+                memory.user_id,
+                memory.analysis.get("subjects", ()),
+                memory.assessed and not (is_foreign and text.count(" ") < SURELY_ENGLISH),
+            )
             for memory, text in zip(everything, without_templates(texts, templates), strict=True)
         ]
         self._vectors = embed([text.text for text in self._texts])
@@ -41,18 +52,20 @@ class Namer:
         """`taken` are other groups' titles, and `earlier` is the one that this group has had."""
         if not members:
             return UNNAMED
-        topics = {memory.topic_id for memory in members}
         own = self._group(members)
-        others = self._group([memory for memory in self._sample if memory.topic_id not in topics])
         used = {frozenset(key_of(title)) for title in taken}
         least_writers = self._shared_by if self._guarded and not own.is_english else 0
+        ranked = self._candidates(members)
         free = [
             candidate
-            for candidate in candidates(own, others)
+            for candidate in ranked
             if frozenset(key_of(candidate.title)) not in used and candidate.shared_by >= least_writers
         ]
         least = MIN_THEME_FIT if is_theme else MIN_FIT
         true = [c for c in free if c.fit >= (0.75 * least if c.title == earlier else least)]
+        if true and not is_theme:
+            # Where another group has taken the one good title, the next best is mostly wrong.
+            true = [c for c in true if c.score >= max(MIN_SCORE, ranked[0].score - SECOND_BEST) or c.title == earlier]
         if not true:
             return UNNAMED
         best = max(true, key=lambda candidate: candidate.score + LOYALTY * (candidate.title == earlier))
@@ -61,6 +74,15 @@ class Namer:
 
     def labelled(self, members: Sequence[Memory], label: str) -> Name:
         return Name(label, 0, "", 1.0, _typical(members, self._group(members), None)) if members else UNNAMED
+
+    def _candidates(self, members: Sequence[Memory]) -> list[Candidate]:
+        topics = {memory.topic_id for memory in members}
+        others = [memory for memory in self._sample if memory.topic_id not in topics]
+        return candidates(self._group(members), self._group(others), self._language(members))
+
+    def _language(self, members: Sequence[Memory]) -> str:
+        unread = " ".join(memory.text[:200] for memory in members if not memory.assessed)
+        return language_of(unread if len(unread) > 200 else f"{unread} {self._unread}")
 
     def _group(self, members: Sequence[Memory]) -> Group:
         places = [self._places[memory.memory_id] for memory in members]

@@ -4,11 +4,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
-from memsync_pipeline.text.language import language_of
 from memsync_pipeline.text.stopwords import function_words
-from memsync_pipeline.text.tokens import singular
+from memsync_pipeline.text.tokens import singular, stem, words
 
 MAX_WORDS = 3
 MAX_CHARACTERS = 40
@@ -21,6 +20,7 @@ _WORD = re.compile(rf"{_LETTER}+(?:[-.]{_LETTER}+)*[+#]*")
 _CLAUSE_END = re.compile(r"[^\w\s'’+#\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0966-\u0dff](?!(?<=\w[-.])\w)")
 # Japanese grammar is written in hiragana. No word starts with a Thai vowel sign or ends with a leading vowel.
 _BAD_EDGE = re.compile("^[\u3041-\u309f\u30fc\u0e30-\u0e3a\u0e45-\u0e4e]|[\u3041-\u309f\u0e40-\u0e44\u0e31]$")
+_stem = lru_cache(maxsize=1 << 16)(stem)
 
 Key = tuple[str, ...]
 """A phrase's stems; in an unspaced script, the phrase itself."""
@@ -37,12 +37,16 @@ class Text:
     is_english: bool = True
 
     @cached_property
-    def stems(self) -> frozenset[str]:
+    def nouns(self) -> frozenset[str]:
         return frozenset(key_of(self.text))
+
+    @cached_property
+    def stems(self) -> frozenset[str]:
+        return frozenset(map(_stem, words(self.text)))
 
     def has(self, key: Key) -> bool:
         """Whether it has the phrase's words, in any order."""
-        return self.stems.issuperset(key) or (is_unspaced(key) and key[0] in self.text)
+        return self.nouns.issuperset(key) or (is_unspaced(key) and key[0] in self.text)
 
 
 @dataclass
@@ -62,17 +66,14 @@ def is_unspaced(key: Key) -> bool:
     return bool(_UNSPACED_RUN.match(key[0]))
 
 
-def find_phrases(texts: Sequence[Text]) -> list[Phrase]:
+def find_phrases(texts: Sequence[Text], language: str = "en") -> list[Phrase]:
     """In English the reader says which words are a noun phrase. Elsewhere any run of words may be one."""
-    unread = " ".join(text.text for text in texts if not text.is_english)
-    idle = function_words(language_of(unread)) if unread else frozenset()
-    is_foreign = 2 * sum(not text.is_english for text in texts) > len(texts)
+    idle = function_words(language)
     phrases: dict[Key, Phrase] = {}
     for place, text in enumerate(texts):
-        forms = _runs(text.text, idle) if is_foreign else _marked(text.subjects)
-        for form in forms:
+        for form in _marked(text.subjects) if language == "en" else _runs(text.text, idle):
             if 1 < len(form) <= MAX_CHARACTERS:
-                key = key_of(form)
+                key = key_of(form if language == "en" else " ".join(_full_words(form, idle)))
                 phrase = phrases.get(key) or phrases.setdefault(key, Phrase(key))
                 phrase.forms[form] += 1
                 phrase.texts.add(place)
@@ -81,7 +82,7 @@ def find_phrases(texts: Sequence[Text]) -> list[Phrase]:
 
 def in_prose(phrase: Phrase, texts: Sequence[Text]) -> str:
     """Its commonest form, as it would stand inside a sentence."""
-    form = max(phrase.forms, key=lambda form: (phrase.forms[form] * (2 if form.islower() else 1), form))
+    form = max(phrase.forms, key=lambda form: (phrase.forms[form] * (1 + form.islower()) * (1 + form.endswith("s")), form))
     first, _, rest = form.partition(" ")
     if form.isupper() and len(form) > 5:
         return form.lower()
@@ -94,25 +95,35 @@ def in_prose(phrase: Phrase, texts: Sequence[Text]) -> str:
 
 
 def _marked(subjects: Sequence[str]) -> Iterator[str]:
-    """A noun phrase less its first words is one too."""
+    """A noun phrase less its first words is one too, unless that cuts a name in two."""
     idle = function_words("en")
-    for subject in subjects:
-        words = subject.split()
-        for start in range(len(words) - 1, -1, -1):
-            if not _is_plain_word(words[start]) or words[start].lower() in idle or len(words) - start > MAX_WORDS:
+    for parts in map(str.split, subjects):
+        for start in range(len(parts) - 1, max(len(parts) - MAX_WORDS, 0) - 1, -1):
+            if not _is_plain_word(parts[start]) or (parts[start].lower() in idle and not parts[start].isupper()):
                 break
-            yield " ".join(words[start:])
+            if not (start and parts[start - 1].istitle() and parts[start].istitle()):
+                yield " ".join(parts[start:])
+
+
+def _full_words(text: str, idle: frozenset[str]) -> list[str]:
+    return [word for word in _WORD.findall(text) if _is_full(word, idle)] or [text]
+
+
+def _is_full(word: str, idle: frozenset[str]) -> bool:
+    return len(word) > 2 and _is_plain_word(word) and word.lower() not in idle
 
 
 def _runs(text: str, idle: frozenset[str]) -> Iterator[str]:
     for clause in _CLAUSE_END.split(text):
-        words = list(_WORD.finditer(clause))
-        full = [len(word[0]) > 2 and _is_plain_word(word[0]) and word[0].lower() not in idle for word in words]
+        found = list(_WORD.finditer(clause))
+        full = [_is_full(word[0], idle) for word in found]
         for start in (place for place, is_full in enumerate(full) if is_full):
-            for end in range(start, min(start + MAX_WORDS, len(words))):
+            for end in range(start, min(start + MAX_WORDS + 1, len(found))):
                 # Only a short word, such as a preposition, may stand between two others.
-                if full[end] and all(full[inner] or len(words[inner][0]) < 4 for inner in range(start, end)):
-                    yield clause[words[start].start() : words[end].end()]
+                if not full[end] and len(found[end][0]) > 4:
+                    break
+                if full[end]:
+                    yield clause[found[start].start() : found[end].end()]
     for run in _UNSPACED_RUN.findall(text[:120]):
         for length in UNSPACED_LENGTHS:
             for start in range(len(run) - length + 1):

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 
 from memsync_pipeline.text.embedders import Vectors, embed, unit_rows, word_weights
+from memsync_pipeline.text.stopwords import function_words
 
 Indices = NDArray[np.int64]
 
@@ -101,9 +102,13 @@ class Space:
         return Points(unit_rows(raw.meaning - self.centre), _unit_rows(wording))
 
 
-def read(texts: Sequence[str], embedder: str) -> Points:
-    """Cleaned texts as raw points, to be placed in a `Space`."""
-    return Points(embed(texts, embedder), _hashed_wording(texts))
+def read(texts: Sequence[str], embedder: str, language: str = "en") -> Points:
+    """Cleaned texts as raw points, to be placed in a `Space`. `language` is the tenant's main one."""
+    wording = _hashed_wording(texts)
+    if language not in ("en", "zh", "ja", "th") and (idle := function_words(language)):
+        # The embedders have learned to pass over English function words only. Others make all long texts alike.
+        texts = [" ".join(word for word in _words(text) if word not in idle) or text for text in texts]
+    return Points(embed(texts, embedder), wording)
 
 
 def _unit_rows(matrix: csr_array) -> csr_array:
@@ -138,7 +143,5 @@ def _hashed_wording(texts: Sequence[str]) -> csr_array:
 
     cells, first, counts = np.unique(rows * FEATURES + columns, return_index=True, return_counts=True)
     starts = np.searchsorted(cells, np.arange(len(texts) + 1) * FEATURES)
-    return csr_array(
-        ((weights[first] * np.minimum(counts, MAX_REPEATS)).astype(np.float32), cells % FEATURES, starts),
-        (len(texts), FEATURES),
-    )
+    values = (weights[first] * np.minimum(counts, MAX_REPEATS)).astype(np.float32)
+    return csr_array((values, cells % FEATURES, starts), (len(texts), FEATURES))

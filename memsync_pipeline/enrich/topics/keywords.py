@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from memsync_pipeline.enrich.topics.features import Indices
 from memsync_pipeline.enrich.topics.grouping import labels_of, members
 from memsync_pipeline.text.embedders import embed, word_weights
-from memsync_pipeline.text.language import language_of
 from memsync_pipeline.text.stopwords import function_words
 from memsync_pipeline.text.subjects import vocabulary
 from memsync_pipeline.text.tokens import singular, words
@@ -24,9 +23,8 @@ MOST = 0.6
 PLAINLY = 0.3
 
 
-def by_keywords(texts: Sequence[str], groups: list[Indices]) -> list[Indices]:
+def by_keywords(texts: Sequence[str], language: str, groups: list[Indices]) -> list[Indices]:
     """`groups` with those joined, or in another language redrawn, that one word runs through."""
-    language = language_of(" ".join(texts))
     holders = _holders(texts, language)
     labels = labels_of(groups)
     free = set(range(len(texts)))

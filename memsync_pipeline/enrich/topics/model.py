@@ -51,6 +51,7 @@ class Progress:
 @dataclass(slots=True)
 class Topics:
     embedder: str
+    language: str
     space: Space
     templates: frozenset[int]
     centroids: Points
@@ -63,7 +64,7 @@ class Topics:
 
     def points(self, memories: Sequence[TopicText]) -> Points:
         texts = without_templates([memory.text for memory in memories], self.templates)
-        return self.space.place(read(texts, self.embedder))
+        return self.space.place(read(texts, self.embedder, self.language))
 
     def fits(self, points: Points) -> Vectors:
         """Each point's similarity to each centroid, and in a last column what it takes to join any."""
@@ -92,6 +93,7 @@ def dump(progress: Progress, topics: Topics | None) -> bytes:
     if topics is not None:
         wording = topics.centroids.wording
         arrays |= {
+            "language": np.frombuffer(topics.language.encode(), np.uint8),
             "centre": topics.space.centre,
             "common_features": topics.space.common_features,
             "rarities": topics.space.rarities,
@@ -121,6 +123,7 @@ def load(model: bytes, embedder: str) -> tuple[Progress, Topics | None]:
         wording.check_format()
         return progress, Topics(
             embedder,
+            arrays["language"].tobytes().decode(),
             Space(arrays["centre"], arrays["common_features"], arrays["rarities"]),
             frozenset(arrays["templates"].tolist()),
             Points(arrays["meaning"], wording),

@@ -10,6 +10,7 @@ from memsync_pipeline.enrich.topics.keywords import by_keywords
 from memsync_pipeline.enrich.topics.model import MAX_TOPICS, NEW, OTHER, Progress, Topics, TopicText, clusters_of
 from memsync_pipeline.enrich.topics.templates import find_templates, without_templates
 from memsync_pipeline.text.embedders import Vectors
+from memsync_pipeline.text.language import language_of
 
 TINY_TENANT = 60
 """Up to this size every write regroups, freely: it takes milliseconds, and early guesses are poor."""
@@ -26,11 +27,11 @@ def regroup(
 ) -> tuple[Topics, Indices]:
     """The topics, and each memory's cluster."""
     current = clusters_of(memories)
-    templates, space, points = _learn_space(memories, progress, embedder)
+    templates, language, space, points = _learn_space(memories, progress, embedder)
     groups = find_groups(points, REGROUPING_SAMPLE)[:REGROUPED_TOPICS]
     is_tiny = freely and len(memories) < TINY_TENANT
     if is_tiny:
-        groups = by_keywords(without_templates([memory.text for memory in memories], templates), groups)
+        groups = by_keywords(without_templates([memory.text for memory in memories], templates), language, groups)
     else:
         groups = members(points.similarity(points.centroids(groups)).argmax(axis=1))
     centroids = points.centroids(groups)
@@ -40,7 +41,7 @@ def regroup(
     numbers = inherited(labels, len(centroids), np.maximum(current, 0), np.ones(len(current)))
     numbers[numbers == 0] = progress.fresh_numbers(int((numbers == 0).sum()))
     used, usual_fit = np.full(len(numbers), progress.seen), float(np.median(similarity.max(axis=1)))
-    topics = Topics(embedder, space, templates, centroids, numbers, used, usual_fit)
+    topics = Topics(embedder, language, space, templates, centroids, numbers, used, usual_fit)
     if is_tiny:
         return topics, np.where(points.has_words(), numbers[labels], OTHER)
     fits = topics.fits(points)
@@ -53,25 +54,26 @@ def relearn(memories: Sequence[TopicText], progress: Progress, embedder: str) ->
     known = np.flatnonzero(current > OTHER)
     if not len(known):
         return regroup(memories, progress, embedder, freely=True)
-    templates, space, points = _learn_space(memories, progress, embedder)
+    templates, language, space, points = _learn_space(memories, progress, embedder)
     groups = sorted((known[rows] for rows in members(current[known])), key=len, reverse=True)[:MAX_TOPICS]
     centroids, numbers = points.centroids(groups), current[[rows[0] for rows in groups]]
     used, usual_fit = np.full(len(numbers), progress.seen), float(np.median(points.similarity(centroids).max(axis=1)))
-    topics = Topics(embedder, space, templates, centroids, numbers, used, usual_fit)
+    topics = Topics(embedder, language, space, templates, centroids, numbers, used, usual_fit)
     return topics, np.where(current == NEW, topics.columns[topics.fits(points).argmax(axis=1)], current)
 
 
 def _learn_space(
     memories: Sequence[TopicText], progress: Progress, embedder: str
-) -> tuple[frozenset[int], Space, Points]:
+) -> tuple[frozenset[int], str, Space, Points]:
     progress.seen_at_regrouping = progress.seen_at_discovery = progress.seen
     progress.misfits = 0
     texts = [memory.text for memory in memories]
     templates = find_templates([memory.user_id for memory in memories], texts)
     texts = without_templates(texts, templates)
-    raw = read(texts, embedder)
+    language = language_of(" ".join(text[:50] for text in texts[:: len(texts) // 40 + 1]))
+    raw = read(texts, embedder, language)
     space = Space.of(raw, texts)
-    return templates, space, space.place(raw)
+    return templates, language, space, space.place(raw)
 
 
 def _move_sparingly(fits: Vectors, columns: Indices, current: Indices) -> Indices:

@@ -86,11 +86,9 @@ def _is_opener(openings: list[re.Match[str]], written: int) -> bool:
     if len(openings) < max(3, OPENER_SHARE * written):
         return False
     # Unless the reader takes it for the subject, as in "Tomato plants need water".
-    some = openings[:5]
-    readings = first_pass().read([opening.string[:200] for opening in some])
-    return 2 * sum(
-        any(start <= o.start(1) for start, _ in r.subjects) for o, r in zip(some, readings, strict=True)
-    ) <= len(some)
+    readings = first_pass().read([opening.string[:200] for opening in openings[:5]])
+    marked = [any(start <= o.start(1) for start, _ in r.subjects) for o, r in zip(openings, readings, strict=False)]
+    return 2 * sum(marked) <= len(marked)
 
 
 def _name_hash(word: str) -> int:

@@ -8,13 +8,13 @@ from memsync_pipeline.text.embedders import Vectors, unit_rows
 from memsync_pipeline.text.subjects import vocabulary
 
 MAX_THEMES = 12
-COVERAGE = 0.92
+COVERAGE = 0.87
 """Topics are joined until the largest themes hold this share of the memories, and after that only if `RELATED`."""
 RELATED, UNRELATED = 0.35, 0.1
 MAX_SHARE = 0.3
 MIN_THEMES = 6
 MIN_SHARE, MIN_MEMORIES = 0.01, 4
-SIZE_PENALTY = 0.05
+SIZE_PENALTY = 0.12
 """Of two pairs that are equally alike, the smaller is joined first."""
 LOYALTY = 0.3
 """The similarity that two topics gain by being in one theme already, so that themes hold as data arrives."""

@@ -17,9 +17,9 @@ its largest topics.
 
 Reply with JSON only: {"themes": [{"memory_ids": [...], "title": "...", "text": "...", "confidence": "high"}], \
 "risks": [], "skepticism_points": [], "summary": ""}. Give one entry for each theme, citing memories of that theme \
-only, with one short sentence as its text. A title is a noun phrase of one to five words, true of most of the theme and \
-unlike the other titles. It is never a person's name, a quotation or a list. Keep a working title that is good. Write in \
-the language of the memories."""
+only, with one short sentence as its text. A title is a noun phrase of one to five words, true of most of the theme \
+and unlike the other titles. It is never a person's name, a quotation or a list. Keep a working title that is good. \
+Write in the language of the memories."""
 
 
 def examples(evidence: Evidence) -> dict[int, list[Memory]]:
