@@ -99,7 +99,9 @@ def _form(title: str, weight: float) -> float:
     """How well it would read on a slide."""
     parts = title.split()
     is_name = all(part.istitle() for part in parts)
-    is_code = any("_" in part or "." in part for part in parts) or (len(title) > 14 and len(parts) == 1 and not title.islower())
+    is_code = any("_" in part or "." in part for part in parts) or (
+        len(title) > 14 and len(parts) == 1 and not title.islower()
+    )
     vagueness = max(PLAIN_WORD - weight, 0) if len(parts) == 1 and title.islower() else 0
     return LENGTH_BONUS["en"][len(parts) - 1] - 0.3 * is_name - 0.25 * is_code - 0.12 * vagueness
 
@@ -114,7 +116,9 @@ def _other_phrases(own: Group, others: Group, language: str) -> list[Candidate]:
         covers = said @ (telling**2 / (telling**2).sum())
         length = min(len(phrase.key[0]) // 2, 2) if is_unspaced(phrase.key) else len(phrase.key)
         whole = len(phrase.texts) / len(own.texts)
-        bonus = LENGTH_BONUS["other"][min(length, 3) - 1] * min(whole / 0.2, 1) * (0.4 if is_unspaced(phrase.key) else 1)
+        bonus = (
+            LENGTH_BONUS["other"][min(length, 3) - 1] * min(whole / 0.2, 1) * (0.4 if is_unspaced(phrase.key) else 1)
+        )
         score = covers.mean() + 0.3 * whole - 2 * CONTRAST * elsewhere.min() + bonus
         found.append(_written(in_prose(phrase, own.texts), score, covers, phrase, own))
     return found

@@ -82,7 +82,9 @@ def find_phrases(texts: Sequence[Text], language: str = "en") -> list[Phrase]:
 
 def in_prose(phrase: Phrase, texts: Sequence[Text]) -> str:
     """Its commonest form, as it would stand inside a sentence."""
-    form = max(phrase.forms, key=lambda form: (phrase.forms[form] * (1 + form.islower()) * (1 + form.endswith("s")), form))
+    form = max(
+        phrase.forms, key=lambda form: (phrase.forms[form] * (1 + form.islower()) * (1 + form.endswith("s")), form)
+    )
     first, _, rest = form.partition(" ")
     if form.isupper() and len(form) > 5:
         return form.lower()
