@@ -19,7 +19,10 @@ def risk_points(survey: Survey, _groups: list[Group]) -> Iterator[Point]:
     for risk in sample.evidence.risks:
         cited = [memory for key in risk.memory_ids if (memory := sample.by_id.get(key)) and "risk" in memory.analysis]
         if cited:
-            yield _point(sample, risk, cited)
+            # Too few who may leave would be singled out by their count.
+            yield _point(
+                sample, risk if risk.leaving_users >= sample.min_users else risk._replace(leaving_users=0), cited
+            )
 
 
 def risk_details(risk: Risk) -> dict[str, object]:
