@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from memsync_pipeline.model import times
+from memsync_pipeline.model.days import Days
 from memsync_pipeline.model.evidence import ALL_TOPICS, MEMORIES, RECALLS, RISKS, Series, Total
 from memsync_pipeline.model.themes import Theme
-from memsync_pipeline.sample.dates import Days
 from memsync_pipeline.store import Db
 from memsync_pipeline.store.scopes import ScopeState
 
