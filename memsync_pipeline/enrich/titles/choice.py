@@ -61,11 +61,11 @@ class Group:
         return np.array(found, np.float32).reshape(len(self.texts), len(stems))
 
 
-def candidates(own: Group, others: Group, language: str) -> list[Candidate]:
+def candidates(own: Group, others: Group, language: str, *, is_theme: bool) -> list[Candidate]:
     """Best first. `others` are memories of the same scope that are not in the group."""
     if own.is_english:
         centre = unit_rows(own.vectors.mean(axis=0, keepdims=True) - 0.5 * _mean(others.vectors))[0]
-        found = _english_phrases(own, others, centre) + _general_names(own, others, centre)
+        found = _english_phrases(own, others, centre) + _general_names(own, others, centre, is_theme)
     else:
         found = _other_phrases(own, others, language)
     return sorted(found, key=lambda candidate: (-round(candidate.score, 4), candidate.title))
@@ -129,7 +129,7 @@ def _written(title: str, score: float, covers: Vectors, phrase: Phrase, own: Gro
     return Candidate(title, float(score), float(covers.mean()), len(users), covers)
 
 
-def _general_names(own: Group, others: Group, centre: Vectors) -> list[Candidate]:
+def _general_names(own: Group, others: Group, centre: Vectors, with_areas: bool) -> list[Candidate]:
     known, names = vocabulary(), _names()
     nearness = (known.vectors @ centre + names.vectors @ centre) / 2
     best = np.argsort(-nearness, kind="stable")[:MAX_CANDIDATES].tolist()
@@ -139,18 +139,18 @@ def _general_names(own: Group, others: Group, centre: Vectors) -> list[Candidate
         for group in (own, others)
     )
     scores = covers.mean(axis=0) - CONTRAST * _mean(elsewhere) + MEANING * nearness[best] + GENERAL_BONUS
-    uses = _uses(own)
+    uses, said = _uses(own), own.says(keys).mean(axis=0)
     found, areas = [], set()
     for column, name in enumerate(best):
         # One shared word proves nothing: an ORM's "relationship" is not a romantic one.
-        breadth = sum(uses.get(word, 0) >= 0.08 for word in glosses[column])
+        breadth = sum(uses.get(word, 0) >= 0.1 for word in glosses[column])
         claimed = np.array([uses.get(word, 0) for word in names.stems[name]])
-        if breadth >= 2 or claimed.min() >= MIN_SAID:
+        if breadth >= 2 or said[column] >= MIN_SAID:
             # And each word of a name makes a claim: not all baggage is lost.
             support = np.maximum(claimed / 0.3, names.word_vectors[name] @ centre / 0.3).clip(0, 1).min()
             found.append(_general(known.names[name], scores[column] + 0.5 * (support - 1), covers[:, column], own))
             areas.add(known.area_of[name])
-    for area in sorted(areas):
+    for area in sorted(areas) if with_areas else ():
         members = np.flatnonzero(known.area_of == area)
         inside, outside = (_in_area(group, members, names.area_glosses[area]) for group in (own, others))
         if len({*own.to_names.argmax(axis=1).tolist()} & {*members.tolist()}) > 1:

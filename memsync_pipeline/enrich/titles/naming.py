@@ -15,7 +15,7 @@ READ_LENGTH = 600
 SURELY_ENGLISH = 6
 BACKGROUND = 60
 TYPICAL = 5
-MIN_FIT, MIN_THEME_FIT = 0.4, 0.2
+MIN_FIT, MIN_THEME_FIT = 0.4, 0.1
 """A theme is too large to leave without a title, and its topics stand beside it to say the rest."""
 MIN_SCORE, SECOND_BEST = 0.55, 0.45
 LOYALTY = 0.4
@@ -55,7 +55,7 @@ class Namer:
         own = self._group(members)
         used = {frozenset(key_of(title)) for title in taken}
         least_writers = self._shared_by if self._guarded and not own.is_english else 0
-        ranked = self._candidates(members)
+        ranked = self._candidates(members, is_theme)
         free = [
             candidate
             for candidate in ranked
@@ -63,7 +63,7 @@ class Namer:
         ]
         least = MIN_THEME_FIT if is_theme else MIN_FIT
         true = [c for c in free if c.fit >= (0.75 * least if c.title == earlier else least)]
-        if true and not is_theme:
+        if not is_theme:
             # Where another group has taken the one good title, the next best is mostly wrong.
             true = [c for c in true if c.score >= max(MIN_SCORE, ranked[0].score - SECOND_BEST) or c.title == earlier]
         if not true:
@@ -75,10 +75,10 @@ class Namer:
     def labelled(self, members: Sequence[Memory], label: str) -> Name:
         return Name(label, 0, "", 1.0, _typical(members, self._group(members), None)) if members else UNNAMED
 
-    def _candidates(self, members: Sequence[Memory]) -> list[Candidate]:
+    def _candidates(self, members: Sequence[Memory], is_theme: bool) -> list[Candidate]:
         topics = {memory.topic_id for memory in members}
         others = [memory for memory in self._sample if memory.topic_id not in topics]
-        return candidates(self._group(members), self._group(others), self._language(members))
+        return candidates(self._group(members), self._group(others), self._language(members), is_theme=is_theme)
 
     def _language(self, members: Sequence[Memory]) -> str:
         unread = " ".join(memory.text[:200] for memory in members if not memory.assessed)

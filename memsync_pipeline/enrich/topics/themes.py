@@ -8,13 +8,14 @@ from memsync_pipeline.text.embedders import Vectors, unit_rows
 from memsync_pipeline.text.subjects import vocabulary
 
 MAX_THEMES = 12
-COVERAGE = 0.87
+COVERAGE = 0.84
 """Topics are joined until the largest themes hold this share of the memories, and after that only if `RELATED`."""
-RELATED, UNRELATED = 0.35, 0.1
+RELATED, AKIN, UNRELATED = 0.35, 0.05, 0.1
+MAX_GUESTS = 0.35
 MAX_SHARE = 0.3
 MIN_THEMES = 6
 MIN_SHARE, MIN_MEMORIES = 0.01, 4
-SIZE_PENALTY = 0.12
+SIZE_PENALTY = 0.05
 """Of two pairs that are equally alike, the smaller is joined first."""
 LOYALTY = 0.3
 """The similarity that two topics gain by being in one theme already, so that themes hold as data arrives."""
@@ -59,14 +60,25 @@ def group_topics(similarity: Vectors, sizes: Indices, current: Indices, total: i
     largest = [group for group in np.argsort(-standing, kind="stable")[:room] if standing[group] >= least]
     ranks = np.full(len(sizes), -1)
     ranks[largest] = np.arange(len(largest))
+    # What is left joins its nearest theme, as long as that stays mostly what its title will say.
+    cosines, room_left = _cosines(products), np.minimum(MAX_GUESTS * counts, MAX_SHARE * total - counts)
+    for group in np.argsort(-counts, kind="stable") if largest else ():
+        host = largest[cosines[group, largest].argmax()]
+        if ranks[group] < 0 and cosines[group, host] >= AKIN and 0 < counts[group] <= room_left[host]:
+            ranks[group] = ranks[host]
+            room_left[host] -= counts[group]
     return ranks[groups]
+
+
+def _cosines(products: NDArray[np.float64]) -> NDArray[np.float64]:
+    lengths = np.sqrt(np.maximum(products.diagonal(), 1e-9))
+    return products / np.outer(lengths, lengths)
 
 
 def _best_pair(
     products: NDArray[np.float64], counts: NDArray[np.float64], most: float, least_similarity: float
 ) -> tuple[int, int] | None:
-    lengths = np.sqrt(np.maximum(products.diagonal(), 1e-9))
-    cosines = products / np.outer(lengths, lengths)
+    cosines = _cosines(products)
     together, apart = np.add.outer(counts, counts), np.outer(counts, counts)
     allowed = np.triu((apart > 0) & (together <= most) & (cosines >= least_similarity), 1)
     if not allowed.any():
