@@ -22,8 +22,49 @@ def test_a_title_is_a_phrase_and_never_the_owners_name(scenario):
 
     snapshot = scenario.snapshot()
 
-    assert titles(snapshot) == ["Pottery classes", "Camping trip"]
-    assert snapshot["summary"].startswith("Melanie's memories (1 Mar to 7 Mar 2025) are mostly about pottery classes")
+    assert [title.split()[0] for title in titles(snapshot)] == ["Pottery", "Camping"]
+    assert snapshot["summary"].startswith("The 7 memories (1 Mar to 7 Mar 2025) are mostly about pottery")
+
+
+def test_a_word_that_opens_every_memory_may_be_their_subject(scenario):
+    told = ("need feeding", "were moved indoors", "have greenfly", "are in bud", "were cut back", "like the shade")
+    scenario.notes(*(f"Lemon trees {rest}" for rest in told))
+
+    assert titles(scenario.snapshot()) == ["Lemon trees"]
+
+
+def test_words_with_one_stem_are_different_subjects(scenario):
+    scenario.notes(*(f"Has {kind} parking permit" for kind in ("a resident's", "lost the", "renewed the", "a work")))
+    scenario.notes(*(f"Walks in the national park {when}" for when in ("on Sundays", "in autumn", "with her dog")))
+
+    first, second = titles(scenario.snapshot())
+
+    assert first.startswith("Parking")
+    assert "parking" not in second.lower()
+
+
+def test_sixteen_chinese_memories_on_two_subjects_give_two_themes(scenario):
+    swimming = "每周游泳两次|在学蝶式游泳|办了游泳卡|喜欢早上游泳|游泳后很饿|和女儿去游泳|买了游泳镜|想参加游泳比赛"
+    rent = "的房租涨了|每月一号交房租|觉得房租太贵|和室友分房租|忘了交房租|喜欢用手机交房租|想谈低房租|的房租含水费"
+    scenario.notes(*(f"用户{text}" for text in f"{swimming}|{rent}".split("|")))
+
+    assert sorted(titles(scenario.snapshot())) == ["房租", "游泳"]
+
+
+def test_a_users_title_never_has_another_users_words(scenario):
+    scenario.notes(*(f"The Zorblatt kiln {fault}" for fault in ("is slow", "is new", "is hot", "is big")), user="u2")
+    scenario.notes("The kiln is warm", "The kiln is full")
+
+    assert "zorblatt" not in str(scenario.snapshot()).lower()
+
+
+def test_a_subject_that_every_user_touched_once_does_not_lead(scenario):
+    for number in range(12):
+        scenario.note(f"Chose the start page {number}", user=f"u{number}", topic="Setup")
+    for number in range(30):
+        scenario.note(f"Reviewed invoice {number}", user=f"u{number % 3}", topic="Billing")
+
+    assert titles(scenario.snapshot(None)) == ["Billing", "Setup"]
 
 
 def test_a_given_topic_label_is_the_title(scenario):
@@ -84,6 +125,7 @@ def test_counts_cover_the_whole_scope_and_not_the_sample(scenario):
 
 def test_boilerplate_is_neither_a_theme_nor_cited(scenario):
     wanted = scenario.notes(*CAMPING)
+    scenario.notes("Nothing worth saving here", "No details to keep from this chat", "Nothing new to note")
     scenario.notes("Thank you very much.", "Thanks, and good morning everyone.", "Thank you for joining us today.")
 
     snapshot = scenario.snapshot()

@@ -5,7 +5,8 @@ import pytest
 
 from memsync_pipeline.model.evidence import ALL_TOPICS, Evidence, Series
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.synthesis.trends.detection import find_trends, why_no_trends
+from memsync_pipeline.model.themes import Theme
+from memsync_pipeline.synthesis.trends.detection import find_trends, find_worsening, why_no_trends
 
 NEW_YEAR_2025 = 20089
 
@@ -90,3 +91,13 @@ def test_trends_that_cannot_be_assessed_say_why(rows, reason):
 def test_steady_topics_are_assessed_and_have_no_trend():
     assert why_no_trends(evidence_of(background(60))) is None
     assert directions(background(60)) == {}
+
+
+@pytest.mark.parametrize(("later", "least", "most"), [(0.5, 18, 20), (0.15, 0, 1), (0.03, 0, 0)])
+def test_a_theme_is_reported_when_its_share_of_problems_rises_and_only_then(later, least, most):
+    draw, found = np.random.default_rng(0), 0
+    for _ in range(20):
+        series = evidence_of(random_rows(draw, 60, 8, 0.15, later, 45)).series
+        own = {("memories", 9): series["memories", ALL_TOPICS], ("risk", 9): series["memories", 1]}
+        found += len(find_worsening(Evidence(Scope("acme"), None, [], {}, own, themes=[Theme(9, 480, 5)])))
+    assert least <= found <= most

@@ -1,0 +1,102 @@
+"""A tenant that is large and varied enough for two levels."""
+
+import json
+import random
+
+import pytest
+from typer.testing import CliRunner
+
+from memsync_pipeline import Engine
+from memsync_pipeline.interfaces.cli import build_app
+
+SUBJECTS = """baggage suitcase luggage carousel|boarding gate queue pass|hotel reception pillow minibar
+passport visa customs border|mortgage escrow refinance lender|overdraft fee statement branch
+pension retirement annuity savings|invoice receipt billing vat|tomato seedling compost greenhouse
+puppy leash kennel terrier|sourdough flour yeast oven|espresso latte beans grinder
+postgres replica schema index|docker container kubernetes pod|password login authenticator token
+guitar chord amplifier strings""".replace("\n", "|").split("|")
+
+
+def rows(start, count, tenant="acme"):
+    draw = random.Random(start)
+    for number in range(start, start + count):
+        words = draw.sample(SUBJECTS[number % len(SUBJECTS)].split(), 3)
+        yield {
+            "tenant_id": tenant,
+            "user_id": f"u{draw.randrange(7)}",
+            "id": f"m{number}",
+            "text": "@support the {} and the {} with the {} https://t.co/x{}".format(*words, number),
+            "created_at": f"2025-03-{1 + draw.randrange(20):02}T09:00:00Z",
+        }
+
+
+def memsync(*arguments):
+    result = CliRunner().invoke(build_app(), [*arguments, "--json"], catch_exceptions=False)
+    return json.loads(result.stdout)
+
+
+@pytest.fixture
+def tenant(home, monkeypatch):
+    monkeypatch.setenv("MEMSYNC_READER", "false")
+    with Engine() as engine:
+        engine.ingest(rows(0, 240))
+        engine.refresh()
+        yield engine
+
+
+def test_the_list_the_views_and_the_snapshot_count_the_same_themes(tenant, store):
+    with store.write() as db:
+        db.run("DELETE FROM memories WHERE user_id = 'u0' AND memory_id % 3 > 0")
+    tenant.ingest(row | {"user_id": "newcomer"} for row in rows(240, 3))
+    tenant.refresh()
+
+    listed = memsync("themes", "list", "--tenant", "acme")
+
+    counts = {theme["id"]: (theme["title"], theme["memory_count"], theme["user_count"]) for theme in listed}
+    joined = """SELECT theme_id, title, count(*) FILTER (copies > 0), count(DISTINCT user_id)
+                FROM memories JOIN themes USING (theme_id) GROUP BY ALL"""
+    assert {row[0]: row[1:] for row in tenant.sql(joined).iter_rows()} == counts
+    snapshot = tenant.snapshot("acme")
+    assert 6 <= len(snapshot["themes"]) <= 12
+    assert any(theme["children"] for theme in snapshot["themes"])
+    for theme in snapshot["themes"]:
+        assert counts[theme["theme_id"]] == (theme["title"], theme["memory_count"], theme["user_count"])
+    assert sum(theme["memory_count"] for theme in listed) == snapshot["memory_count"]
+    titles = [each["title"] for theme in listed for each in (theme, *theme["children"])]
+    assert len(set(titles)) == len(titles)
+    assert not [title for title in titles if "support" in title.lower() or "t.co" in title.lower()]
+
+
+def test_ids_and_titles_hold_through_new_data_a_rebuild_and_enriching_again(tenant):
+    def titles():
+        return {(theme["theme_id"], theme["title"]) for theme in tenant.snapshot("acme")["themes"]}
+
+    before = titles()
+
+    tenant.ingest(rows(240, 48))
+    tenant.refresh()
+    grown = titles()
+    tenant.refresh(full=True)
+    assert titles() == grown
+    memsync("reenrich")
+
+    assert len(before - grown) <= 1
+    assert len(grown - titles()) <= 1
+
+
+def test_a_day_on_which_many_users_raise_one_subject_is_a_spike_and_one_users_flood_is_not(tenant):
+    def burst(subject, day, users):
+        words = SUBJECTS[subject].split()
+        return [
+            {"tenant_id": "acme", "user_id": f"new{n % users}", "text": f"{' '.join(words)} {n}", "created_at": day}
+            for n in range(15)
+        ]
+
+    assert not tenant.snapshot("acme")["trends"]
+    tenant.ingest(burst(0, "2025-03-18T10:00:00Z", 15) + burst(13, "2025-03-12T10:00:00Z", 1))
+
+    snapshot = tenant.snapshot("acme")
+
+    [spike] = [trend for trend in snapshot["trends"] if trend["category"] == "spike"]
+    assert spike["current_window"]["start"] == spike["current_window"]["end"] == "2025-03-18"
+    assert "jumped on 18 Mar 2025" in snapshot["summary"]
