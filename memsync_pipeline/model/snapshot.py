@@ -156,3 +156,5 @@ class Snapshot(SnapshotContent):
     version: int
     watermark: int
     computed_at: str
+    slice: NotRequired[dict[str, Any]]
+    """Only in a slice's snapshot: its `where`, `from` and `to`."""

@@ -144,7 +144,7 @@ class ModelUsage(ScopeColumns):
     dropped_insights: int = column("Insights dropped because their sources did not bear them out.", ge=0)
 
 
-class StoredMemories(pa.DataFrameModel):
+class MemoryColumns(pa.DataFrameModel):
     tenant_id: str = column("The tenant.")
     user_id: str = column("The user.")
     memory_id: int = column("Rises with each new memory and is never reused.", ge=1, unique=True)
@@ -168,10 +168,31 @@ class StoredMemories(pa.DataFrameModel):
     created_at: Timestamp = optional("The source's time, not the time of loading.")
 
 
-class Memories(StoredMemories):
+class StoredMemories(MemoryColumns):
+    passing: bool = column("Its risk ends by itself.")
+    first_pass: bool = column("Only the first pass has read it.")
+    repeat_key: int = optional("Equal for a user's equal texts, so that a slice can count them once; else null.")
+
+
+class Memories(MemoryColumns):
     """One row per live memory, without its text."""
 
     theme_id: int = optional("Its theme in `themes`. Null for a new topic, until its tenant is refreshed.")
+
+
+class UserHealth(pa.DataFrameModel):
+    """One row per user with a live memory. Private memories count toward no risk here."""
+
+    tenant_id: str = column("The tenant.")
+    user_id: str = column("The user.")
+    severity: float = column("0 to 1: the open risks' severity, recency, repetition and `leaving`.", ge=0, le=1)
+    open_risks: int = column("Distinct open problems.", ge=0)
+    leaving: bool = column("One of them speaks of cancelling, switching or quitting.")
+    last_seen: Timestamp = optional("The user's newest dated memory.")
+    memory_count: int = column("Live memories; equal texts count once.", ge=0)
+    unassessed_count: int = column("Those that are not in English, and so were not read for risks.", ge=0)
+    risk_ids: IdList = column("The three weightiest open risks, first to last.")
+    memory_ids: IdList = column("The most telling memory of each of those.")
 
 
 class ThemeTopics(ScopeColumns):

@@ -43,7 +43,7 @@ def unquotable(db: Db, scope: Scope, memory_ids: Collection[int], settings: Sett
 def safe_evidence(evidence: Evidence, settings: Settings) -> Evidence:
     """The evidence with its secrets masked and, for a tenant of several users, without anyone's private life.
 
-    The totals still count what is taken out.
+    The totals still count what is taken out. A slice may hold one user of many, so it comes with `is_guarded` set.
     """
     for memory in evidence.memories:
         memory.text, memory.content_type = mask(memory.text), mask(memory.content_type)
@@ -52,7 +52,7 @@ def safe_evidence(evidence: Evidence, settings: Settings) -> Evidence:
         )
     evidence.topic_labels = {topic_id: mask(label) for topic_id, label in evidence.topic_labels.items()}
     whole = evidence.totals.get((MEMORIES, ALL_TOPICS))
-    if whole is None or not _guards(whole.users, settings):
+    if not (evidence.is_guarded or (whole and _guards(whole.users, settings))):
         return evidence
 
     public = [memory for memory in evidence.memories if "private" not in memory.signals]

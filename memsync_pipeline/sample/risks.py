@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Collection, Sequence
 from datetime import date, datetime
+from functools import partial
 from typing import NamedTuple
 
 import orjson
@@ -14,7 +15,7 @@ from memsync_pipeline.enrich.rows import PASSING
 from memsync_pipeline.model import times
 from memsync_pipeline.model.analysis import RiskMark
 from memsync_pipeline.model.evidence import GRAVE, Risk, Total
-from memsync_pipeline.store import Db
+from memsync_pipeline.store import Db, Row
 from memsync_pipeline.store.scopes import ScopeState
 
 CANDIDATES = 40
@@ -23,6 +24,12 @@ MEMBERS = 24
 """A risk's title and quotes are chosen among this many of its newest memories, and its gravest."""
 CITED = 4
 LATEST_CHANGES = 5
+
+_MEMBERS = """SELECT f.memory_id, f.scope_id, f.created_at, f.severity, f.risk_kind, f.analysis, p.text, p.vector,
+                     f.text_hash, f.copies, f.replaced_by
+              FROM facts f CROSS JOIN passages p
+              WHERE f.risk_id = :risk AND f.risk_state = 'open'
+                AND p.memory_id = f.memory_id AND p.scope_id = f.scope_id"""
 
 
 class _Member(NamedTuple):
@@ -51,12 +58,7 @@ def open_risks(
         query = f"SELECT {', '.join(RiskTotal._fields)} {listed} {rest}"
         return list(map(RiskTotal._make, db.all(query, **params, **more)))
 
-    def priority(total: RiskTotal) -> float:
-        """A risk that nobody has mentioned for years trails."""
-        last = times.from_stored(total.last_seen or None)
-        years = max(0, (as_of - last).days) / 365 if as_of and last else 0
-        return total.priority - 0.12 * min(years, 4)
-
+    priority = partial(aged_priority, as_of)
     totals = read(f"ORDER BY priority DESC, risk_id DESC LIMIT {CANDIDATES}")
     count = len(totals) if len(totals) < CANDIDATES else db.value(f"SELECT count(*) {listed}", **params)
     totals = sorted(totals, key=priority, reverse=True)[:LEADING]
@@ -69,6 +71,19 @@ def open_risks(
         if (members := _members(db, state, total, with_private))
     ]
     return sorted(risks, key=lambda risk: -risk.priority), count
+
+
+def aged_priority(as_of: datetime | None, total: RiskTotal) -> float:
+    """A risk that nobody has mentioned for years trails."""
+    last = times.from_stored(total.last_seen or None)
+    years = max(0, (as_of - last).days) / 365 if as_of and last else 0
+    return total.priority - 0.12 * min(years, 4)
+
+
+def risk_among(db: Db, total: RiskTotal, priority: float, memory_ids: Collection[int]) -> Risk | None:
+    """The risk as these few of its memories name it."""
+    members = _distinct(db.all(f"{_MEMBERS} AND f.memory_id IN :ids", risk=total.risk_id, ids=list(memory_ids)))
+    return _risk(total, priority, members) if members else None
 
 
 def _of_each_content_type(db: Db, sampled: Collection[int]) -> list[int]:
@@ -84,11 +99,7 @@ def _of_each_content_type(db: Db, sampled: Collection[int]) -> list[int]:
 
 
 def _members(db: Db, state: ScopeState, total: RiskTotal, with_private: bool) -> list[_Member]:
-    select = f"""SELECT f.memory_id, f.scope_id, f.created_at, f.severity, f.risk_kind, f.analysis, p.text, p.vector,
-                        f.text_hash, f.copies, f.replaced_by
-                 FROM facts f CROSS JOIN passages p
-                 WHERE f.{_owner(state)} = :id AND f.risk_id = :risk AND f.risk_state = 'open'
-                   AND p.memory_id = f.memory_id AND p.scope_id = f.scope_id"""
+    select = f"{_MEMBERS} AND f.{_owner(state)} = :id"
     select += "" if with_private else " AND f.signals NOT LIKE '%private%'"
     orders = [f"f.created_at DESC, f.memory_id DESC LIMIT {MEMBERS}", "f.severity DESC, f.memory_id DESC LIMIT 1"]
     rows = [
@@ -96,6 +107,10 @@ def _members(db: Db, state: ScopeState, total: RiskTotal, with_private: bool) ->
         for order in orders[: 1 + (total.raised > MEMBERS)]
         for row in db.all(f"{select} ORDER BY {order}", id=state.scope_id, risk=total.risk_id)
     ]
+    return _distinct(rows)
+
+
+def _distinct(rows: Sequence[Row]) -> list[_Member]:
     rows = [row for row in rows if row.replaced_by is None] or rows
     # Of a user's equal texts, the one that counts.
     distinct = {

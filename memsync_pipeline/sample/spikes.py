@@ -4,7 +4,7 @@ They are found while the evidence is gathered, because the samples seldom hold a
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date, timedelta
 
 import numpy as np
@@ -30,14 +30,20 @@ MAX_SPIKES = 4
 CITED = 8
 
 Floats = NDArray[np.float64]
+Writers = Callable[[Theme, date], list[int]]
+"""The first memory of each user who wrote about a subject on a day, in id order."""
 
 
 def find_spikes(
-    db: Db, state: ScopeState, themes: Sequence[Theme], series: Mapping[tuple[str, int], Series]
+    db: Db,
+    state: ScopeState,
+    themes: Sequence[Theme],
+    series: Mapping[tuple[str, int], Series],
+    writers: Writers | None = None,
 ) -> list[Spike]:
     """Strongest first. Of a theme and its topics that spike on one day, the one that stands out most."""
     whole = series.get((MEMORIES, ALL_TOPICS))
-    if state.user_id or whole is None:
+    if whole is None or whole.user_days.max() < MIN_USERS:
         return []
     subjects = [each for theme in themes for each in theme.with_children() if (MEMORIES, each.id) in series]
     tests = len(subjects) * np.count_nonzero(whole.days > whole.days[-1] - RECENT_DAYS)
@@ -51,8 +57,10 @@ def find_spikes(
     told: set[int] = set()
     for _, place, subject in sorted(found, key=lambda peak: (-peak[0], peak[1], peak[2].id)):
         if len(spikes) < MAX_SPIKES and told.isdisjoint(subject.topic_ids):
-            users, memory_ids = _writers(db, state, subject, day_date(int(whole.days[place])))
-            if users >= MIN_USERS:
+            day = day_date(int(whole.days[place]))
+            firsts = writers(subject, day) if writers else _writers(db, state, subject, day)
+            if (users := len(firsts)) >= MIN_USERS:
+                memory_ids = firsts[:: users // CITED + 1]
                 spikes.append(_spike(subject, series[MEMORIES, subject.id], whole, place, users, memory_ids))
                 told.update(subject.topic_ids)
     return spikes
@@ -88,9 +96,8 @@ def _by_day(days: NDArray[np.int64], values: NDArray[np.int64], whole: Series) -
     return daily
 
 
-def _writers(db: Db, state: ScopeState, subject: Theme, day: date) -> tuple[int, list[int]]:
-    """How many users wrote about it that day, and a memory each of a few."""
-    firsts = db.column(
+def _writers(db: Db, state: ScopeState, subject: Theme, day: date) -> list[int]:
+    return db.column(
         """SELECT min(memory_id) FROM facts WHERE tenant_scope_id = :id AND topic_id IN :topics
              AND created_at >= :day AND created_at < :next AND copies > 0 GROUP BY +scope_id ORDER BY 1""",
         id=state.scope_id,
@@ -98,7 +105,6 @@ def _writers(db: Db, state: ScopeState, subject: Theme, day: date) -> tuple[int,
         day=day.isoformat(),
         next=(min(day, date.max - timedelta(1)) + timedelta(1)).isoformat(),
     )
-    return len(firsts), firsts[:: len(firsts) // CITED + 1]
 
 
 def _spike(subject: Theme, own: Series, whole: Series, place: int, users: int, memory_ids: list[int]) -> Spike:

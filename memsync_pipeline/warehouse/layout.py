@@ -4,7 +4,7 @@ import json
 import os
 from pathlib import Path
 
-FORMAT = 2
+FORMAT = 3
 """Raise this when a stored table or a view changes; the warehouse is then published again from the store."""
 
 MARKER = "published"

@@ -35,15 +35,20 @@ def run_query(
 ) -> Result:
     """`consume` is called again if a compaction removes the files under it."""
     check_storable("The query", sql)
+    return read_warehouse(store, lambda layout: _run(layout, sql, consume, params))
+
+
+def read_warehouse(store: Store, read: Callable[[Layout], Result]) -> Result:
+    """`read` is called again if a compaction removes the files under it."""
     layout = ensure_warehouse(store)
     try:
         try:
-            return _run(layout, sql, consume, params)
+            return read(layout)
         except duckdb.Error as error:
             if not _FILE_FAULT.search(str(error)):
                 raise
             with store.lock("publish"):
-                return _run(layout, sql, consume, params)
+                return read(layout)
     except duckdb.CatalogException as error:
         names = ", ".join(view.name for view in VIEWS)
         raise InvalidInput(f"{str(error).splitlines()[0]} The views are: {names}.") from None

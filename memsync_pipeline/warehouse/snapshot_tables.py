@@ -6,6 +6,7 @@ from typing import Any
 
 import orjson
 
+from memsync_pipeline.enrich.readers import FIRST_PASS_STAMP
 from memsync_pipeline.enrich.rows import signal_names, text_list
 from memsync_pipeline.model import views as schemas
 from memsync_pipeline.model.scope import Scope
@@ -126,7 +127,9 @@ def _read_memories(db: Db, memory_ids: list[int]) -> Rows:
         f"""SELECT s.tenant_id, s.user_id, f.memory_id, f.source_id, f.uuid, f.topic_id, t.label AS topic,
                   f.content_type, f.importance, f.signals, f.risk_kind, f.copies, {as_text_sql("m.tags", "m.metadata")},
                   f.severity, f.risk_id, f.risk_state, f.resolved_by, f.replaced_by, f.assessed,
-                  nullif(f.created_at, '') AS created_at
+                  nullif(f.created_at, '') AS created_at, f.expires_at IS NOT NULL AS passing,
+                  f.assessed = 1 AND f.reader LIKE '{FIRST_PASS_STAMP}%' AS first_pass,
+                  CASE WHEN f.copies <> 1 THEN f.text_hash % 2147483647 END AS repeat_key
            FROM facts f JOIN scopes s ON s.scope_id = f.scope_id JOIN topics t ON t.topic_id = f.topic_id
            LEFT JOIN memories m ON m.memory_id = f.memory_id AND m.tenant_id = s.tenant_id AND m.user_id = s.user_id
                {also_listed_sql(db, "m.memory_id", "ids")}
@@ -139,7 +142,7 @@ def _read_memories(db: Db, memory_ids: list[int]) -> Rows:
     columns: dict[str, Sequence[Any]] = dict(zip(names, zip(*rows, strict=True), strict=True))
     columns[KEY] = columns["memory_id"]
     columns["signals"] = list(map(signal_names, columns["signals"]))
-    columns["assessed"] = list(map(bool, columns["assessed"]))
+    columns |= {name: list(map(bool, columns[name])) for name in ("assessed", "passing", "first_pass")}
     columns["tags"] = list(map(text_list, columns["tags"]))
     columns["metadata"] = [stored and _json_or_text(stored) for stored in columns["metadata"]]
     return {"memories": columns}

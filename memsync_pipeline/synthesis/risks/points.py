@@ -36,7 +36,7 @@ def risk_details(risk: Risk) -> dict[str, object]:
 
 def _point(sample: Sample, risk: Risk, cited: list[Memory]) -> Point:
     lead, *rest = cited
-    quotes = {memory.memory_id: _quote(memory) for memory in cited}
+    quotes = {memory.memory_id: risk_quote(memory) for memory in cited}
     text = f"{quoted(quotes[lead.memory_id], lead)}."
     for other in rest:
         if essence(quotes[other.memory_id]) != essence(quotes[lead.memory_id]):
@@ -69,7 +69,7 @@ def _point(sample: Sample, risk: Risk, cited: list[Memory]) -> Point:
     )
 
 
-def _quote(memory: Memory) -> str:
+def risk_quote(memory: Memory) -> str:
     mark = memory.analysis["risk"]
     return clause(
         memory.key_points[mark["key_point"]] if "key_point" in mark else memory.text, mark["span"], mark["cue"]

@@ -1,0 +1,68 @@
+"""Answers to a user's own questions, each with every write that was committed before it was asked."""
+
+from memsync_pipeline.errors import InvalidInput
+from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.model.snapshot import Snapshot
+from memsync_pipeline.pipeline.reads import read_snapshot
+from memsync_pipeline.pipeline.refresh import publish
+from memsync_pipeline.store import Store
+from memsync_pipeline.warehouse.slices.comparison import Comparison, compare_by
+from memsync_pipeline.warehouse.slices.filters import Slice, checked_key
+from memsync_pipeline.warehouse.slices.listing import KeyCount, Page, keys_of, page_of
+from memsync_pipeline.warehouse.slices.selection import Selection, answer, risk_id_of
+from memsync_pipeline.warehouse.slices.snapshot import snapshot_of
+from memsync_pipeline.warehouse.user_health import UserHealth, health_sql, with_reasons
+
+
+def _published(store: Store, wanted: Slice) -> Slice:
+    read_snapshot(store, wanted.scope)
+    with store.read() as db:
+        is_behind = db.first("SELECT 1 FROM outbox LIMIT 1")
+    if is_behind:
+        publish(store)
+    return wanted
+
+
+def list_users(
+    store: Store,
+    tenant_id: str,
+    *,
+    at_risk: bool = False,
+    risk: int | str | None = None,
+    limit: int | None = None,
+    offset: int = 0,
+) -> list[UserHealth]:
+    """Gravest first. `at_risk` keeps those with an open risk, and `risk` those who have that one of the tenant's."""
+    if offset < 0 or (limit is not None and limit < 1):
+        raise InvalidInput("Use a limit of 1 or more, and an offset of 0 or more.")
+
+    def ranked(selection: Selection) -> list[UserHealth]:
+        risk_id = "NULL" if risk is None else str(risk_id_of(selection.db, selection.state, risk))
+        health = health_sql(risk_id).format(
+            memories=f"(FROM {selection.source})", snapshots=selection.tables["snapshots"]
+        )
+        condition = f"risk_ids[1] = {risk_id}" if risk is not None else "open_risks > 0" if at_risk else "true"
+        rows = selection.rows(
+            f"""FROM ({health}) WHERE {condition} ORDER BY severity DESC, last_seen DESC, user_id
+                LIMIT {selection.bind(limit and min(limit, 2**40))} OFFSET {selection.bind(min(offset, 2**40))}"""
+        )
+        return with_reasons(selection.db, selection.state, rows.pl().to_dicts())
+
+    return answer(store, _published(store, Slice(Scope(tenant_id))), ranked)
+
+
+def slice_snapshot(store: Store, wanted: Slice) -> Snapshot:
+    return answer(store, _published(store, wanted), snapshot_of)
+
+
+def compare(store: Store, wanted: Slice, by: str) -> Comparison:
+    key = checked_key(by)
+    return answer(store, _published(store, wanted), lambda selection: compare_by(selection, key))
+
+
+def slice_memories(store: Store, wanted: Slice, *, limit: int = 50, before: str | None = None) -> Page:
+    return answer(store, _published(store, wanted), lambda selection: page_of(selection, limit, before))
+
+
+def slice_keys(store: Store, scope: Scope) -> list[KeyCount]:
+    return answer(store, _published(store, Slice(scope)), keys_of)

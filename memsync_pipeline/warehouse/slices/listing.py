@@ -1,0 +1,119 @@
+"""Look through a slice: its memories by page, and the keys that it can be cut by."""
+
+from collections import defaultdict
+
+from typing_extensions import TypedDict
+
+from memsync_pipeline.errors import InvalidInput
+from memsync_pipeline.model import times
+from memsync_pipeline.text.masking import mask
+from memsync_pipeline.warehouse.slices.selection import KEYS_LISTED, Selection, shown_key, values_sql
+
+MAX_PAGE = 500
+VALUES_LISTED = 12
+_UNDATED = -(2**62)
+
+
+class ListedMemory(TypedDict):
+    memory_id: int
+    source_id: str
+    user_id: str
+    text: str
+    created_at: str | None
+    topic_id: int | None
+    risk_id: int | None
+    severity: float
+    signals: list[str]
+
+
+class Page(TypedDict):
+    total: int
+    withheld: int
+    """Of `total`, those that a tenant's page may not quote: private or unread, or all of them under `min_users`."""
+    memories: list[ListedMemory]
+    next: str | None
+
+
+class ValueCount(TypedDict):
+    value: str
+    memory_count: int
+
+
+class KeyCount(TypedDict):
+    key: str
+    memory_count: int
+    distinct_values: int
+    numeric: bool
+    values: list[ValueCount]
+
+
+def page_of(selection: Selection, limit: int, before: str | None) -> Page:
+    """Newest first. `before` is the `next` of the page before."""
+    if not 1 <= limit <= MAX_PAGE:
+        raise InvalidInput(f"limit is {limit}. Use 1 to {MAX_PAGE}.")
+    try:
+        moment, memory_id = map(int, before[:50].split("_")) if before else (-_UNDATED, 0)
+    except ValueError:
+        raise InvalidInput("The page's cursor is not one of ours. Pass the `next` of the page before.") from None
+    selection.load()
+    shown = "false" if selection.min_users > 1 else "assessed AND NOT private" if selection.is_guarded else "true"
+    [(total, users, quotable)] = selection.all(
+        f"SELECT count(*), count(DISTINCT writer), count(*) FILTER ({shown}) FROM slice WHERE counted"
+    )
+    if users < selection.min_users:
+        return Page(total=0, withheld=0, memories=[], next=None)
+    rows = selection.all(
+        f"""SELECT coalesce(moment, {_UNDATED}) AS place, memory_id FROM slice
+            WHERE counted AND {shown} AND (place < {moment} OR (place = {moment} AND memory_id < {memory_id}))
+            ORDER BY place DESC, memory_id DESC LIMIT {limit + 1}"""
+    )
+    found = {memory.memory_id: memory for memory in selection.memories({key for _, key in rows[:limit]})}
+    memories = [
+        ListedMemory(
+            memory_id=memory.memory_id,
+            source_id=memory.source_id,
+            user_id=memory.user_id,
+            text=mask(memory.text),
+            created_at=times.to_json(memory.created_at) if memory.created_at else None,
+            topic_id=memory.topic_id,
+            risk_id=memory.risk_id,
+            severity=round(memory.severity, 2),
+            signals=list(memory.signals),
+        )
+        for memory in (found[key] for _, key in rows if key in found)
+        if not selection.is_guarded or (memory.assessed and "private" not in memory.signals)
+    ]
+    following = "{}_{}".format(*rows[limit - 1]) if len(rows) > limit else None
+    return Page(total=total, withheld=total - quotable, memories=memories, next=following)
+
+
+def keys_of(selection: Selection) -> list[KeyCount]:
+    """The commonest metadata keys, then `tag` and `content_type`, each with its commonest values."""
+    shown = f"{selection.source} AND copies > 0" + " AND NOT list_contains(signals, 'private')" * selection.is_guarded
+    rows = selection.all(
+        f"""WITH entries AS (
+                SELECT user_id, true AS is_metadata, name, {values_sql("found")} AS items
+                FROM (SELECT user_id, unnest(json_keys(metadata)) AS name,
+                             unnest(json_extract(metadata, '$.*')) AS found FROM {shown})
+                UNION ALL SELECT user_id, false, 'tag', tags FROM {shown}
+                UNION ALL SELECT user_id, false, 'content_type', [content_type] FROM {shown}
+            ), counts AS (
+                SELECT is_metadata, name, item, count(*) AS n, count(*) FILTER (item = items[1]) AS firsts
+                FROM (SELECT *, unnest(list_distinct(items)) AS item FROM entries) WHERE item IS NOT NULL
+                GROUP BY ALL HAVING count(DISTINCT user_id) >= {selection.min_users}
+            )
+            SELECT is_metadata, name, sum(firsts) OVER own AS total, count(*) OVER own,
+                   bool_and(TRY_CAST(item AS DOUBLE) IS NOT NULL) OVER own, item, n
+            FROM counts WINDOW own AS (PARTITION BY is_metadata, name)
+            QUALIFY row_number() OVER (own ORDER BY n DESC, item) <= {VALUES_LISTED}
+            ORDER BY is_metadata, total DESC, name, n DESC, item LIMIT {VALUES_LISTED * KEYS_LISTED}"""
+    )
+    values = defaultdict(list)
+    for row in rows:
+        values[row[:5]].append(ValueCount(value=row[5], memory_count=row[6]))
+    return [
+        KeyCount(
+            key=shown_key(name) if given else name, memory_count=n, distinct_values=kinds, numeric=numeric, values=own
+        )
+        for (given, name, n, kinds, numeric), own in sorted(values.items(), key=lambda entry: not entry[0][0])
+    ]

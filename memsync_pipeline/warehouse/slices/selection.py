@@ -1,0 +1,191 @@
+"""A slice's rows as a DuckDB table, which every question about it then reads."""
+
+import re
+from collections.abc import Callable
+from difflib import get_close_matches
+from functools import cached_property
+from typing import Any, TypeVar
+
+import duckdb
+
+from memsync_pipeline.errors import InvalidInput, NotFound
+from memsync_pipeline.model import times
+from memsync_pipeline.model.evidence import Memory
+from memsync_pipeline.model.insight_ids import insight_id
+from memsync_pipeline.sample.dates import real_days
+from memsync_pipeline.sample.evidence import _memories as load_enriched
+from memsync_pipeline.sample.privacy import is_guarded
+from memsync_pipeline.snapshots.themes import ShownTheme, shown_themes
+from memsync_pipeline.store import Db, Store
+from memsync_pipeline.store.scopes import ScopeState, read_states
+from memsync_pipeline.store.sets import chunks
+from memsync_pipeline.warehouse.layout import Layout
+from memsync_pipeline.warehouse.querying import connect, read_warehouse
+from memsync_pipeline.warehouse.slices.filters import BUILT_IN, METADATA, Filter, Slice, number
+from memsync_pipeline.warehouse.views import current_rows
+
+Result = TypeVar("Result")
+
+KEYS_LISTED = 40
+SHUFFLED = "(memory_id * 648055) % 1048573"
+"""An order that is spread over time, and seldom changes."""
+
+_DAY = "CAST(floor(epoch_us(created_at) / 86400e6) AS INTEGER)"
+_ID = re.compile("[0-9]{1,18}")
+
+
+def values_sql(found: str) -> str:
+    """A JSON value as a list of texts: a list's items, or itself. 2.0 is 2."""
+    return f"""CASE WHEN {found} IS NULL OR {found}::VARCHAR = 'null' OR {found}::VARCHAR ^@ '{{' THEN []
+                    WHEN {found}::VARCHAR ^@ '[' THEN json_extract_string({found}, '$[*]')
+                    WHEN {found}::VARCHAR ^@ '"' THEN [json_extract_string({found}, '$')]
+                    WHEN suffix({found}::VARCHAR, '.0') THEN [({found}::VARCHAR)[:-3]] ELSE [{found}::VARCHAR] END"""
+
+
+class Selection:
+    """The slice in the warehouse, beside the store that holds its texts."""
+
+    def __init__(self, store: Store, db: Db, duck: duckdb.DuckDBPyConnection, layout: Layout, wanted: Slice) -> None:
+        states = read_states(db, [wanted.scope])
+        if not states or states[0].is_unused:
+            raise NotFound(f"There is no {wanted.scope}. `memsync show` lists the scopes.")
+        self.db, self.slice, self.settings, self._duck = db, wanted, store.settings, duck
+        self.state: ScopeState = states[0]
+        self.days = real_days(db, self.state)[0]
+        self.is_guarded = is_guarded(db, wanted.scope, store.settings)
+        self.min_users = 1 if wanted.scope.user_id else store.settings.min_users
+        self._params: dict[str, object] = {}
+        self.tables = current_rows(layout)
+        self.source = f"{self.tables['memories']} WHERE tenant_id = {self.bind(wanted.scope.tenant_id)}"
+        """All the scope's rows, as SQL that goes after FROM and may go on with AND."""
+        if wanted.scope.user_id:
+            self.source += f" AND user_id = {self.bind(wanted.scope.user_id)}"
+
+    def bind(self, value: object) -> str:
+        """The SQL that stands for this value."""
+        self._params[name := f"bound_{len(self._params)}_"] = value
+        return f"${name}"
+
+    def all(self, sql: str) -> list[tuple[Any, ...]]:
+        return self.rows(sql).fetchall()
+
+    def rows(self, sql: str) -> duckdb.DuckDBPyRelation:
+        return self._duck.sql(sql, params=self._bound_in(sql))
+
+    def run(self, sql: str) -> None:
+        self._duck.execute(sql, self._bound_in(sql))
+
+    def _bound_in(self, sql: str) -> dict[str, object]:
+        return {name: value for name, value in self._params.items() if f"${name}" in sql}
+
+    def memories(self, memory_ids: set[int]) -> list[Memory]:
+        return [memory for some in chunks(sorted(memory_ids)) for memory in load_enriched(self.db, self.state, some)]
+
+    @cached_property
+    def themes(self) -> list[ShownTheme]:
+        return shown_themes(self.db, self.state)
+
+    def load(self, value: str = "NULL") -> None:
+        """Make the table `slice`. A row has one `value`, and of a user's equal texts with it one is `counted`."""
+        day = f"CASE WHEN {_DAY} BETWEEN {self.days.first} AND {self.days.last} THEN {_DAY} END"
+        conditions = [self._condition(one) for one in self.slice.filters]
+        for operator, bound in ((">=", self.slice.start), ("<=", self.slice.end)):
+            conditions += [f"{_DAY} {operator} {times.day_number(bound)}"] if bound else []
+        flags = ", ".join(
+            f"list_contains(signals, '{s}') AS {s}" for s in ("risk", "leaving", "private", "boilerplate")
+        )
+        self.run(
+            f"""CREATE TEMP TABLE slice AS
+                SELECT memory_id, hash(user_id) AS writer, topic_id, importance, {day} AS day, {flags}, assessed,
+                       CASE WHEN {day} IS NOT NULL THEN epoch_us(created_at) END AS moment, first_pass, passing,
+                       CASE WHEN risk_state = 'open' THEN risk_id END AS open_risk, severity, repeat_key,
+                       replaced_by IS NOT NULL AS replaced, true AS counted, {value} AS value
+                FROM {self.source} {"".join(f" AND ({condition})" for condition in conditions)}"""
+        )
+        # The copy that counts in the whole scope may lie outside the slice.
+        self.run(
+            """UPDATE slice SET counted = false WHERE repeat_key IS NOT NULL AND rowid NOT IN (
+                   SELECT arg_max(rowid, (importance, -memory_id)) FROM slice WHERE repeat_key IS NOT NULL
+                   GROUP BY writer, repeat_key, value)"""
+        )
+        if not self.all("SELECT 1 FROM slice LIMIT 1"):
+            for one in self.slice.filters:
+                self.require_key(one.key)
+
+    def values(self, key: str) -> str:
+        """SQL for a row's values under a key, as a list of texts."""
+        if key in ("tag", "content_type"):
+            return "tags" if key == "tag" else "[content_type]"
+        name = key.removeprefix(METADATA).replace("~", "~0").replace("/", "~1")
+        paths = dict.fromkeys((name, name.replace(".", "/")))
+        found = ", ".join(f"json_extract(metadata, {self.bind(f'/{path}')})" for path in paths)
+        return f"list_transform([coalesce({found})], lambda found: {values_sql('found')})[1]"
+
+    def require_key(self, key: str) -> None:
+        if key in BUILT_IN or self.all(f"SELECT 1 FROM {self.source} AND len({self.values(key)}) > 0 LIMIT 1"):
+            return
+        rows = self.all(
+            f"""SELECT name FROM (SELECT user_id, unnest(json_keys(metadata)) AS name FROM {self.source})
+                GROUP BY name HAVING count(DISTINCT user_id) >= {self.min_users}
+                ORDER BY count(*) DESC, name LIMIT {KEYS_LISTED + 1}"""
+        )
+        known = [*(shown_key(name[:100]) for (name,) in rows[:KEYS_LISTED] if name != key), *BUILT_IN]
+        guess = "".join(f" Did you mean {name!r}?" for name in get_close_matches(key.lower(), known, 1))
+        raise InvalidInput(
+            f"No memory of {self.slice.scope} has a value for the key {key!r}.{guess} "
+            f"The {'commonest ' * (len(rows) > KEYS_LISTED)}keys are: {', '.join(known)}."
+        )
+
+    def _condition(self, one: Filter) -> str:
+        negation = "NOT " * (one.operator == "!=")
+        if one.key == "theme":
+            return f"topic_id {negation}IN (SELECT unnest({self.bind(self._topic_ids(one.value))}))"
+        if one.key == "risk":
+            risk_id = self.bind(risk_id_of(self.db, self.state, one.value))
+            return f"{negation}coalesce(risk_state = 'open' AND risk_id = {risk_id}, false)"
+        values = self.values(one.key)
+        if one.operator in ("=", "!="):
+            spellings = self.bind([one.value, re.sub(r"^(-?[0-9]+)\.0+$", r"\1", one.value)])
+            has_key = f"len({values}) > 0 AND " * bool(negation and one.key != "tag")
+            return f"{has_key}{negation}list_has_any({values}, {spellings})"
+        test = f"TRY_CAST(item AS DOUBLE) {one.operator} {self.bind(number(one.value))}"
+        return f"len(list_filter({values}, lambda item: {test})) > 0"
+
+    def _topic_ids(self, name: str) -> list[int]:
+        everything = [*self.themes, *(child for theme in self.themes for child in theme.children)]
+        for theme in everything:
+            if name.casefold() in (
+                str(theme.id),
+                theme.title.casefold(),
+                insight_id(self.slice.scope, "theme", theme.id),
+            ):
+                return theme.topic_ids
+        if _ID.fullmatch(name) and any(int(name) in theme.topic_ids for theme in self.themes):
+            return [int(name)]
+        known = "; ".join(f"{theme.id} {theme.title}" for theme in self.themes[:KEYS_LISTED])
+        raise InvalidInput(f"There is no theme {name!r} for {self.slice.scope}. Give an id or a title: {known}.")
+
+
+def shown_key(name: str) -> str:
+    """A metadata key as a filter names it."""
+    return METADATA + name if name in (*BUILT_IN, "tags") or name.startswith(METADATA) else name
+
+
+def risk_id_of(db: Db, state: ScopeState, name: int | str) -> int:
+    """One of the scope's open risks, by its `risk_id` or its insight's id."""
+    open_ids = db.column("SELECT risk_id FROM risks WHERE scope_id = :id ORDER BY priority DESC", id=state.scope_id)
+    for risk_id in open_ids:
+        if str(name) in (str(risk_id), insight_id(state.scope, "risk", risk_id)):
+            return int(risk_id)
+    raise NotFound(
+        f"There is no open risk {str(name)[:100]!r} for {state.scope}. Give the `id` or `risk_id` of a risk that has "
+        "both in `memsync show --json`."
+    )
+
+
+def answer(store: Store, wanted: Slice, question: Callable[[Selection], Result]) -> Result:
+    def read(layout: Layout) -> Result:
+        with connect() as duck, store.read() as db:
+            return question(Selection(store, db, duck, layout, wanted))
+
+    return read_warehouse(store, read)
