@@ -1,7 +1,7 @@
 """Our labelled rows, in the format of LABELS.md, as examples. A label that a row does not give is unknown."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from zlib import crc32
@@ -76,9 +76,9 @@ def parse_sentence(place: str, labels: str, marked: str) -> Sentence:
     return row
 
 
-def read_sentences(folder: Path) -> list[Sentence]:
+def read_sentences(files: Iterable[Path]) -> list[Sentence]:
     rows = []
-    for file in sorted(folder.glob("*.txt")):
+    for file in sorted(files):
         content_type = None
         for place, line in numbered_rows(file):
             if line[1:-1] in CONTENT_TYPES:
@@ -92,9 +92,9 @@ def read_sentences(folder: Path) -> list[Sentence]:
     return rows
 
 
-def read_pairs(folder: Path) -> list[Pair]:
+def read_pairs(files: Iterable[Path]) -> list[Pair]:
     rows = []
-    for file in sorted(folder.glob("*.txt")):
+    for file in sorted(files):
         for place, line in numbered_rows(file):
             relation, *texts = line.split(" | ")
             if relation not in RELATIONS or len(texts) != 2:
