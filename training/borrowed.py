@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from memsync_pipeline.errors import InvalidInput
-from training.examples import Sentence
+from training.examples import DATA, Sentence, numbered_rows, parse_sentence
 
 _KINDS = {
     "Work": "work",
@@ -59,20 +59,26 @@ def _comment(text: str, labels: dict) -> Sentence:
     return Sentence(text, {"risk": 0.0, "leaving": 0.0, **_NOT_BUSINESS} if calm else {}, content_type="conversation")
 
 
-def borrowed_sentences(data: Path) -> dict[str, list[Sentence]]:
-    """By source, shuffled."""
+def _own_labels(file: Path, rows: list[dict]) -> dict[int, Sentence]:
+    """By line number, the rows that we labelled in full, apart from their subjects."""
     found = {}
-    for name, convert in {
-        "reviews": _review,
-        "stressors": _stressor,
-        "pros_cons": _fragment,
-        "goemotions": _comment,
-    }.items():
-        rows = [
-            convert(row["text"], row["labels"]) for row in _rows(data, name) if 0 < len(row["text"].strip()) <= _LONGEST
-        ]
-        found[name] = [row for row in rows if "risk" in row.labels]
-        for row in found[name]:
-            row.source = name
+    for place, line in numbered_rows(file) if file.is_file() else ():
+        labels, number, *span = line.split(" | ")
+        found[int(number)] = row = parse_sentence(place, labels, "")
+        row.text, row.subjects = rows[int(number) - 1]["text"], None
+        row.trouble = tuple(map(int, span[0].split())) if span else None
+    return found
+
+
+def borrowed_sentences(data: Path) -> dict[str, list[Sentence]]:
+    """By source, shuffled. Those that we labelled ourselves are under `labelled`."""
+    found: dict[str, list[Sentence]] = {"labelled": []}
+    sources = {"reviews": _review, "stressors": _stressor, "pros_cons": _fragment, "goemotions": _comment}
+    for name, convert in sources.items():
+        rows = _rows(data, name)
+        own = _own_labels(DATA / "borrowed" / f"{name}.txt", rows)
+        found["labelled"] += own.values()
+        converted = (convert(row["text"], row["labels"]) for number, row in enumerate(rows, 1) if number not in own)
+        found[name] = [row for row in converted if "risk" in row.labels and 0 < len(row.text.strip()) <= _LONGEST]
         random.Random(0).shuffle(found[name])
     return found
