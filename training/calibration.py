@@ -1,11 +1,14 @@
 """Turns a trained model's scores into probabilities and cut-offs, on rows that it has not learnt from."""
 
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import save_file
 from scipy.optimize import minimize, minimize_scalar
 
+from evaluation.data import DataFolder
+from evaluation.reader import TASKS, half
 from memsync_pipeline.text.reader import reading
 from memsync_pipeline.text.reader.first_pass import FirstPass
 from memsync_pipeline.text.reader.transformer import Transformer
@@ -39,8 +42,14 @@ def _f1_by_cutoff(chances: np.ndarray, truth: np.ndarray) -> np.ndarray:
     return 2 * (found * truth).sum(axis=1) / (found.sum(axis=1) + truth.sum())
 
 
-def flag_calibration(model: FirstPass | Transformer, rows: list[Sentence]) -> dict[str, np.ndarray]:
-    scores = model.scores(split_words([row.text for row in rows]))[0]
+def flag_calibration(model: FirstPass | Transformer, rows: list[Sentence], data: DataFolder) -> dict[str, np.ndarray]:
+    """A cut-off is the best on average over `rows` and the tuning halves of the public sets that have its label."""
+
+    @cache
+    def scores_of(*texts: str) -> np.ndarray:
+        return model.scores(split_words(texts))[0]
+
+    scores = scores_of(*(row.text for row in rows))
     found = []
     for column, label in enumerate((*reading.LABELS, "gate")):
         truth = np.array([row.gate if label == "gate" else row.labels[label] for row in rows]) >= 0.5
@@ -49,7 +58,12 @@ def flag_calibration(model: FirstPass | Transformer, rows: list[Sentence]) -> di
         if label in ("gate", "private"):
             cutoff = np.quantile(chances[truth], 1 - (GATE_RECALL if label == "gate" else PRIVATE_RECALL))
         else:
-            cutoff = _CUTOFFS[_f1_by_cutoff(chances, truth).argmax()]
+            curve = _f1_by_cutoff(chances, truth)
+            for data_set, gold, field, _, _ in (task for task in TASKS if task[3] == label and task[4]):
+                public = half(data, data_set, gold, tuning=True)
+                theirs = reading.sigmoid(scores_of(*(row["text"] for row in public))[:, column] * scale + shift)
+                curve += _f1_by_cutoff(theirs, np.array([row[field] for row in public]))
+            cutoff = _CUTOFFS[curve.argmax()]
         found.append((scale, shift, cutoff))
     return dict(zip(("flag_scale", "flag_shift", "flag_cutoffs"), np.array(found).T, strict=True))
 
