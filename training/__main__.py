@@ -19,12 +19,12 @@ from training.adapters import Model, train_round
 from training.calibration import flag_calibration, pair_calibration, save
 from training.examples import Pair, Sentence
 from training.graph import write_graph
-from training.linear import train_first_pass
+from training.first_pass import train_first_pass
 from training.mixture import Mixture
 
 CHECKPOINTS = Path("build/training")
 # Each round's epochs, learning rate, copies of the corrections, and pairs drawn from groups for an epoch.
-ROUNDS = [(range(3), 4e-3, 0, 4500)]
+ROUNDS = [(range(2), 5e-3, 0, 4500)]
 
 
 def _write(
@@ -39,7 +39,7 @@ def _write(
 
 
 def _first_pass(rows: Mixture, data: Path, output: Path) -> None:
-    epoch = rows.epoch(0, corrections=1, drawn=3000)
+    epoch = rows.epoch(0, corrections=1, drawn=3000, turns=4)
     weights = train_first_pass(*([row for row in epoch if isinstance(row, kind)] for kind in (Sentence, Pair)))
     _write(weights, output / FIRST_PASS_FILE, lambda: FirstPass(output), rows, data)
 

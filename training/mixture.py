@@ -44,13 +44,13 @@ class Mixture:
         ]
         self._borrowed = borrowed_sentences(data)
 
-    def epoch(self, number: int, *, corrections: int, drawn: int) -> list[Sentence | Pair]:
-        """Our rows, a turn of the public ones, `drawn` pairs from groups, and the corrections so many times over."""
+    def epoch(self, number: int, *, corrections: int, drawn: int, turns: int = 1) -> list[Sentence | Pair]:
+        """Our rows, `turns` of the public ones, `drawn` pairs from groups, and the corrections so many times over."""
         chance = random.Random(number)
         rows: list[Sentence | Pair] = [*self._sentences, *self._partial[number % 2 :: 2], *self._borrowed["labelled"]]
         for name, count in BORROWED.items():
             pool = self._borrowed[name]
-            rows += [pool[(number * count + place) % len(pool)] for place in range(count)]
+            rows += [pool[(number * count + place) % len(pool)] for place in range(min(count * turns, len(pool)))]
         rows += [_either_way(pair, chance) for pair in self._pairs]
         groups = _files("groups") + (_files("corrections/groups") if corrections else [])
         rows += drawn_pairs(groups, drawn, chance)

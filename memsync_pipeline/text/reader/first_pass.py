@@ -1,4 +1,4 @@
-"""The fast model: linear heads on static word vectors and hashed words. It needs no download."""
+"""The fast model: one narrow layer over static word vectors, and linear heads. It needs no download."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -14,7 +14,6 @@ from memsync_pipeline.text.embedders import embed, unit_rows
 from memsync_pipeline.text.reader.reading import (
     FLAGS,
     WEIGHTS_FOLDER,
-    WORD_COLUMNS,
     Floats,
     PairReading,
     Reading,
@@ -26,9 +25,6 @@ from memsync_pipeline.text.reader.words import MAX_PAIR_WORDS, Words, split_word
 
 WEIGHTS_FILE = "first_pass.safetensors"
 BUCKETS = 1 << 15
-WORD_BUCKETS = 1 << 13
-NEIGHBOURS = (-2, -1, 0, 1, 2)
-"""The words, by their distance, that bear on a word's place in a span."""
 _BATCH = 2000
 
 
@@ -37,8 +33,7 @@ class Features(NamedTuple):
     vocabulary_vectors: Floats
     """One row for each distinct word."""
     vocabulary_rows: NDArray[np.int64]
-    """This and the rest have one row for each word."""
-    hashes: NDArray[np.int64]
+    """This and `grams` have one row for each word."""
     grams: NDArray[np.int64]
     """The buckets of the word, and of it with the word before."""
 
@@ -51,7 +46,7 @@ def features(words: Words) -> Features:
     before[words.starts[:-1]] = 1
     grams = np.stack([hashes, (before * 1_000_003 + hashes) % 2_147_483_647], axis=1) % BUCKETS
     sentence_vectors = embed([" ".join(words.of(number)) for number in range(len(words.sentences))])
-    return Features(sentence_vectors, embed(list(numbers)), rows, hashes % WORD_BUCKETS, grams)
+    return Features(sentence_vectors, embed(list(numbers)), rows, grams)
 
 
 def pair_features(pairs: Sequence[tuple[str, str]]) -> Floats:
@@ -95,21 +90,19 @@ class FirstPass:
     def scores(self, words: Words) -> tuple[Floats, Floats]:
         """Of each sentence, and of each word."""
         weights, found = self.weights, features(words)
-        lengths = np.diff(words.starts)
-        sentences = _times(found.sentence_vectors, weights["sentence.weight"]) + weights["sentence.bias"]
-        grams = np.add.reduceat(weights["grams.weight"][found.grams].sum(axis=1), words.starts[:-1])
-        sentences[:, FLAGS] += grams / np.sqrt(lengths, dtype=np.float32)[:, None]
+        starts, lengths = np.array(words.starts[:-1]), np.diff(words.starts).astype(np.float32)[:, None]
+        projected = _times(found.vocabulary_vectors, weights["window.weight"])
+        as_before, states, as_after = (part[found.vocabulary_rows] for part in np.split(projected, 3, axis=1))
+        as_before[starts - 1] = as_after[starts] = 0  # a word has no neighbour in another sentence
+        states[1:] += as_before[:-1]
+        states[:-1] += as_after[1:]
+        states = np.maximum(states + weights["window_bias"], 0)
 
-        as_neighbour = _times(found.vocabulary_vectors, weights["word.weight"])[found.vocabulary_rows]
-        as_neighbour += weights["hashes.weight"][found.hashes]
-        owner = np.repeat(np.arange(len(lengths)), lengths)
-        scores = np.tile(weights["word_bias"], (len(owner), 1))
-        for number, distance in enumerate(NEIGHBOURS):
-            places = np.arange(len(owner)) + distance
-            clipped = places.clip(0, len(owner) - 1)
-            inside = (places == clipped) & (owner[clipped] == owner)
-            scores += as_neighbour[clipped, number * WORD_COLUMNS : (number + 1) * WORD_COLUMNS] * inside[:, None]
-        return sentences, scores
+        pooled = [found.sentence_vectors, np.maximum.reduceat(states, starts), np.add.reduceat(states, starts) / lengths]
+        sentences = _times(np.hstack(pooled), weights["sentence.weight"]) + weights["sentence.bias"]
+        grams = np.add.reduceat(weights["grams.weight"][found.grams].sum(axis=1), starts)
+        sentences[:, FLAGS] += grams / np.sqrt(lengths)
+        return sentences, _times(states, weights["word.weight"]) + weights["word.bias"]
 
     def pair_scores(self, pairs: Sequence[tuple[str, str]]) -> Floats:
         return _times(pair_features(pairs), self.weights["pair.weight"]) + self.weights["pair.bias"]

@@ -9,45 +9,42 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from memsync_pipeline.text.reader import reading
-from memsync_pipeline.text.reader.first_pass import BUCKETS, NEIGHBOURS, WORD_BUCKETS, features, pair_features
+from memsync_pipeline.text.reader.first_pass import BUCKETS, features, pair_features
 from memsync_pipeline.text.reader.words import split_words
 from training.examples import Pair, Sentence
 from training.losses import sentence_loss, target_of
 
-EPOCHS, BATCH = 8, 128
-WIDTH = 256
+EPOCHS, BATCH = 6, 96
+WIDTH, STATE = 256, 96
 
 
-class Linear(nn.Module):
+class Model(nn.Module):
     """`FirstPass.scores`, with gradients."""
 
     def __init__(self, pair_width: int) -> None:
         super().__init__()
-        columns = len(NEIGHBOURS) * reading.WORD_COLUMNS
-        self.sentence = nn.Linear(WIDTH, reading.SENTENCE_COLUMNS)
+        self.window = nn.Linear(WIDTH, 3 * STATE, bias=False)
+        self.window_bias = nn.Parameter(torch.zeros(STATE))
+        self.sentence = nn.Linear(WIDTH + 2 * STATE, reading.SENTENCE_COLUMNS)
         self.grams = nn.Embedding(BUCKETS, reading.FLAGS.stop)
-        self.word = nn.Linear(WIDTH, columns, bias=False)
-        self.hashes = nn.Embedding(WORD_BUCKETS, columns)
-        self.word_bias = nn.Parameter(torch.zeros(reading.WORD_COLUMNS))
+        self.word = nn.Linear(STATE, reading.WORD_COLUMNS)
         self.pair = nn.Linear(pair_width, len(reading.RELATIONS))
-        for parameter in self.parameters():
-            nn.init.zeros_(parameter)
+        nn.init.zeros_(self.grams.weight)
+        nn.init.normal_(self.window.weight, std=0.15)
+        nn.init.constant_(self.sentence.bias[: reading.GATE], -2)
 
-    def forward(
-        self, sentences: Tensor, words: Tensor, hashes: Tensor, grams: Tensor, real: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """`real` is false on padding."""
-        kept = functional.dropout(real[..., None, None].expand(-1, -1, 2, 1).float(), 0.3)
-        from_grams = (self.grams(grams) * kept).sum((1, 2)) / real.sum(1, keepdim=True).sqrt()
-        scores = self.sentence(sentences) + functional.pad(
-            from_grams, (0, reading.SENTENCE_COLUMNS - reading.FLAGS.stop)
-        )
+    def forward(self, sentences: Tensor, words: Tensor, grams: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
+        """`real` is 0 on padding."""
+        real, lengths = real[..., None], real.sum(1, keepdim=True)
+        words = words * real * functional.dropout(torch.ones(len(words), 1, WIDTH), 0.25)
+        as_before, states, as_after = self.window(words).chunk(3, dim=2)
+        states = states + functional.pad(as_before, (0, 0, 1, -1)) + functional.pad(as_after, (0, 0, -1, 1))
+        states = functional.relu(states + self.window_bias) * real
 
-        as_neighbour = (self.word(words) + self.hashes(hashes) * kept[:, :, 0]) * real[..., None]
-        reach, length = max(NEIGHBOURS), words.shape[1]
-        parts = functional.pad(as_neighbour, (0, 0, reach, reach)).split(reading.WORD_COLUMNS, dim=2)
-        shifted = [part[:, reach + n : reach + n + length] for part, n in zip(parts, NEIGHBOURS, strict=True)]
-        return scores, sum(shifted) + self.word_bias
+        pooled = torch.cat([sentences, states.amax(1), states.sum(1) / lengths], dim=1)
+        from_grams = (self.grams(grams) * functional.dropout(real, 0.4)[..., None]).sum((1, 2)) / lengths.sqrt()
+        from_grams = functional.pad(from_grams, (0, reading.SENTENCE_COLUMNS - reading.FLAGS.stop))
+        return self.sentence(functional.dropout(pooled, 0.1)) + from_grams, self.word(states)
 
 
 def train_first_pass(rows: list[Sentence], pairs: list[Pair]) -> dict[str, np.ndarray]:
@@ -56,20 +53,13 @@ def train_first_pass(rows: list[Sentence], pairs: list[Pair]) -> dict[str, np.nd
     words = split_words([row.text for row in rows])
     lengths = np.diff(words.starts).tolist()
     vectors, vocabulary, *by_word = map(torch.from_numpy, features(words))
-    by_word = [column.split(lengths) for column in (*by_word, torch.ones(sum(lengths), dtype=torch.bool))]
+    by_word = [column.split(lengths) for column in (*by_word, torch.ones(sum(lengths)))]
     targets = [target_of(row, length) for row, length in zip(rows, lengths, strict=True)]
     pair_rows = torch.from_numpy(pair_features([(pair.earlier, pair.later) for pair in pairs]))
     relations = torch.tensor([reading.RELATIONS.index(pair.relation) for pair in pairs])
 
-    model = Linear(pair_rows.shape[1])
-    groups = [
-        {"params": [*model.sentence.parameters(), model.word_bias], "lr": 0.06},
-        {"params": [model.grams.weight], "lr": 0.03},
-        {"params": [model.word.weight], "lr": 0.01},
-        {"params": [model.hashes.weight], "lr": 0.004},
-        {"params": list(model.pair.parameters()), "lr": 0.015},
-    ]
-    optimiser = torch.optim.AdamW(groups, weight_decay=0.01, fused=True)
+    model = Model(pair_rows.shape[1])
+    optimiser = torch.optim.AdamW(model.parameters(), lr=0.012, weight_decay=0.02, fused=True)
     # Rows of like length share a batch, and the cuts between batches move with each epoch.
     shuffler = random.Random(0)
     batches = [
