@@ -18,6 +18,8 @@ from training.examples import Pair, Sentence
 GATE_RECALL = 0.98
 PRIVATE_RECALL = 0.95
 """The label guards a promise of privacy, so a miss costs more than a false alarm."""
+MARKED_REQUESTS = 0.05
+"""The largest share of plain requests to an assistant that may be taken for risks."""
 FIRST_PASS_PRECISION = 0.85
 """Of a relation. A linear model cannot tell most pairs apart, so it speaks only where it is seldom wrong."""
 _CUTOFFS = np.arange(0.05, 0.96, 0.025)
@@ -64,6 +66,9 @@ def flag_calibration(model: FirstPass | Transformer, rows: list[Sentence], data:
                 theirs = reading.sigmoid(scores_of(*(row["text"] for row in public))[:, column] * scale + shift)
                 curve += _f1_by_cutoff(theirs, np.array([row[field] for row in public]))
             cutoff = _CUTOFFS[curve.argmax()]
+        if label == "risk":
+            requests = scores_of(*(row["text"] for row in half(data, "clinc150", "topics", tuning=True)[::2]))
+            cutoff = max(cutoff, np.quantile(reading.sigmoid(requests[:, column] * scale + shift), 1 - MARKED_REQUESTS))
         found.append((scale, shift, cutoff))
     return dict(zip(("flag_scale", "flag_shift", "flag_cutoffs"), np.array(found).T, strict=True))
 
