@@ -1,30 +1,11 @@
-"""Signals and risks, against model-labelled rows."""
+"""What the whole product makes of the reader's answers: risks in snapshots, and replaced facts."""
 
 from collections.abc import Iterator
 
 from evaluation.baselines import has_keyword
 from evaluation.data import DataFolder, scopes_of
 from evaluation.product import cited_ids, loaded
-from evaluation.scores import Score, at_least, f1, share_at_least, share_at_most, share_text
-
-TARGETS = {"risk": 0.68, "forward_looking": 0.70, "promotional": 0.55}
-
-
-def signals(data: DataFolder) -> Iterator[Score]:
-    for data_set in ("earnings_calls", "pitches", "locomo"):
-        rows, gold = data.memories(data_set), data.gold(data_set, "claims")
-        texts = {row["id"]: row["text"] for row in rows}
-        with loaded(rows) as product:
-            inferred = product.signals()
-        for signal in (signal for signal in TARGETS if signal in gold[0]):
-            true = {row["id"] for row in gold if row[signal]}
-            score = f1({row["id"] for row in gold if signal in inferred[row["id"]]}, true)
-            keywords = f1({row["id"] for row in gold if has_keyword(signal, texts[row["id"]])}, true)
-            measure, baseline = f"F1 of `{signal}` on `{data_set}` †", f"keywords {keywords:.3f}"
-            if data_set == "earnings_calls":
-                yield at_least(measure, score, TARGETS[signal], baseline)
-            else:
-                yield Score(measure, f"{score:.3f}", baseline)
+from evaluation.scores import Score, share_at_least, share_at_most, share_text
 
 
 def risks(data: DataFolder) -> Iterator[Score]:
@@ -50,3 +31,16 @@ def risks(data: DataFolder) -> Iterator[Score]:
     ]
     baseline = f"all rows {share_text(row['boilerplate'] for row in gold.values())}"
     yield share_at_most("`earnings_calls`: cited memories that are boilerplate †", boilerplate, 0.02, baseline)
+
+
+def fact_updates(data: DataFolder) -> Iterator[Score]:
+    """The set is small and chose no cut-off, so all of its tenants count."""
+    changes = [row for row in data.gold("fact_updates", "updates") if row["answer_only_later"]]
+    shares = []
+    for reader in (True, False):
+        with loaded(data.memories("fact_updates"), reader=reader) as product:
+            later = product.replaced_by()
+        shares.append(
+            share_text(any(later.get(old) in row["answer_ids"] for old in row["earlier_ids"]) for row in changes)
+        )
+    yield Score("`fact_updates`: the new fact replaces an earlier memory", shares[0], f"first pass {shares[1]}")

@@ -4,6 +4,7 @@ import argparse
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -23,8 +24,23 @@ from training.first_pass import train_first_pass
 from training.mixture import Mixture
 
 CHECKPOINTS = Path("build/training")
-# Each round's epochs, learning rate, copies of the corrections, and pairs drawn from groups for an epoch.
-ROUNDS = [(range(2), 5e-3, 0, 4500)]
+
+
+class Round(NamedTuple):
+    """Each goes on from the last, with rows that were written for the errors seen so far."""
+
+    epochs: range
+    rate: float
+    decay: float
+    added: tuple[str, ...]
+    """Folders under data/. One that is named twice is read twice in an epoch."""
+    drawn: int
+
+
+ROUNDS = [
+    Round(range(2), rate=5e-3, decay=0, added=(), drawn=4500),
+    Round(range(2, 3), rate=2.5e-3, decay=0.15, added=("round2", "round2"), drawn=3500),
+]
 
 
 def _write(
@@ -39,7 +55,7 @@ def _write(
 
 
 def _first_pass(rows: Mixture, data: Path, output: Path) -> None:
-    epoch = rows.epoch(0, corrections=1, drawn=3000, turns=4)
+    epoch = rows.epoch(0, added=sorted(set(ROUNDS[-1].added)), drawn=3000, turns=4)
     weights = train_first_pass(*([row for row in epoch if isinstance(row, kind)] for kind in (Sentence, Pair)))
     _write(weights, output / FIRST_PASS_FILE, lambda: FirstPass(output), rows, data)
 
@@ -50,9 +66,9 @@ def _reader(rows: Mixture, data: Path, output: Path, from_round: int) -> None:
     CHECKPOINTS.mkdir(parents=True, exist_ok=True)
     if from_round > 1:
         model.load_state_dict(torch.load(CHECKPOINTS / f"round{from_round - 1}.pt"))
-    for number, (epochs, rate, corrections, drawn) in list(enumerate(ROUNDS, 1))[from_round - 1 :]:
+    for number, (epochs, rate, decay, added, drawn) in list(enumerate(ROUNDS, 1))[from_round - 1 :]:
         print(f"Round {number} of {len(ROUNDS)}", file=sys.stderr)
-        train_round(model, [rows.epoch(epoch, corrections=corrections, drawn=drawn) for epoch in epochs], rate)
+        train_round(model, [rows.epoch(epoch, added=added, drawn=drawn) for epoch in epochs], rate, decay)
         torch.save(model.state_dict(), CHECKPOINTS / f"round{number}.pt")
     write_graph(output / GRAPH_FILE)
     _write(model.arrays(), output / WEIGHTS_FILE, lambda: Transformer(base, output), rows, data)

@@ -164,19 +164,22 @@ def _batches(model: Model, rows: list[Sentence | Pair], shuffler: random.Random)
     return shuffler.sample(batches, len(batches))
 
 
-def train_round(model: Model, epochs: list[list[Sentence | Pair]], rate: float) -> None:
-    """The learning rate warms up to `rate` and falls to nothing."""
+def train_round(model: Model, epochs: list[list[Sentence | Pair]], rate: float, decay: float) -> None:
+    """The learning rate warms up to `rate` and falls to nothing. `decay` draws the model back towards the base."""
     torch.manual_seed(0)
     shuffler = random.Random(0)
     batches = [batch for rows in epochs for batch in _batches(model, rows, shuffler)]
     # Batches of one length and type pull different ways, so a step takes two.
     steps = [batches[start : start + 2] for start in range(0, len(batches), 2)]
-    gentle = {name for name, _ in model.named_parameters() if name.endswith((".down", "segments", "likeness"))}
     groups = [
-        {"params": [value for name, value in model.named_parameters() if name not in gentle], "lr": rate},
-        {"params": [value for name, value in model.named_parameters() if name in gentle], "lr": rate / 3},
+        {
+            "params": [value],
+            "lr": rate / 3 if name.endswith((".down", "segments", "likeness")) else rate,
+            "weight_decay": decay if name.endswith(".up") else 0,
+        }
+        for name, value in model.named_parameters()
     ]
-    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0, fused=True)
+    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda n: min((n + 1) / 50, 1, 1.3 * (1 - n / len(steps))))
     losses: dict[str, list[float]] = {"sentences": [], "pairs": []}
     for number, step in enumerate(steps, 1):

@@ -1,6 +1,7 @@
 """Which rows the models learn from, and in what proportions."""
 
 import random
+from collections.abc import Sequence
 from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
@@ -44,14 +45,15 @@ class Mixture:
         ]
         self._borrowed = borrowed_sentences(data)
 
-    def epoch(self, number: int, *, corrections: int, drawn: int, turns: int = 1) -> list[Sentence | Pair]:
-        """Our rows, `turns` of the public ones, `drawn` pairs from groups, and the corrections so many times over."""
+    def epoch(self, number: int, *, added: Sequence[str], drawn: int, turns: int = 1) -> list[Sentence | Pair]:
+        """Our rows, with those of the `added` folders; `turns` of the public ones; and `drawn` pairs from groups."""
         chance = random.Random(number)
         rows: list[Sentence | Pair] = [*self._sentences, *self._partial[number % 2 :: 2], *self._borrowed["labelled"]]
         for name, count in BORROWED.items():
             pool = self._borrowed[name]
             rows += [pool[(number * count + place) % len(pool)] for place in range(min(count * turns, len(pool)))]
         rows += [_either_way(pair, chance) for pair in self._pairs]
-        groups = _files("groups") + (_files("corrections/groups") if corrections else [])
-        rows += drawn_pairs(groups, drawn, chance)
-        return rows + [*_sentences("corrections/sentences"), *_pairs("corrections/pairs")] * corrections
+        rows += drawn_pairs([file for folder in {".", *added} for file in _files(f"{folder}/groups")], drawn, chance)
+        for folder in added:
+            rows += [*_sentences(f"{folder}/sentences"), *_pairs(f"{folder}/pairs")]
+        return rows
