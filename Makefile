@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PYTEST := $(BIN)/pytest
 
-.PHONY: install demo test test-e2e test-services lint docs eval bench constraints
+.PHONY: install demo test test-e2e test-services lint docs train eval bench constraints
 
 install: $(VENV)/.installed
 
@@ -23,6 +23,10 @@ $(VENV)/.installed-dev: $(VENV)/.installed
 $(VENV)/.installed-eval: $(VENV)/.installed
 	$(INSTALL) --editable '.[eval]'
 	$(INSTALL) --no-deps bertopic==0.17.4
+	@touch $@
+
+$(VENV)/.installed-train: $(VENV)/.installed
+	$(INSTALL) --editable '.[train]'
 	@touch $@
 
 demo: install
@@ -50,6 +54,11 @@ docs: install
 	$(BIN)/python -m tools.reference_docs
 
 DATA ?= ../shared/data
+
+# Rebuilds the weights in memsync_pipeline/text/reader/weights. One thread, so that the result does not depend on the cores.
+train: $(VENV)/.installed-train
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m training $(DATA) $(ARGS)
+
 eval: $(VENV)/.installed-eval
 	$(BIN)/python -m evaluation $(DATA) $(ARGS)
 

@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from evaluation import coverage, search, signals, themes, topics, trends
+from evaluation import coverage, reader, search, signals, themes, topics, trends
 from evaluation.data import DataFolder
 from evaluation.scores import markdown_table
 from memsync_pipeline.errors import MemsyncError
@@ -20,7 +20,9 @@ PARTS = {
     "spikes": [trends.spikes, trends.loans],
     "trends": [trends.false_alarms, trends.planted],
     "changelog": [trends.changelog],
-    "signals": [signals.signals],
+    "reader": [reader.public_sets],
+    "fresh": [reader.fresh_sets],
+    "facts": [signals.fact_updates],
     "risks": [signals.risks],
     "coverage": [coverage.coverage],
     "search": [search.reasons, search.recall],

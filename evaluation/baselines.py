@@ -13,15 +13,13 @@ from memsync_pipeline.enrich.topics.features import Points
 from memsync_pipeline.enrich.topics.grouping import find_groups
 from memsync_pipeline.text.embedders import embed
 
-KEYWORDS = {
-    "risk": r"risk|declin|decreas|uncertain|headwind|challeng|pressure|loss|weak|lower|\bdown\b|delay|disrupt|concern",
-    "forward_looking": r"\bexpect|anticipat|\bwill\b|'ll\b|\bplan|outlook|guidance|forecast|intend|going to",
-    "promotional": r"\bstrong|excit|confiden|pleased|proud|\bgreat\b|\bbest\b|leading|outstanding|tremendous|unique",
-}
+RISK_KEYWORDS = (
+    r"risk|declin|decreas|uncertain|headwind|challeng|pressure|loss|weak|lower|\bdown\b|delay|disrupt|concern"
+)
 
 
-def has_keyword(signal: str, text: str) -> bool:
-    return re.search(KEYWORDS[signal], text, re.IGNORECASE) is not None
+def has_risk_keyword(text: str) -> bool:
+    return re.search(RISK_KEYWORDS, text, re.IGNORECASE) is not None
 
 
 def tfidf_topics(texts: Sequence[str]) -> list[int]:

@@ -32,8 +32,10 @@ class Product:
     def theme_ids(self) -> dict[str, int]:
         return dict(self._engine.sql("SELECT source_id, theme_id FROM memories").iter_rows())
 
-    def signals(self) -> dict[str, list[str]]:
-        return dict(self._engine.sql("SELECT source_id, signals FROM memories").iter_rows())
+    def replaced_by(self) -> dict[str, str]:
+        query = """SELECT earlier.source_id, later.source_id
+                   FROM memories earlier JOIN memories later ON later.memory_id = earlier.replaced_by"""
+        return dict(self._engine.sql(query).iter_rows())
 
     def sample(self, tenant: str, user: str) -> list[str]:
         query = """SELECT DISTINCT memories.source_id FROM samples JOIN memories USING (memory_id)
@@ -58,9 +60,10 @@ class Product:
 
 
 @contextmanager
-def loaded(rows: list[Row], embedder: str = "wordllama") -> Iterator[Product]:
+def loaded(rows: list[Row], embedder: str = "wordllama", reader: bool = True) -> Iterator[Product]:
     # The environment may name someone's real store, or a model that charges for each call.
-    with TemporaryDirectory() as home, Engine(home, embedder=embedder, database_url=None, llm_model=None) as engine:
+    settings = {"embedder": embedder, "reader": reader, "database_url": None, "llm_model": None}
+    with TemporaryDirectory() as home, Engine(home, **settings) as engine:
         product = Product(engine)
         product.load(rows)
         yield product

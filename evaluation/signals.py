@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from evaluation.baselines import has_keyword
+from evaluation.baselines import has_risk_keyword
 from evaluation.data import DataFolder, scopes_of
 from evaluation.product import cited_ids, loaded
 from evaluation.scores import Score, share_at_least, share_at_most, share_text
@@ -14,7 +14,7 @@ def risks(data: DataFolder) -> Iterator[Score]:
     with loaded(rows) as product:
         snapshots = [product.snapshot(*scope) for scope in scopes_of(rows)]
 
-    keywords = share_text(gold[row["id"]]["risk"] for row in rows if has_keyword("risk", row["text"]))
+    keywords = share_text(gold[row["id"]]["risk"] for row in rows if has_risk_keyword(row["text"]))
     for scope in ("tenant", "user"):
         right = [
             gold[source_id]["risk"]

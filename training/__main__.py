@@ -19,8 +19,8 @@ from memsync_pipeline.text.reader.transformer import GRAPH_FILE, WEIGHTS_FILE, T
 from training.adapters import Model, train_round
 from training.calibration import flag_calibration, pair_calibration, save
 from training.examples import Pair, Sentence
-from training.graph import write_graph
 from training.first_pass import train_first_pass
+from training.graph import write_graph
 from training.mixture import Mixture
 
 CHECKPOINTS = Path("build/training")

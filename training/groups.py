@@ -8,8 +8,8 @@ from typing import NamedTuple
 from memsync_pipeline.errors import InvalidInput
 from training.examples import Pair, numbered_rows
 
-_NAMES = "Mira Jonas Aisha Pedro Yuki Tom Grace Omar Lena Kwame Sofia Ravi Hannah Diego Mei Noah Zara Ivan".split()
-_OTHERS = "sister brother friend colleague neighbour cousin mother father boss flatmate aunt ex".split()
+_NAMES = ["Mira", "Jonas", "Aisha", "Pedro", "Yuki", "Tom", "Grace", "Omar", "Lena", "Kwame", "Sofia", "Ravi", "Hannah", "Diego", "Mei", "Noah", "Zara", "Ivan"]
+_OTHERS = ["sister", "brother", "friend", "colleague", "neighbour", "cousin", "mother", "father", "boss", "flatmate", "aunt", "ex"]
 _LATELY = ("{} now", "{} these days", "Update: {}", "{} since last month", "As of this week, {}", "Currently {}")
 _AS_I = {"is": "am", "has": "have", "does": "do", "goes": "go", "was": "was", "carries": "carry", "relies": "rely"}
 _NEAR = 6
@@ -43,7 +43,9 @@ def _said(statement: str, subject: str) -> str:
     if subject == "I":
         verb, _, rest = statement.partition(" ")
         statement = f"{_AS_I.get(verb, verb.removesuffix('s'))} {rest}"
-        statement = re.sub(r"\band (is|has)\b", lambda match: f"and {_AS_I[match[1]]}", statement).replace("their", "my")
+        statement = re.sub(r"\band (is|has)\b", lambda match: f"and {_AS_I[match[1]]}", statement).replace(
+            "their", "my"
+        )
     return f"{subject} {statement}".strip()
 
 

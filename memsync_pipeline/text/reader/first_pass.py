@@ -98,7 +98,11 @@ class FirstPass:
         states[:-1] += as_after[1:]
         states = np.maximum(states + weights["window_bias"], 0)
 
-        pooled = [found.sentence_vectors, np.maximum.reduceat(states, starts), np.add.reduceat(states, starts) / lengths]
+        pooled = [
+            found.sentence_vectors,
+            np.maximum.reduceat(states, starts),
+            np.add.reduceat(states, starts) / lengths,
+        ]
         sentences = _times(np.hstack(pooled), weights["sentence.weight"]) + weights["sentence.bias"]
         grams = np.add.reduceat(weights["grams.weight"][found.grams].sum(axis=1), starts)
         sentences[:, FLAGS] += grams / np.sqrt(lengths)
