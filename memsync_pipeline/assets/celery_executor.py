@@ -37,16 +37,18 @@ def open_executor(settings: Settings) -> Any:
         "result_expires": 3600,
     }
     from dagster_celery.core_execution_loop import core_celery_execution_loop
-    from dagster_celery.executor import CeleryExecutor, RetryMode, _submit_task
+    from dagster_celery.executor import CeleryExecutor, RetryMode, _submit_task  # type: ignore[attr-defined]
 
     class WatchfulExecutor(CeleryExecutor):
         def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
             watch = _Watch(plan_context.instance, plan_context.run_id)
-            yield from core_celery_execution_loop(
-                plan_context, execution_plan, lambda *step: _WatchedResult(_submit_task(*step), watch)
+            yield from core_celery_execution_loop(  # type: ignore[no-untyped-call]
+                plan_context,
+                execution_plan,
+                lambda *step: _WatchedResult(_submit_task(*step), watch),  # type: ignore[no-untyped-call]
             )
 
-    return WatchfulExecutor(RetryMode.DISABLED, broker=url, backend=url, config_source=options)
+    return WatchfulExecutor(RetryMode.DISABLED, broker=url, backend=url, config_source=options)  # type: ignore[no-untyped-call]
 
 
 class _Watch:

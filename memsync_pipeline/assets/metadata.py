@@ -74,7 +74,7 @@ def _synthesis(db: Db, scope: Scope, previews: bool) -> Output:
     if not (row := _stored(db, scope, "o.*", "syntheses")):
         return Output({ROW_COUNT: 0})
     groups = orjson.loads(row.content_groups)
-    metadata = {
+    metadata: dict[str, Any] = {
         ROW_COUNT: len(groups),
         "profiles": ", ".join(sorted({group["profile"] for group in groups})),
         "missed_minimums": sum(group["low_confidence"] for group in groups),
@@ -92,7 +92,7 @@ def _snapshot(db: Db, scope: Scope, previews: bool) -> Output:
     if not (row := _stored(db, scope, columns, "snapshots", "AND o.version = s.version")):
         return Output({ROW_COUNT: 0, "outcome": "no memories"})
     content = orjson.loads(row.content)
-    metadata = {
+    metadata: dict[str, Any] = {
         ROW_COUNT: 1,
         "version": row.version,
         "watermark": row.watermark,

@@ -56,7 +56,7 @@ AUDIT = f"""
 
 
 def documented(command):
-    [line] = re.findall(rf"^memsync {command}\b.*$", PAGE, re.MULTILINE)
+    [line] = set(re.findall(rf"`(memsync {command}\b[^`]*)`", PAGE))
     return [*MEMSYNC, *shlex.split(line)[1:]]
 
 
