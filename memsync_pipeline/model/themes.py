@@ -1,6 +1,6 @@
 """A scope's tree of themes and topics."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from typing import NamedTuple
@@ -28,8 +28,10 @@ class Name(NamedTuple):
     """The share of the memories read that the title is true of."""
     typical: list[int]
     """The most typical memories, first to last."""
+    size: int = 0
+    """How many memories the group had, of which these were read, and their digest."""
+    read: Sequence[int] = ()
     digest: str = ""
-    """Of the memories that were read."""
 
     def title_for(self, min_users: int) -> str:
         return self.title if min_users <= max(self.shared_by, 1) else self.shared_title

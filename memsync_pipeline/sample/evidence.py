@@ -53,7 +53,8 @@ def gather(db: Db, state: ScopeState, samples: Sequence[Sample], settings: Setti
         memory.strategies = strategies.get(memory.memory_id, ())
 
     tree, read = read_tree(db, state), partial(_memories, db, state)
-    name_themes(db, state, tree, memories, read, guarded=guarded, min_users=settings.min_users)
+    name_themes(db, state, tree, memories, read, settings, guarded=guarded)
+    tree.themes.extend(tree.promoted(lambda theme: bool(theme.name.title)))
     named = [theme for theme in (*tree.themes, *tree.strays) if theme.name.title]
     topic_ids = sorted({ALL_TOPICS, *(memory.topic_id for memory in memories if memory.topic_id)})
     totals, series = read_totals(db, state, topic_ids, named, days)

@@ -1,5 +1,6 @@
 """Read a scope's tree of themes from the running totals."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from memsync_pipeline.enrich.topics.model import OTHER
@@ -11,6 +12,7 @@ from memsync_pipeline.store.scopes import ScopeState
 
 MAX_TOPICS = 1000
 """Writers may give any number of labels. The largest are read."""
+PROMOTED_SHARE = 0.02
 FLAT_TOPICS, FLAT_SHARE = 10, 0.7
 """A user keeps one level while this many topics hold this share of their memories."""
 
@@ -23,6 +25,11 @@ class Tree(NamedTuple):
     strays: list[Theme]
     """In a tenant of two levels, the topics that are in no theme."""
     size: int
+
+    def promoted(self, has_title: Callable[[Theme], bool]) -> list[Theme]:
+        """The larger topics of the themes that are too mixed for any title. They are shown in their place."""
+        topics = (child for theme in self.themes if not has_title(theme) for child in theme.children)
+        return [topic for topic in topics if has_title(topic) and topic.memory_count >= PROMOTED_SHARE * self.size]
 
 
 def read_tree(db: Db, state: ScopeState) -> Tree:

@@ -1,40 +1,40 @@
-"""Title a scope's themes from a few memories of each. One whose memories are the same as last time keeps its name."""
+"""Title a scope's themes from a few memories of each.
+
+A name stands while its theme is about as large as it was, and the memories that it was drawn from are unchanged.
+"""
 
 import hashlib
-from collections.abc import Callable, Collection, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import orjson
 
 from memsync_pipeline.enrich.leaders import BY_IMPORTANCE
+from memsync_pipeline.enrich.readers import choose_reader
 from memsync_pipeline.enrich.titles.naming import Namer
 from memsync_pipeline.enrich.topics.regrouping import TINY_TENANT
 from memsync_pipeline.model.evidence import Memory
 from memsync_pipeline.model.themes import UNNAMED, Name, Theme
 from memsync_pipeline.sample.privacy import SHARED_BY
 from memsync_pipeline.sample.themes import Tree
-from memsync_pipeline.store import Db
+from memsync_pipeline.settings import Settings
+from memsync_pipeline.store import Db, Row
+from memsync_pipeline.store.queries import select_in
 from memsync_pipeline.store.scopes import ScopeState
 from memsync_pipeline.store.sets import top_rows_sql
 from memsync_pipeline.text.masking import mask
 
-VERSION = 1
+VERSION = 2
 """Raise this when the same memories get other titles, so that stored names are reconsidered."""
 READ_PER_TOPIC, READ_PER_THEME = 24, 72
 NAMED_IN_TENANT, NAMED_FOR_USER = 50, 14
 NAMED_CHILDREN_FOR_USER = 4
 MIN_CHILD = 3
+GROWTH = 1.15
 SETTLED = 8
 """In a tiny scope, a smaller group is named afresh each time: early guesses are poor."""
 
 _SHUFFLED = "((memory_id * 648055) % 1048573), memory_id"
 """The order of the index `facts_shuffled`."""
-
-
-class _Member(NamedTuple):
-    memory_id: int
-    wording_hash: int
-    reader: str
 
 
 def name_themes(
@@ -43,44 +43,54 @@ def name_themes(
     tree: Tree,
     sample: Sequence[Memory],
     read: Callable[[Collection[int]], list[Memory]],
+    settings: Settings,
     *,
     guarded: bool,
-    min_users: int,
 ) -> None:
     """Sets the `name` of those that may be shown. When `guarded`, private memories are not read."""
-    sample = [memory for memory in sample if "boilerplate" not in memory.signals]
-    sample = [memory for memory in sample if not (guarded and "private" in memory.signals)]
+    left_out = {"boilerplate", "private"} if guarded else {"boilerplate"}
+    sample = [memory for memory in sample if left_out.isdisjoint(memory.signals)]
     levels = _worth_naming(tree, sample, is_user=bool(state.user_id))
     themes = [theme for level in levels for theme in level]
-    if not themes:
-        return
-    by_topic = _members(db, state, {key for theme in themes for key in theme.topic_ids}, guarded)
-    members = {theme.id: _drawn(theme, by_topic) for theme in themes}
-    digests = {key: _digest(own, guarded, min_users) for key, own in members.items()}
     stored = stored_names(db, state)
-    earlier = {t.id: stored[t.id] for t in themes if t.id in stored and _is_settled(t, tree)}
-    stale = [key for key in members if earlier.get(key, UNNAMED).digest != digests[key]]
-    memories = {m.memory_id: m for m in read({member.memory_id for key in stale for member in members[key]})}
-    shared_by = max(SHARED_BY, min_users)
-    namer = Namer(list(memories.values()), sample, shared_by=shared_by, guarded=guarded) if stale else None
+    earlier = {theme.id: stored[theme.id] for theme in themes if theme.id in stored and _is_settled(theme, tree)}
+    rows = _rows(db, {key for name in earlier.values() for key in name.read})
+
+    def digest(theme: Theme, memory_ids: Sequence[int]) -> str:
+        found = [rows[key] for key in memory_ids if key in rows and rows[key].topic_id in theme.topic_ids]
+        parts = VERSION, guarded, settings.min_users, bool(theme.label), [tuple(row)[:-1] for row in found]
+        return hashlib.blake2b(orjson.dumps(parts), digest_size=8).hexdigest()
+
+    def stands(theme: Theme) -> bool:
+        name = earlier.get(theme.id, UNNAMED)
+        return name.size / GROWTH < theme.memory_count < name.size * GROWTH and name.digest == digest(theme, name.read)
+
+    members = _members(db, state, [theme for theme in themes if not stands(theme)], left_out)
+    memories = {memory.memory_id: memory for memory in read({key for own in members.values() for key in own})}
+    rows |= _rows(db, memories.keys() - rows.keys())
+    # The reader marks subjects better than the first pass, at a cost that only a tenant's few titles can bear.
+    reader = choose_reader(settings) if members and not state.user_id and tree.size >= TINY_TENANT else None
+    shared_by = max(SHARED_BY, settings.min_users)
+    namer = Namer(list(memories.values()), sample, reader, shared_by=shared_by, guarded=guarded) if members else None
 
     taken = [theme.label for theme in themes if theme.label]
     for level in levels:
         kept = {t.id: earlier[t.id].title for t in level if t.id in earlier and earlier[t.id].title not in taken}
         for theme in level:
             title = kept.pop(theme.id, "")
-            if namer is None or theme.id not in stale:
+            if namer is None or theme.id not in members:
                 # If a theme has just taken a topic's title, the topic is that theme's core, and needs none.
-                is_free = theme.label or (title and title not in taken)
-                theme.name = earlier[theme.id] if is_free else UNNAMED._replace(digest=digests[theme.id])
+                is_free = theme.label or title == earlier[theme.id].title
+                theme.name = earlier[theme.id] if is_free else earlier[theme.id]._replace(title="", shared_title="")
             else:
-                own = [memories[member.memory_id] for member in members[theme.id] if member.memory_id in memories]
-                name = (
-                    namer.labelled(own, mask(theme.label))
-                    if theme.label
-                    else namer.name(own, [*taken, *kept.values()], title, is_theme=len(theme.children) > 1)
-                )
-                theme.name = name._replace(digest=digests[theme.id])
+                own = [memories[key] for key in members[theme.id] if key in memories]
+                if theme.label:
+                    name = namer.labelled(own, mask(theme.label))
+                else:
+                    share = theme.memory_count / tree.size if len(theme.children) > 1 else 0
+                    name = namer.name(own, [*taken, *kept.values()], title, is_theme=level is levels[0], share=share)
+                ids = [memory.memory_id for memory in own]
+                theme.name = name._replace(size=theme.memory_count, read=ids, digest=digest(theme, ids))
             taken.append(theme.name.title)
 
 
@@ -90,7 +100,8 @@ def stored_names(db: Db, state: ScopeState) -> dict[int, Name]:
 
 
 def names_to_store(themes: Sequence[Theme]) -> list[tuple[object, ...]]:
-    return [(each.id, *each.name) for theme in themes for each in theme.with_children() if each.name.digest]
+    names = {each.id: each.name for theme in themes for each in theme.with_children() if each.name.digest}
+    return [(key, *name) for key, name in names.items()]
 
 
 def _is_settled(theme: Theme, tree: Tree) -> bool:
@@ -103,11 +114,10 @@ def _worth_naming(tree: Tree, sample: Sequence[Memory], *, is_user: bool) -> tup
     for memory in sample:
         importance[memory.topic_id] = max(memory.importance, importance.get(memory.topic_id, 0))
     active = {memory.topic_id for memory in sample if memory.recall_count or memory.update_count}
+    active.update(theme.id for theme in tree.themes if theme.label and theme.id in importance)
     ranked = sorted(tree.themes, key=lambda theme: (-theme.weight, -importance.get(theme.id, 0), theme.id))
     limit = NAMED_FOR_USER if is_user else NAMED_IN_TENANT
-    themes = [
-        t for place, t in enumerate(ranked) if place < limit or t.id in active or (t.id in importance and t.label)
-    ]
+    themes = [theme for place, theme in enumerate(ranked) if place < limit or theme.id in active]
     topics = [
         child
         for theme in themes
@@ -118,31 +128,38 @@ def _worth_naming(tree: Tree, sample: Sequence[Memory], *, is_user: bool) -> tup
     return themes, sorted(topics, key=lambda topic: (-topic.memory_count, topic.id))
 
 
-def _members(db: Db, state: ScopeState, topic_ids: set[int], guarded: bool) -> dict[int, list[_Member]]:
+def _rows(db: Db, memory_ids: Collection[int]) -> dict[int, Row]:
+    query = """SELECT memory_id, scope_id, wording_hash, reader, topic_id FROM facts
+               WHERE memory_id IN :keys AND copies > 0"""
+    return {row.memory_id: row for row in select_in(db, query, memory_ids)}
+
+
+def _members(db: Db, state: ScopeState, themes: Sequence[Theme], left_out: set[str]) -> dict[int, list[int]]:
+    """The ids of the memories to read, by theme."""
+    by_topic: dict[int, list[int]] = {key: [] for theme in themes for key in theme.topic_ids}
     owner, order = ("scope_id", BY_IMPORTANCE) if state.user_id else ("tenant_scope_id", _SHUFFLED)
     query = top_rows_sql(
         db,
-        outer="SELECT topic_id FROM topics WHERE topic_id IN :topics",
+        outer="SELECT topic_id FROM topics WHERE topic_id IN :keys",
         table="facts",
-        columns=("topic_id", "signals", *_Member._fields),
+        columns=("topic_id", "signals", "memory_id"),
         match=f"{owner} = :id AND topic_id = o.topic_id AND copies > 0",
         order=order,
         limit=str(READ_PER_TOPIC),
     )
-    members: dict[int, list[_Member]] = {key: [] for key in topic_ids}
-    for topic_id, signals, *member in db.all(query, id=state.scope_id, topics=sorted(topic_ids)):
-        if "boilerplate" not in signals and not (guarded and "private" in signals):
-            members[topic_id].append(_Member(*member))
-    return {key: sorted(own, key=lambda member: member.memory_id * 648055 % 1048573) for key, own in members.items()}
+    for row in sorted(db.all(query, id=state.scope_id, keys=list(by_topic)) if themes else (), key=_shuffled):
+        if left_out.isdisjoint(row.signals.split()):
+            by_topic[row.topic_id].append(row.memory_id)
+    return {theme.id: _drawn(theme, by_topic) for theme in themes}
 
 
-def _drawn(theme: Theme, by_topic: dict[int, list[_Member]]) -> list[_Member]:
+def _shuffled(row: Row) -> int:
+    return int(row.memory_id * 648055 % 1048573)
+
+
+def _drawn(theme: Theme, by_topic: Mapping[int, list[int]]) -> list[int]:
     """From each of a theme's topics in proportion to its size."""
     if len(theme.children) < 2:
-        return by_topic[theme.topic_ids[0]]
+        return [key for topic_id in theme.topic_ids for key in by_topic[topic_id]]
     step = max(1.0, theme.memory_count / READ_PER_THEME, theme.children[0].memory_count / READ_PER_TOPIC)
-    return [member for child in theme.children for member in by_topic[child.id][: round(child.memory_count / step)]]
-
-
-def _digest(members: list[_Member], *settings: object) -> str:
-    return hashlib.blake2b(orjson.dumps((VERSION, settings, sorted(members)), default=tuple), digest_size=8).hexdigest()
+    return [key for child in theme.children for key in by_topic[child.id][: round(child.memory_count / step)]]

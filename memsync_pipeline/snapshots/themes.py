@@ -32,6 +32,8 @@ def shown_themes(db: Db, state: ScopeState) -> list[ShownTheme]:
     stored = db.value("SELECT topic_titles FROM syntheses WHERE scope_id = :id", id=state.scope_id)
     titles: dict[int, str] = dict(orjson.loads(stored or "[]"))
     tree = read_tree(db, state)
+    tree.themes.extend(tree.promoted(lambda theme: theme.id in titles or bool(theme.label)))
+    tree.themes.sort(key=lambda theme: -theme.memory_count)
 
     def shown(theme: Theme, topics: list[Theme]) -> ShownTheme:
         children = [shown(topic, []) for topic in topics if topic.id in titles]

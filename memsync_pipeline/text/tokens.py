@@ -16,6 +16,7 @@ _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _WORD = re.compile("(?:[^\\W_]|[\u0900-\u0963\u0966-\u0dff])+|[\u2600-\u27bf\U0001f300-\U0001faff]")
 _ASCII_WORD = re.compile("[a-z0-9]+")
 _ACCENT = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f]")
+_PLURAL = re.compile(r"(?<=\w\w)ies$|(?<=\w\w[^su])s$")
 _PAUSES = ".,;:!…\"'“”‘’()。，！、—–"
 
 _stemmers = threading.local()
@@ -42,8 +43,7 @@ def stem(word: str) -> str:
 @lru_cache(maxsize=1 << 16)
 def singular(word: str) -> str:
     """The same for a noun and its plural. Unlike `stem`, it keeps "train" and "training" apart."""
-    may_be_inflected = word.endswith(("s", "y", "e")) and not word.endswith(("ly", "ings"))
-    return stem(word) if may_be_inflected else word.removesuffix("s")
+    return _PLURAL.sub(lambda ending: "y" if ending[0] == "ies" else "", word).removesuffix("e")
 
 
 def essence(text: str) -> str:

@@ -19,6 +19,7 @@ MAX_CANDIDATES = 20
 CONTRAST, MEANING = 0.6, 0.8
 GENERAL_BONUS = 0.15
 """A name from the vocabulary is sure to read well."""
+AREA_BONUS = 0.05
 LENGTH_BONUS = {"en": (0.0, 0.2, 0.15), "other": (0.0, 0.35, 0.35)}
 PLAIN_WORD = 12
 """The `word_weights` below which one word alone is vague, as "time" and "issue" are."""
@@ -116,9 +117,8 @@ def _other_phrases(own: Group, others: Group, language: str) -> list[Candidate]:
         covers = said @ (telling**2 / (telling**2).sum())
         length = min(len(phrase.key[0]) // 2, 2) if is_unspaced(phrase.key) else len(phrase.key)
         whole = len(phrase.texts) / len(own.texts)
-        bonus = (
-            LENGTH_BONUS["other"][min(length, 3) - 1] * min(whole / 0.2, 1) * (0.4 if is_unspaced(phrase.key) else 1)
-        )
+        bonus = LENGTH_BONUS["other"][min(length, 3) - 1] * min(whole / 0.2, 1)
+        bonus *= 0.4 if is_unspaced(phrase.key) else 1
         score = covers.mean() + 0.3 * whole - 2 * CONTRAST * elsewhere.min() + bonus
         found.append(_written(in_prose(phrase, own.texts), score, covers, phrase, own))
     return found
@@ -140,7 +140,7 @@ def _general_names(own: Group, others: Group, centre: Vectors, with_areas: bool)
     )
     scores = covers.mean(axis=0) - CONTRAST * _mean(elsewhere) + MEANING * nearness[best] + GENERAL_BONUS
     uses, said = _uses(own), own.says(keys).mean(axis=0)
-    found, areas = [], set()
+    found = []
     for column, name in enumerate(best):
         # One shared word proves nothing: an ORM's "relationship" is not a romantic one.
         breadth = sum(uses.get(word, 0) >= 0.1 for word in glosses[column])
@@ -149,13 +149,14 @@ def _general_names(own: Group, others: Group, centre: Vectors, with_areas: bool)
             # And each word of a name makes a claim: not all baggage is lost.
             support = np.maximum(claimed / 0.3, names.word_vectors[name] @ centre / 0.3).clip(0, 1).min()
             found.append(_general(known.names[name], scores[column] + 0.5 * (support - 1), covers[:, column], own))
-            areas.add(known.area_of[name])
-    for area in sorted(areas) if with_areas else ():
+    # An area is a title only where several of its subjects are.
+    subjects = np.unique(own.to_names.argmax(axis=1)[own.to_names.max(axis=1) >= 0.25])
+    for area in np.flatnonzero(np.bincount(known.area_of[subjects]) > 1) if with_areas else ():
         members = np.flatnonzero(known.area_of == area)
         inside, outside = (_in_area(group, members, names.area_glosses[area]) for group in (own, others))
-        if len({*own.to_names.argmax(axis=1).tolist()} & {*members.tolist()}) > 1:
+        if sum(uses.get(word, 0) >= 0.04 for word in names.area_glosses[area]) >= 3:
             score = inside.mean() - CONTRAST * _mean(outside) + MEANING * np.sort(nearness[members])[-3:].mean()
-            found.append(_general(known.areas[area], score, inside, own))
+            found.append(_general(known.areas[area], score + AREA_BONUS, inside, own))
     return found
 
 

@@ -1,6 +1,9 @@
 """Give a scope's groups of memories titles that differ from each other, and that hold while they are true."""
 
 from collections.abc import Collection, Sequence
+from functools import lru_cache
+
+import numpy as np
 
 from memsync_pipeline.enrich.titles.choice import Candidate, Group, candidates
 from memsync_pipeline.enrich.titles.phrases import Text, key_of
@@ -9,14 +12,19 @@ from memsync_pipeline.model.evidence import Memory
 from memsync_pipeline.model.themes import UNNAMED, Name
 from memsync_pipeline.text.embedders import Vectors, embed
 from memsync_pipeline.text.language import language_of
+from memsync_pipeline.text.reader import Reader
 
 READ_LENGTH = 600
 """A text's opening says what it is about, and reading no further keeps the cost flat."""
 SURELY_ENGLISH = 6
 BACKGROUND = 60
 TYPICAL = 5
-MIN_FIT, MIN_THEME_FIT = 0.4, 0.1
-"""A theme is too large to leave without a title, and its topics stand beside it to say the rest."""
+MIN_FIT, MIN_PARENT_FIT, MIN_LARGE_FIT = 0.4, 0.33, 0.15
+"""A parent's topics stand beside it to say the rest, and a `LARGE` one is too much to leave without a title."""
+LARGE = 0.12
+SYNONYMS = 0.85
+CLOSELY_READ, CLOSE_LENGTH = 2000, 250
+"""How many short texts the reader may take. Those that name a risk it has read already."""
 MIN_SCORE, SECOND_BEST = 0.55, 0.45
 LOYALTY = 0.4
 """How much better a title must score than the one that a group has."""
@@ -25,12 +33,21 @@ LOYALTY = 0.4
 class Namer:
     """Names groups of one scope's memories. It may use every word of those that it is given."""
 
-    def __init__(self, memories: Sequence[Memory], sample: Sequence[Memory], *, shared_by: int, guarded: bool) -> None:
+    def __init__(
+        self,
+        memories: Sequence[Memory],
+        sample: Sequence[Memory],
+        reader: Reader | None,
+        *,
+        shared_by: int,
+        guarded: bool,
+    ) -> None:
         """Titles are held against `sample`. When `guarded`, one in an unread language must be `shared_by` users."""
         self._sample = sample[:: len(sample) // BACKGROUND + 1]
         self._shared_by, self._guarded = shared_by, guarded
         everything = list({memory.memory_id: memory for memory in (*self._sample, *memories)}.values())
         self._places = {memory.memory_id: place for place, memory in enumerate(everything)}
+        wanted = {memory.memory_id for memory in memories if "risk" not in memory.signals}
         texts = [cleaned(memory.text[: 2 * READ_LENGTH]) for memory in everything]
         shown = len(self._sample)
         templates = find_templates([memory.user_id for memory in self._sample], texts[:shown])
@@ -46,27 +63,32 @@ class Namer:
             )
             for memory, text in zip(everything, without_templates(texts, templates), strict=True)
         ]
+        if reader:
+            _mark_subjects([t for m, t in zip(everything, self._texts, strict=True) if m.memory_id in wanted], reader)
         self._vectors = embed([text.text for text in self._texts])
 
-    def name(self, members: Sequence[Memory], taken: Collection[str], earlier: str = "", *, is_theme: bool) -> Name:
-        """`taken` are other groups' titles, and `earlier` is the one that this group has had."""
+    def name(
+        self, members: Sequence[Memory], taken: Collection[str], earlier: str, *, is_theme: bool, share: float
+    ) -> Name:
+        """`taken` are other groups' titles, `earlier` is this one's so far, and `share` a parent's part of its scope."""
         if not members:
             return UNNAMED
-        own = self._group(members)
-        used = {frozenset(key_of(title)) for title in taken}
+        own, ranked = self._group(members), self._candidates(members, is_theme)
         least_writers = self._shared_by if self._guarded and not own.is_english else 0
-        ranked = self._candidates(members, is_theme)
-        free = [
+        least_fit = MIN_FIT if not share else MIN_PARENT_FIT if share < LARGE else MIN_LARGE_FIT
+        # Where another group has taken the one good title, the next best is mostly wrong.
+        least_score = -1 if share else max([MIN_SCORE, *(candidate.score - SECOND_BEST for candidate in ranked[:1])])
+        true = [
             candidate
             for candidate in ranked
-            if frozenset(key_of(candidate.title)) not in used and candidate.shared_by >= least_writers
+            if candidate.shared_by >= least_writers
+            and (
+                candidate.fit >= 0.6 * least_fit
+                if candidate.title == earlier
+                else candidate.fit >= least_fit and candidate.score >= least_score
+            )
         ]
-        least = MIN_THEME_FIT if is_theme else MIN_FIT
-        true = [c for c in free if c.fit >= (0.75 * least if c.title == earlier else least)]
-        if not is_theme:
-            # Where another group has taken the one good title, the next best is mostly wrong.
-            true = [c for c in true if c.score >= max(MIN_SCORE, ranked[0].score - SECOND_BEST) or c.title == earlier]
-        if not true:
+        if not (true := _distinct(true, [title for title in taken if title], earlier, own.is_english)):
             return UNNAMED
         best = max(true, key=lambda candidate: candidate.score + LOYALTY * (candidate.title == earlier))
         shared = next((candidate.title for candidate in true if candidate.shared_by >= self._shared_by), "")
@@ -87,6 +109,29 @@ class Namer:
     def _group(self, members: Sequence[Memory]) -> Group:
         places = [self._places[memory.memory_id] for memory in members]
         return Group([self._texts[place] for place in places], self._vectors[places])
+
+
+def _mark_subjects(texts: list[Text], reader: Reader) -> None:
+    short = [text for text in texts if text.is_english and len(text.text) <= CLOSE_LENGTH]
+    short = short[:: len(short) // CLOSELY_READ + 1]
+    for text, reading in zip(short, reader.read([text.text for text in short]), strict=True):
+        text.subjects = [text.text[start:end] for start, end in reading.subjects]
+
+
+def _distinct(candidates: list[Candidate], taken: list[str], earlier: str, by_meaning: bool) -> list[Candidate]:
+    """Without those that have another title's words, or mean the same: "odor" beside "odour"."""
+    used = {frozenset(key_of(title)) for title in taken}
+    candidates = [candidate for candidate in candidates if frozenset(key_of(candidate.title)) not in used]
+    if not (candidates and taken and by_meaning):
+        return candidates
+    lengths = np.array([[title.count(" ") == c.title.count(" ") for title in taken] for c in candidates])
+    alike = (np.array([_vector(c.title) for c in candidates]) @ np.array(list(map(_vector, taken))).T) * lengths
+    return [c for c, own in zip(candidates, alike, strict=True) if own.max() < SYNONYMS or c.title == earlier]
+
+
+@lru_cache(maxsize=4096)
+def _vector(title: str) -> Vectors:
+    return np.asarray(embed([title])[0])
 
 
 def _typical(members: Sequence[Memory], group: Group, title: Candidate | None) -> list[int]:

@@ -110,7 +110,9 @@ def _children(survey: Survey, theme: Theme) -> list[Topic]:
 def _parts(theme: Theme, children: list[Topic]) -> list[str]:
     told = [f"{child['title']} ({child['memory_count']:,})" for child in children[:TOPICS_TOLD]]
     more = [f"{len(theme.children) - len(told):,} more"] * (len(theme.children) > len(told))
-    return [f"Topics: {listed(told + more)}."] if told else []
+    # Where one topic is nearly the whole theme and so has no title, the few strays beside it would mislead.
+    is_telling = 3 * sum(child["memory_count"] for child in children) >= theme.memory_count
+    return [f"Topics: {listed(told + more)}."] * is_telling
 
 
 def _changes(survey: Survey, theme: Theme, quotes: dict[int, str]) -> Iterable[str]:
