@@ -28,6 +28,8 @@ class Name(NamedTuple):
     """The share of the memories read that the title is true of."""
     typical: list[int]
     """The most typical memories, first to last."""
+    takes_article: bool = False
+    """Whether its writers mostly say "the rent" or "a training run", and not "rent"."""
     size: int = 0
     """How many memories the group had, of which these were read, and their digest."""
     read: Sequence[int] = ()

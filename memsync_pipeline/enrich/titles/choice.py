@@ -108,7 +108,7 @@ def _form(title: str, weight: float) -> float:
 
 
 def _other_phrases(own: Group, others: Group, language: str) -> list[Candidate]:
-    """The embedder knows too little of other languages, so a phrase is true of a memory as far as that has its words."""
+    """The embedder knows too little of other languages, so a phrase is true of memories that have its words."""
     found = []
     for phrase in _commonest(own, language, 2 * MAX_CANDIDATES):
         keys = [(word,) for word in phrase.key]

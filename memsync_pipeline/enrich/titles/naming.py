@@ -1,5 +1,6 @@
 """Give a scope's groups of memories titles that differ from each other, and that hold while they are true."""
 
+import re
 from collections.abc import Collection, Sequence
 from functools import lru_cache
 
@@ -70,7 +71,7 @@ class Namer:
     def name(
         self, members: Sequence[Memory], taken: Collection[str], earlier: str, *, is_theme: bool, share: float
     ) -> Name:
-        """`taken` are other groups' titles, `earlier` is this one's so far, and `share` a parent's part of its scope."""
+        """`taken` are other groups' titles, `earlier` this one's so far, and `share` a parent's part of the scope."""
         if not members:
             return UNNAMED
         own, ranked = self._group(members), self._candidates(members, is_theme)
@@ -92,7 +93,8 @@ class Namer:
             return UNNAMED
         best = max(true, key=lambda candidate: candidate.score + LOYALTY * (candidate.title == earlier))
         shared = next((candidate.title for candidate in true if candidate.shared_by >= self._shared_by), "")
-        return Name(best.title, best.shared_by, shared, round(best.fit, 2), _typical(members, own, best))
+        article = own.is_english and _takes_article(best.title, own)
+        return Name(best.title, best.shared_by, shared, round(best.fit, 2), _typical(members, own, best), article)
 
     def labelled(self, members: Sequence[Memory], label: str) -> Name:
         return Name(label, 0, "", 1.0, _typical(members, self._group(members), None)) if members else UNNAMED
@@ -116,6 +118,14 @@ def _mark_subjects(texts: list[Text], reader: Reader) -> None:
     short = short[:: len(short) // CLOSELY_READ + 1]
     for text, reading in zip(short, reader.read([text.text for text in short]), strict=True):
         text.subjects = [text.text[start:end] for start, end in reading.subjects]
+
+
+def _takes_article(title: str, group: Group) -> bool:
+    uses = re.findall(
+        rf"(?i)\b((?:an?|the|this|my|our|his|her|their) (?:\w+ )?)?{re.escape(title)}\b",
+        "\n".join(text.text for text in group.texts),
+    )
+    return title[0].islower() and not title.endswith(("s", "ing")) and sum(map(bool, uses)) > max(0.7 * len(uses), 1)
 
 
 def _distinct(candidates: list[Candidate], taken: list[str], earlier: str, by_meaning: bool) -> list[Candidate]:

@@ -31,12 +31,20 @@ class Titles:
 
     def in_prose(self, theme_id: int | None) -> str:
         """Of a theme or topic; of a topic without a title, its theme's; else empty."""
-        parent = self.parents.get(theme_id or 0)
-        return self._titles.get(theme_id or 0) or self._titles.get(parent.id if parent else 0, "")
+        if (theme := self._named(theme_id)) is None:
+            return ""
+        title = self._titles[theme.id]
+        return f"the {title}" if theme.name.takes_article and title == theme.name.title else title
 
     def name(self, theme_id: int | None) -> str:
-        title, theme = self.in_prose(theme_id), self.themes.get(theme_id or 0)
-        return title if not title or (theme and theme.label) else capitalised(title)
+        """As a heading."""
+        if (theme := self._named(theme_id)) is None:
+            return ""
+        return self._titles[theme.id] if theme.label else capitalised(self._titles[theme.id])
+
+    def _named(self, theme_id: int | None) -> Theme | None:
+        candidates = self.themes.get(theme_id or 0), self.parents.get(theme_id or 0)
+        return next((theme for theme in candidates if theme and theme.id in self._titles), None)
 
     def all(self) -> dict[int, str]:
         only_children = [theme.children[0].id for theme in self.themes.values() if len(theme.children) == 1]
