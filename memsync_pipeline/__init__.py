@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from memsync_pipeline.engine import Engine, RefreshResult
     from memsync_pipeline.ingest.options import IngestResult
     from memsync_pipeline.model.snapshot import Insight, Snapshot
+    from memsync_pipeline.model.trackers import Tracker, TrackerReport
     from memsync_pipeline.snapshots.feed import InsightChange
 
 __all__ = [
@@ -40,6 +41,8 @@ __all__ = [
     "Scope",
     "Snapshot",
     "StoreError",
+    "Tracker",
+    "TrackerReport",
     "build_definitions",
 ]
 
@@ -51,6 +54,8 @@ _MODULES = {
     "Insight": "model.snapshot",
     "InsightChange": "snapshots.feed",
     "Snapshot": "model.snapshot",
+    "Tracker": "model.trackers",
+    "TrackerReport": "model.trackers",
     "build_definitions": "assets.building",
 }
 

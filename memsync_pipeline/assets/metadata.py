@@ -98,7 +98,7 @@ def _snapshot(db: Db, scope: Scope, previews: bool) -> Output:
         "watermark": row.watermark,
         "confidence": float(content["confidence"]),
         **{name: content[name] for name in ("low_confidence", "synthesiser", "memory_count")},
-        **{name: len(content[name]) for name in INSIGHT_LISTS.values()},
+        **{name: len(content.get(name, ())) for name in INSIGHT_LISTS.values()},
     }
     if previews:
         metadata[PREVIEW] = dg.MetadataValue.md(snapshot_markdown(content))

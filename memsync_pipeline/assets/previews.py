@@ -77,7 +77,7 @@ def sample_table(db: Db, scope: Scope, picks: Sequence[Sequence[Any]], settings:
 def snapshot_markdown(content: SnapshotContent) -> str:
     blocks = [plain(content["summary"])]
     for kind in INSIGHT_KINDS.values():
-        if insights := content[kind.key][:_INSIGHTS_SHOWN]:
+        if insights := content.get(kind.key, [])[:_INSIGHTS_SHOWN]:
             items = (f"- **{plain(insight['title'])}** · {plain(insight['text'])}" for insight in insights)
             blocks += [f"### {kind.heading}", "\n".join(items)]
     return "\n\n".join(blocks)

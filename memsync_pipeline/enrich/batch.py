@@ -29,6 +29,7 @@ from memsync_pipeline.enrich.signals import infer
 from memsync_pipeline.enrich.topics.ids import Placement, place_in_topics, store_model
 from memsync_pipeline.enrich.topics.parents import update_parents
 from memsync_pipeline.enrich.totals import Counts, add_to_totals, count_rows
+from memsync_pipeline.enrich.trackers.reading import TenantTrackers
 from memsync_pipeline.errors import StoreError
 from memsync_pipeline.model import times
 from memsync_pipeline.model.evidence import Inference, MemoryText
@@ -67,8 +68,12 @@ def apply_changes(store: Store, tenant_id: str, changes: Sequence[Change], start
     batch.read()
     batch.enrich(start_inference)
     batch.count()
+    trackers = TenantTrackers(store, tenant_id)
+    write_matches = trackers.prepare(batch.edits, batch.memories)
     with store.write() as db:
         batch.write(db)
+        write_matches(db)
+    trackers.catch_up()
 
 
 class _Batch:

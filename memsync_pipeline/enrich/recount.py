@@ -10,6 +10,7 @@ from memsync_pipeline.enrich.leaders import update_newest
 from memsync_pipeline.enrich.risks.totals import RiskTotal, count_tenant_risks, count_user_risks
 from memsync_pipeline.enrich.rows import MEMORY_COLUMNS, Enriched, MemoryRow
 from memsync_pipeline.enrich.totals import THEME_USERS, Counts, count_rows, count_theme_users, undated
+from memsync_pipeline.enrich.trackers.scoring import count_match
 from memsync_pipeline.model.evidence import ALL_TOPICS
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.store import Db, Store, outbox
@@ -150,6 +151,11 @@ class _UserCount(_Count):
                 activity.add(user.scope_id, source_id, measure, at)
         counts: Counts = Counter()
         count_rows(counts, facts)
+        by_id = {fact.memory_id: fact for fact in facts}
+        matches = "SELECT tracker_id, memory_id FROM tracker_scores WHERE scope_id = :id AND matched = 1"
+        for tracker_id, memory_id in db.all(matches, id=user.scope_id):
+            if memory_id in by_id:
+                count_match(counts, tracker_id, by_id[memory_id])
         streams.credit_topics(counts, activity.days, facts)
         streams.count_deletes(counts, activity.days)
 

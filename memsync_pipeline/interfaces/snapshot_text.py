@@ -33,6 +33,8 @@ def _lines(snapshot: Snapshot, width: int, per_kind: int | None) -> Iterator[str
     sources = {memory["memory_id"]: memory["source_id"] for memory in snapshot["memories"]}
     for kind, name in INSIGHT_LISTS.items():
         insights = snapshot[name]
+        if kind == "tracker" and not insights:
+            continue
         yield ""
         shown, count = len(insights[:per_kind]), snapshot["open_risk_count"] if kind == "risk" else 0
         yield INSIGHT_KINDS[kind].heading.upper() + f" ({shown} of {count:,})" * (count > shown)

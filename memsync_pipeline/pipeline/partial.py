@@ -16,6 +16,7 @@ from memsync_pipeline.pipeline.refresh import (
     refresh,
     refresh_scopes,
 )
+from memsync_pipeline.pipeline.tracker_past import read_past
 from memsync_pipeline.snapshots.freshness import Selection, all_scopes, users_with_unread_recalls
 from memsync_pipeline.store import Store
 from memsync_pipeline.store.sets import chunks
@@ -55,6 +56,14 @@ def run_stages(
 def enrich_everyone(store: Store) -> Refreshed:
     prepare_reader(store)
     result = Refreshed(failed=enrich(store, all_scopes(store, Selection(kind="tenant"))))
+    result.add(publish(store))
+    return result
+
+
+def match_trackers(store: Store) -> Refreshed:
+    """Enrich, and read the rest of the past for trackers that have yet to."""
+    result = enrich_everyone(store)
+    read_past(store)
     result.add(publish(store))
     return result
 

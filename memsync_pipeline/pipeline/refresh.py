@@ -16,6 +16,7 @@ from memsync_pipeline.model.synthesis import Synthesiser
 from memsync_pipeline.pipeline.links import check_links
 from memsync_pipeline.pipeline.reader import prepare_reader
 from memsync_pipeline.pipeline.stages import Effort, gather_evidence, needing_synthesis, synthesise
+from memsync_pipeline.pipeline.tracker_past import read_past
 from memsync_pipeline.pipeline.workers import Workers
 from memsync_pipeline.snapshots.commit import commit
 from memsync_pipeline.snapshots.freshness import EVERYTHING, Selection, all_scopes, due_scopes
@@ -100,6 +101,8 @@ def _enriched(
         failed |= failures
         if on_progress:
             on_progress("changes", pending[own[0].tenant_id], total)
+    if selection.user_id is None and selection.kind != "user":
+        read_past(store, selection.tenant_id)
     # Enrichment can dirty other users, by regrouping topics or undermining their decisions.
     return [scope for scope in selection.among({*scopes, *selected()}) if scope not in failed], failed
 

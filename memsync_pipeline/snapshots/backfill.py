@@ -31,6 +31,9 @@ class Backfill:
 
         def is_backfill(insight: Insight | None) -> bool:
             day = insight and _newest_day(insight)
+            # A tracker that was added or corrected finds old memories, which are no news.
+            if insight and "tracker" in insight and max(insight["memory_ids"], default=watermark) <= state.watermark:
+                return not self._was_revised(state, insight["memory_ids"])
             if earlier is None:
                 return not day or day < (times.now() - FRESH).date()
             if not insight or not day or not (as_of := self._as_of_snapshot(earlier)):
@@ -70,8 +73,11 @@ class Backfill:
         known = [key for key in insight["memory_ids"] if key <= state.watermark]
         if not known:
             return False
+        return (insight["topic_id"] is None and "tracker" not in insight) or self._was_revised(state, known)
+
+    def _was_revised(self, state: ScopeState, memory_ids: list[int]) -> bool:
         query = "SELECT 1 FROM revisions WHERE memory_id IN :ids AND revised_at >= :since LIMIT 1"
-        return insight["topic_id"] is None or bool(self._db.first(query, ids=known, since=state.computed_at))
+        return bool(self._db.first(query, ids=memory_ids, since=state.computed_at))
 
 
 def _newest_day(insight: Insight) -> date | None:

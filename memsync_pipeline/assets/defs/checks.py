@@ -62,7 +62,10 @@ def _checks_of(kind: Kind) -> Iterator[Check]:
     )
 
 
-CHECKS = [*(check for kind in KINDS for check in _checks_of(kind)), *(Check(view, [view]) for view in WHY_VIEWS)]
+CHECKS = [
+    *(check for kind in KINDS for check in _checks_of(kind)),
+    *(Check(view, [view]) for view in (*WHY_VIEWS, "tracker_matches")),
+]
 SPECS = [dg.AssetCheckSpec(check.name, asset=check.asset, description=check.description) for check in CHECKS]
 
 

@@ -17,7 +17,7 @@ from memsync_pipeline.warehouse.compaction import compact
 
 UNATTENDED_JOBS = (
     *("refresh_dirty_users", "recompute_all_tenants", "pull_sources", "load_inbox"),
-    *("run_dream_tick", "check_freshness", "maintain", "export_tables"),
+    *("run_dream_tick", "check_freshness", "maintain", "export_tables", "match_trackers"),
 )
 """In someone else's instance, only their old runs are ours to delete."""
 

@@ -21,6 +21,7 @@ from memsync_pipeline.operations.erasure.history import prune_history, unname_us
 from memsync_pipeline.operations.erasure.inbox import clear_inbox
 from memsync_pipeline.operations.erasure.rows import COUNTED, Subject, erase_rows, is_stored, owners_of, was_erased
 from memsync_pipeline.operations.erasure.traces import Traces
+from memsync_pipeline.operations.erasure.trackers import erase_examples
 from memsync_pipeline.operations.files import RECEIPTS_FOLDER, write_durably
 from memsync_pipeline.pipeline.refresh import refresh_scopes
 from memsync_pipeline.settings import Settings
@@ -71,7 +72,7 @@ def erase(store: Store, subjects: Sequence[Subject], erase_previews: ErasePrevie
         for state in read_states(db, [Scope(tenant_id), *(Scope(tenant_id, user) for user, _ in traces.names if user)]):
             counts["snapshot_versions"] += prune_history(db, state.scope_id, traces)
         excerpts = erase_excerpts(db, tenant_id, traces) if traces.names else []
-        counts["excerpts"] = len(excerpts)
+        counts["excerpts"] = len(excerpts) + erase_examples(db, tenant_id, traces)
         ids = {name for _, name in traces.names} | {s.user_id or s.tenant_id for s in stored if s.source_id is None}
         receipt: Receipt = {
             "receipt_id": f"{started:%Y%m%dT%H%M%SZ}-{uuid.uuid4().hex[:8]}",

@@ -6,7 +6,10 @@ STREAMS = ("events", "recalls")
 ACTIVITY = ("activity", "activity_days")
 """By scope_id and source_id."""
 
-DERIVED = ("facts", "passages", "relations", "risks", "leaders", "daily_totals", "topic_totals", "feed_states")
+DERIVED = (
+    *("facts", "passages", "relations", "risks", "leaders", "daily_totals", "topic_totals", "feed_states"),
+    *("tracker_scores", "tracker_vectors"),
+)
 """By scope_id. What an erased memory or user added to the surviving rows is subtracted."""
 
 OUTPUTS = ("samples", "syntheses")
@@ -18,7 +21,7 @@ HISTORY = ("snapshots", "model_usage", "insight_changes")
 NAMED_OUTPUTS = ("model_cache", "failures", "shard_scopes")
 """By tenant and user."""
 
-TENANT_WIDE = ("topics", "topic_models", "unmasked_tenants")
+TENANT_WIDE = ("trackers", "topics", "topic_models", "unmasked_tenants")
 
 BOOKKEEPING = ("changes", "scopes")
 

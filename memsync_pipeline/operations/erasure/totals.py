@@ -8,15 +8,18 @@ from memsync_pipeline.enrich.duplicates import settle_copies
 from memsync_pipeline.enrich.leaders import update_leaders, update_newest
 from memsync_pipeline.enrich.risks.comparison import Comparison
 from memsync_pipeline.enrich.risks.totals import add_to_risks
-from memsync_pipeline.enrich.rows import Edits, rows_where, write_rows
+from memsync_pipeline.enrich.rows import Edits, read_rows, rows_where, write_rows
 from memsync_pipeline.enrich.totals import Counts, add_to_totals, count_rows
 from memsync_pipeline.operations.erasure.tables import ACTIVITY
+from memsync_pipeline.operations.erasure.trackers import subtract_matches
 from memsync_pipeline.store import Db, outbox
 from memsync_pipeline.store.scopes import ScopeState
 from memsync_pipeline.store.sets import rows_with_keys
 
 
 def subtract_user(db: Db, user: ScopeState, tenant: ScopeState) -> None:
+    scored = db.all("SELECT memory_id, scope_id FROM tracker_vectors WHERE scope_id = :id", id=user.scope_id)
+    subtract_matches(db, tenant, Edits(read_rows(db, {(row[0], row[1]) for row in scored}), {}))
     risks = db.column("SELECT risk_id FROM risks WHERE scope_id = :id", id=user.scope_id)
     raised = rows_where(db, "risk_id", [(user.scope_id, risk_id) for risk_id in risks], "t.risk_id IS NOT NULL")
     db.run("UPDATE facts SET risk_id = NULL WHERE scope_id = :id AND risk_id IS NOT NULL", id=user.scope_id)
@@ -41,6 +44,7 @@ def subtract_memories(db: Db, user: ScopeState, tenant: ScopeState, source_ids: 
     for table in ACTIVITY:
         db.many(f"DELETE FROM {table} WHERE scope_id = ? AND source_id = ?", sources)
     write_rows(db, edits)
+    subtract_matches(db, tenant, edits)
     update_leaders(db, edits)
     db.run("UPDATE scopes SET active_at = :at WHERE scope_id = :id", at=_active_at(db, user), id=user.scope_id)
     update_newest(db, [user.scope_id])

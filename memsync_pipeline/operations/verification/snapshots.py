@@ -75,14 +75,17 @@ def _parsed(text: str) -> Content | None:
     whole = (
         has([content], summary=str, memory_ids=list)
         and has(content.get("memories"), memory_id=int, source_id=str, excerpt=str)
-        and all(has(content.get(name), id=str, memory_ids=list) for name in INSIGHT_LISTS.values())
+        and all(
+            has(content.get(name, [] if name == "trackers" else None), id=str, memory_ids=list)
+            for name in INSIGHT_LISTS.values()
+        )
     )
     return content if whole else None
 
 
 def _citation_fault(db: Db, scope: Row, content: Content) -> str | None:
     quoted = {memory["memory_id"]: memory for memory in content["memories"]}
-    for insight in (insight for name in INSIGHT_LISTS.values() for insight in content[name]):
+    for insight in (insight for name in INSIGHT_LISTS.values() for insight in content.get(name, ())):
         # A tenant's snapshot only counts what is private, or everything under `min_users`.
         if scope.user_id and not insight["memory_ids"]:
             return "has an insight that cites nothing"

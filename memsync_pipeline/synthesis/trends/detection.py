@@ -100,6 +100,18 @@ def find_worsening(evidence: Evidence) -> list[Trend]:
     ]
 
 
+def share_trend(part: Series, whole: Series) -> Trend | None:
+    """The change in the share of the memories that were picked out beforehand, as by a tracker."""
+    found = (
+        _changes({ALL_TOPICS: part}, whole, "memories", WINDOW_DAYS) if part.counts.sum() < whole.counts.sum() else []
+    )
+    return found[0][1] if found else None
+
+
+def can_show_trend(whole: Series) -> bool:
+    return next(_window_starts(whole.days.tolist()), None) is not None
+
+
 def why_no_trends(evidence: Evidence) -> str | None:
     """Why trends cannot be assessed at all, or None if they can."""
     dated = [

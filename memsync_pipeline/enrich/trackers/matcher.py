@@ -1,0 +1,132 @@
+"""Fit a question to a tenant's memories, without labels. Arrays in, arrays out.
+
+The question's vector is moved toward the memories that answer it best (pseudo-relevance feedback), and the cut-off is
+put part of the way from an ordinary memory's score to theirs. Examples and verdicts move both.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memsync_pipeline.text.embedders import Vectors, unit_rows
+
+Scores = NDArray[np.float64]
+
+SEEDS = 15
+ROUNDS = 3
+SEED_WEIGHT = 2.0
+SEED_FLOOR = 0.36
+"""If no memory is this like the question or an example, the best ones are only the least unrelated."""
+SEED_RANGE = 0.6
+CUT_RANGE = 0.43
+"""Parts of the way from the median score to the best."""
+LOWEST_CUT = 0.27
+UNSEEDED_CUT = 0.4
+SENTENCE_WEIGHT = 0.5
+"""Of a memory's best sentence, against all of it."""
+PRIOR_MEMORIES = 50
+"""What a few memories have in common may be the very thing asked about, so little of it is subtracted."""
+WRONG_WEIGHT = 0.5
+CUT_PER_VERDICT = 0.03
+"""How far the cut-off moves to get one more verdict right."""
+
+
+class Memories:
+    """The vectors of each memory's sentences."""
+
+    def __init__(self, each: Sequence[Vectors]) -> None:
+        lengths = np.array([len(own) for own in each])
+        self._sentences = np.concatenate(each)
+        self._owners = np.repeat(np.arange(len(each)), lengths)
+        self._starts = np.cumsum(lengths) - lengths
+        self.wholes = unit_rows(np.add.reduceat(self._sentences, self._starts))
+
+    def facing(self, direction: Vectors) -> tuple[Vectors, NDArray[np.intp]]:
+        """A vector for each memory that leans to its sentence nearest `direction`, and that sentence's number."""
+        best = np.lexsort((-_dot(self._sentences, direction), self._owners))[self._starts]
+        leaning = SENTENCE_WEIGHT * self._sentences[best] + (1 - SENTENCE_WEIGHT) * self.wholes
+        return unit_rows(leaning), best - self._starts
+
+
+class Matcher(NamedTuple):
+    centre: Vectors
+    """What all of the tenant's memories have in common."""
+    direction: Vectors
+    right: Vectors
+    wrong: Vectors
+    cutoff: float
+
+    def score(self, memories: Memories) -> tuple[Scores, NDArray[np.intp]]:
+        """From 0 to 1, whatever else is in `memories`; and the number of each one's best sentence."""
+        vectors, sentences = memories.facing(self.direction)
+        return self._scores(unit_rows(vectors - self.centre)), sentences
+
+    def _scores(self, centred: Vectors) -> Scores:
+        scores = _dot(centred, self.direction)
+        if len(self.wrong):
+            # Being nearer to a counter-example than to anything right counts against it.
+            scores -= np.maximum(_nearest(centred, self.wrong) - np.maximum(scores, _nearest(centred, self.right)), 0)
+        if len(self.right):
+            # An example may be of a second way to say it, far from the first.
+            scores = np.maximum(scores, 2 * _nearest(centred, self.right) - 1)
+        return scores.clip(0, 1).round(3)
+
+
+def fit(question: Vectors, right: Vectors, wrong: Vectors, memories: Memories, ordinary: int) -> Matcher:
+    """The first `ordinary` memories are a plain sample of the tenant's; any others were shortlisted."""
+    centre = memories.wholes[:ordinary].sum(axis=0) / np.float32(ordinary + PRIOR_MEMORIES)
+    asked = _unit(question + _pull(right))
+    likeness = _nearest(memories.facing(asked)[0], np.vstack([question, asked, right]))
+    asked = _unit(asked - centre * (asked @ centre) / (centre @ centre + 1 / PRIOR_MEMORIES))
+    right, wrong = unit_rows(right - centre), unit_rows(wrong - centre)
+    matcher = Matcher(centre, asked, right, wrong, UNSEEDED_CUT)
+    if likeness.max() < SEED_FLOOR:
+        return matcher
+    for _ in range(ROUNDS):
+        centred = unit_rows(memories.facing(matcher.direction)[0] - centre)
+        scores = matcher._scores(centred)
+        seeds = _best(np.where(likeness >= SEED_FLOOR * SEED_RANGE, scores, 0))
+        seeds = seeds[scores[seeds] >= _between(scores, ordinary, scores[seeds[0]], SEED_RANGE)]
+        toward = SEED_WEIGHT * _pull(np.vstack([centred[seeds], right])) - WRONG_WEIGHT * _pull(wrong)
+        matcher = matcher._replace(direction=_unit(asked + toward))
+    scores = matcher.score(memories)[0]
+    cutoff = max(LOWEST_CUT, _between(scores, ordinary, scores[_best(scores)[:5]].mean(), CUT_RANGE))
+    cutoff = _agreeing(cutoff, _dot(right, matcher.direction), _dot(wrong, matcher.direction))
+    return matcher._replace(cutoff=round(cutoff, 3))
+
+
+def _best(scores: Scores) -> NDArray[np.intp]:
+    """Equal scores count once: a sentence that many users wrote is no better a seed for that."""
+    return np.unique(-scores, return_index=True)[1][:SEEDS]
+
+
+def _between(scores: Scores, ordinary: int, best: float, part: float) -> float:
+    usual = min(best, np.median(scores[:ordinary]) * ordinary / (ordinary + PRIOR_MEMORIES))
+    return float(usual + part * (best - usual))
+
+
+def _agreeing(cutoff: float, right: Scores, wrong: Scores) -> float:
+    """The nearby cut-off that best agrees with the verdicts."""
+    choices = (cutoff + np.linspace(-0.15, 0.15, 31)).clip(LOWEST_CUT)
+    errors = (right[:, None] < choices).sum(axis=0) + (wrong[:, None] >= choices).sum(axis=0)
+    return float(choices[np.argmin(errors + np.abs(choices - cutoff) / CUT_PER_VERDICT)])
+
+
+def _pull(vectors: Vectors) -> Vectors:
+    """Their common direction, the longer the more of them there are."""
+    return _unit(vectors.sum(axis=0)) * np.float32(len(vectors) / (len(vectors) + 1))
+
+
+def _unit(vector: Vectors) -> Vectors:
+    return np.asarray(unit_rows(vector[None])[0])
+
+
+def _dot(vectors: Vectors, other: Vectors) -> Scores:
+    # Not a matrix product, whose rounding depends on how many rows there are.
+    return np.asarray(np.einsum("ij,j->i", vectors, other), np.float64)
+
+
+def _nearest(vectors: Vectors, others: Vectors) -> Scores:
+    return np.asarray(np.max([np.zeros(len(vectors)), *(_dot(vectors, other) for other in others)], axis=0))

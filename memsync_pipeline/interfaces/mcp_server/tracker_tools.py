@@ -1,0 +1,45 @@
+"""The tools for trackers."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from memsync_pipeline.interfaces.mcp_server.tools import RecordName
+from memsync_pipeline.interfaces.serving.access import Caller
+from memsync_pipeline.interfaces.serving.snapshots import Snapshots
+from memsync_pipeline.interfaces.serving.trackers import READ_SECONDS, managed_tenant, reading_scope
+from memsync_pipeline.model.trackers import Tracker, TrackerReport
+from memsync_pipeline.pipeline import trackers
+
+Texts = Annotated[list[str] | None, Field(description="Short texts, as a user would write them.")]
+
+
+class TrackerTools:
+    def __init__(self, snapshots: Snapshots, caller: Caller) -> None:
+        self._snapshots, self._store, self._caller = snapshots, snapshots.store, caller
+
+    def trackers(self, name: str | None = None) -> list[Tracker] | TrackerReport:
+        """List the standing questions with their counts, or by name show one: weeks, trend, users and best quotes."""
+        scope = reading_scope(self._caller)
+        return trackers.show_tracker(self._store, scope, name) if name else trackers.list_trackers(self._store, scope)
+
+    def track(self, name: str, question: str, examples: Texts = None, counter_examples: Texts = None) -> Tracker:
+        """Add a standing question, such as "talks about cancelling". Old and new memories are matched by meaning."""
+        tenant = managed_tenant(self._caller)
+        added = trackers.add_tracker(
+            self._store, tenant, name, question, examples or (), counter_examples or (), seconds=READ_SECONDS
+        )
+        self._snapshots.publish_soon()
+        return added
+
+    def mark_match(self, name: str, memory: RecordName, right: bool) -> Tracker:
+        """Say that a memory should or should not match a tracker, which learns from it."""
+        corrected = trackers.judge_match(self._store, managed_tenant(self._caller), name, memory, right)
+        self._snapshots.publish_soon()
+        return corrected
+
+    def untrack(self, name: str) -> str:
+        """Remove a tracker with its examples, verdicts and matches."""
+        trackers.remove_tracker(self._store, managed_tenant(self._caller), name)
+        self._snapshots.publish_soon()
+        return "Removed."
