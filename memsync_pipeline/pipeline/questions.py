@@ -3,8 +3,10 @@
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import Snapshot
-from memsync_pipeline.pipeline.reads import read_snapshot
+from memsync_pipeline.pipeline.reads import published_snapshot, read_snapshot
 from memsync_pipeline.pipeline.refresh import publish
+from memsync_pipeline.snapshots.brief import DEFAULT_TOKENS, write_brief
+from memsync_pipeline.snapshots.shared import as_end_user_sees
 from memsync_pipeline.store import Store
 from memsync_pipeline.warehouse.slices.comparison import Comparison, compare_by
 from memsync_pipeline.warehouse.slices.filters import Slice, checked_key
@@ -66,3 +68,11 @@ def slice_memories(store: Store, wanted: Slice, *, limit: int = 50, before: str 
 
 def slice_keys(store: Store, scope: Scope) -> list[KeyCount]:
     return answer(store, _published(store, Slice(scope)), keys_of)
+
+
+def brief(store: Store, scope: Scope, max_tokens: int = DEFAULT_TOKENS, *, for_end_user: bool = False) -> str:
+    """`for_end_user` tells of a tenant only what its end users may see."""
+    stored = published_snapshot(store, scope)
+    snapshot = (as_end_user_sees(store, stored) if for_end_user else stored).parsed()
+    with store.read() as db:
+        return write_brief(db, snapshot, store.settings, max_tokens)

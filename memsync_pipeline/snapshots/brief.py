@@ -10,7 +10,9 @@ from typing import NamedTuple
 
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.model.evidence import Memory
+from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import Insight, Snapshot
+from memsync_pipeline.model.themes import OTHER_TITLE
 from memsync_pipeline.sample.dates import real_days
 from memsync_pipeline.sample.evidence import _memories as load_enriched
 from memsync_pipeline.sample.privacy import is_guarded
@@ -25,8 +27,6 @@ from memsync_pipeline.synthesis.sample import in_time_order
 from memsync_pipeline.synthesis.wording import clip
 from memsync_pipeline.text.embedders import count_tokens
 from memsync_pipeline.text.masking import mask
-from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.model.themes import OTHER_TITLE
 from memsync_pipeline.why.standing import read_standings
 
 DEFAULT_TOKENS, MIN_TOKENS, MAX_TOKENS = 400, 50, 20_000

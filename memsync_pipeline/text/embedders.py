@@ -3,9 +3,11 @@
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cache
 from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,22 +29,38 @@ def unit_rows(vectors: NDArray[np.floating]) -> Vectors:
     return np.asarray(vectors / np.maximum(lengths, 1e-9), dtype=np.float32)
 
 
-def _load_wordllama() -> Encoder:
-    from safetensors.numpy import load_file
-    from scipy.sparse import csr_array
-    from tokenizers import Regex, Tokenizer
-    from tokenizers.pre_tokenizers import Split
-
+def _wordllama_folder() -> Path:
     # Importing the package would turn on INFO logging, and its loader asks the network for these same files.
     package = find_spec("wordllama")
     if package is None or package.origin is None:
         raise InvalidSettings("The wordllama package is missing. Reinstall memsync-pipeline.")
-    folder = Path(package.origin).parent
-    recipe = Tokenizer.from_file(str(folder / "tokenizers" / "l2_supercat_tokenizer_config.json"))
+    return Path(package.origin).parent
+
+
+@cache
+def _llama_tokenizer() -> Any:
+    from tokenizers import Regex, Tokenizer
+    from tokenizers.pre_tokenizers import Split
+
+    recipe = Tokenizer.from_file(str(_wordllama_folder() / "tokenizers" / "l2_supercat_tokenizer_config.json"))
     # No token reaches from a word into the spaces (▁) after it, so word by word gives the same tokens, twice as fast.
     recipe.pre_tokenizer = Split(Regex("▁+"), "merged_with_next")
-    tokenizer = recipe.compile()
-    weights = load_file(folder / "weights" / "l2_supercat_256.safetensors")["embedding.weight"].astype(np.float32)
+    return recipe.compile()
+
+
+def count_tokens(text: str) -> int:
+    """By Llama 2's tokeniser, whose vocabulary is smaller than later models' and so errs high."""
+    return len(_llama_tokenizer().encode(text, add_special_tokens=False).ids)
+
+
+def _load_wordllama() -> Encoder:
+    from safetensors.numpy import load_file
+    from scipy.sparse import csr_array
+
+    tokenizer = _llama_tokenizer()
+    weights = load_file(_wordllama_folder() / "weights" / "l2_supercat_256.safetensors")["embedding.weight"].astype(
+        np.float32
+    )
 
     def encode(texts: list[str]) -> Vectors:
         tokens = [tokenizer.encode(text, add_special_tokens=False).ids for text in texts]

@@ -9,6 +9,7 @@ import typer
 
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.interfaces.cli import loading
+from memsync_pipeline.interfaces.cli.questions import From, To, Where
 from memsync_pipeline.interfaces.cli.shared import (
     EXIT_FAILED,
     EXIT_REJECTED,
@@ -54,7 +55,7 @@ def _since(text: str | None) -> date | timedelta | None:
         raise typer.BadParameter("Write a length such as 7d or 4w, or a date.", param_hint="--since") from None
 
 
-def _file_name(scope: Scope) -> str:
+def _file_name(*names: str | None) -> str:
     """An id is any text, so one that is not a plain name is replaced by its plain letters and a digest."""
     from hashlib import blake2b
 
@@ -64,14 +65,17 @@ def _file_name(scope: Scope) -> str:
         letters = "-".join(re.findall("[a-z0-9]+", name.lower()))[:40]
         return f"{letters}-{blake2b(name.encode(), digest_size=4).hexdigest()}".lstrip("-")
 
-    return f"report-{'.'.join(plain(name) for name in scope if name)}.html"
+    return f"report-{'.'.join(plain(name) for name in names if name)}.html"
 
 
 def _write_report(store: "Store", scope: Scope, since: date | timedelta | None, out: Path | None) -> Path:
     from memsync_pipeline.interfaces.report import render_report
 
-    page = render_report(store, scope, since)
-    path = out if out and out.suffix.lower() in _PAGE_SUFFIXES else (out or Path()) / _file_name(scope)
+    return _save(render_report(store, scope, since), _file_name(*scope), out)
+
+
+def _save(page: str, name: str, out: Path | None) -> Path:
+    path = out if out and out.suffix.lower() in _PAGE_SUFFIXES else (out or Path()) / name
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(page, encoding="utf-8")
     return path
@@ -101,14 +105,32 @@ def _users_with_memories(store: "Store", loaded: "IngestResult") -> set[Scope]:
 
 
 @app.command()
-def report(tenant: OptionalTenant = None, user: OptionalUser = None, since: Since = None, out: Out = None) -> None:
-    """Write a snapshot as one self-contained HTML page, and print its path.
+def report(
+    tenant: OptionalTenant = None,
+    user: OptionalUser = None,
+    since: Since = None,
+    where: Where = None,
+    start: From = None,
+    end: To = None,
+    out: Out = None,
+) -> None:
+    """Write a snapshot, or one of a slice, as one self-contained HTML page, and print its path.
 
     Example: memsync report --tenant acme --since 7d
     """
-    start = _since(since)
+    from memsync_pipeline.interfaces.report import render_slice
+    from memsync_pipeline.warehouse.slices.filters import parse_slice
+
+    changed_since, wanted = _since(since), parse_slice(Scope(tenant or DEFAULT_ID, user), where or (), start, end)
+    if since and not wanted.is_whole:
+        raise typer.BadParameter(
+            "It tells what changed in a whole scope. For a slice, use --from.", param_hint="--since"
+        )
     with open_home() as store:
-        say(str(_write_report(store, Scope(tenant or DEFAULT_ID, user), start, out)))
+        if wanted.is_whole:
+            say(str(_write_report(store, wanted.scope, changed_since, out)))
+        else:
+            say(str(_save(render_slice(store, wanted), _file_name(*wanted.scope, str(wanted)), out)))
 
 
 @app.command()

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from memsync_pipeline.errors import NotFound
+from memsync_pipeline.interfaces.cli.questions import From, To, Where
 from memsync_pipeline.interfaces.cli.shared import (
     EXIT_FAILED,
     AsJson,
@@ -25,6 +26,7 @@ from memsync_pipeline.model.scope import DEFAULT_ID, Scope
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
 
+    from memsync_pipeline.model.snapshot import Snapshot
     from memsync_pipeline.pipeline.refresh import OnProgress, Refreshed
     from memsync_pipeline.store import Store
 
@@ -120,29 +122,49 @@ def reenrich(tenant: OptionalTenant = None, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def show(tenant: OptionalTenant = None, user: OptionalUser = None, as_json: AsJson = False) -> None:
-    """Print a snapshot, recomputed first if it is dirty. With no scope, list the scopes.
+def show(
+    tenant: OptionalTenant = None,
+    user: OptionalUser = None,
+    where: Where = None,
+    start: From = None,
+    end: To = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print a snapshot, recomputed first if it is dirty, or one of a slice. With no scope, list the scopes.
 
     Example: memsync show --tenant acme --user ana
     """
     from memsync_pipeline.interfaces.snapshot_text import snapshot_text
-    from memsync_pipeline.snapshots.stored import clean_snapshot
+    from memsync_pipeline.warehouse.slices.filters import parse_slice
 
+    wanted = parse_slice(Scope(tenant or DEFAULT_ID, user), where or (), start, end)
     with open_home() as store:
-        if tenant is None and user is None:
+        if not wanted.is_whole:
+            from memsync_pipeline.pipeline.questions import slice_snapshot
+
+            snapshot = slice_snapshot(store, wanted)
+        elif tenant or user:
+            snapshot = _whole_snapshot(store, wanted.scope)
+        else:
             _list_scopes(store, as_json)
             return
-        scope = Scope(tenant or DEFAULT_ID, user)
-        if (stored := clean_snapshot(store, scope)) is None:
-            from memsync_pipeline.pipeline.reads import published_snapshot
-
-            stored = published_snapshot(store, scope)
-        if stored.version == 0:
-            raise NotFound(f"There is no {stored.scope}. `memsync show` lists the scopes.")
     if as_json:
-        say_json(stored.parsed())
+        say_json(snapshot)
     else:
-        say(snapshot_text(stored.parsed(), min(shutil.get_terminal_size((110, 24)).columns, 120)))
+        text = snapshot_text(snapshot, min(shutil.get_terminal_size((110, 24)).columns, 120))
+        say(text if wanted.is_whole else f"Slice: {wanted}\n{text}")
+
+
+def _whole_snapshot(store: "Store", scope: Scope) -> "Snapshot":
+    from memsync_pipeline.snapshots.stored import clean_snapshot
+
+    if (stored := clean_snapshot(store, scope)) is None:
+        from memsync_pipeline.pipeline.reads import published_snapshot
+
+        stored = published_snapshot(store, scope)
+    if stored.version == 0:
+        raise NotFound(f"There is no {scope}. `memsync show` lists the scopes.")
+    return stored.parsed()
 
 
 def _list_scopes(store: "Store", as_json: bool) -> None:

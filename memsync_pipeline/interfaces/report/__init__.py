@@ -11,6 +11,7 @@ from memsync_pipeline.interfaces.report.charts import trend_chart
 from memsync_pipeline.model.evidence import RECALLS
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import INSIGHT_KINDS, Snapshot
+from memsync_pipeline.pipeline.questions import slice_snapshot
 from memsync_pipeline.pipeline.reads import read_snapshot
 from memsync_pipeline.pipeline.refresh import publish
 from memsync_pipeline.pipeline.why import decision_graph, explain, quotable
@@ -18,6 +19,7 @@ from memsync_pipeline.snapshots.periods import compare_period
 from memsync_pipeline.store import Db, Store
 from memsync_pipeline.store.queries import in_scope
 from memsync_pipeline.synthesis import wording
+from memsync_pipeline.warehouse.slices.filters import Slice
 from memsync_pipeline.why.standing import fault_is_seen_sql
 
 MOST_DECISIONS = 12
@@ -45,18 +47,19 @@ def render_report(store: Store, scope: Scope, since: date | timedelta | None = N
             "GROUP BY 1 ORDER BY 1",
             **scope.key,
         )
+    counts = {row[0]: row[1] for row in standings}
+    return _page(snapshot, charts=charts, changes=changes, decisions=decisions, standings=counts, slice=None)
+
+
+def render_slice(store: Store, wanted: Slice) -> str:
+    """Without the charts and the decisions, which are the whole scope's."""
+    return _page(slice_snapshot(store, wanted), charts={}, changes=None, decisions=[], slice=wanted)
+
+
+def _page(snapshot: Snapshot, **parts: object) -> str:
+    cited = {memory["memory_id"]: memory for memory in snapshot["memories"]}
     page = _templates().get_template("page.html")
-    return printable(
-        page.render(
-            snapshot=snapshot,
-            cited={memory["memory_id"]: memory for memory in snapshot["memories"]},
-            kinds=INSIGHT_KINDS,
-            charts=charts,
-            changes=changes,
-            decisions=decisions,
-            standings={row[0]: row[1] for row in standings},
-        )
-    )
+    return printable(page.render(snapshot=snapshot, cited=cited, kinds=INSIGHT_KINDS, **parts))
 
 
 def _decision_ids(store: Store, scope: Scope) -> list[int]:

@@ -26,7 +26,9 @@ class Questions(NamedTuple):
     def users(self, at_risk: bool, risk: int | str | None, limit: int, offset: int) -> list[UserHealth]:
         require_operator(self.caller, "the list of users")
         tenant_id = self._current("tenant").tenant_id
-        return questions.list_users(self.snapshots.store, tenant_id, at_risk=at_risk, risk=risk, limit=limit, offset=offset)
+        return questions.list_users(
+            self.snapshots.store, tenant_id, at_risk=at_risk, risk=risk, limit=limit, offset=offset
+        )
 
     def slice(self, kind: Kind, where: Sequence[str], start: str | None, end: str | None) -> Slice:
         if kind == "tenant":
