@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from evaluation import coverage, reader, search, signals, themes, topics, trends
+from evaluation import brief, coverage, reader, search, signals, themes, topics, trends
 from evaluation.data import DataFolder
 from evaluation.scores import markdown_table
 from memsync_pipeline.errors import MemsyncError
@@ -25,6 +25,7 @@ PARTS = {
     "facts": [signals.fact_updates],
     "risks": [signals.risks],
     "coverage": [coverage.coverage],
+    "brief": [brief.events],
     "search": [search.reasons, search.recall],
 }
 

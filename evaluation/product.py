@@ -19,12 +19,16 @@ class Product:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self.snapshot = engine.snapshot
+        self.brief = engine.brief
 
     def load(self, rows: list[Row]) -> None:
         if rejected := self._engine.ingest(rows, kind="memories").rejected:
             raise InvalidInput(f"{rejected} rows were rejected. Try `memsync ingest` on the data to see why.")
         if failed := self._engine.refresh().failed:
             raise RefreshFailed(f"{failed} snapshots failed. Try `memsync refresh` on the data to see why.")
+
+    def source_ids(self) -> dict[int, str]:
+        return dict(self._engine.sql("SELECT memory_id, source_id FROM memories").iter_rows())
 
     def topic_ids(self) -> dict[str, int]:
         return dict(self._engine.sql("SELECT source_id, topic_id FROM memories").iter_rows())

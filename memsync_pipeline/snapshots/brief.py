@@ -79,6 +79,7 @@ class _Quoting:
         memory_ids -= {row.memory_id for row in replaced if row.replaced_by}
         memory_ids -= {node for node, row in standings.items() if row.standing == "superseded"}
         self._shaken = {node for node, row in standings.items() if row.fault}
+        self._decisions = {node for node, row in standings.items() if row.is_decision}
         self._changed = set(db.column(_LATEST_CHANGES, id=state.scope_id))
         days, guarded = real_days(db, state)[0], is_guarded(db, state.scope, settings)
         self._memories = {
@@ -117,7 +118,7 @@ class _Quoting:
         labels = memory.analysis.get("labels", ())
         if memory.risk_id:
             return "standing" in labels and memory.risk_state == "open"
-        return bool(labels) or memory.memory_id in self._changed
+        return bool(labels) or memory.memory_id in self._changed or memory.memory_id in self._decisions
 
     def _by_worth(self, newest_first: Sequence[Memory]) -> list[Memory]:
         """What stands, and above all what has changed, leads: an agent is likeliest to get those wrong."""

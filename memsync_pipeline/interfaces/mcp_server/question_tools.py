@@ -39,5 +39,5 @@ class QuestionTools:
         return questions.slice_snapshot(self._store, self._asked.slice(scope, where or (), start, end))
 
     def compare(self, by: str, where: Where = None, start: Day = None, end: Day = None, scope: Kind = "user") -> Any:
-        """The themes and risks that differ, beyond chance, between the values of a metadata key, tag or content_type."""
+        """The themes and risks that differ, beyond chance, between values of a metadata key, tag or content_type."""
         return questions.compare(self._store, self._asked.slice(scope, where or (), start, end), by)
