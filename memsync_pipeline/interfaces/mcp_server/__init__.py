@@ -10,9 +10,11 @@ from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import Tool, ToolAnnotations
 
+from memsync_pipeline.interfaces.mcp_server.question_tools import QuestionTools
 from memsync_pipeline.interfaces.mcp_server.tools import Tools, reported
 from memsync_pipeline.interfaces.mcp_server.tracker_tools import TrackerTools
 from memsync_pipeline.interfaces.serving.access import Caller
+from memsync_pipeline.interfaces.serving.questions import Questions
 from memsync_pipeline.interfaces.serving.snapshots import Snapshots
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.store import Store
@@ -50,9 +52,11 @@ def build_server(snapshots: Snapshots, owner: Scope) -> MCPServer:
     server = _StrictServer("memsync", instructions=_INSTRUCTIONS, version=version("memsync-pipeline"), log_level=None)
     tools = Tools(snapshots, Caller(owner))
     tracking, manages = TrackerTools(snapshots, Caller(owner)), owner.user_id is None
+    asking = QuestionTools(Questions(snapshots, Caller(owner)))
     for hints, methods in (
         (_ADDS, (tools.store, tools.batch_store, tools.store_raw, tools.batch_store_raw, tools.dream_tick)),
         (_READS, (tools.recall, tools.recall_raw, tools.inspect, tools.stats, tools.intelligence, tools.why)),
+        (_READS, (asking.brief, asking.slice, asking.compare, *[asking.users] * (owner.user_id is None))),
         (_DESTROYS, (tools.update, tools.forget)),
         (_READS, (tracking.trackers,)),
         (_ADDS, (tracking.track, tracking.mark_match) * manages),
@@ -60,6 +64,11 @@ def build_server(snapshots: Snapshots, owner: Scope) -> MCPServer:
     ):
         for method in methods:
             server.add_tool(reported(method), annotations=hints, structured_output=False)
+
+    @server.resource("memsync://brief", description=asking.brief.__doc__, mime_type="text/plain")
+    def brief() -> str:
+        return reported(asking.brief)()
+
     return server
 
 
