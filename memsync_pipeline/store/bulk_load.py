@@ -151,7 +151,7 @@ def _insert_new(db: Db, count: int, stored_at: str) -> None:
 def _logged_as_a_set(db: Db) -> Iterator[None]:
     """Fill the two queues a table at a time, in place of the insert triggers, for new keys that no edge waits for.
 
-    With the triggers, loading 100,000 rows took 45% more CPU time (7.4 s against 5.1 s). They are back before the
+    With the triggers, loading 100,000 rows took 22% more CPU time (8.5 s against 7.0 s). They are back before the
     commit, or by the rollback, so no other connection ever finds them gone.
     """
     newest = db.value("SELECT coalesce(max(memory_id), 0) FROM memories")

@@ -26,8 +26,8 @@ from memsync_pipeline.ingest.spool import Spool
 from memsync_pipeline.model.digests import digest
 from memsync_pipeline.store.bulk_load import KEY
 
-BATCH_ROWS = 25_000
-BATCH_BYTES = 8 * 2**20
+BATCH_ROWS = 50_000
+BATCH_BYTES = 16 * 2**20
 _ADDED_LATER = slice(8, -2)
 """Where a memory's content fields that the first release lacked are: after `tags`, and before `metadata`."""
 _JSON_PAIR = re.compile(r'"\w{1,40}"\s*:\s*(?:"[^"]{1,1200}"|\d+(?=\s*[,}]))')

@@ -72,4 +72,5 @@ def _records(file: TextFile, separator: str, width: int, notes: list[str]) -> It
         elif len(cells) < width and any(cells) and not lines[-1].endswith("\n"):
             yield start, Unreadable("the file ends in the middle of this row. Export it again.", cells, cut_off=True)
         else:
-            yield start, [_KEPT_ZEROS.sub(r"\1", cell) if cell[:1] == "=" else cell for cell in map(str.strip, cells)]
+            cells = list(map(str.strip, cells))
+            yield start, [_KEPT_ZEROS.sub(r"\1", cell) for cell in cells] if '="' in "".join(lines) else cells

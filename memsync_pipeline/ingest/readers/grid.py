@@ -1,6 +1,7 @@
 """What CSV files and worksheets share: finding the header, and naming the cells under it."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
 from statistics import median_low
 from typing import Any, NamedTuple
 
@@ -54,11 +55,11 @@ def named_rows(header: Header, rows: Iterable[tuple[int, Cells | Unreadable]]) -
             yield line, cells
         elif all(map(is_blank, cells)) or cells[: len(names)] == header.names:
             continue
-        elif not all(map(is_blank, cells[len(names) :])):
+        elif len(cells) > len(names) and not all(map(is_blank, cells[len(names) :])):
             reason = f"the row has more cells than the header's {len(names)}. Quote text that holds the separator."
             yield line, Unreadable(reason, dict(zip(_distinct(names + [""] * len(cells)), cells, strict=False)))
         else:
-            row = dict(zip(names, [*cells, *[None] * (len(names) - len(cells))], strict=False))
+            row = dict(zip_longest(names, cells[: len(names)]))
             row.pop("", None)
             yield line, row
 

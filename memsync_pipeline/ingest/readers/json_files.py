@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import accumulate, repeat
+from operator import itemgetter
 from typing import Any
 
 import ijson
@@ -24,13 +26,20 @@ _ROW_LISTS = frozenset(
 )
 _LOOKS_LIKE_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[]{"]|"\{)')
 _JOINT = re.compile(r'(?<=\})[\s\ufeff]*(?=\{\s*")')
-_LONG_NUMBER = re.compile(r'(?<=[^\\]":)\s?(\d{19,})(?![\d.eE])')
+_LONG_NUMBER = re.compile(r'"(?<!\\"):\s?(\d{19,})(?![\d.eE])')
+_FENCE = re.compile(r"^```.*", re.MULTILINE)
+_LINE_WITH_A_BRACE = re.compile(r"\n(?=[^\n{]*+\{)")
+_NEXT_ROW_BEGINS = re.compile(r"\s*\},\s*\{")
 _DEPTHS = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
 _DEEPEST_ENVELOPE = 5
 _PADDING = " \t\n\ufeff\x1a"
 _PIECE = 2**16
 _MOST_KEYS = 1_000
 _PARSING = {"use_float": True, "multiple_values": True, "allow_comments": True}
+
+
+class _Broken(InvalidInput):
+    pass
 
 
 def is_json(file: TextFile, suffix: str) -> bool:
@@ -70,8 +79,10 @@ def _line_rows(file: TextFile, envelope: dict[str, Any]) -> Iterator[Numbered]:
                 yield number, Unreadable(f"the line {error}", text, cut_off=not line.endswith("\n"))
                 continue
             for value in values:
-                for row in _unwrapped(value, envelope):
-                    yield number, row
+                if type(value) is dict and _ROW_LISTS.isdisjoint(value):
+                    yield number, value
+                else:
+                    yield from ((number, row) for row in _unwrapped(value, envelope))
 
 
 def _values_on(line: str) -> list[Any]:
@@ -128,13 +139,18 @@ def _unwrapped(value: Any, envelope: dict[str, Any], owner: Row | None = None) -
 
 def _document_rows(file: TextFile, table: Table, *, is_array: bool) -> Iterator[Numbered]:
     # An envelope may name its user after the rows, so a first pass collects what is around them.
-    page = _outline(file)
+    try:
+        page = _outline(file)
+    except _Broken:
+        for _ in _parsed(file.name, _pieces(file), ijson.basic_parse_coro):  # fails again, nearer to the fault
+            pass
+        raise
     places = [(f"{path}.item", owner) for path, _, owner in _lists(page, table.envelope)] if _row_lists(page) else []
     position = 0
     for prefix, owner in places or [("item" if is_array else "", {})]:
         opening = f'"{prefix.split(".")[-2]}"' if places else None
         start = None
-        for line, piece, values in _parsed(file, ijson.items_coro, prefix):
+        for line, piece, values in _parsed(file.name, _pieces(file), ijson.items_coro, prefix):
             # The parser tells no lines. A row begins at the first brace since its list began or the last row ended.
             start = start or (line if "{" in piece else None)
             if opening and opening in piece and piece.rstrip().endswith("["):
@@ -143,7 +159,7 @@ def _document_rows(file: TextFile, table: Table, *, is_array: bool) -> Iterator[
                 for row in _unwrapped(value, table.envelope, owner):
                     position += 1
                     yield (start or line) if table.unit == "line" else position, row
-                start, opening = line if piece.rstrip().endswith("{") else None, None
+                start, opening = line if _NEXT_ROW_BEGINS.match(piece) else None, None
 
 
 def _outline(file: TextFile) -> Row:
@@ -152,7 +168,12 @@ def _outline(file: TextFile) -> Row:
     Nothing for an array, or for objects that come one after another.
     """
     builder, kept, depth, skip_below, key = ijson.ObjectBuilder(), 0, 0, MAX_DEPTH, None
-    for line, _, events in _parsed(file, ijson.basic_parse_coro):
+    for line, _, events in _parsed(file.name, _blocks(file), ijson.basic_parse_coro):
+        steps = map(_DEPTHS.get, map(itemgetter(0), events), repeat(0))
+        depths = list(accumulate(steps, initial=depth))
+        if skip_below <= min(depths) and max(depths) <= MAX_DEPTH:  # all inside a list, as most of a file is
+            depth = depths[-1]
+            continue
         for event, value in events:
             depth += (step := _DEPTHS.get(event, 0))
             if depth > MAX_DEPTH:
@@ -168,32 +189,49 @@ def _outline(file: TextFile) -> Row:
     return builder.value if 0 < kept <= _MOST_KEYS and isinstance(builder.value, dict) else {}
 
 
-def _parsed(file: TextFile, parser: Any, *arguments: str) -> Iterator[tuple[int, str, list[Any]]]:
-    """Feed an ijson parser a line, or part of a long one, at a time: the line's number, the text and what it gave."""
+def _blocks(file: TextFile) -> Iterator[tuple[int, str]]:
+    """The text as the parser takes it, a block at a time, with the number of each block's first line."""
+    text, line, rest = file.from_start(), 1, ""
+    while block := rest + (more := text.read(_PIECE)):
+        # Cut at the end of a line or at a comma, so that no word that is mended here is split.
+        cut = (block.rfind("\n") + 1 or block.rfind(",") + 1 or len(block)) if more else len(block)
+        block, rest = block[:cut], block[cut:]
+        # The parser's integers end at 63 bits, so a longer one, which is an id, is passed as text.
+        block = _LONG_NUMBER.sub(lambda n: n[0] if int(n[1][:20]) < 2**63 else f'":"{n[1]}"', standard_json(block))
+        yield line, (_FENCE.sub("", block) if "```" in block else block).removesuffix("\x1a")
+        line += block.count("\n")
+
+
+def _pieces(file: TextFile) -> Iterator[tuple[int, str]]:
+    """The same, cut before each line where a row may begin."""
+    for line, block in _blocks(file):
+        *pieces, last = _LINE_WITH_A_BRACE.split(block)
+        for piece in pieces:
+            yield line, f"{piece}\n"
+            line += piece.count("\n") + 1
+        yield line, last
+
+
+def _parsed(
+    name: str, pieces: Iterator[tuple[int, str]], parser: Any, *arguments: str
+) -> Iterator[tuple[int, str, list[Any]]]:
+    """Each piece, with what an ijson parser finished in it."""
     found = ijson.sendable_list()
     feed = parser(found, *arguments, **_PARSING)
-    text, line, waiting, rest = file.from_start(), 1, 0, ""
+    line, waiting = 1, 0
     try:
-        while piece := rest + text.readline(_PIECE):
-            # Cut at a comma, so that no word that `standard_json` looks for is split.
-            cut = piece.rfind(",") + 1 if len(piece) >= _PIECE and not piece.endswith("\n") else 0
-            piece, rest = (piece[:cut], piece[cut:]) if cut else (piece, "")
-            if not piece.startswith("```"):
-                # The parser's integers end at 63 bits, so a longer one, which is an id, is passed as text.
-                mended = _LONG_NUMBER.sub(
-                    lambda n: n[0] if int(n[1][:20]) < 2**63 else f'"{n[1]}"', standard_json(piece)
-                )
-                feed.send(mended.removesuffix("\x1a").encode() or b" ")
+        for line, piece in pieces:
+            if piece:
+                feed.send(piece.encode())
             waiting = 0 if found else waiting + len(piece)
             if waiting > MAX_VALUE_BYTES:
-                raise InvalidInput(f"{file.name} has a JSON value of over {MAX_VALUE_BYTES >> 20} MiB. Split it.")
+                raise InvalidInput(f"{name} has a JSON value of over {MAX_VALUE_BYTES >> 20} MiB. Split it.")
             yield line, piece, found
             found.clear()
-            line += piece.endswith("\n")
         feed.close()
     except ijson.JSONError as error:
         cause = str(error).partition("\n")[0].rpartition(": ")[2].rstrip(".")
-        raise InvalidInput(
-            f"{file.name}, line {line}: the JSON is broken or cut off ({cause}). Nothing was loaded. "
+        raise _Broken(
+            f"{name}, from line {line}: the JSON is broken or cut off ({cause}). Nothing was loaded. "
             "Look for a stray comma or quote there, or export it again."
         ) from None
