@@ -15,7 +15,7 @@ Check = Literal["user_lag", "tenant_lag", "failures", "publishing", "sources", "
 CHECKS: dict[Check, str] = {
     "user_lag": "No user has been dirty for longer than `max_lag_minutes`.",
     "tenant_lag": "No tenant has been dirty for longer than `max_tenant_lag_hours`.",
-    "failures": "No scope is failing, and the language model is answering.",
+    "failures": "No scope or alert rule is failing, and the language model is answering.",
     "publishing": "No snapshot has waited for the warehouse for longer than `max_lag_minutes`.",
     "sources": "Every configured source is pulled without error and still delivers rows.",
     "erasures": "Every erasure that was started has finished.",
@@ -68,6 +68,10 @@ def _lags(report: Mapping[str, Any], limit: float, tenant_limit: float) -> Itera
 
 
 def _failures(report: Mapping[str, Any]) -> Iterator[Problem]:
+    for rule in report["alerts"]:
+        if rule["error"]:
+            advice = "`memsync alerts send` tries again."
+            yield Problem("failures", f"Alert rule {rule['rule']!r} is failing. {rule['error']} {advice}")
     if report["failing_scopes"]:
         first = report["failures"][0]
         yield Problem(

@@ -7,6 +7,7 @@ from memsync_pipeline.ingest.rejected import count_rejected
 from memsync_pipeline.ingest.sql.state import source_states
 from memsync_pipeline.model import times
 from memsync_pipeline.model.evidence import ALL_TOPICS, FIRST_PASS
+from memsync_pipeline.operations.alerts.cursors import alert_states
 from memsync_pipeline.snapshots.freshness import KNOWN_SCOPES
 from memsync_pipeline.store import Db, Store, outbox
 from memsync_pipeline.text.reader import has_base_model
@@ -61,6 +62,7 @@ def backlog(store: Store) -> dict[str, Any]:
     with store.read() as db:
         report = _dirty(db) | _failures(db) | _unpublished(db, published_at)
         report["unfinished_erasures"] = db.value("SELECT count(*) FROM unfinished_erasures")
+    report["alerts"] = alert_states(store)
     sources = [
         {
             name: times.to_json(value) if isinstance(value, datetime) else value

@@ -16,6 +16,7 @@ from pydantic_settings import (
 )
 
 from memsync_pipeline.errors import InvalidSettings
+from memsync_pipeline.settings.alerts import AlertSettings
 from memsync_pipeline.settings.cluster import ClusterSettings
 from memsync_pipeline.settings.language_model import LanguageModelSettings
 from memsync_pipeline.settings.operations import OperationsSettings
@@ -29,6 +30,7 @@ SETTINGS_FILE = "memsync.toml"
 
 class Settings(
     ClusterSettings,
+    AlertSettings,
     OperationsSettings,
     ServingSettings,
     SourceSettings,

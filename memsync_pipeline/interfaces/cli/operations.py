@@ -108,6 +108,11 @@ def _status_lines(report: Mapping[str, Any]) -> list[str]:
     return [
         *(f"{name:<19}{value}" for name, value in rows.items()),
         *(
+            f"Alert rule {rule['rule']}: {rule['sent_count']:,} sent, {rule['waiting']:,} waiting"
+            + f", {rule['attempts']:,} failed tries, the next at {rule['retry_at']}" * bool(rule["error"])
+            for rule in report["alerts"]
+        ),
+        *(
             f"  {Scope(failure['tenant_id'], failure['user_id'])}, attempt {failure['attempts']}: {failure['reason']}"
             for failure in report["failures"]
         ),

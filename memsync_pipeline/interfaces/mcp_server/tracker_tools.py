@@ -1,4 +1,4 @@
-"""The tools for trackers."""
+"""The tools for trackers and alerts."""
 
 from typing import Annotated
 
@@ -9,6 +9,7 @@ from memsync_pipeline.interfaces.serving.access import Caller
 from memsync_pipeline.interfaces.serving.snapshots import Snapshots
 from memsync_pipeline.interfaces.serving.trackers import READ_SECONDS, managed_tenant, reading_scope
 from memsync_pipeline.model.trackers import Tracker, TrackerReport
+from memsync_pipeline.operations.alerts.selection import AlertPage, tenant_alerts
 from memsync_pipeline.pipeline import trackers
 
 Texts = Annotated[list[str] | None, Field(description="Short texts, as a user would write them.")]
@@ -43,3 +44,7 @@ class TrackerTools:
         trackers.remove_tracker(self._store, managed_tenant(self._caller), name)
         self._snapshots.publish_soon()
         return "Removed."
+
+    def alerts(self, after: Annotated[int, Field(ge=0, description="The last answer's `cursor`.")] = 0) -> AlertPage:
+        """The new risks and tracker matches that the alert rules choose for this tenant, oldest first."""
+        return tenant_alerts(self._store, managed_tenant(self._caller), after)

@@ -14,5 +14,5 @@ def reading_scope(caller: Caller, user: str | None = None) -> Scope:
 
 def managed_tenant(caller: Caller) -> str:
     if caller.acts_for_user():
-        raise Forbidden("Trackers belong to the tenant. To change one, act for the tenant and name no user.")
+        raise Forbidden("This is for the tenant's own staff. Use a key of the tenant, and name no user.")
     return caller.owner.tenant_id
