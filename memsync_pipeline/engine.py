@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from memsync_pipeline.ingest.loading import ingest_file, ingest_rows
 from memsync_pipeline.ingest.options import IngestOptions, IngestResult
+from memsync_pipeline.model.corrections import ListedCorrection
 from memsync_pipeline.model.scope import Scope, checked_scope
 from memsync_pipeline.model.snapshot import Snapshot
 from memsync_pipeline.operations.status import status
+from memsync_pipeline.pipeline import corrections
 from memsync_pipeline.pipeline.reads import published_snapshot
 from memsync_pipeline.pipeline.recall import recall
 from memsync_pipeline.pipeline.refresh import refresh
@@ -97,6 +99,29 @@ class Engine:
     def changes(self, after: int = 0, *, limit: int = PAGE) -> list[InsightChange]:
         """Insights that appeared, changed or ended after the cursor `after`, oldest first."""
         return read_changes(self._store, after, limit=limit)
+
+    def rename_theme(self, id: int, title: str, tenant: str) -> ListedCorrection:
+        """Give a theme or topic your own title."""
+        return corrections.rename_theme(self._store, tenant, id, title)
+
+    def merge_themes(self, ids: Sequence[int], tenant: str) -> ListedCorrection:
+        """The others join the first, which keeps its id and title."""
+        return corrections.merge_themes(self._store, tenant, ids)
+
+    def hide_theme(self, id: int, tenant: str) -> ListedCorrection:
+        """Count a theme's or topic's memories under "Other"."""
+        return corrections.hide_theme(self._store, tenant, id)
+
+    def dismiss(self, insight_id: str, tenant: str | None = None) -> ListedCorrection:
+        """Drop a wrong insight. A risk returns only on clearly new evidence."""
+        return corrections.dismiss(self._store, insight_id, tenant)
+
+    def corrections(self, tenant: str | None = None) -> list[ListedCorrection]:
+        """Renames, merges, hides and dismissals, oldest first."""
+        return corrections.list_corrections(self._store, tenant)
+
+    def undo_correction(self, id: int, tenant: str | None = None) -> ListedCorrection:
+        return corrections.undo(self._store, id, tenant)
 
     def status(self) -> dict[str, Any]:
         """What `memsync status --json` prints."""

@@ -12,7 +12,7 @@ import polars as pl
 from memsync_pipeline.enrich.readers import FIRST_PASS_STAMP
 from memsync_pipeline.enrich.rows import Enriched
 from memsync_pipeline.model import times
-from memsync_pipeline.model.evidence import ALL_TOPICS, FIRST_PASS, MEMORIES, PRIVATE_RISK, UNASSESSED
+from memsync_pipeline.model.evidence import ALL_TOPICS, FIRST_PASS, MEMORIES, PRIVATE_RISK, RISKS, UNASSESSED
 from memsync_pipeline.store import Db
 from memsync_pipeline.store.sets import chunks
 
@@ -38,10 +38,11 @@ _COUNTED: dict[str, type[pl.DataType]] = {
     **dict.fromkeys(("created_at", "signals", "risk_kind", "risk_state", "reader"), pl.String),
 }
 _SIGNALS = pl.col("signals").str.split(" ")
+_IS_DISMISSED = pl.col("risk_state").eq_missing("dismissed")
 _MEASURES = pl.concat_list(
     pl.lit(MEMORIES),
-    _SIGNALS,
-    "risk:" + pl.col("risk_kind"),
+    pl.when(_IS_DISMISSED).then(_SIGNALS.list.set_difference([RISKS, "leaving"])).otherwise(_SIGNALS),
+    pl.when(~_IS_DISMISSED).then("risk:" + pl.col("risk_kind")),
     pl.when((pl.col("risk_state") == "open") & _SIGNALS.list.contains("private")).then(pl.lit(PRIVATE_RISK)),
     pl.when(pl.col("assessed") == 0)
     .then(pl.lit(UNASSESSED))

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memsync_pipeline.model.analysis import Analysis
+from memsync_pipeline.model.corrections import Correction
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import Insight
 from memsync_pipeline.model.themes import Spike, Theme
@@ -15,7 +16,7 @@ from memsync_pipeline.model.themes import Spike, Theme
 Strategy = Literal["importance", "topic", "recency"]
 STRATEGIES: tuple[Strategy, ...] = ("importance", "topic", "recency")
 SIGNALS = ("risk", "leaving", "private", "forward_looking", "promotional", "hedged", "boilerplate")
-RISK_STATES = ("open", "resolved", "expired")
+RISK_STATES = ("open", "resolved", "expired", "dismissed")
 GRAVE = 0.72
 """From this severity on, a risk is shown however few share it."""
 
@@ -183,5 +184,10 @@ class Evidence:
     open_risks: int = 0
     conflicts: list[tuple[int, int]] = field(default_factory=list)
     """Pairs of memories that disagree about a figure or a date, the earlier first."""
+    corrections: list[Correction] = field(default_factory=list)
+    """The scope's and its tenant's. `themes` and `risks` already follow them."""
+    hidden_topics: frozenset[int] = frozenset()
+    names: list[tuple[object, ...]] = field(default_factory=list)
+    """What the next refresh needs to keep the themes' titles."""
     is_guarded: bool = False
     """Private memories have been taken out, and only the totals count them."""

@@ -1,6 +1,6 @@
 """A scope's tree of themes and topics."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from typing import NamedTuple
@@ -8,6 +8,7 @@ from typing import NamedTuple
 TWO_LEVELS = 100
 """A scope with fewer memories shows its topics as its themes."""
 OTHER_TITLE = "Other"
+PROMOTED_SHARE = 0.02
 
 
 def is_filler(memories: int, boilerplate: int) -> bool:
@@ -50,14 +51,16 @@ class Theme:
     memory_count: int
     user_count: int
     label: str | None = None
-    """What writers called it."""
+    """What writers, or an analyst, called it."""
     children: list["Theme"] = field(default_factory=list)
     """Largest first."""
     name: Name = UNNAMED
+    merged: list[int] = field(default_factory=list)
+    """Topics that an analyst merged into this one. Its counts include theirs."""
 
     @property
     def topic_ids(self) -> list[int]:
-        return [child.id for child in self.children] or [self.id]
+        return [key for child in self.children for key in child.topic_ids] or [self.id, *self.merged]
 
     @property
     def weight(self) -> float:
@@ -68,6 +71,23 @@ class Theme:
         """An only child is the theme over again, and is left out."""
         yield self
         yield from self.children if len(self.children) > 1 else ()
+
+
+class Tree(NamedTuple):
+    """Filler, and the memories that fit no topic, are in neither list."""
+
+    themes: list[Theme]
+    """Largest first."""
+    strays: list[Theme]
+    """In a tenant of two levels, the topics that are in no theme."""
+    size: int
+    hidden: frozenset[int] = frozenset()
+    """The topics that an analyst hid."""
+
+    def promoted(self, has_title: Callable[[Theme], bool]) -> list[Theme]:
+        """The larger topics of the themes that are too mixed for any title. They are shown in their place."""
+        topics = (child for theme in self.themes if not has_title(theme) for child in theme.children)
+        return [topic for topic in topics if has_title(topic) and topic.memory_count >= PROMOTED_SHARE * self.size]
 
 
 class Spike(NamedTuple):

@@ -158,7 +158,7 @@ class MemoryColumns(pa.DataFrameModel):
     risk_kind: str = optional("The kind of its risk, such as `money` or `deadline`.")
     severity: float = column("How grave its risk is: 0.1 is a niggle, 0.9 grave. 0 without one.", ge=0, le=1)
     risk_id: int = optional("The problem that it raises. Stable, and shared by the tenant's users.")
-    risk_state: str = optional("`open`, `resolved`, or `expired` for a passing one.", isin=list(RISK_STATES))
+    risk_state: str = optional("`open`, `resolved`, `dismissed`, or `expired` if it passed.", isin=list(RISK_STATES))
     resolved_by: int = optional("The memory_id of the user's later memory that resolves its risk.")
     replaced_by: int = optional("The memory_id of the user's later memory that makes it no longer true. Inferred.")
     assessed: bool = column("False if it is not in English, and so has no signals.")

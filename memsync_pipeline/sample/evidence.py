@@ -15,16 +15,19 @@ from memsync_pipeline.model.evidence import (
     Memory,
     Strategy,
 )
+from memsync_pipeline.model.themes import Tree
+from memsync_pipeline.sample.corrections import correct_tree
 from memsync_pipeline.sample.dates import real_days, without_stray_dates
 from memsync_pipeline.sample.privacy import is_guarded, safe_evidence
 from memsync_pipeline.sample.risks import conflicts, fixes, open_risks, replacements
 from memsync_pipeline.sample.spikes import find_spikes
 from memsync_pipeline.sample.strategies import Sample
-from memsync_pipeline.sample.themes import Tree, read_tree
-from memsync_pipeline.sample.titles import name_themes
+from memsync_pipeline.sample.themes import grouped_tree
+from memsync_pipeline.sample.titles import name_themes, names_to_store
 from memsync_pipeline.sample.totals import read_totals
 from memsync_pipeline.settings import Settings
 from memsync_pipeline.store import Db
+from memsync_pipeline.store.corrections import corrections_for
 from memsync_pipeline.store.scopes import ScopeState
 from memsync_pipeline.store.sets import also_listed_sql, as_text_sql
 from memsync_pipeline.why.findings import findings
@@ -52,8 +55,11 @@ def gather(db: Db, state: ScopeState, samples: Sequence[Sample], settings: Setti
     for memory in memories:
         memory.strategies = strategies.get(memory.memory_id, ())
 
-    tree, read = read_tree(db, state), partial(_memories, db, state)
+    tree, read = grouped_tree(db, state), partial(_memories, db, state)
     name_themes(db, state, tree, memories, read, settings, guarded=guarded)
+    # Titles are chosen and kept for the themes as they were grouped, so that undoing a correction restores them.
+    names, corrections = names_to_store([*tree.themes, *tree.strays]), corrections_for(db, state.scope)
+    tree = correct_tree(db, state, tree, corrections)
     tree.themes.extend(tree.promoted(lambda theme: bool(theme.name.title)))
     named = [theme for theme in (*tree.themes, *tree.strays) if theme.name.title]
     topic_ids = sorted({ALL_TOPICS, *(memory.topic_id for memory in memories if memory.topic_id)})
@@ -62,6 +68,9 @@ def gather(db: Db, state: ScopeState, samples: Sequence[Sample], settings: Setti
     examples = {*_typical(tree, topic_ids), *chain.from_iterable(spike.memory_ids for spike in spikes)}
     memories += read(examples.difference(memory.memory_id for memory in memories))
     memories.sort(key=lambda memory: memory.memory_id)
+    merged = {key: topic.id for theme in named for topic in (theme, *theme.children) for key in topic.merged}
+    for memory in memories:
+        memory.topic_id = merged.get(memory.topic_id or 0, memory.topic_id)
     labels = db.all("SELECT topic_id, label FROM topics WHERE topic_id IN :ids AND label IS NOT NULL", ids=topic_ids)
     evidence = Evidence(
         scope=state.scope,
@@ -77,6 +86,9 @@ def gather(db: Db, state: ScopeState, samples: Sequence[Sample], settings: Setti
         risks=risks,
         open_risks=risk_count,
         conflicts=conflicting,
+        corrections=corrections,
+        hidden_topics=tree.hidden,
+        names=names,
     )
     return safe_evidence(without_stray_dates(evidence, days), settings)
 

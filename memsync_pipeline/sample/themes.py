@@ -1,38 +1,27 @@
 """Read a scope's tree of themes from the running totals."""
 
-from collections.abc import Callable
-from typing import NamedTuple
-
 from memsync_pipeline.enrich.topics.model import OTHER
 from memsync_pipeline.enrich.totals import THEME_USERS
 from memsync_pipeline.model.evidence import ALL_TOPICS, MEMORIES
-from memsync_pipeline.model.themes import TWO_LEVELS, Theme, is_filler
+from memsync_pipeline.model.themes import TWO_LEVELS, Theme, Tree, is_filler
+from memsync_pipeline.sample.corrections import correct_tree
 from memsync_pipeline.store import Db
+from memsync_pipeline.store.corrections import corrections_for
 from memsync_pipeline.store.scopes import ScopeState
 
 MAX_TOPICS = 1000
 """Writers may give any number of labels. The largest are read."""
-PROMOTED_SHARE = 0.02
 FLAT_TOPICS, FLAT_SHARE = 10, 0.7
 """A user keeps one level while this many topics hold this share of their memories."""
 
 
-class Tree(NamedTuple):
-    """Filler, and the memories that fit no topic, are in neither list."""
-
-    themes: list[Theme]
-    """Largest first."""
-    strays: list[Theme]
-    """In a tenant of two levels, the topics that are in no theme."""
-    size: int
-
-    def promoted(self, has_title: Callable[[Theme], bool]) -> list[Theme]:
-        """The larger topics of the themes that are too mixed for any title. They are shown in their place."""
-        topics = (child for theme in self.themes if not has_title(theme) for child in theme.children)
-        return [topic for topic in topics if has_title(topic) and topic.memory_count >= PROMOTED_SHARE * self.size]
-
-
 def read_tree(db: Db, state: ScopeState) -> Tree:
+    """With an analyst's corrections."""
+    return correct_tree(db, state, grouped_tree(db, state), corrections_for(db, state.scope))
+
+
+def grouped_tree(db: Db, state: ScopeState) -> Tree:
+    """As enrichment grouped it."""
     rows = db.all(
         f"""SELECT s.topic_id, s.n, s.users, t.label, t.cluster_number, t.theme_id, p.cluster_number AS parent_number,
                    (SELECT n FROM topic_totals b WHERE b.scope_id = s.scope_id AND b.topic_id = s.topic_id

@@ -13,9 +13,8 @@ from memsync_pipeline.enrich.readers import choose_reader
 from memsync_pipeline.enrich.titles.naming import Namer
 from memsync_pipeline.enrich.topics.regrouping import TINY_TENANT
 from memsync_pipeline.model.evidence import Memory
-from memsync_pipeline.model.themes import UNNAMED, Name, Theme
+from memsync_pipeline.model.themes import UNNAMED, Name, Theme, Tree
 from memsync_pipeline.sample.privacy import SHARED_BY
-from memsync_pipeline.sample.themes import Tree
 from memsync_pipeline.settings import Settings
 from memsync_pipeline.store import Db, Row
 from memsync_pipeline.store.queries import select_in

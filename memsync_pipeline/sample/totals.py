@@ -23,13 +23,17 @@ def read_totals(
     totals = _totals(db, state, sorted({*topic_ids, *(key for theme in themes for key in theme.topic_ids)}), days)
     series = _series(db, state, totals)
     measures = {measure for measure, _ in totals}
-    for theme in (theme for theme in themes if theme.children):
+    merged = [topic for theme in themes for topic in (theme, *theme.children) if topic.merged]
+    for theme in (*merged, *(theme for theme in themes if theme.children)):
         for measure in sorted(measures):
             keys = [(measure, topic_id) for topic_id in theme.topic_ids]
             if parts := [totals[key] for key in keys if key in totals]:
                 totals[measure, theme.id] = _total_of(parts, theme.user_count if measure == MEMORIES else None)
             if dated := [series[key] for key in keys if key in series]:
                 series[measure, theme.id] = _series_of(dated)
+            for topic_id in theme.merged:
+                totals.pop((measure, topic_id), None)
+                series.pop((measure, topic_id), None)
     return totals, series
 
 

@@ -14,6 +14,7 @@ from memsync_pipeline.model.evidence import ALL_TOPICS, MEMORIES
 from memsync_pipeline.model.snapshot import INSIGHT_KINDS, INSIGHT_LISTS, Insight, InsightKind, SnapshotContent
 from memsync_pipeline.snapshots.backfill import IsBackfill
 from memsync_pipeline.store import Db, outbox
+from memsync_pipeline.store.corrections import corrections_for
 from memsync_pipeline.store.queries import hold
 from memsync_pipeline.store.scopes import ScopeState
 from memsync_pipeline.store.sets import chunks
@@ -24,6 +25,7 @@ THEME_GROWTH = 5
 """A theme must also have gained this many memories."""
 REMEMBERED = 300
 WITHDRAWN = "A memory that it cited has been deleted."
+DISMISSED = "It was dismissed."
 
 
 Key = TypeVar("Key")
@@ -105,7 +107,7 @@ def record_changes(
     for insight_id, reason in _endings(db, state, absent, current, totals).items():
         over = known[insight_id]
         over.ended = True
-        title, named_by = _last_title(db, state, over.announced_as or insight_id)
+        title, named_by = last_title(db, state, over.announced_as or insight_id)
         # The title's words must leave the feed with the memories that they came from.
         citing = replace(over, memory_ids=list(dict.fromkeys(over.memory_ids + named_by)))
         entries.append(_Entry("ended", insight_id, citing, title, reason, is_backfill(None)))
@@ -163,13 +165,16 @@ def _endings(
     all_cited = list({memory_id for announced in absent.values() for memory_id in announced.memory_ids})
     rows = db.all("SELECT memory_id, risk_state FROM facts WHERE memory_id IN :ids", ids=all_cited)
     states = {row.memory_id: row.risk_state for row in rows}
+    dismissed = {each.insight_id for each in corrections_for(db, state.scope) if not each.risk_ids}
     endings = {}
     for insight_id, announced in absent.items():
         kind, cited = announced.kind, announced.memory_ids
         live = [key for key in cited if key in states]
         in_topic = totals.get((announced.topic_id, MEMORIES), 0)
         has_uncited = in_topic > 0 and (not cited or announced.memory_count > len(cited))
-        if kind == "trend":
+        if insight_id in dismissed:
+            endings[insight_id] = DISMISSED
+        elif kind == "trend":
             # From a full list, a stronger trend may have pushed it.
             if len(current["trends"]) < INSIGHT_KINDS["trend"].limit or not in_topic:
                 endings[insight_id] = "It is no longer a trend."
@@ -191,6 +196,8 @@ def _end_of_risk(db: Db, state: ScopeState, risk: Announced, cited_states: set[s
     query = "SELECT 1 FROM risks WHERE scope_id = :id AND risk_id = :risk"
     if db.first(query, id=state.scope_id, risk=risk.risk_id) if risk.risk_id else cited_states & {"open", None}:
         return None
+    if "dismissed" in cited_states:
+        return DISMISSED
     if "resolved" in cited_states:
         return "A later memory resolves it."
     if "expired" in cited_states:
@@ -205,7 +212,7 @@ def _is_still_found(db: Db, state: ScopeState, finding: Announced) -> bool:
     return bool(finding.memory_ids and db.first(query, tenant=state.tenant_id, id=finding.memory_ids[0]))
 
 
-def _last_title(db: Db, state: ScopeState, insight_id: str) -> tuple[str, list[int]]:
+def last_title(db: Db, state: ScopeState, insight_id: str) -> tuple[str, list[int]]:
     """With the memories that it cited."""
     row = db.first(
         "SELECT title, memory_ids FROM insight_changes WHERE scope_id = :id AND insight_id = :insight "

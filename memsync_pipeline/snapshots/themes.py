@@ -7,10 +7,10 @@ import orjson
 from memsync_pipeline.enrich.topics.model import OTHER
 from memsync_pipeline.model.evidence import ALL_TOPICS, MEMORIES
 from memsync_pipeline.model.themes import OTHER_TITLE, Theme
+from memsync_pipeline.sample.corrections import count_users
 from memsync_pipeline.sample.themes import read_tree
 from memsync_pipeline.store import Db
 from memsync_pipeline.store.scopes import ScopeState
-from memsync_pipeline.store.sets import chunks
 
 
 class ShownTheme(NamedTuple):
@@ -28,7 +28,7 @@ class ShownTheme(NamedTuple):
 
 
 def shown_themes(db: Db, state: ScopeState) -> list[ShownTheme]:
-    """Largest first, and then "Other": what fits no topic, is in no theme, is filler, or has no title to show."""
+    """Largest first, and then "Other": what fits no topic, is in no theme, is filler, is hidden or has no title."""
     stored = db.value("SELECT topic_titles FROM syntheses WHERE scope_id = :id", id=state.scope_id)
     titles: dict[int, str] = dict(orjson.loads(stored or "[]"))
     tree = read_tree(db, state)
@@ -53,14 +53,6 @@ def other_id(db: Db, state: ScopeState) -> int:
     """0 in a tenant whose every memory has a writer's label."""
     query = f"SELECT topic_id FROM topics WHERE tenant_id = :tenant AND cluster_number = {OTHER}"
     return int(db.value(query, tenant=state.tenant_id) or 0)
-
-
-def count_users(db: Db, state: ScopeState, topic_ids: list[int]) -> int:
-    """The users with a memory in any of these topics. It reads a row for each user and topic."""
-    if state.user_id:
-        return 1
-    query = "SELECT DISTINCT scope_id FROM leaders WHERE tenant_scope_id = :id AND topic_id IN :topics"
-    return len({key for some in chunks(topic_ids) for key in db.column(query, id=state.scope_id, topics=some)})
 
 
 def list_themes(db: Db, state: ScopeState) -> list[ShownTheme]:

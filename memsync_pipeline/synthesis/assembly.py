@@ -16,8 +16,8 @@ from memsync_pipeline.model.snapshot import (
 )
 from memsync_pipeline.model.synthesis import GroupSynthesis, Synthesis
 from memsync_pipeline.model.times import to_json
-from memsync_pipeline.sample.titles import names_to_store
 from memsync_pipeline.synthesis import confidence
+from memsync_pipeline.synthesis.corrections import corrected
 from memsync_pipeline.synthesis.drafts import BUILTIN, Draft, Point
 from memsync_pipeline.synthesis.merging import citing, from_finding, merge, ranked
 from memsync_pipeline.synthesis.private_counts import add_private_counts
@@ -46,7 +46,7 @@ def assemble(
     survey = survey or Survey(evidence, min_users)
     sample, groups = survey.sample, [draft.group for draft in drafts]
     anonymous = sample.min_users > 1
-    points = _shown_points(survey, drafts)
+    points, is_corrected = _shown_points(survey, drafts)
     results = {group.content_type: _profile_result(sample, group, points) for group in groups}
     by_class = [] if anonymous else statements(survey, groups)
     # A model reads languages that the signals do not cover.
@@ -56,7 +56,7 @@ def assemble(
     quotes: dict[int, str] = {}
     if not drafts:
         summary = "There are no memories."
-    elif any(draft.summary for draft in drafts) and not anonymous:
+    elif any(draft.summary for draft in drafts) and not (anonymous or is_corrected):
         summary = " ".join(draft.summary for draft in drafts if draft.summary)
     else:
         written = Summary(survey, groups, points, by_class)
@@ -100,20 +100,22 @@ def assemble(
         content=content,
         groups=[_group(sample, draft, results[draft.group.content_type], points) for draft in drafts],
         topic_titles=_topic_titles(survey, points["theme"]),
-        names=names_to_store([*evidence.themes, *evidence.strays]),
+        names=evidence.names,
         usage=None,
         provisional=False,
     )
 
 
-def _shown_points(survey: Survey, drafts: list[Draft]) -> _Points:
+def _shown_points(survey: Survey, drafts: list[Draft]) -> tuple[_Points, bool]:
+    """And whether a correction changed them, so that a drafted summary no longer fits."""
     sample, findings = survey.sample, survey.sample.evidence.findings
     found = [from_finding("risk", risk) for risk in findings.risks]
     found += [from_finding("skepticism", doubt) for doubt in findings.skepticism_points]
     found_ids, groups = {point.details["id"] for point in found}, [draft.group for draft in drafts]
     drafted = [point for draft in drafts for point in draft.points]
     points = merge(sample, [*found, *drafted, *survey.points(groups, by_model=False)])
-    return {kind: ranked(sample, kind, points, found_ids, groups) for kind in INSIGHT_LISTS}
+    kept = corrected(survey, points)
+    return {kind: ranked(sample, kind, kept, found_ids, groups) for kind in INSIGHT_LISTS}, kept != points
 
 
 def _profile_result(sample: Sample, group: Group, points: _Points) -> ProfileResult:

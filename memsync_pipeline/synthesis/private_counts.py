@@ -24,8 +24,9 @@ def add_private_counts(content: SnapshotContent, evidence: Evidence, min_users: 
             f" {counted(private.n, 'memory')} of {counted(private.users, 'user')} concern health or private life, "
             "and are only counted."
         )
-    if troubles := shared(PRIVATE_RISK):
-        content["risks"].append(_risk(evidence, troubles))  # last: it is a sum of unlike risks
+    risk = _risk(evidence, troubles) if (troubles := shared(PRIVATE_RISK)) else None
+    if risk and all(correction.insight_id != risk["id"] for correction in evidence.corrections):
+        content["risks"].append(risk)  # last: it is a sum of unlike risks
         content["open_risk_count"] += 1
 
 

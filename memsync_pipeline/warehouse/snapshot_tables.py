@@ -198,7 +198,7 @@ VIEWS = (
     View(
         "topics",
         schemas.Topics,
-        f"""SELECT *, coalesce(given_title, sampled_title) AS title FROM (
+        f"""SELECT *, coalesce(sampled_title, given_title) AS title FROM (
                 SELECT tenant_id, topic_id, min(topic) AS given_title, count(*) FILTER (copies > 0) AS memory_count,
                        count(DISTINCT user_id) AS user_count, min({_DAY}) AS first_seen, max({_DAY}) AS last_seen
                 FROM {{memories}} GROUP BY ALL
@@ -211,8 +211,9 @@ VIEWS = (
         "topic_activity",
         schemas.TopicActivity,
         f"""SELECT CASE grouping(user_id) WHEN 0 THEN 'user' ELSE 'tenant' END AS scope, tenant_id, user_id, topic_id,
-                   week, count(*) AS memory_count, count(*) FILTER (list_contains(signals, 'risk')) AS risk_count,
-                   count(DISTINCT user_id) AS user_count
+                   week, count(*) AS memory_count, count(DISTINCT user_id) AS user_count,
+                   count(*) FILTER (list_contains(signals, 'risk') AND risk_state IS DISTINCT FROM 'dismissed')
+                       AS risk_count
             FROM (SELECT *, CAST(date_trunc('week', {_DAY}) AS DATE) AS week FROM {{memories}})
             WHERE copies > 0 AND week IS NOT NULL
             GROUP BY GROUPING SETS ((tenant_id, user_id, topic_id, week), (tenant_id, topic_id, week))""",

@@ -29,7 +29,7 @@ class Comparison:
     def write(self, db: Db, tenant_id: str, tenant_scope_id: int, edits: Edits, scope_ids: Collection[int]) -> Edits:
         """Call it once `edits` are written and these users' `as_of` is set. Returns the further edits that it made."""
         write_passages(db, self.gone, self.passages)
-        settled = settle_states(db, edits, self.gone, self.relations, scope_ids)
+        settled = settle_states(db, tenant_id, edits, self.gone, self.relations, scope_ids)
         before, after = ([*first.values(), *then.values()] for first, then in zip(edits, settled, strict=True))
         add_to_risks(db, tenant_scope_id, before, after)
         # Only this user's snapshot and the tenant's are told of what a replaced fact undermines.

@@ -15,6 +15,7 @@ from memsync_pipeline.enrich.risks.passages import WINDOW, StoredPassage, vector
 from memsync_pipeline.enrich.risks.relations import Pair
 from memsync_pipeline.enrich.rows import RowKey, stable_hash
 from memsync_pipeline.store import Db
+from memsync_pipeline.store.corrections import corrections_where
 from memsync_pipeline.store.sets import top_rows_sql
 from memsync_pipeline.text.embedders import Vectors
 
@@ -88,6 +89,12 @@ def _members(db: Db, tenant_scope_id: int, gone: Collection[RowKey]) -> list[tup
             limit=str(MEMBERS_READ),
         )
         rows += db.all(leading, id=tenant_scope_id)
+        # A dismissed risk leads nothing, and must not come back under a new id.
+        of_tenant = "tenant_id = (SELECT tenant_id FROM scopes WHERE scope_id = :id)"
+        first = f"SELECT {', '.join(columns)} FROM passages WHERE tenant_scope_id = :id AND risk_id = :risk"
+        for dismissal in corrections_where(db, of_tenant, id=tenant_scope_id):
+            for risk_id in dismissal.risk_ids:
+                rows += db.all(f"{first} ORDER BY memory_id LIMIT {MEMBERS_READ}", id=tenant_scope_id, risk=risk_id)
     members = {(memory_id, scope_id): (risk_id, vector) for memory_id, scope_id, risk_id, vector in rows}
     return [members[key] for key in sorted(members) if key not in gone]
 

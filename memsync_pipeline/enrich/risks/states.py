@@ -1,12 +1,17 @@
 """Keep `replaced_by`, `resolved_by` and `risk_state` in line with the stored relations. No model is needed for that."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from memsync_pipeline.enrich.leaders import latest_activity
+from memsync_pipeline.enrich.risks.dismissals import Dismissals, unresolved_rows
+from memsync_pipeline.enrich.risks.totals import add_to_risks
 from memsync_pipeline.enrich.rows import Edits, Enriched, RowKey, read_rows, rows_where, write_rows
-from memsync_pipeline.store import Db
+from memsync_pipeline.enrich.totals import Counts, add_to_totals, count_rows
+from memsync_pipeline.model.corrections import Correction
+from memsync_pipeline.store import Db, outbox
+from memsync_pipeline.store.scopes import ScopeState
 from memsync_pipeline.store.sets import chunks, rows_with_keys
 
 _UNRESOLVED = "IN ('open', 'expired')"
@@ -25,7 +30,12 @@ class Relation(NamedTuple):
 
 
 def settle_states(
-    db: Db, edits: Edits, gone: Collection[RowKey], added: Sequence[Relation], scope_ids: Collection[int]
+    db: Db,
+    tenant_id: str,
+    edits: Edits,
+    gone: Collection[RowKey],
+    added: Sequence[Relation],
+    scope_ids: Collection[int],
 ) -> Edits:
     """Store the `added` relations in place of those of the `gone` memories, and write the rows that this changes.
 
@@ -52,11 +62,30 @@ def settle_states(
     risks = [row for row in edits.after.values() if row.risk_id and not row.resolved_by]
     risks += rows_where(db, "resolved_by", named, "t.resolved_by IS NOT NULL")
     fixed = {(relation.scope_id, relation.risk_id) for relation in added if relation.risk_id}
-    risks += rows_where(db, "risk_id", fixed, "t.risk_id IS NOT NULL AND t.risk_state IN ('open', 'expired')")
-    risks += _passing(db, scope_ids)
+    risks += rows_where(
+        db, "risk_id", fixed, "t.risk_id IS NOT NULL AND t.risk_state IN ('open', 'expired', 'dismissed')"
+    )
+    dismissals = Dismissals(db, tenant_id)
+    risks += [*_passing(db, scope_ids), *dismissals.update(edits)]
     rows |= {row.key: row for row in risks}
-    after |= {row.key: row for row in _with_states(db, risks)}
+    after |= {row.key: row for row in _with_states(db, risks, dismissals)}
+    return _write_changed(db, rows, after)
 
+
+def restate_risk(db: Db, tenant: ScopeState, dismissal: Correction) -> set[int]:
+    """For when it has just been recorded or undone. Returns the users whose memories changed state."""
+    rows = unresolved_rows(db, dismissal)
+    after = _with_states(db, rows, Dismissals(db, tenant.tenant_id))
+    settled = _write_changed(db, {row.key: row for row in rows}, {row.key: row for row in after})
+    add_to_risks(db, tenant.scope_id, settled.before.values(), settled.after.values())
+    counts: Counts = Counter()
+    count_rows(counts, settled.after.values(), settled.before.values())
+    add_to_totals(db, tenant.scope_id, counts)
+    outbox.mark_unpublished(db, outbox.MEMORY, sorted(memory_id for memory_id, _ in settled.after))
+    return {scope_id for _, scope_id in settled.after}
+
+
+def _write_changed(db: Db, rows: dict[RowKey, Enriched], after: dict[RowKey, Enriched]) -> Edits:
     changed = [key for key, row in after.items() if row != rows[key]]
     settled = Edits({key: rows[key] for key in changed}, {key: after[key] for key in changed})
     write_rows(db, settled)
@@ -84,7 +113,7 @@ def _passing(db: Db, scope_ids: Collection[int]) -> list[Enriched]:
     ]
 
 
-def _with_states(db: Db, rows: Sequence[Enriched]) -> Iterable[Enriched]:
+def _with_states(db: Db, rows: Sequence[Enriched], dismissals: Dismissals) -> Iterable[Enriched]:
     """A fix for one of a user's memories of a risk resolves all their earlier ones too."""
     fixes: dict[tuple[int, int | None], list[Relation]] = defaultdict(list)
     for relation in _relations(db, "risk_id", {(row.scope_id, row.risk_id) for row in rows}):
@@ -93,6 +122,8 @@ def _with_states(db: Db, rows: Sequence[Enriched]) -> Iterable[Enriched]:
     for row in rows:
         if fix := _first_fix(row, fixes[row.scope_id, row.risk_id]):
             yield row._replace(risk_state="resolved", resolved_by=fix)
+        elif dismissals.covering(row):
+            yield row._replace(risk_state="dismissed", resolved_by=None)
         else:
             has_passed = row.expires_at and row.expires_at < as_of[row.scope_id]
             yield row._replace(risk_state="expired" if has_passed else "open", resolved_by=None)

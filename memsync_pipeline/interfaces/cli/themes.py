@@ -1,14 +1,19 @@
 """Commands for a scope's themes."""
 
+from typing import Annotated
+
 import typer
 
 from memsync_pipeline.errors import NotFound
+from memsync_pipeline.interfaces.cli.corrections import say_recorded
 from memsync_pipeline.interfaces.cli.shared import AsJson, OptionalUser, Tenant, open_home, say, say_json
 from memsync_pipeline.model.scope import DEFAULT_ID, Scope
 
 app = typer.Typer()
-themes = typer.Typer(name="themes", help="Show a tenant's or a user's themes.", no_args_is_help=True)
+themes = typer.Typer(name="themes", help="Show and correct themes.", no_args_is_help=True)
 app.add_typer(themes)
+
+ThemeId = Annotated[int, typer.Argument(metavar="ID", help="A theme's or a topic's id, from `themes list`.")]
 
 
 @themes.command("list")
@@ -38,3 +43,48 @@ def list_command(tenant: Tenant = DEFAULT_ID, user: OptionalUser = None, as_json
             counts = f"{each.memory_count:>9,}  {each.memory_count / total:>5.0%}  {each.user_count:>7,}"
             lines.append(f"{each.id:>6}  {counts}  {'  ' * (each is not theme)}{each.title}")
     say("\n".join(lines) if found else "There are no memories.")
+
+
+@themes.command()
+def rename(
+    theme_id: ThemeId,
+    title: Annotated[str, typer.Argument(help="At most 80 characters.")],
+    tenant: Tenant = DEFAULT_ID,
+    as_json: AsJson = False,
+) -> None:
+    """Give a theme or topic your own title.
+
+    Example: memsync themes rename 12 "Lost luggage" --tenant acme
+    """
+    from memsync_pipeline.pipeline.corrections import rename_theme
+
+    with open_home() as store:
+        say_recorded(rename_theme(store, tenant, theme_id, title), as_json)
+
+
+@themes.command()
+def merge(
+    theme_ids: Annotated[list[int], typer.Argument(metavar="ID ID...", help="The others join the first.")],
+    tenant: Tenant = DEFAULT_ID,
+    as_json: AsJson = False,
+) -> None:
+    """Make one theme of several themes or topics.
+
+    Example: memsync themes merge 12 31 --tenant acme
+    """
+    from memsync_pipeline.pipeline.corrections import merge_themes
+
+    with open_home() as store:
+        say_recorded(merge_themes(store, tenant, theme_ids), as_json)
+
+
+@themes.command()
+def hide(theme_id: ThemeId, tenant: Tenant = DEFAULT_ID, as_json: AsJson = False) -> None:
+    """Count a theme's or topic's memories under "Other".
+
+    Example: memsync themes hide 12 --tenant acme
+    """
+    from memsync_pipeline.pipeline.corrections import hide_theme
+
+    with open_home() as store:
+        say_recorded(hide_theme(store, tenant, theme_id), as_json)

@@ -16,6 +16,7 @@ from memsync_pipeline.operations.erasure.loading import erase_loading_traces, re
 from memsync_pipeline.operations.erasure.totals import subtract_memories, subtract_user
 from memsync_pipeline.operations.erasure.traces import Traces
 from memsync_pipeline.operations.erasure.why_plane import erase_records
+from memsync_pipeline.snapshots.corrections import drop_emptied_corrections
 from memsync_pipeline.snapshots.retention import drop_unused_labels
 from memsync_pipeline.store import Db, outbox
 from memsync_pipeline.store.erased import erased_rows
@@ -105,6 +106,7 @@ def erase_rows(db: Db, subject: Subject, traces: Traces) -> Counter[str]:
     counts["rejected_rows"] = max(0, rejected_before - count_rejected(db))
     if subject != Subject(subject.tenant_id):
         _forget_topics(db, subject.tenant_id)
+        drop_emptied_corrections(db, subject.scope.tenant, traces.memory_ids)
     return counts
 
 

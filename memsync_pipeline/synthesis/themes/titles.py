@@ -21,10 +21,12 @@ class Titles:
             title = theme.name.title_for(1 if theme.label else sample.min_users)
             if title and theme.user_count >= sample.min_users and (theme.label or title not in used):
                 self._titles[theme.id] = title
-                used.add(title)
+                used.update(() if theme.label else [title])
 
     def rename(self, titles: Mapping[int, str]) -> None:
-        self._titles |= {key: title for key, title in titles.items() if key in self._titles}
+        self._titles |= {
+            key: title for key, title in titles.items() if key in self._titles and not self.themes[key].label
+        }
 
     def is_named(self, theme: Theme) -> bool:
         return theme.id in self._titles
@@ -48,4 +50,5 @@ class Titles:
 
     def all(self) -> dict[int, str]:
         only_children = [theme.children[0].id for theme in self.themes.values() if len(theme.children) == 1]
-        return {key: title for key in (*self._titles, *only_children) if (title := self.name(key))}
+        titles = {key: title for key in (*self._titles, *only_children) if (title := self.name(key))}
+        return titles | {key: titles[t.id] for t in self.themes.values() if t.id in titles for key in t.merged}
