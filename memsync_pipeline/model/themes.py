@@ -84,6 +84,11 @@ class Tree(NamedTuple):
     hidden: frozenset[int] = frozenset()
     """The topics that an analyst hid."""
 
+    def merged_into(self) -> dict[int, int]:
+        """For each topic that an analyst merged into another, that one."""
+        topics = (topic for theme in (*self.themes, *self.strays) for topic in (theme, *theme.children))
+        return {key: topic.id for topic in topics for key in topic.merged}
+
     def promoted(self, has_title: Callable[[Theme], bool]) -> list[Theme]:
         """The larger topics of the themes that are too mixed for any title. They are shown in their place."""
         topics = (child for theme in self.themes if not has_title(theme) for child in theme.children)

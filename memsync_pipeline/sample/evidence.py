@@ -68,7 +68,7 @@ def gather(db: Db, state: ScopeState, samples: Sequence[Sample], settings: Setti
     examples = {*_typical(tree, topic_ids), *chain.from_iterable(spike.memory_ids for spike in spikes)}
     memories += read(examples.difference(memory.memory_id for memory in memories))
     memories.sort(key=lambda memory: memory.memory_id)
-    merged = {key: topic.id for theme in named for topic in (theme, *theme.children) for key in topic.merged}
+    merged = tree.merged_into()
     for memory in memories:
         memory.topic_id = merged.get(memory.topic_id or 0, memory.topic_id)
     labels = db.all("SELECT topic_id, label FROM topics WHERE topic_id IN :ids AND label IS NOT NULL", ids=topic_ids)

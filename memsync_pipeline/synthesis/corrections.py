@@ -42,4 +42,4 @@ def _dismisses(dismissal: Correction, point: Point) -> bool:
         overlaps = point.details["current_window"]["start"] <= dismissal.last_day
         return bool(is_same and overlaps and point.details["direction"] == dismissal.direction)
     # The id of a doubt follows its oldest sampled memory, so it can come back under another.
-    return is_same or (point.kind != "theme" and set(point.memory_ids) <= set(dismissal.memory_ids))
+    return is_same or (point.kind in ("risk", "skepticism") and set(point.memory_ids) <= set(dismissal.memory_ids))

@@ -6,7 +6,9 @@ pytestmark = pytest.mark.first_pass
 
 
 def test_only_the_tenants_own_key_corrects(site, engine):
-    engine.ingest([{"user_id": "ana", "topic": "Bags", "text": "The bags of flight 40 arrive in hall B."}], tenant="acme")
+    engine.ingest(
+        [{"user_id": "ana", "topic": "Bags", "text": "The bags of flight 40 arrive in hall B."}], tenant="acme"
+    )
     (theme,) = engine.snapshot("acme")["themes"]
     tenant, stranger = site.http(None), site.http(None, site.key("globex"))
 

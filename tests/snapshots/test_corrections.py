@@ -82,7 +82,7 @@ def labelled(engine):
 
 
 @pytest.mark.first_pass
-def test_users_snapshots_follow_their_tenants_corrections(engine, labelled):
+def test_users_snapshots_follow_their_tenants_corrections(engine, labelled, memsync):
     engine.merge_themes([labelled["Bags"], labelled["Luggage"]], "acme")
     engine.rename_theme(labelled["Bags"], " Lost\n luggage ", "acme")
     engine.hide_theme(labelled["Seats"], "acme")
@@ -94,6 +94,10 @@ def test_users_snapshots_follow_their_tenants_corrections(engine, labelled):
         ("ben", "Lost luggage", 4, 1),
         ("cy", "Lost luggage", 2, 1),
     }
+    sliced = succeeds(memsync, "show", "--tenant", "acme", "--where", "theme!=Gates")["themes"]
+    assert [(theme["title"], theme["memory_count"], theme["user_count"]) for theme in sliced] == [
+        ("Lost luggage", 8, 3)
+    ]
     assert engine.sql("SELECT title FROM topics WHERE topic_id = ?", [labelled["Bags"]]).item() == "Lost luggage"
 
 
@@ -120,11 +124,11 @@ def test_corrections_go_with_what_is_erased(engine, labelled, memsync, store):
     engine.dismiss(engine.snapshot("acme", "dee")["themes"][0]["id"])
     assert engine.snapshot("acme", "dee")["themes"] == []
 
-    succeeds(memsync, "erase", "--tenant", "acme", "--user", "dee", "--yes")
+    succeeds(memsync, "erase", "--tenant", "acme", "--user", "dee", "--confirm")
     assert [correction["id"] for correction in engine.corrections()] == [kept["id"]]
     assert "Lost luggage" in [theme["title"] for theme in engine.snapshot("acme")["themes"]]
 
-    succeeds(memsync, "erase", "--tenant", "acme", "--yes")
+    succeeds(memsync, "erase", "--tenant", "acme", "--confirm")
     with store.read() as db:
         assert corrections_where(db, "1 = 1") == []
 
@@ -151,6 +155,9 @@ def test_a_dismissed_risk_returns_only_on_clearly_new_evidence(engine, memsync):
     for command in (["refresh", "--full"], ["reenrich"]):
         succeeds(memsync, *command)
     assert (risk_holders(engine), engine.snapshot("acme")["open_risk_count"]) == (set(), 0)
+    assert succeeds(memsync, "users", "--tenant", "acme", "--at-risk") == []
+    assert succeeds(memsync, "show", "--tenant", "acme", "--where", "content_type!=x")["risks"] == []
+    assert "crashing" not in memsync("brief", "--tenant", "acme", "--user", "ana").stdout
     news = {(change["change"], change["text"]) for change in engine.changes(cursor) if change["kind"] == "risk"}
     assert news == {("ended", "It was dismissed.")}
     assert memsync("verify").returncode == 0

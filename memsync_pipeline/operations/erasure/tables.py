@@ -8,7 +8,7 @@ ACTIVITY = ("activity", "activity_days")
 
 DERIVED = (
     *("facts", "passages", "relations", "risks", "leaders", "daily_totals", "topic_totals", "feed_states"),
-    *("tracker_scores", "tracker_vectors"),
+    *("tracker_scores", "tracker_vectors", "corrections"),
 )
 """By scope_id. What an erased memory or user added to the surviving rows is subtracted."""
 

@@ -32,6 +32,7 @@ from memsync_pipeline.sample.spikes import find_spikes
 from memsync_pipeline.sample.themes import read_tree
 from memsync_pipeline.sample.titles import stored_names
 from memsync_pipeline.sample.totals import SERIES_DAYS, Key, _series_of, _total_of
+from memsync_pipeline.store.corrections import corrections_for
 from memsync_pipeline.text.tokens import stem, words
 from memsync_pipeline.warehouse.slices.risks import leading_risks, moment_of
 from memsync_pipeline.warehouse.slices.selection import SHUFFLED, Selection
@@ -101,6 +102,7 @@ def gather_slice(selection: Selection) -> Evidence:
         risks=risks,
         open_risks=risk_count,
         conflicts=[pair for pair in conflicting if related.issuperset(pair)],
+        corrections=corrections_for(db, state.scope),
         is_guarded=selection.is_guarded,
     )
     evidence = safe_evidence(without_stray_dates(evidence, selection.days), selection.settings)
@@ -156,6 +158,7 @@ def _tree(selection: Selection, totals: dict[Key, Total]) -> tuple[list[Theme], 
     """The scope's themes and strays, under the titles that it shows, with the slice's counts."""
     tree, names = read_tree(selection.db, selection.state), stored_names(selection.db, selection.state)
     titles = {each.id: each.title for theme in selection.themes for each in (theme, *theme.children)}
+    tree.themes.extend(tree.promoted(lambda theme: theme.id in titles or bool(theme.label)))
     parents = {child.id: theme.id for theme in tree.themes for child in theme.children}
     users = dict(
         selection.all(
@@ -171,8 +174,8 @@ def _tree(selection: Selection, totals: dict[Key, Total]) -> tuple[list[Theme], 
         for theme in themes:
             if parts := [totals[MEMORIES, key] for key in theme.topic_ids if (MEMORIES, key) in totals]:
                 name, title = names.get(theme.id, UNNAMED), titles.get(theme.id, "")
-                if title.casefold() != name.title_for(selection.min_users).casefold():
-                    name = name._replace(title=title, shared_title=title)
+                if theme.label or title.casefold() != name.title_for(selection.min_users).casefold():
+                    name = name._replace(title=title, shared_title=title, takes_article=False)
                 n, reach = sum(part.n for part in parts), users.get(theme.id, parts[0].users)
                 kept.append(
                     replace(theme, memory_count=n, user_count=reach, children=counted(theme.children), name=name)

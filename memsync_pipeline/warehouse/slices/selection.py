@@ -15,6 +15,7 @@ from memsync_pipeline.model.insight_ids import insight_id
 from memsync_pipeline.sample.dates import real_days
 from memsync_pipeline.sample.evidence import _memories as load_enriched
 from memsync_pipeline.sample.privacy import is_guarded
+from memsync_pipeline.sample.themes import read_tree
 from memsync_pipeline.snapshots.themes import ShownTheme, shown_themes
 from memsync_pipeline.store import Db, Store
 from memsync_pipeline.store.scopes import ScopeState, read_states
@@ -79,7 +80,14 @@ class Selection:
         return {name: value for name, value in self._params.items() if f"${name}" in sql}
 
     def memories(self, memory_ids: set[int]) -> list[Memory]:
-        return [memory for some in chunks(sorted(memory_ids)) for memory in load_enriched(self.db, self.state, some)]
+        found = [memory for some in chunks(sorted(memory_ids)) for memory in load_enriched(self.db, self.state, some)]
+        for memory in found:
+            memory.topic_id = self._merged.get(memory.topic_id or 0, memory.topic_id)
+        return found
+
+    @cached_property
+    def _merged(self) -> dict[int, int]:
+        return read_tree(self.db, self.state).merged_into()
 
     @cached_property
     def themes(self) -> list[ShownTheme]:
@@ -91,12 +99,14 @@ class Selection:
         conditions = [self._condition(one) for one in self.slice.filters]
         for operator, bound in ((">=", self.slice.start), ("<=", self.slice.end)):
             conditions += [f"{_DAY} {operator} {times.day_number(bound)}"] if bound else []
-        flags = ", ".join(
-            f"list_contains(signals, '{s}') AS {s}" for s in ("risk", "leaving", "private", "boilerplate")
-        )
+        stands = " AND risk_state IS DISTINCT FROM 'dismissed'"
+        signals = {"risk": stands, "leaving": stands, "private": "", "boilerplate": ""}
+        flags = ", ".join(f"list_contains(signals, '{name}'){unless} AS {name}" for name, unless in signals.items())
+        joins = "".join(f"WHEN {key} THEN {into} " for key, into in self._merged.items())
+        topic = f"CASE topic_id {joins}ELSE topic_id END AS topic_id" if joins else "topic_id"
         self.run(
             f"""CREATE TEMP TABLE slice AS
-                SELECT memory_id, hash(user_id) AS writer, topic_id, importance, {day} AS day, {flags}, assessed,
+                SELECT memory_id, hash(user_id) AS writer, {topic}, importance, {day} AS day, {flags}, assessed,
                        CASE WHEN {day} IS NOT NULL THEN epoch_us(created_at) END AS moment, first_pass, passing,
                        CASE WHEN risk_state = 'open' THEN risk_id END AS open_risk, severity, repeat_key,
                        replaced_by IS NOT NULL AS replaced, true AS counted, {value} AS value
