@@ -44,7 +44,7 @@ class Points:
         return len(self.meaning)
 
     def has_words(self) -> NDArray[np.bool_]:
-        return np.diff(self.wording.indptr) > 0
+        return np.asarray(np.diff(self.wording.indptr) > 0)
 
     def take(self, rows: Indices) -> "Points":
         return Points(self.meaning[rows], self.wording[rows])

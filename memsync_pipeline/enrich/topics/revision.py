@@ -27,7 +27,7 @@ def revise(recent: list[TopicText], members_of: Members, topics: Topics, progres
     points, current = topics.points(recent), clusters_of(recent)
     rows_of = {int(current[rows[0]]): rows for rows in members(current) if current[rows[0]] in topics.clusters}
     moves: dict[int, int] = {}
-    allowance, settled = MAX_REVISED, set()
+    allowance, settled = MAX_REVISED, set[int]()
     for larger, smaller in _alike(points, rows_of):
         if settled.isdisjoint((larger, smaller)) and (moving := members_of(smaller, allowance)) is not None:
             moves |= {memory.memory_id: larger for memory in moving}

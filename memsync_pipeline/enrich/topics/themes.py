@@ -72,7 +72,7 @@ def group_topics(similarity: Vectors, sizes: Indices, current: Indices, total: i
 
 def _cosines(products: NDArray[np.float64]) -> NDArray[np.float64]:
     lengths = np.sqrt(np.maximum(products.diagonal(), 1e-9))
-    return products / np.outer(lengths, lengths)
+    return np.asarray(products / np.outer(lengths, lengths))
 
 
 def _best_pair(
