@@ -22,12 +22,12 @@ from memsync_pipeline.store.scopes import ScopeState
 from memsync_pipeline.store.sets import top_rows_sql
 from memsync_pipeline.text.masking import mask
 
-VERSION = 2
+VERSION = 3
 """Raise this when the same memories get other titles, so that stored names are reconsidered."""
 READ_PER_TOPIC, READ_PER_THEME = 24, 72
 NAMED_IN_TENANT, NAMED_FOR_USER = 50, 14
 NAMED_CHILDREN_FOR_USER = 4
-MIN_CHILD = 3
+MIN_CHILD = 5
 GROWTH = 1.15
 SETTLED = 8
 """In a tiny scope, a smaller group is named afresh each time: early guesses are poor."""

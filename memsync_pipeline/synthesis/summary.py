@@ -24,6 +24,7 @@ ENOUGH_SAID = 650
 """Characters after which a summary leaves its doubts to their own list."""
 FEW = 50
 """Of fewer memories, a count says more than a share."""
+SMALL_TEAM = 10
 MIN_PITCH = 60
 """Characters. What comes before the first memory of this length is a heading."""
 
@@ -131,7 +132,8 @@ class Summary:
     def _latest_change(self) -> str:
         replaced = self._survey.facts.replaced
         changes = [change for change in replaced.values() if change.new.memory_id not in replaced]
-        if not changes:
+        # In a crowd, one user's changed fact is not what the tenant is about.
+        if not changes or self._size.users > SMALL_TEAM:
             return ""
         old, new, fact = max(changes, key=lambda change: in_time_order(change.new))
         if new.memory_id in self.quotes:
@@ -182,7 +184,8 @@ class Summary:
 
     def _leaving(self) -> str:
         users = self._sample.total("leaving").users
-        if self._size.users == 1 or users < self._sample.min_users:
+        is_open = any(risk.details.get("leaving_user_count") for risk in self._points["risk"])
+        if not is_open or self._size.users == 1 or users < self._sample.min_users:
             return ""
         return f"{counted(users, 'user', spell=True).capitalize()} {'has' if users == 1 else 'have'} spoken of leaving."
 

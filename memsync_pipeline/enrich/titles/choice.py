@@ -17,10 +17,10 @@ from memsync_pipeline.text.tokens import stem, words
 MAX_CANDIDATES = 20
 """Of each kind: phrases and general names."""
 CONTRAST, MEANING = 0.6, 0.8
-GENERAL_BONUS = 0.15
+GENERAL_BONUS = 0.2
 """A name from the vocabulary is sure to read well."""
-AREA_BONUS = 0.05
-LENGTH_BONUS = {"en": (0.0, 0.2, 0.15), "other": (0.0, 0.35, 0.35)}
+AREA_BONUS = 0.08
+LENGTH_BONUS = {"en": (0.0, 0.3, 0.22), "other": (0.0, 0.35, 0.35)}
 PLAIN_WORD = 12
 """The `word_weights` below which one word alone is vague, as "time" and "issue" are."""
 MIN_SAID = 0.25

@@ -23,7 +23,7 @@ TYPICAL = 5
 MIN_FIT, MIN_PARENT_FIT, MIN_LARGE_FIT = 0.4, 0.33, 0.15
 """A parent's topics stand beside it to say the rest, and a `LARGE` one is too much to leave without a title."""
 LARGE = 0.12
-SYNONYMS = 0.85
+SYNONYMS = 0.8
 CLOSELY_READ, CLOSE_LENGTH = 2000, 250
 """How many short texts the reader may take. Those that name a risk it has read already."""
 MIN_SCORE, SECOND_BEST = 0.55, 0.45
@@ -77,6 +77,8 @@ class Namer:
         own, ranked = self._group(members), self._candidates(members, is_theme)
         least_writers = self._shared_by if self._guarded and not own.is_english else 0
         least_fit = MIN_FIT if not share else MIN_PARENT_FIT if share < LARGE else MIN_LARGE_FIT
+        # Of a few memories, two that happen to share a word are a large part.
+        least_fit += 0.5 / max(len(members), 3) if not share else 0
         # Where another group has taken the one good title, the next best is mostly wrong.
         least_score = -1 if share else max([MIN_SCORE, *(candidate.score - SECOND_BEST for candidate in ranked[:1])])
         true = [
@@ -125,7 +127,7 @@ def _takes_article(title: str, group: Group) -> bool:
         rf"(?i)\b((?:an?|the|this|my|our|his|her|their) (?:\w+ )?)?{re.escape(title)}\b",
         "\n".join(text.text for text in group.texts),
     )
-    return title[0].islower() and not title.endswith(("s", "ing")) and sum(map(bool, uses)) > max(0.7 * len(uses), 1)
+    return not title.istitle() and not title.endswith(("s", "ing")) and sum(map(bool, uses)) > max(0.7 * len(uses), 1)
 
 
 def _distinct(candidates: list[Candidate], taken: list[str], earlier: str, by_meaning: bool) -> list[Candidate]:

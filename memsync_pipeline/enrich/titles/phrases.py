@@ -20,6 +20,8 @@ _WORD = re.compile(rf"{_LETTER}+(?:[-.]{_LETTER}+)*[+#]*")
 _CLAUSE_END = re.compile(r"[^\w\s'’+#\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0966-\u0dff](?!(?<=\w[-.])\w)")
 # Japanese grammar is written in hiragana. No word starts with a Thai vowel sign or ends with a leading vowel.
 _BAD_EDGE = re.compile("^[\u3041-\u309f\u30fc\u0e30-\u0e3a\u0e45-\u0e4e]|[\u3041-\u309f\u0e40-\u0e44\u0e31]$")
+_ABBREVIATION = re.compile(r"\b[b-df-hj-np-tv-xz]{2,4}?(?=s?\b)")
+"""Letters that cannot be spoken as a word."""
 _stem = lru_cache(maxsize=1 << 16)(stem)
 
 Key = tuple[str, ...]
@@ -85,8 +87,9 @@ def in_prose(phrase: Phrase, texts: Sequence[Text]) -> str:
     form = max(
         phrase.forms, key=lambda form: (phrase.forms[form] * (1 + form.islower()) * (1 + form.endswith("s")), form)
     )
+    form = _ABBREVIATION.sub(lambda letters: letters[0].upper(), form) if form.isascii() else form
     first, _, rest = form.partition(" ")
-    if form.isupper() and len(form) > 5:
+    if form.isupper() and len(form) > 5 and " " in form:
         return form.lower()
     is_name = (
         not first.istitle()
@@ -135,7 +138,7 @@ def _runs(text: str, idle: frozenset[str]) -> Iterator[str]:
 
 
 def _is_plain_word(word: str) -> bool:
-    return bool(_WORD.fullmatch(word)) and not word[0].isdigit() and sum(map(str.isdigit, word)) < 3
+    return bool(_WORD.fullmatch(word)) and not word[0].isdigit() and 3 * sum(map(str.isdigit, word)) <= len(word)
 
 
 def _whole(phrases: list[Phrase]) -> list[Phrase]:

@@ -16,6 +16,7 @@ from memsync_pipeline.synthesis.themes.attention import find_plan
 from memsync_pipeline.synthesis.wording import clip, counted, listed, on_subject, period, quoted, times
 
 MAX_THEMES = 12
+MIN_SHARE = 0.015
 TOPICS_TOLD = 4
 NOTABLE_DELETIONS = 0.05
 """As a share of the live memories. A deleted memory has no topic, so only the scope's count is known."""
@@ -34,7 +35,8 @@ def _chosen(survey: Survey) -> list[Theme]:
     sample = survey.sample
     themes = [theme for theme in sample.evidence.themes if survey.titles.is_named(theme) and _typical(survey, theme)]
     themes.sort(key=lambda theme: (-theme.weight, -_typical(survey, theme)[0].importance))
-    chosen = [theme for theme in themes if theme.memory_count > 1 or theme.label]
+    least = min(MIN_SHARE * sample.size.n, 5)
+    chosen = [theme for theme in themes if theme.memory_count > max(1, least) or theme.label]
     if len(chosen) < 3 and not (chosen and sample.size.n > 12):
         # In a small scope single memories fill in, up to a handful.
         chosen += [theme for theme in themes if theme not in chosen][: 4 - len(chosen)]
