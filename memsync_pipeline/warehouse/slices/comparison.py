@@ -92,7 +92,7 @@ def compare_by(selection: Selection, key: str) -> Comparison:
         raise InvalidInput(
             f"A comparison finds the {key}s that differ. Compare by a metadata key, tag or content_type."
         )
-    selection.load(f"unnest(list_distinct({selection.values(key)}))")
+    selection.load(f"unnest({selection.values(key)})")
     groups, notes = _groups(selection, key)
     found = _differences(selection, [group["value"] for group in groups]) if len(groups) > 1 else []
     cited: dict[int, CitedMemory] = {}

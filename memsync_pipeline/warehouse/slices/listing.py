@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.model import times
 from memsync_pipeline.text.masking import mask
-from memsync_pipeline.warehouse.slices.selection import KEYS_LISTED, Selection, shown_key, values_sql
+from memsync_pipeline.warehouse.slices.selection import KEYS_LISTED, VALUES, Selection, shown_key
 
 MAX_PAGE = 500
 VALUES_LISTED = 12
@@ -90,17 +90,21 @@ def page_of(selection: Selection, limit: int, before: str | None) -> Page:
 def keys_of(selection: Selection) -> list[KeyCount]:
     """The commonest metadata keys, then `tag` and `content_type`, each with its commonest values."""
     shown = f"{selection.source} AND copies > 0" + " AND NOT list_contains(signals, 'private')" * selection.is_guarded
+    writer = "user_id" if selection.min_users > 1 else "0"
     rows = selection.all(
-        f"""WITH entries AS (
-                SELECT user_id, true AS is_metadata, name, {values_sql("found")} AS items
-                FROM (SELECT user_id, unnest(json_keys(metadata)) AS name,
-                             unnest(json_extract(metadata, '$.*')) AS found FROM {shown})
-                UNION ALL SELECT user_id, false, 'tag', tags FROM {shown}
-                UNION ALL SELECT user_id, false, 'content_type', [content_type] FROM {shown}
+        f"""WITH alike AS (
+                SELECT {writer} AS writer, metadata, tags, content_type,
+                       count(*) AS size FROM {shown} GROUP BY ALL
+            ), entries AS (
+                SELECT writer, size, true AS is_metadata, name, {VALUES} AS items
+                FROM (SELECT writer, size, unnest(json_keys(metadata)) AS name,
+                             unnest(json_extract_string(metadata, '$.*')) AS found FROM alike)
+                UNION ALL SELECT writer, size, false, 'tag', list_distinct(tags) FROM alike
+                UNION ALL SELECT writer, size, false, 'content_type', [content_type] FROM alike
             ), counts AS (
-                SELECT is_metadata, name, item, count(*) AS n, count(*) FILTER (item = items[1]) AS firsts
-                FROM (SELECT *, unnest(list_distinct(items)) AS item FROM entries) WHERE item IS NOT NULL
-                GROUP BY ALL HAVING count(DISTINCT user_id) >= {selection.min_users}
+                SELECT is_metadata, name, item, sum(size) AS n, sum(if(item = items[1], size, 0)) AS firsts
+                FROM (SELECT *, unnest(items) AS item FROM entries)
+                GROUP BY ALL HAVING count(DISTINCT writer) >= {selection.min_users}
             )
             SELECT is_metadata, name, sum(firsts) OVER own AS total, count(*) OVER own,
                    bool_and(TRY_CAST(item AS DOUBLE) IS NOT NULL) OVER own, item, n

@@ -35,12 +35,11 @@ _DAY = "CAST(floor(epoch_us(created_at) / 86400e6) AS INTEGER)"
 _ID = re.compile("[0-9]{1,18}")
 
 
-def values_sql(found: str) -> str:
-    """A JSON value as a list of texts: a list's items, or itself. 2.0 is 2."""
-    return f"""CASE WHEN {found} IS NULL OR {found}::VARCHAR = 'null' OR {found}::VARCHAR ^@ '{{' THEN []
-                    WHEN {found}::VARCHAR ^@ '[' THEN json_extract_string({found}, '$[*]')
-                    WHEN {found}::VARCHAR ^@ '"' THEN [json_extract_string({found}, '$')]
-                    WHEN suffix({found}::VARCHAR, '.0') THEN [({found}::VARCHAR)[:-3]] ELSE [{found}::VARCHAR] END"""
+_IS_LIST = "found ^@ '[' AND json_valid(found)"
+_ITEMS = "json_extract_string(found, '$[*]')"
+VALUES = f"""CASE WHEN {_IS_LIST} THEN list_distinct({_ITEMS}) WHEN found IS NULL OR found ^@ '{{' THEN []
+                  WHEN suffix(found, '.0') AND NOT contains(found[:-3], '.') THEN [found[:-3]] ELSE [found] END"""
+"""The JSON value `found`, which is given as text, as a list of texts: a list's items, or itself. 2.0 is 2."""
 
 
 class Selection:
@@ -125,11 +124,15 @@ class Selection:
     def values(self, key: str) -> str:
         """SQL for a row's values under a key, as a list of texts."""
         if key in ("tag", "content_type"):
-            return "tags" if key == "tag" else "[content_type]"
+            return "list_distinct(tags)" if key == "tag" else "[content_type]"
+        return self._of_metadata(key, VALUES)
+
+    def _of_metadata(self, key: str, sql: str) -> str:
+        """`sql` reads the key's value as `found`. The lambda has the JSON parsed once."""
         name = key.removeprefix(METADATA).replace("~", "~0").replace("/", "~1")
         paths = dict.fromkeys((name, name.replace(".", "/")))
-        found = ", ".join(f"json_extract(metadata, {self.bind(f'/{path}')})" for path in paths)
-        return f"list_transform([coalesce({found})], lambda found: {values_sql('found')})[1]"
+        found = ", ".join(f"json_extract_string(metadata, {self.bind(f'/{path}')})" for path in paths)
+        return f"list_transform([coalesce({found})], lambda found: {sql})[1]"
 
     def require_key(self, key: str) -> None:
         if key in BUILT_IN or self.all(f"SELECT 1 FROM {self.source} AND len({self.values(key)}) > 0 LIMIT 1"):
@@ -153,13 +156,16 @@ class Selection:
         if one.key == "risk":
             risk_id = self.bind(risk_id_of(self.db, self.state, one.value))
             return f"{negation}coalesce(risk_state = 'open' AND risk_id = {risk_id}, false)"
-        values = self.values(one.key)
+        if one.key in BUILT_IN:
+            return f"{negation}list_contains({self.values(one.key)}, {self.bind(one.value)})"
         if one.operator in ("=", "!="):
-            spellings = self.bind([one.value, re.sub(r"^(-?[0-9]+)\.0+$", r"\1", one.value)])
-            has_key = f"len({values}) > 0 AND " * bool(negation and one.key != "tag")
-            return f"{has_key}{negation}list_has_any({values}, {spellings})"
-        test = f"TRY_CAST(item AS DOUBLE) {one.operator} {self.bind(number(one.value))}"
-        return f"len(list_filter({values}, lambda item: {test})) > 0"
+            whole = re.fullmatch(r"(-?[0-9]+)(\.0+)?", one.value)
+            spellings = (one.value, whole[1], f"{whole[1]}.0") if whole else (one.value,)
+            test = f"{{}} IN ({', '.join(map(self.bind, spellings))})"
+        else:
+            test = f"TRY_CAST({{}} AS DOUBLE) {one.operator} {self.bind(number(one.value))}"
+        in_list = f"len(list_filter({_ITEMS}, lambda item: {test.format('item')})) > 0"
+        return negation + self._of_metadata(one.key, f"if({_IS_LIST}, {in_list}, {test.format('found')})")
 
     def _topic_ids(self, name: str) -> list[int]:
         everything = [*self.themes, *(child for theme in self.themes for child in theme.children)]
