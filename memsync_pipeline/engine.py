@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -12,17 +13,21 @@ from memsync_pipeline.model.corrections import ListedCorrection
 from memsync_pipeline.model.scope import Scope, checked_scope
 from memsync_pipeline.model.snapshot import Snapshot
 from memsync_pipeline.operations.status import status
-from memsync_pipeline.pipeline import corrections
+from memsync_pipeline.pipeline import corrections, questions
 from memsync_pipeline.pipeline.reads import published_snapshot
 from memsync_pipeline.pipeline.recall import recall
 from memsync_pipeline.pipeline.refresh import refresh
 from memsync_pipeline.pipeline.why import explain
+from memsync_pipeline.snapshots.brief import DEFAULT_TOKENS
 from memsync_pipeline.snapshots.feed import PAGE, InsightChange, read_changes
 from memsync_pipeline.snapshots.freshness import Selection, all_scopes
 from memsync_pipeline.store import open_store
 from memsync_pipeline.warehouse import querying
 from memsync_pipeline.warehouse.layout import Layout
 from memsync_pipeline.warehouse.publishing import ensure_warehouse
+from memsync_pipeline.warehouse.slices.comparison import Comparison
+from memsync_pipeline.warehouse.slices.filters import parse_slice
+from memsync_pipeline.warehouse.user_health import UserHealth
 
 if TYPE_CHECKING:
     import polars as pl
@@ -76,6 +81,43 @@ class Engine:
     def snapshot(self, tenant: str, user: str | None = None, *, force: bool = False) -> Snapshot:
         """A user's or a tenant's snapshot, recomputed and published first if dirty. Empty without memories."""
         return published_snapshot(self._store, checked_scope(tenant, user), force=force).parsed()
+
+    def slice(
+        self,
+        tenant: str,
+        user: str | None = None,
+        *,
+        where: str | Sequence[str] = (),
+        start: date | str | None = None,
+        end: date | str | None = None,
+    ) -> Snapshot:
+        """A snapshot of only the memories that match every filter (`"stars<=2"`), between two days, both inclusive."""
+        return questions.slice_snapshot(self._store, parse_slice(checked_scope(tenant, user), where, start, end))
+
+    def compare(
+        self,
+        tenant: str,
+        user: str | None = None,
+        *,
+        by: str,
+        where: str | Sequence[str] = (),
+        start: date | str | None = None,
+        end: date | str | None = None,
+    ) -> Comparison:
+        """The themes and risks that differ between the values of the key `by`, beyond chance."""
+        return questions.compare(self._store, parse_slice(checked_scope(tenant, user), where, start, end), by)
+
+    def users(
+        self, tenant: str, *, at_risk: bool = False, risk: int | str | None = None, limit: int | None = None
+    ) -> list[UserHealth]:
+        """Gravest first. `at_risk` keeps those with an open risk, and `risk` those with that one of the tenant's."""
+        return questions.list_users(
+            self._store, checked_scope(tenant).tenant_id, at_risk=at_risk, risk=risk, limit=limit
+        )
+
+    def brief(self, tenant: str, user: str | None = None, *, max_tokens: int = DEFAULT_TOKENS) -> str:
+        """Plain text for an agent's prompt."""
+        return questions.brief(self._store, checked_scope(tenant, user), max_tokens)
 
     def scopes(self, tenant: str | None = None) -> list[Scope]:
         """Each tenant's users, then the tenant itself."""

@@ -15,7 +15,7 @@ from memsync_pipeline.tuning import start_and_exit_quickly
 _GROUPS = {
     "Start": ["orchestration"],
     "Load": ["loading"],
-    "Read and refresh": ["snapshots", "themes", "corrections", "reporting"],
+    "Read and refresh": ["snapshots", "themes", "corrections", "reporting", "questions"],
     "Memories and their reasons": ["records", "reasoning", "archives"],
     "Serve": ["serving"],
     "Operate": ["operations", "table_export", "models"],

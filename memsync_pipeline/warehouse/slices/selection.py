@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from datetime import date
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Any, TypeVar
@@ -31,7 +32,8 @@ KEYS_LISTED = 40
 SHUFFLED = "(memory_id * 648055) % 1048573"
 """An order that is spread over time, and seldom changes."""
 
-_DAY = "CAST(floor(epoch_us(created_at) / 86400e6) AS INTEGER)"
+_DAY = 86_400_000_000
+"""In microseconds."""
 _ID = re.compile("[0-9]{1,18}")
 
 
@@ -94,10 +96,11 @@ class Selection:
 
     def load(self, value: str = "NULL") -> None:
         """Make the table `slice`. A row has one `value`, and of a user's equal texts with it one is `counted`."""
-        day = f"CASE WHEN {_DAY} BETWEEN {self.days.first} AND {self.days.last} THEN {_DAY} END"
         conditions = [self._condition(one) for one in self.slice.filters]
-        for operator, bound in ((">=", self.slice.start), ("<=", self.slice.end)):
-            conditions += [f"{_DAY} {operator} {times.day_number(bound)}"] if bound else []
+        if self.slice.start or self.slice.end:
+            conditions.append(
+                _between(*map(times.day_number, (self.slice.start or date.min, self.slice.end or date.max)))
+            )
         stands = " AND risk_state IS DISTINCT FROM 'dismissed'"
         signals = {"risk": stands, "leaving": stands, "private": "", "boilerplate": ""}
         flags = ", ".join(f"list_contains(signals, '{name}'){unless} AS {name}" for name, unless in signals.items())
@@ -105,8 +108,9 @@ class Selection:
         topic = f"CASE topic_id {joins}ELSE topic_id END AS topic_id" if joins else "topic_id"
         self.run(
             f"""CREATE TEMP TABLE slice AS
-                SELECT memory_id, hash(user_id) AS writer, {topic}, importance, {day} AS day, {flags}, assessed,
-                       CASE WHEN {day} IS NOT NULL THEN epoch_us(created_at) END AS moment, first_pass, passing,
+                SELECT memory_id, hash(user_id) AS writer, {topic}, importance, {flags}, assessed, first_pass, passing,
+                       CASE WHEN {_between(*self.days)} THEN epoch_us(created_at) END AS moment,
+                       floor(moment / {_DAY})::INTEGER AS day,
                        CASE WHEN risk_state = 'open' THEN risk_id END AS open_risk, severity, repeat_key,
                        replaced_by IS NOT NULL AS replaced, true AS counted, {value} AS value
                 FROM {self.source} {"".join(f" AND ({condition})" for condition in conditions)}"""
@@ -180,6 +184,10 @@ class Selection:
             return [int(name)]
         known = "; ".join(f"{theme.id} {theme.title}" for theme in self.themes[:KEYS_LISTED])
         raise InvalidInput(f"There is no theme {name!r} for {self.slice.scope}. Give an id or a title: {known}.")
+
+
+def _between(first_day: int, last_day: int) -> str:
+    return f"epoch_us(created_at) BETWEEN {first_day * _DAY} AND {(last_day + 1) * _DAY - 1}"
 
 
 def shown_key(name: str) -> str:
