@@ -51,11 +51,11 @@ def gather(db: Db, state: ScopeState, samples: Sequence[Sample], settings: Setti
     found.replaced_by = replacements(db, state, sampled) | found.replaced_by
     conflicting = conflicts(db, state)
     cited += chain(*found.replaced_by.items(), *conflicting, *(risk.memory_ids for risk in risks))
-    memories = _memories(db, state, {*sampled, *cited, *fixes(db, sampled).values()})
+    memories = load_enriched(db, state, {*sampled, *cited, *fixes(db, sampled).values()})
     for memory in memories:
         memory.strategies = strategies.get(memory.memory_id, ())
 
-    tree, read = grouped_tree(db, state), partial(_memories, db, state)
+    tree, read = grouped_tree(db, state), partial(load_enriched, db, state)
     name_themes(db, state, tree, memories, read, settings, guarded=guarded)
     # Titles are chosen and kept for the themes as they were grouped, so that undoing a correction restores them.
     names, corrections = names_to_store([*tree.themes, *tree.strays]), corrections_for(db, state.scope)
@@ -124,7 +124,8 @@ def _busiest(db: Db, state: ScopeState) -> list[int]:
     ]
 
 
-def _memories(db: Db, state: ScopeState, memory_ids: Collection[int]) -> list[Memory]:
+def load_enriched(db: Db, state: ScopeState, memory_ids: Collection[int]) -> list[Memory]:
+    """Those of the scope's that are still live, in id order. Their text is not masked yet."""
     if not memory_ids:
         return []
     rows = db.all(

@@ -22,6 +22,11 @@ def read_totals(
     """By measure and id, for these topics and for the themes and all of theirs."""
     totals = _totals(db, state, sorted({*topic_ids, *(key for theme in themes for key in theme.topic_ids)}), days)
     series = _series(db, state, totals)
+    add_theme_totals(totals, series, themes)
+    return totals, series
+
+
+def add_theme_totals(totals: dict[Key, Total], series: dict[Key, Series], themes: Sequence[Theme]) -> None:
     measures = {measure for measure, _ in totals}
     merged = [topic for theme in themes for topic in (theme, *theme.children) if topic.merged]
     for theme in (*merged, *(theme for theme in themes if theme.children)):
@@ -34,7 +39,6 @@ def read_totals(
             for topic_id in theme.merged:
                 totals.pop((measure, topic_id), None)
                 series.pop((measure, topic_id), None)
-    return totals, series
 
 
 def _total_of(parts: list[Total], users: int | None) -> Total:

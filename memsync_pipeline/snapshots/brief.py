@@ -14,7 +14,7 @@ from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import Insight, Snapshot
 from memsync_pipeline.model.themes import OTHER_TITLE
 from memsync_pipeline.sample.dates import real_days
-from memsync_pipeline.sample.evidence import _memories as load_enriched
+from memsync_pipeline.sample.evidence import load_enriched
 from memsync_pipeline.sample.privacy import is_guarded
 from memsync_pipeline.settings import Settings
 from memsync_pipeline.snapshots.themes import shown_themes

@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 from memsync_pipeline.enrich.rows import PASSING
 from memsync_pipeline.model import times, views
 from memsync_pipeline.model.evidence import Memory
-from memsync_pipeline.sample.evidence import _memories as load_enriched
+from memsync_pipeline.sample.evidence import load_enriched
 from memsync_pipeline.store import Db
 from memsync_pipeline.store.scopes import ScopeState
 from memsync_pipeline.store.sets import chunks

@@ -14,7 +14,7 @@ def test_the_example_shows_what_the_demo_says_it_does(engine):
     assert any("scanner" in trend["title"].lower() for trend in engine.snapshot(FREIGHT)["trends"])
     assert set(column(engine, "SELECT standing FROM decisions")) == {"holds", "contested", "undermined"}
     assert len(column(engine, "SELECT user_id FROM user_snapshots")) == 13
-    assert [(user["user_id"], user["leaving"]) for user in engine.users(FREIGHT)][0] == ("marrowby-mills", True)
+    assert next((user["user_id"], user["leaving"]) for user in engine.users(FREIGHT)) == ("marrowby-mills", True)
     assert any(one["value"] == "phone" for one in engine.compare(FREIGHT, by="channel")["differences"])
 
 

@@ -31,7 +31,7 @@ from memsync_pipeline.sample.risks import conflicts, fixes, replacements
 from memsync_pipeline.sample.spikes import find_spikes
 from memsync_pipeline.sample.themes import read_tree
 from memsync_pipeline.sample.titles import stored_names
-from memsync_pipeline.sample.totals import SERIES_DAYS, Key, _series_of, _total_of
+from memsync_pipeline.sample.totals import SERIES_DAYS, Key, add_theme_totals
 from memsync_pipeline.store.corrections import corrections_for
 from memsync_pipeline.text.tokens import stem, words
 from memsync_pipeline.warehouse.slices.risks import leading_risks, moment_of
@@ -62,13 +62,7 @@ def gather_slice(selection: Selection) -> Evidence:
     series = _series(selection, totals[MEMORIES, ALL_TOPICS].last_day)
     themes, strays = _tree(selection, totals)
     named = [theme for theme in (*themes, *strays) if theme.name.title]
-    for theme in (theme for theme in named if theme.children):
-        for measure in _OF_TOPICS:
-            keys = [(measure, topic_id) for topic_id in theme.topic_ids]
-            if parts := [totals[key] for key in keys if key in totals]:
-                totals[measure, theme.id] = _total_of(parts, theme.user_count if measure == MEMORIES else None)
-            if dated := [series[key] for key in keys if key in series]:
-                series[measure, theme.id] = _series_of(dated)
+    add_theme_totals(totals, series, named)
     as_of = moment_of(selection.all("SELECT max(moment) FROM slice")[0][0])
     risks, risk_count = leading_risks(selection, as_of)
     spikes = find_spikes(db, state, named, series, partial(_writers, selection))

@@ -14,7 +14,7 @@ from memsync_pipeline.model import times
 from memsync_pipeline.model.evidence import Memory
 from memsync_pipeline.model.insight_ids import insight_id
 from memsync_pipeline.sample.dates import real_days
-from memsync_pipeline.sample.evidence import _memories as load_enriched
+from memsync_pipeline.sample.evidence import load_enriched
 from memsync_pipeline.sample.privacy import is_guarded
 from memsync_pipeline.sample.themes import read_tree
 from memsync_pipeline.snapshots.themes import ShownTheme, shown_themes
