@@ -54,6 +54,7 @@ CHATS = {
     "anthropic.json": json.dumps({"id": "c7", "created_at": NOON, "system": RULES, "messages": MESSAGES[1:]}, indent=1),
     "flat.jsonl": [message | {"conversation_id": "c7", "timestamp": NOON} for message in MESSAGES],
     "flat.csv": f"conversation_id,Speaker,Message,Date\nc7,Customer,{ASKED},{NOON}\nc7,Agent,{ANSWERED},{NOON}\n",
+    "named.csv": f"conversation_id,role,text,date\nc7,Ana,{ASKED},{NOON}\nc7,assistant,{ANSWERED},{NOON}\n",
     "chatgpt.json": json.dumps([CHATGPT]),
     "chatgpt.zip": zipped(**{"conversations-000.json": json.dumps([CHATGPT]), "user.json": "{}", "a.md": "No"}),
     "claude.zip": zipped(**{"data/conversations.json": json.dumps([CLAUDE])}),

@@ -203,7 +203,7 @@ def test_a_title_a_value_or_padding_is_not_taken_for_something_else(load, query,
 
 
 def test_the_one_column_that_holds_times_dates_the_rows_and_several_are_pointed_out(load, query):
-    load("text,posted,order no\nTea,2026-03-25 10:30 +0100,45000\n", "one.csv")
+    load("text,posted,order no,build\nTea,2026-03-25 10:30 +0100,45000,2.10.11\n", "one.csv")
     several = load("text,opened,closed\nMilk,2026-03-01,2026-03-02\n", "two.csv")
 
     assert query("SELECT created_at FROM memories ORDER BY memory_id") == [HALF_PAST_NINE, None]

@@ -46,7 +46,7 @@ def plain_source(table: Table, options: IngestOptions) -> Source:
         for line, row in originals:
             if isinstance(row, Unreadable) or not (columns := columns_of(tuple(row))):
                 yield line, row
-            elif columns.deleted and (is_true(row[columns.deleted]) or stored_time(row[columns.deleted])):
+            elif columns.deleted and _is_set(row[columns.deleted]):
                 source.retired.append(ids_in({field: get(row) for field, get in columns.layout.getters.items()}))
                 marked += 1
             else:
@@ -57,7 +57,8 @@ def plain_source(table: Table, options: IngestOptions) -> Source:
             source.skipped += marked
             table.notes.append(f"Skipped {counted(marked)} marked as deleted.")
 
-    speakers = _speakers({_role(row, columns) for row in table.peek(200) if (columns := columns_of(tuple(row)))})
+    sample = [(row, columns) for row in table.peek(200) if (columns := columns_of(tuple(row)))]
+    speakers = _speakers({_role(*pair) for pair in sample}, any(columns.conversation for _, columns in sample))
     table.rows = rows(table.rows)
     return source
 
@@ -66,14 +67,18 @@ def _first_column(columns: tuple[str, ...], names: Iterable[str]) -> str | None:
     return next(filter(None, (find_column(columns, name) for name in names)), None)
 
 
+def _is_set(mark: object) -> bool:
+    return is_true(mark) or (len(str(mark)) > len("false") and stored_time(mark) is not None)
+
+
 def _role(row: Row, columns: _Columns) -> str:
     return str(row[columns.role] or "").strip().lower() if columns.role else ""
 
 
-def _speakers(roles: set[str]) -> dict[str, Speaker]:
+def _speakers(roles: set[str], has_conversations: bool) -> dict[str, Speaker]:
     """Who each role stands for; nobody if the roles are those of a table of staff."""
     has_person = any(SPEAKERS.get(role) == "user" for role in roles)
-    if roles <= {"", *SPEAKERS} or (has_person and "assistant" in roles):
+    if roles <= {"", *SPEAKERS} or ("assistant" in roles and (has_person or has_conversations)):
         return {role: speaker for role, speaker in SPEAKERS.items() if has_person or role not in _ALSO_JOBS}
     return {}
 

@@ -22,7 +22,7 @@ from memsync_pipeline.model.scope import DEFAULT_ID, check_id
 
 MAX_COLUMNS_REPORTED = 200
 _VALUES_TO_JUDGE_BY = 30
-_NAMES_A_TIME = re.compile(r"date|time|creat|(?:_|\b)(?:at|on|ts)$|[a-z]At$", re.IGNORECASE)
+_NAMES_A_TIME = re.compile(r"(?i:date|time|creat|(?:_|\b)(?:at|on|ts)$)|[a-z]At$")
 _NAMES_ANOTHER_TIME = re.compile(r"birth|\bdob\b|(?<![a-z])due|expir|deadline|renew|delet", re.IGNORECASE)
 
 Ids = tuple[str | None, str | None, str | None]
@@ -158,12 +158,14 @@ def _metadata(given: list[Any], rows: Sequence[Row], layouts: list[Layout], faul
 
 
 def _holds_times(column: str, rows: Sequence[Row]) -> bool:
-    """Whether nine in ten values are times. A bare number is one only under a name that says so."""
+    """Whether nine in ten values are times. A number or a version is one only under a name that says so."""
     given = (value for row in rows if not values.means_nothing(value := row.get(column)))
-    verdicts = []
-    for value in islice(given, _VALUES_TO_JUDGE_BY):
-        is_number = re.fullmatch(r"[\d.,]{1,7}|\d+([.,]\d+)?", str(value)) and not _NAMES_A_TIME.search(str(column))
-        verdicts.append(not is_number and any(_reads(DateReader(order), value) for order in ("dmy", "mdy", "ymd")))
+    is_named = _NAMES_A_TIME.search(str(column))
+    verdicts = [
+        bool(is_named or not re.fullmatch(r"\d+([.,]\d+)?|\d\d?([.-]\d\d?){2}", str(value)))
+        and any(_reads(DateReader(order), value) for order in ("dmy", "mdy", "ymd"))
+        for value in islice(given, _VALUES_TO_JUDGE_BY)
+    ]
     return bool(verdicts) and sum(verdicts) >= 0.9 * len(verdicts)
 
 
