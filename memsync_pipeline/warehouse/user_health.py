@@ -24,7 +24,7 @@ RISKS_TOLD = 3
 
 # Age is counted from the tenant's newest memory, so that an old export ranks as it did on its last day.
 # Leaving, and then each repeat, closes part of the gap between a risk's severity and 1.
-WEIGHED_RISKS = f"""
+_WEIGHED_RISKS = f"""
     WITH own AS NOT MATERIALIZED (
         SELECT *, CASE WHEN created_at <= greatest(now(), as_of) THEN created_at END AS seen_at,
                list_contains(signals, 'leaving') AS leaving
@@ -35,7 +35,7 @@ WEIGHED_RISKS = f"""
                count(*) FILTER (copies > 0 AND NOT assessed) AS unassessed_count
         FROM own GROUP BY ALL
     ), risks AS (
-        SELECT tenant_id, user_id, risk_id, bool_or(leaving) AS leaving,
+        SELECT tenant_id, user_id, risk_id, bool_or(leaving) AS leaving, bool_and(passing) AS passing,
                arg_max(memory_id, (replaced_by IS NULL, leaving, round(severity, 1), memory_id)) AS memory_id,
                (epoch(any_value(newest)) - epoch(max(seen_at))) / 86400 AS age,
                (1 - (1 - max(severity)) * if(bool_or(leaving), 0.3, 1) / (1 + 0.2 * log2(least(count(*), 8))))
@@ -43,17 +43,16 @@ WEIGHED_RISKS = f"""
         FROM own JOIN (SELECT tenant_id, max(last_seen) AS newest FROM users GROUP BY ALL) USING (tenant_id)
         WHERE risk_state = 'open' AND NOT list_contains(signals, 'private')
         GROUP BY tenant_id, user_id, risk_id
-        HAVING NOT (bool_and(passing) AND coalesce(age, 0) > {PASSING.days})
     )"""
 
 
 def health_sql(first_risk: str = "NULL") -> str:
     """The weightiest risk leads, and all the others add under a third of what is left: many niggles make no crisis.
 
-    `first_risk` is SQL for a risk to tell first.
+    `first_risk` is SQL for a risk to tell first, before even talk of leaving.
     """
-    order = f"ORDER BY risk_id IS DISTINCT FROM {first_risk}, weight DESC, risk_id"
-    return f"""{WEIGHED_RISKS}
+    order = f"ORDER BY risk_id IS DISTINCT FROM {first_risk}, leaving DESC, weight DESC, risk_id"
+    return f"""{_WEIGHED_RISKS}
         SELECT u.*, coalesce(round(top + 0.3 * (1 - top) * (1 - exp(top - total)), 3), 0) AS severity,
                coalesce(n, 0) AS open_risks, coalesce(is_leaving, false) AS leaving,
                coalesce(by_weight[:{RISKS_TOLD}], []) AS risk_ids, coalesce(telling[:{RISKS_TOLD}], []) AS memory_ids
@@ -61,7 +60,8 @@ def health_sql(first_risk: str = "NULL") -> str:
             SELECT tenant_id, user_id, max(weight) AS top, sum(weight) AS total, count(*) AS n,
                    bool_or(leaving) AS is_leaving, list(risk_id {order}) AS by_weight,
                    list(memory_id {order}) AS telling
-            FROM risks GROUP BY ALL
+            FROM risks WHERE NOT (passing AND coalesce(age, 0) > {PASSING.days}) OR risk_id = {first_risk}
+            GROUP BY ALL
         ) USING (tenant_id, user_id)"""
 
 

@@ -29,7 +29,6 @@ from memsync_pipeline.sample.dates import without_stray_dates
 from memsync_pipeline.sample.privacy import safe_evidence
 from memsync_pipeline.sample.risks import conflicts, fixes, replacements
 from memsync_pipeline.sample.spikes import find_spikes
-from memsync_pipeline.sample.themes import read_tree
 from memsync_pipeline.sample.titles import stored_names
 from memsync_pipeline.sample.totals import SERIES_DAYS, Key, add_theme_totals
 from memsync_pipeline.store.corrections import corrections_for
@@ -97,6 +96,7 @@ def gather_slice(selection: Selection) -> Evidence:
         open_risks=risk_count,
         conflicts=[pair for pair in conflicting if related.issuperset(pair)],
         corrections=corrections_for(db, state.scope),
+        hidden_topics=selection.tree.hidden,
         is_guarded=selection.is_guarded,
     )
     evidence = safe_evidence(without_stray_dates(evidence, selection.days), selection.settings)
@@ -150,7 +150,7 @@ def _series(selection: Selection, last_day: date | None) -> dict[Key, Series]:
 
 def _tree(selection: Selection, totals: dict[Key, Total]) -> tuple[list[Theme], list[Theme]]:
     """The scope's themes and strays, under the titles that it shows, with the slice's counts."""
-    tree, names = read_tree(selection.db, selection.state), stored_names(selection.db, selection.state)
+    tree, names = selection.tree, stored_names(selection.db, selection.state)
     titles = {each.id: each.title for theme in selection.themes for each in (theme, *theme.children)}
     tree.themes.extend(tree.promoted(lambda theme: theme.id in titles or bool(theme.label)))
     parents = {child.id: theme.id for theme in tree.themes for child in theme.children}

@@ -16,7 +16,7 @@ from memsync_pipeline.model.insight_ids import insight_id
 from memsync_pipeline.sample.dates import real_days
 from memsync_pipeline.sample.evidence import load_enriched
 from memsync_pipeline.sample.privacy import is_guarded
-from memsync_pipeline.sample.themes import read_tree
+from memsync_pipeline.sample.themes import Tree, read_tree
 from memsync_pipeline.snapshots.themes import ShownTheme, shown_themes
 from memsync_pipeline.store import Db, Store
 from memsync_pipeline.store.scopes import ScopeState, read_states
@@ -87,8 +87,12 @@ class Selection:
         return found
 
     @cached_property
+    def tree(self) -> Tree:
+        return read_tree(self.db, self.state)
+
+    @cached_property
     def _merged(self) -> dict[int, int]:
-        return read_tree(self.db, self.state).merged_into()
+        return self.tree.merged_into()
 
     @cached_property
     def themes(self) -> list[ShownTheme]:
