@@ -191,7 +191,7 @@ class UserHealth(pa.DataFrameModel):
     last_seen: Timestamp = optional("The user's newest dated memory.")
     memory_count: int = column("Live memories; equal texts count once.", ge=0)
     unassessed_count: int = column("Those that are not in English, and so were not read for risks.", ge=0)
-    risk_ids: IdList = column("The three weightiest open risks, first to last.")
+    risk_ids: IdList = column("Three open risks: those with talk of leaving, then the weightiest.")
     memory_ids: IdList = column("The most telling memory of each of those.")
 
 
