@@ -107,7 +107,8 @@ class _Quoting:
         self._titles = {topic_id: theme.title for theme in themes for topic_id in theme.topic_ids}
 
     def sections(self) -> list[list[_Line]]:
-        risks, doubts = [], []
+        risks: list[_Line] = []
+        doubts: list[_Line] = []
         for insight in (*self._snapshot["risks"], *self._snapshot["skepticism_points"]):
             cited = [self._memories[key] for key in insight["memory_ids"] if key in self._memories]
             if doubt := _DOUBTS.get(insight.get("category", "")):

@@ -119,7 +119,7 @@ def typical_of(memories: Sequence[Memory], title: str, known: Collection[int] = 
 
 
 def _totals(selection: Selection, topic: str, measures: dict[str, str]) -> dict[Key, Total]:
-    totals = {}
+    totals: dict[Key, Total] = {}
     for measure, condition in measures.items():
         for topic_id, n, users, *days in selection.all(
             f"""SELECT {topic} AS topic, count(*), count(DISTINCT writer), min(day), max(day)
@@ -197,7 +197,7 @@ def _sample(selection: Selection, totals: dict[Key, Total]) -> tuple[dict[int, t
             picks[memory_id] += (strategy,)
     sizes = {topic: total.n for (measure, topic), total in totals.items() if measure == MEMORIES and topic}
     largest = selection.bind(sorted(sizes, key=lambda topic: (-sizes[topic], topic))[: settings.max_topics])
-    members = []
+    members: list[int] = []
     for important, spread in selection.all(
         f"""SELECT arg_max(memory_id, importance + memory_id * 1e-15, {settings.per_topic}),
                    arg_min(memory_id, {SHUFFLED} + memory_id * 1e-9, {READ_PER_TOPIC})

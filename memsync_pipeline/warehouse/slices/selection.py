@@ -13,10 +13,11 @@ from memsync_pipeline.errors import InvalidInput, NotFound
 from memsync_pipeline.model import times
 from memsync_pipeline.model.evidence import Memory
 from memsync_pipeline.model.insight_ids import insight_id
+from memsync_pipeline.model.themes import Tree
 from memsync_pipeline.sample.dates import real_days
 from memsync_pipeline.sample.evidence import load_enriched
 from memsync_pipeline.sample.privacy import is_guarded
-from memsync_pipeline.sample.themes import Tree, read_tree
+from memsync_pipeline.sample.themes import read_tree
 from memsync_pipeline.snapshots.themes import ShownTheme, shown_themes
 from memsync_pipeline.store import Db, Store
 from memsync_pipeline.store.scopes import ScopeState, read_states
