@@ -17,8 +17,10 @@ Scores = NDArray[np.float64]
 SEEDS = 15
 ROUNDS = 3
 SEED_WEIGHT = 2.0
-SEED_FLOOR = 0.36
-"""If no memory is this like the question or an example, the best ones are only the least unrelated."""
+TRUST = 0.3, 0.55
+"""How like the question the best memories are where they are only the least unrelated, and where they answer it."""
+LEAST_LIKENESS = 0.25
+"""A memory that is less like it, and like no example, loses score, however much it resembles the seeds."""
 SEED_RANGE = 0.6
 CUT_RANGE = 0.43
 """Parts of the way from the median score to the best."""
@@ -28,8 +30,8 @@ SENTENCE_WEIGHT = 0.5
 """Of a memory's best sentence, against all of it."""
 PRIOR_MEMORIES = 50
 """What a few memories have in common may be the very thing asked about, so little of it is subtracted."""
-WRONG_WEIGHT = 0.5
-CUT_PER_VERDICT = 0.03
+WRONG_WEIGHT = 0.25
+CUT_PER_VERDICT = 0.05
 """How far the cut-off moves to get one more verdict right."""
 
 
@@ -53,6 +55,8 @@ class Memories:
 class Matcher(NamedTuple):
     centre: Vectors
     """What all of the tenant's memories have in common."""
+    asked: Vectors
+    """The question, and what is known to answer it."""
     direction: Vectors
     right: Vectors
     wrong: Vectors
@@ -61,10 +65,11 @@ class Matcher(NamedTuple):
     def score(self, memories: Memories) -> tuple[Scores, NDArray[np.intp]]:
         """From 0 to 1, whatever else is in `memories`; and the number of each one's best sentence."""
         vectors, sentences = memories.facing(self.direction)
-        return self._scores(unit_rows(vectors - self.centre)), sentences
+        return self._scores(vectors), sentences
 
-    def _scores(self, centred: Vectors) -> Scores:
-        scores = _dot(centred, self.direction)
+    def _scores(self, vectors: Vectors) -> Scores:
+        centred = unit_rows(vectors - self.centre)
+        scores = _dot(centred, self.direction) - np.maximum(LEAST_LIKENESS - _nearest(vectors, self.asked), 0)
         if len(self.wrong):
             # Being nearer to a counter-example than to anything right counts against it.
             scores -= np.maximum(_nearest(centred, self.wrong) - np.maximum(scores, _nearest(centred, self.right)), 0)
@@ -77,22 +82,24 @@ class Matcher(NamedTuple):
 def fit(question: Vectors, right: Vectors, wrong: Vectors, memories: Memories, ordinary: int) -> Matcher:
     """The first `ordinary` memories are a plain sample of the tenant's; any others were shortlisted."""
     centre = memories.wholes[:ordinary].sum(axis=0) / np.float32(ordinary + PRIOR_MEMORIES)
-    asked = _unit(question + _pull(right))
-    likeness = _nearest(memories.facing(asked)[0], np.vstack([question, asked, right]))
-    asked = _unit(asked - centre * (asked @ centre) / (centre @ centre + 1 / PRIOR_MEMORIES))
+    start = _unit(question + _pull(right))
+    asked = np.vstack([question, start, right])
+    likeness = _nearest(memories.facing(start)[0], asked)
+    best = likeness[_best(likeness)[: 1 + min(2, ordinary // PRIOR_MEMORIES)]].mean()
+    trust = float(np.interp(best, TRUST, (0, 1)))
+    start = _unit(start - centre * (start @ centre) / (centre @ centre + 1 / PRIOR_MEMORIES))
     right, wrong = unit_rows(right - centre), unit_rows(wrong - centre)
-    matcher = Matcher(centre, asked, right, wrong, UNSEEDED_CUT)
-    if likeness.max() < SEED_FLOOR:
-        return matcher
+    matcher = Matcher(centre, asked, start, right, wrong, UNSEEDED_CUT)
     for _ in range(ROUNDS):
-        centred = unit_rows(memories.facing(matcher.direction)[0] - centre)
-        scores = matcher._scores(centred)
-        seeds = _best(np.where(likeness >= SEED_FLOOR * SEED_RANGE, scores, 0))
+        vectors = memories.facing(matcher.direction)[0]
+        scores = matcher._scores(vectors)
+        seeds = _best(scores)
         seeds = seeds[scores[seeds] >= _between(scores, ordinary, scores[seeds[0]], SEED_RANGE)]
-        toward = SEED_WEIGHT * _pull(np.vstack([centred[seeds], right])) - WRONG_WEIGHT * _pull(wrong)
-        matcher = matcher._replace(direction=_unit(asked + toward))
+        toward = trust * SEED_WEIGHT * _pull(np.vstack([unit_rows(vectors[seeds] - centre), right]))
+        matcher = matcher._replace(direction=_unit(start + toward - WRONG_WEIGHT * _pull(wrong)))
     scores = matcher.score(memories)[0]
     cutoff = max(LOWEST_CUT, _between(scores, ordinary, scores[_best(scores)[:5]].mean(), CUT_RANGE))
+    cutoff = trust * cutoff + (1 - trust) * UNSEEDED_CUT
     cutoff = _agreeing(cutoff, _dot(right, matcher.direction), _dot(wrong, matcher.direction))
     return matcher._replace(cutoff=round(cutoff, 3))
 

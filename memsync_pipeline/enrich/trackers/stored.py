@@ -49,8 +49,8 @@ class TrackerRow:
         if self.matcher is None:
             return None
         file = io.BytesIO(self.matcher)
-        centre, direction, right, wrong, cutoff = (np.load(file) for _ in Matcher._fields)
-        return Matcher(centre, direction, right, wrong, float(cutoff))
+        *vectors, cutoff = (np.load(file) for _ in Matcher._fields)
+        return Matcher._make([*vectors, float(cutoff)])
 
     def save(self, db: Db) -> None:
         values = {name: getattr(self, name) for name in _COLUMNS}
