@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from evaluation import brief, coverage, reader, search, signals, themes, topics, trends
+from evaluation import brief, coverage, reader, search, signals, themes, topics, trackers, trends
 from evaluation.data import DataFolder
 from evaluation.scores import markdown_table
 from memsync_pipeline.errors import MemsyncError
@@ -26,6 +26,7 @@ PARTS = {
     "risks": [signals.risks],
     "coverage": [coverage.coverage],
     "brief": [brief.events],
+    "trackers": [trackers.intents, trackers.products],
     "search": [search.reasons, search.recall],
 }
 

@@ -49,6 +49,12 @@ class Product:
     def recall(self, query: str, tenant: str, limit: int) -> list[str]:
         return [hit["source_id"] for hit in self._engine.recall(query, tenant, limit=limit)]
 
+    def tracked(self, question: str, tenant: str) -> set[str]:
+        """What a new tracker matches."""
+        self._engine.track(question, question, tenant)
+        query = "SELECT source_id FROM tracker_matches WHERE tenant_id = ? AND tracker = ?"
+        return set(self._engine.sql(query, [tenant, question])["source_id"])
+
     def edges_from(self, source_id: str, tenant: str) -> set[tuple[str, str, str]]:
         """Source, relation and target of each edge that one step of `memsync graph` crosses."""
         command = [sys.executable, "-m", "memsync_pipeline", "graph", source_id, "--tenant", tenant, "--depth", "1"]

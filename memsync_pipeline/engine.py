@@ -12,8 +12,11 @@ from memsync_pipeline.ingest.options import IngestOptions, IngestResult
 from memsync_pipeline.model.corrections import ListedCorrection
 from memsync_pipeline.model.scope import Scope, checked_scope
 from memsync_pipeline.model.snapshot import Snapshot
+from memsync_pipeline.model.trackers import MatchPage, Tracker, TrackerReport
+from memsync_pipeline.operations.alerts.sending import Delivery, send_alerts, try_channels
 from memsync_pipeline.operations.status import status
-from memsync_pipeline.pipeline import corrections, questions
+from memsync_pipeline.pipeline import corrections, questions, trackers
+from memsync_pipeline.pipeline.reader import fetch_reader
 from memsync_pipeline.pipeline.reads import published_snapshot
 from memsync_pipeline.pipeline.recall import recall
 from memsync_pipeline.pipeline.refresh import refresh
@@ -164,6 +167,55 @@ class Engine:
 
     def undo_correction(self, id: int, tenant: str | None = None) -> ListedCorrection:
         return corrections.undo(self._store, id, tenant)
+
+    def track(
+        self,
+        name: str,
+        question: str,
+        tenant: str,
+        *,
+        examples: Sequence[str] = (),
+        counter_examples: Sequence[str] = (),
+        replace: bool = False,
+    ) -> Tracker:
+        """Add a standing question, read the past for it and refresh the tenant."""
+        fetch_reader(self._store.settings)
+        added = trackers.add_tracker(self._store, tenant, name, question, examples, counter_examples, replace=replace)
+        self.refresh(tenant)
+        return added
+
+    def trackers(self, tenant: str, user: str | None = None) -> list[Tracker]:
+        """The tenant's trackers, with its counts or one user's."""
+        return trackers.list_trackers(self._store, checked_scope(tenant, user))
+
+    def tracker(self, name: str, tenant: str, user: str | None = None) -> TrackerReport:
+        """What `memsync track show --json` prints."""
+        return trackers.show_tracker(self._store, checked_scope(tenant, user), name)
+
+    def tracker_matches(
+        self, name: str, tenant: str, user: str | None = None, *, after: str | None = None, limit: int = 50
+    ) -> MatchPage:
+        """A page of matches, best first."""
+        return trackers.tracker_matches(self._store, checked_scope(tenant, user), name, after=after, limit=limit)
+
+    def mark_match(self, name: str, id: int | str, tenant: str, user: str | None = None, *, right: bool) -> Tracker:
+        """Say that a memory should or should not match. The tracker learns from it."""
+        corrected = trackers.judge_match(self._store, tenant, name, id, right, user)
+        self.refresh(tenant)
+        return corrected
+
+    def untrack(self, name: str, tenant: str) -> None:
+        """Remove a tracker with its examples, verdicts and matches."""
+        trackers.remove_tracker(self._store, tenant, name)
+        self.refresh(tenant)
+
+    def send_alerts(self, *, digests: bool = False) -> list[Delivery]:
+        """Send the alerts that are due, and with `digests` the daily digests too."""
+        return send_alerts(self._store, digests_now=digests)
+
+    def test_alerts(self, rule: str | None = None) -> list[Delivery]:
+        """Send a message that holds no data to one rule's channel, or to each."""
+        return try_channels(self._store.settings, rule)
 
     def status(self) -> dict[str, Any]:
         """What `memsync status --json` prints."""

@@ -12,6 +12,7 @@ from memsync_pipeline.model.corrections import Correction
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import Insight
 from memsync_pipeline.model.themes import Spike, Theme
+from memsync_pipeline.model.trackers import Tracked
 
 Strategy = Literal["importance", "topic", "recency"]
 STRATEGIES: tuple[Strategy, ...] = ("importance", "topic", "recency")
@@ -189,5 +190,6 @@ class Evidence:
     hidden_topics: frozenset[int] = frozenset()
     names: list[tuple[object, ...]] = field(default_factory=list)
     """What the next refresh needs to keep the themes' titles."""
+    trackers: list[Tracked] = field(default_factory=list)
     is_guarded: bool = False
     """Private memories have been taken out, and only the totals count them."""

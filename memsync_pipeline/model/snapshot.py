@@ -8,7 +8,7 @@ SCHEMA_VERSION = 1
 
 InsightKind = str
 """A key of `INSIGHT_KINDS`."""
-InsightList = Literal["themes", "trends", "risks", "skepticism_points"]
+InsightList = Literal["themes", "trends", "risks", "skepticism_points", "trackers"]
 
 
 class Kind(NamedTuple):
@@ -30,6 +30,7 @@ INSIGHT_KINDS = {
     "trend": Kind("trends", "Trends", "trends.points:trend_points", 6),
     "risk": Kind("risks", "Risks", "risks.points:risk_points", 8, by_model=True),
     "skepticism": Kind("skepticism_points", "Skepticism", "skepticism.points:skepticism_points", 6, by_model=True),
+    "tracker": Kind("trackers", "Trackers", "trackers.points:tracker_points", 200),
 }
 INSIGHT_LISTS = {name: kind.key for name, kind in INSIGHT_KINDS.items()}
 
@@ -57,7 +58,7 @@ class Topic(TypedDict):
 
 
 class Insight(TypedDict):
-    """A theme, trend, risk or skepticism point, with the memories that it rests on."""
+    """A theme, trend, risk, skepticism point or tracker, with the memories that it rests on."""
 
     id: str
     title: str
@@ -81,6 +82,8 @@ class Insight(TypedDict):
     """As in the warehouse's `memories`."""
     severity: NotRequired[float]
     leaving_user_count: NotRequired[int]
+    tracker: NotRequired[str]
+    """The tracker's name."""
     statement: NotRequired[StatementClass]
     confidence_level: NotRequired[ConfidenceLevel]
     direction: NotRequired[Literal["rising", "falling", "new"]]
@@ -131,6 +134,7 @@ class SnapshotContent(TypedDict):
     trends: list[Insight]
     risks: list[Insight]
     skepticism_points: list[Insight]
+    trackers: list[Insight]
     open_risk_count: int
     """How many `risks` would hold if it were not cut."""
     statements: list[Statements]

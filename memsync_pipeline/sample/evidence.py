@@ -66,6 +66,7 @@ def gather(db: Db, state: ScopeState, samples: Sequence[Sample], settings: Setti
     totals, series = read_totals(db, state, topic_ids, named, days)
     spikes = find_spikes(db, state, named, series)
     examples = {*_typical(tree, topic_ids), *chain.from_iterable(spike.memory_ids for spike in spikes)}
+    examples.update(*(tracker.spans for tracker in trackers))
     memories += read(examples.difference(memory.memory_id for memory in memories))
     memories.sort(key=lambda memory: memory.memory_id)
     merged = tree.merged_into()
@@ -86,6 +87,7 @@ def gather(db: Db, state: ScopeState, samples: Sequence[Sample], settings: Setti
         risks=risks,
         open_risks=risk_count,
         conflicts=conflicting,
+        trackers=trackers,
         corrections=corrections,
         hidden_topics=tree.hidden,
         names=names,

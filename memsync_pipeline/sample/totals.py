@@ -8,6 +8,7 @@ from memsync_pipeline.model import times
 from memsync_pipeline.model.days import Days
 from memsync_pipeline.model.evidence import ALL_TOPICS, MEMORIES, RECALLS, RISKS, Series, Total
 from memsync_pipeline.model.themes import Theme
+from memsync_pipeline.model.trackers import TRACKED
 from memsync_pipeline.store import Db
 from memsync_pipeline.store.scopes import ScopeState
 
@@ -80,8 +81,8 @@ def _series(db: Db, state: ScopeState, totals: dict[Key, Total]) -> dict[Key, Se
     joined = db.joined("{}", order="day")
     columns = ("day", "n") if state.user_id else ("day", "n", "user_days", "squares")
     series = {}
-    for stream in (MEMORIES, RECALLS, RISKS):
-        whole = totals.get((MEMORIES if stream == RISKS else stream, ALL_TOPICS))
+    for stream in (MEMORIES, RECALLS, RISKS, *(measure for measure, _ in totals if measure.startswith(TRACKED))):
+        whole = totals.get((RECALLS if stream == RECALLS else MEMORIES, ALL_TOPICS))
         if (stream, ALL_TOPICS) not in totals or whole is None or whole.first_day is None or whole.last_day is None:
             continue
         rows = db.all(

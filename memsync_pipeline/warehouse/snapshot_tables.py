@@ -29,7 +29,7 @@ def scope_columns(key: int, row: Row) -> dict[str, Any]:
 
 
 def _snapshot_row(owner: dict[str, Any], row: Row, content: dict[str, Any]) -> dict[str, Any]:
-    counts = {f"{kind}_count": len(content[name]) for kind, name in INSIGHT_LISTS.items()}
+    counts = {f"{kind}_count": len(content.get(name, ())) for kind, name in INSIGHT_LISTS.items()}
     return (
         content | owner | counts | {"version": row.version, "watermark": row.watermark, "computed_at": row.computed_at}
     )
@@ -38,7 +38,7 @@ def _snapshot_row(owner: dict[str, Any], row: Row, content: dict[str, Any]) -> d
 def _add_insights(tables: Tables, owner: dict[str, Any], content: dict[str, Any]) -> None:
     cited = {memory["memory_id"]: memory for memory in content["memories"]}
     for kind, name in INSIGHT_LISTS.items():
-        for rank, insight in enumerate(content[name], start=1):
+        for rank, insight in enumerate(content.get(name, ()), start=1):
             identity = owner | {"insight_id": insight["id"], "kind": kind}
             windows = {
                 f"{window}_{part}": insight[f"{window}_window"][part]

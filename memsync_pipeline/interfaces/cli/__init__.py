@@ -15,10 +15,10 @@ from memsync_pipeline.tuning import start_and_exit_quickly
 _GROUPS = {
     "Start": ["orchestration"],
     "Load": ["loading"],
-    "Read and refresh": ["snapshots", "themes", "corrections", "reporting", "questions"],
+    "Read and refresh": ["snapshots", "themes", "trackers", "corrections", "reporting", "questions"],
     "Memories and their reasons": ["records", "reasoning", "archives"],
     "Serve": ["serving"],
-    "Operate": ["operations", "table_export", "models"],
+    "Operate": ["operations", "alerts", "table_export", "models"],
     "Several machines": ["cluster"],
 }
 

@@ -11,7 +11,15 @@ from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
 from memsync_pipeline.errors import StoreError
-from memsync_pipeline.interfaces.http import corrections, intelligence, memory_routes, question_routes, why_routes
+from memsync_pipeline.interfaces.http import (
+    alert_routes,
+    corrections,
+    intelligence,
+    memory_routes,
+    question_routes,
+    tracker_routes,
+    why_routes,
+)
 from memsync_pipeline.interfaces.http.envelopes import MemoryRouteError, WhyRouteError, error_response
 from memsync_pipeline.interfaces.http.guard import PUBLIC_PATHS, STATIC_PATH, Guard, look_up
 from memsync_pipeline.interfaces.serving.snapshots import Snapshots
@@ -80,6 +88,8 @@ def build_app(snapshots: Snapshots, keyless_tenant: str) -> FastAPI:
         (intelligence.router, MemoryRouteError),
         (memory_routes.router, MemoryRouteError),
         (why_routes.router, WhyRouteError),
+        (alert_routes.router, WhyRouteError),
+        (tracker_routes.router, WhyRouteError),
         (question_routes.router, WhyRouteError),
         (corrections.router, WhyRouteError),
     ):

@@ -36,6 +36,7 @@ ERASED_BY_THEIR_MODULE = (
 )
 
 IMPERSONAL = (
+    "alert_cursors",
     "erasures",
     "inbox_files",
     "last_publish",
