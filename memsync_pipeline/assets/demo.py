@@ -36,7 +36,7 @@ def materialize_demo(home: Path, tenants: Collection[str], on_progress: Callable
             raise RefreshFailed(f"Dagster's step {event.step_key} failed. {error.message.strip() if error else ''}")
 
     with open_instance(home) as instance, warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
-        run("the enrichment and the why views", dg.AssetSelection.groups("streams", "why"))
+        run("the enrichment, the why views and the trackers", dg.AssetSelection.groups("streams", "why", "trackers"))
         for kind in KINDS:
             # A run covers a range of partitions, and other tenants' may lie between ours.
             registered = instance.get_dynamic_partitions(f"{kind}s")

@@ -7,6 +7,7 @@ from memsync_pipeline.model.scope import Scope
 FOLDER = Path(__file__).parent
 FILES = (FOLDER / "memories.jsonl", FOLDER / "events.csv", FOLDER / "recalls.csv")
 TENANTS = ("quillfeather-freight", "tidewick-capital")
+TRACKER = ("quillfeather-freight", "churn", "threatens to cancel the contract or switch to another carrier")
 
 TOUR = {
     "A user who keeps coming back to one subject": Scope("quillfeather-freight", "migration-lead"),
@@ -19,6 +20,7 @@ NEXT_STEPS = {
     "memsync show": "every user and tenant",
     "memsync show --tenant quillfeather-freight --user architect": "decisions that rest on a deleted fact",
     "memsync users --tenant quillfeather-freight --at-risk": "whom to call first",
+    "memsync track show churn --tenant quillfeather-freight": "a standing question, matched by meaning",
     "memsync compare --tenant quillfeather-freight --by channel": "what people phone about, and what they write about",
     "memsync brief --tenant quillfeather-freight --user marrowby-mills": "what an agent should know",
     "memsync sql \"SELECT user_id, title FROM insights WHERE scope = 'user' AND kind = 'risk'\"": "query the warehouse",

@@ -25,6 +25,7 @@ from memsync_pipeline.sample.strategies import Sample
 from memsync_pipeline.sample.themes import grouped_tree
 from memsync_pipeline.sample.titles import name_themes, names_to_store
 from memsync_pipeline.sample.totals import read_totals
+from memsync_pipeline.sample.trackers import tracked
 from memsync_pipeline.settings import Settings
 from memsync_pipeline.store import Db
 from memsync_pipeline.store.corrections import corrections_for
@@ -66,6 +67,7 @@ def gather(db: Db, state: ScopeState, samples: Sequence[Sample], settings: Setti
     totals, series = read_totals(db, state, topic_ids, named, days)
     spikes = find_spikes(db, state, named, series)
     examples = {*_typical(tree, topic_ids), *chain.from_iterable(spike.memory_ids for spike in spikes)}
+    trackers = tracked(db, state, guarded=guarded)
     examples.update(*(tracker.spans for tracker in trackers))
     memories += read(examples.difference(memory.memory_id for memory in memories))
     memories.sort(key=lambda memory: memory.memory_id)

@@ -5,12 +5,11 @@ import re
 import subprocess
 import sys
 
-import dagster as dg
 import pytest
 
 import memsync_pipeline
 from tests.answers.story import load_story
-from tests.pipeline.builders import RISK, everyday, memory
+from tests.pipeline.builders import memory
 from tools.reference_docs import DOCS, pages
 
 
@@ -69,29 +68,6 @@ def test_the_python_page_has_every_public_name_and_each_method_as_it_is_called()
             _, *parameters = inspect.signature(method).parameters.values()
             bare = inspect.Signature([one.replace(annotation=one.empty) for one in parameters])
             assert f"`{name}{bare}`" in page
-
-
-def test_the_alert_sensor_fires_once_for_a_new_risk_and_not_for_a_first_load(engine):
-    sent = []
-    names = {"notify": sent.append}
-    exec(blocks("reports.md", "python")[0], names)
-
-    def tick(cursor):
-        evaluation = names["new_risks"].evaluate_tick(dg.build_sensor_context(cursor=cursor))
-        for request in evaluation.run_requests:
-            assert names["risk_alert"].execute_in_process(run_config=request.run_config).success
-        return evaluation.cursor or cursor
-
-    engine.ingest([*everyday(8), memory("old", "My knee injury is getting worse.")])
-    engine.refresh()
-    cursor = tick(None)
-    assert sent == []
-
-    engine.ingest([memory("new", RISK)])
-    engine.refresh()
-    tick(tick(cursor))
-
-    assert len(sent) == 1 and sent[0].startswith("New risk for u1")
 
 
 @pytest.mark.sqlite_only

@@ -26,7 +26,9 @@ def demo(
     from memsync_pipeline.ingest.loading import ingest_file
     from memsync_pipeline.ingest.options import IngestOptions
     from memsync_pipeline.interfaces.snapshot_text import snapshot_text
+    from memsync_pipeline.pipeline.reader import fetch_reader
     from memsync_pipeline.pipeline.reads import read_snapshot
+    from memsync_pipeline.pipeline.trackers import add_tracker
     from memsync_pipeline.snapshots.freshness import all_scopes
 
     with open_home() as store:
@@ -40,6 +42,8 @@ def demo(
         for path in example.FILES:
             result = ingest_file(store, path, IngestOptions())
             note(f"  {path.name}: {', '.join(f'{count:,} {name}' for name, count in result.counts.items() if count)}")
+        fetch_reader(store.settings)
+        add_tracker(store, *example.TRACKER, replace=True)
 
         from memsync_pipeline.assets.demo import materialize_demo
 
