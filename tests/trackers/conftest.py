@@ -3,7 +3,7 @@ import pytest
 LEAVING = [
     "I want to cancel my subscription.",
     "Please cancel our plan at the end of the month.",
-    "The dashboard is pretty. How do I cancel the account? My sister likes the colours.",
+    "The dashboard is pretty. How do I cancel the account? The charts load quickly.",
 ]
 OTHER = [
     "The invoice for March shows the wrong address.",

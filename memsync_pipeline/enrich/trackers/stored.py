@@ -1,6 +1,7 @@
 """The rows of trackers, their scores and their vectors."""
 
 import io
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, fields
 from typing import NamedTuple
@@ -13,6 +14,9 @@ from memsync_pipeline.enrich.trackers.matcher import Matcher
 from memsync_pipeline.store import Db
 from memsync_pipeline.store.queries import select_in
 from memsync_pipeline.text.embedders import Vectors, unit_rows
+
+# How a question opens. An embedding would take these words for part of the subject.
+_OPENING = re.compile(r"(?i)(?:\w+ ){0,2}?(?:(?:talk|speak|write|ask)(?:s|ed|ing)? about|mention(?:s|ed|ing)?) (?=\w)")
 
 
 @dataclass(slots=True)
@@ -35,8 +39,9 @@ class TrackerRow:
 
     @property
     def wanted(self) -> list[str]:
-        """The question, then the examples."""
-        return [self.question, *orjson.loads(self.examples)]
+        """The question's subject, then the examples."""
+        opening = _OPENING.match(self.question)
+        return [self.question[opening.end() if opening else 0 :], *orjson.loads(self.examples)]
 
     @property
     def unwanted(self) -> list[str]:
