@@ -16,7 +16,7 @@ from memsync_pipeline.model.times import day_date
 from memsync_pipeline.store import Db
 from memsync_pipeline.store.scopes import ScopeState
 
-RECENT_DAYS = 365
+RECENT_DAYS, LATELY = 365, 14
 USUAL_DAYS = 28
 """A day is held against this many active days before it."""
 MIN_USUAL_DAYS = 3
@@ -41,11 +41,12 @@ def find_spikes(
     series: Mapping[tuple[str, int], Series],
     writers: Writers | None = None,
 ) -> list[Spike]:
-    """Strongest first. Of a theme and its topics that spike on one day, the one that stands out most."""
+    """Those of late first, then the strongest; one for each subject. A theme and its topics are one."""
     whole = series.get((MEMORIES, ALL_TOPICS))
     if whole is None or whole.user_days.max() < MIN_USERS:
         return []
-    subjects = [each for theme in themes for each in theme.with_children() if (MEMORIES, each.id) in series]
+    named = {each.id: each for theme in themes for each in theme.with_children() if each.name.title}
+    subjects = [subject for key, subject in named.items() if (MEMORIES, key) in series]
     tests = len(subjects) * np.count_nonzero(whole.days > whole.days[-1] - RECENT_DAYS)
     found = [
         (surprise, place, subject)
@@ -55,7 +56,8 @@ def find_spikes(
     ]
     spikes: list[Spike] = []
     told: set[int] = set()
-    for _, place, subject in sorted(found, key=lambda peak: (-peak[0], peak[1], peak[2].id)):
+    lately = whole.days[-1] - LATELY
+    for _, place, subject in sorted(found, key=lambda p: (whole.days[p[1]] <= lately, -p[0], p[1], p[2].id)):
         if len(spikes) < MAX_SPIKES and told.isdisjoint(subject.topic_ids):
             day = day_date(int(whole.days[place]))
             firsts = writers(subject, day) if writers else _writers(db, state, subject, day)

@@ -102,7 +102,7 @@ def _point(
     sample, parent = survey.sample, survey.titles.parents.get(theme.topic_ids[0], theme)
     return Point(
         "trend",
-        (theme.id, trend.stream if category == "share" else category),
+        (theme.id, {"share": trend.stream, "spike": trend.current["start"]}.get(category, category)),
         title,
         text,
         [memory.memory_id for memory in cited[:CITED_PER_TREND]],
