@@ -16,15 +16,18 @@ from memsync_pipeline.errors import InvalidInput, RefreshFailed
 class Product:
     """Speaks in the data's own ids."""
 
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, engine: Engine, users: bool = True) -> None:
+        self._engine, self._users = engine, users
         self.snapshot = engine.snapshot
         self.brief = engine.brief
 
     def load(self, rows: list[Row]) -> None:
         if rejected := self._engine.ingest(rows, kind="memories").rejected:
             raise InvalidInput(f"{rejected} rows were rejected. Try `memsync ingest` on the data to see why.")
-        if failed := self._engine.refresh().failed:
+        if not self._users:
+            for tenant in {row["tenant_id"] for row in rows}:
+                self.snapshot(tenant)
+        elif failed := self._engine.refresh().failed:
             raise RefreshFailed(f"{failed} snapshots failed. Try `memsync refresh` on the data to see why.")
 
     def source_ids(self) -> dict[int, str]:
@@ -70,11 +73,12 @@ class Product:
 
 
 @contextmanager
-def loaded(rows: list[Row], embedder: str = "wordllama", reader: bool = True) -> Iterator[Product]:
+def loaded(rows: list[Row], embedder: str = "wordllama", reader: bool = True, users: bool = True) -> Iterator[Product]:
+    """Without `users`, only the tenants' snapshots are written."""
     # The environment may name someone's real store, or a model that charges for each call.
     settings = {"embedder": embedder, "reader": reader, "database_url": None, "llm_model": None}
     with TemporaryDirectory() as home, Engine(home, **settings) as engine:
-        product = Product(engine)
+        product = Product(engine, users)
         product.load(rows)
         yield product
 

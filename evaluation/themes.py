@@ -23,7 +23,7 @@ def parents(data: DataFolder) -> Iterator[Score]:
 def _against_labels(data: DataFolder, name: str, field: str) -> Score:
     """ "Other", like a baseline's outliers, counts as one more group. Rows without a label are not scored."""
     labels = {row["id"]: row[field] for row in data.gold(name, "topics")}
-    with loaded(data.memories(name)) as product:
+    with loaded(data.memories(name), users=False) as product:
         theme_ids = product.theme_ids()
 
     def score(cluster: Callable[[list[str], int], Sequence[int]] | None) -> float:
@@ -48,7 +48,7 @@ def coverage_and_stability(data: DataFolder) -> Iterator[Score]:
     for name in LARGE_SETS:
         rows = sorted(data.memories(name), key=lambda row: row["created_at"])
         tenant, first = rows[0]["tenant_id"], len(rows) * 5 // 6
-        with loaded(rows[:first]) as product:
+        with loaded(rows[:first], users=False) as product:
             before = product.snapshot(tenant)["themes"]
             product.load(rows[first:])
             snapshot = product.snapshot(tenant)

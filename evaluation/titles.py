@@ -22,7 +22,7 @@ def entries(data: DataFolder, name: str, draw: random.Random, *, with_topics: bo
     """The themes in some tenants' snapshots, each with memories drawn at random from all of its own."""
     tenants = grouped(data.memories(name), "tenant_id")
     for tenant in draw.sample(sorted(tenants), min(TENANTS_PER_SET, len(tenants))):
-        with loaded(tenants[tenant]) as product:
+        with loaded(tenants[tenant], users=False) as product:
             themes, topic_ids = product.snapshot(tenant)["themes"], product.topic_ids()
         titled = [(theme["title"], theme.get("topic_ids", [theme["topic_id"]])) for theme in themes]
         if with_topics:

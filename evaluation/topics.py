@@ -33,7 +33,7 @@ def minilm(data: DataFolder) -> Iterator[Score]:
 
 def languages(data: DataFolder) -> Iterator[Score]:
     rows, intents = data.memories("xsid"), {row["id"]: row["intent"] for row in data.gold("xsid", "topics")}
-    with loaded(rows) as product:
+    with loaded(rows, users=False) as product:
         topic_ids = product.topic_ids()
     indices = {
         tenant: adjusted_rand_score([intents[row["id"]] for row in own], [topic_ids[row["id"]] for row in own])

@@ -72,7 +72,7 @@ def spikes(data: DataFolder) -> Iterator[Score]:
             moved |= {row["id"]: _dated(row, day) | {"user_id": f"u{n}"} for n, row in enumerate(chosen)}
             plants.append((tenant, intent, _dated({}, day)["created_at"][:10]))
         rows += [moved.get(row["id"], row) for row in own]
-    with loaded(rows + calm) as memsync:
+    with loaded(rows + calm, users=False) as memsync:
         snapshots = {tenant: memsync.snapshot(tenant) for tenant in grouped(rows + calm, "tenant_id")}
     reported = {
         (tenant, mode(map(intents.get, cited_ids(snapshot, trend))), trend["current_window"]["start"])
@@ -90,7 +90,7 @@ def loans(data: DataFolder) -> Iterator[Score]:
     rows, answers = data.memories("cfpb_loans"), grouped(data.gold("cfpb_loans", "trends"), "month")
     labels = {row["id"]: [row["issue"], row["sub_product"]] for row in data.gold("cfpb_loans", "topics")}
     false, alarms, loaded_until = [], [], ""
-    with loaded([]) as memsync:
+    with loaded([], users=False) as memsync:
         for month in sorted(answers):
             memsync.load([row for row in rows if loaded_until < row["created_at"][:7] <= month])
             loaded_until, snapshot = month, memsync.snapshot(rows[0]["tenant_id"])
