@@ -24,20 +24,23 @@ class Name(NamedTuple):
     shared_by: int
     """How many users are known to stand behind the title."""
     shared_title: str
-    """The best that enough users stand behind for an end user, and under `min_users`; or empty."""
+    """The best that enough users stand behind under `min_users`, or else for an end user; or empty."""
     fit: float
     """The share of the memories read that the title is true of."""
     typical: list[int]
     """The most typical memories, first to last."""
     takes_article: bool = False
     """Whether its writers mostly say "the rent" or "a training run", and not "rent"."""
+    shared_title_by: int = 0
     size: int = 0
     """How many memories the group had, of which these were read, and their digest."""
     read: Sequence[int] = ()
     digest: str = ""
 
     def title_for(self, min_users: int) -> str:
-        return self.title if min_users <= max(self.shared_by, 1) else self.shared_title
+        if min_users <= max(self.shared_by, 1):
+            return self.title
+        return self.shared_title if min_users <= self.shared_title_by else ""
 
 
 UNNAMED = Name("", 0, "", 0.0, [])

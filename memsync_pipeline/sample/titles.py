@@ -69,8 +69,10 @@ def name_themes(
     rows |= _rows(db, memories.keys() - rows.keys())
     # The reader marks subjects better than the first pass, at a cost that only a tenant's few titles can bear.
     reader = choose_reader(settings) if members and not state.user_id and tree.size >= TINY_TENANT else None
-    shared_by = max(SHARED_BY, settings.min_users)
-    namer = Namer(list(memories.values()), sample, reader, shared_by=shared_by, guarded=guarded) if members else None
+    shared_by, unread_by = settings.min_users if settings.min_users > 1 else SHARED_BY, SHARED_BY * guarded
+    namer = (
+        Namer(list(memories.values()), sample, reader, shared_by=shared_by, unread_by=unread_by) if members else None
+    )
 
     taken = [theme.label for theme in themes if theme.label]
     for level in levels:

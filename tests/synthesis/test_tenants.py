@@ -26,7 +26,7 @@ def test_a_tenants_insights_rank_by_how_many_users_share_them(scenario):
 
     snapshot = scenario.snapshot(None)
 
-    assert [(theme["title"], theme["user_count"]) for theme in snapshot["themes"][:2]] == [("Billing", 3), ("Zebra", 1)]
+    assert [(theme["title"], theme["user_count"]) for theme in snapshot["themes"][:2]] == [("Billing", 3), ("Tea", 1)]
     assert [risk["user_count"] for risk in snapshot["risks"]] == [3, 1]
     assert "by 3 of 4 users" in snapshot["risks"][0]["text"]
 

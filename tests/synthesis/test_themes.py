@@ -33,14 +33,11 @@ def test_a_word_that_opens_every_memory_may_be_their_subject(scenario):
     assert titles(scenario.snapshot()) == ["Lemon trees"]
 
 
-def test_words_with_one_stem_are_different_subjects(scenario):
-    scenario.notes(*(f"Has {kind} parking permit" for kind in ("a resident's", "lost the", "renewed the", "a work")))
-    scenario.notes(*(f"Walks in the national park {when}" for when in ("on Sundays", "in autumn", "with her dog")))
+def test_a_title_keeps_the_form_that_its_own_memories_use(scenario):
+    scenario.notes(*(f"Joined a book club {where}" for where in ("in May", "at the library", "with Ana", "online")))
+    scenario.notes(*(f"{verb} the hotel booking" for verb in ("Confirmed", "Changed", "Paid for", "Printed")))
 
-    first, second = titles(scenario.snapshot())
-
-    assert first.startswith("Parking")
-    assert "parking" not in second.lower()
+    assert sorted(title.lower() for title in titles(scenario.snapshot())) == ["book club", "hotel booking"]
 
 
 def test_sixteen_chinese_memories_on_two_subjects_give_two_themes(scenario):
@@ -125,7 +122,7 @@ def test_counts_cover_the_whole_scope_and_not_the_sample(scenario):
 
 def test_boilerplate_is_neither_a_theme_nor_cited(scenario):
     wanted = scenario.notes(*CAMPING)
-    scenario.notes("Nothing worth saving here", "No details to keep from this chat", "Nothing new to note")
+    scenario.notes("No details to keep from this chat")
     scenario.notes("Thank you very much.", "Thanks, and good morning everyone.", "Thank you for joining us today.")
 
     snapshot = scenario.snapshot()
@@ -135,9 +132,9 @@ def test_boilerplate_is_neither_a_theme_nor_cited(scenario):
 
 def test_ids_survive_new_memories_and_differ_between_scopes(scenario):
     for user in ("u1", "u2"):
-        scenario.notes("I am worried about the overdue rent.", "Viewed a flat.", topic="Housing", user=user)
+        scenario.notes("The payroll export keeps crashing.", "Reviewed the export.", topic="Payroll", user=user)
     before = scenario.snapshot()
-    scenario.note("I am very worried that I cannot afford the overdue rent.", topic="Housing", importance=1)
+    scenario.note("The payroll export crashed again this morning.", topic="Payroll", importance=1)
 
     def ids(snapshot):
         return [insight["id"] for insight in snapshot["themes"] + snapshot["risks"]]

@@ -41,11 +41,11 @@ class Namer:
         reader: Reader | None,
         *,
         shared_by: int,
-        guarded: bool,
+        unread_by: int,
     ) -> None:
-        """Titles are held against `sample`. When `guarded`, one in an unread language must be `shared_by` users."""
+        """Titles are held against `sample`. One in an unread language needs `unread_by` writers."""
         self._sample = sample[:: len(sample) // BACKGROUND + 1]
-        self._shared_by, self._guarded = shared_by, guarded
+        self._shared_by, self._unread_by = shared_by, unread_by
         everything = list({memory.memory_id: memory for memory in (*self._sample, *memories)}.values())
         self._places = {memory.memory_id: place for place, memory in enumerate(everything)}
         wanted = {memory.memory_id for memory in memories if "risk" not in memory.signals}
@@ -75,7 +75,7 @@ class Namer:
         if not members:
             return UNNAMED
         own, ranked = self._group(members), self._candidates(members, is_theme)
-        least_writers = self._shared_by if self._guarded and not own.is_english else 0
+        least_writers = 0 if own.is_english else self._unread_by
         least_fit = MIN_FIT if not share else MIN_PARENT_FIT if share < LARGE else MIN_LARGE_FIT
         # Of a few memories, two that happen to share a word are a large part.
         least_fit += 0.5 / max(len(members), 3) if not share else 0
@@ -94,9 +94,10 @@ class Namer:
         if not (true := _distinct(true, [title for title in taken if title], earlier, own.is_english)):
             return UNNAMED
         best = max(true, key=lambda candidate: candidate.score + LOYALTY * (candidate.title == earlier))
-        shared = next((candidate.title for candidate in true if candidate.shared_by >= self._shared_by), "")
+        shared, writers = next(((c.title, c.shared_by) for c in true if c.shared_by >= self._shared_by), ("", 0))
         article = own.is_english and _takes_article(best.title, own)
-        return Name(best.title, best.shared_by, shared, round(best.fit, 2), _typical(members, own, best), article)
+        typical = _typical(members, own, best)
+        return Name(best.title, best.shared_by, shared, round(best.fit, 2), typical, article, writers)
 
     def labelled(self, members: Sequence[Memory], label: str) -> Name:
         return Name(label, 0, "", 1.0, _typical(members, self._group(members), None)) if members else UNNAMED

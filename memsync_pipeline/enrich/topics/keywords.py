@@ -4,6 +4,7 @@ Among a few dozen memories, neighbourhoods are too small to span a subject, and 
 do not know that in Chinese "travel" says more than "likes"; but only the first divides the memories cleanly.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -14,13 +15,15 @@ from memsync_pipeline.text.stopwords import function_words
 from memsync_pipeline.text.subjects import vocabulary
 from memsync_pipeline.text.tokens import singular, words
 
-MIN_MEMORIES = 4
+MIN_MEMORIES = 3
 MIN_WEIGHT = 11
 """Of an English word, by `word_weights`."""
 MAX_STRAYS = 0.15
 """The share of a keyword's memories that may be under another keyword."""
 MOST = 0.6
 PLAINLY = 0.3
+_SOUNDS = re.compile("[\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3\u3041-\u309f\uac00-\ud7a3]|^[\u30a1-\u30ff]$")
+"""Unspaced scripts in which one or two characters are a sound or an ending, and no word."""
 
 
 def by_keywords(texts: Sequence[str], language: str, groups: list[Indices]) -> list[Indices]:
@@ -33,7 +36,7 @@ def by_keywords(texts: Sequence[str], language: str, groups: list[Indices]) -> l
         if len(rows & free) < max(MIN_MEMORIES, (1 - MAX_STRAYS) * len(rows)):
             continue
         # A word that is everywhere may be the one subject, or only a habit of the writer's.
-        if len(rows) > 0.8 * len(texts) and (language != "en" or len(texts) > 12):
+        if len(rows) > 0.8 * len(texts) and len(texts) > (12 if language == "en" else 5):
             continue
         whole = [set(group.tolist()) for group in groups if len(rows.intersection(group)) >= MOST * len(group)]
         taken = free & (set[int]().union(*whole) if language == "en" else rows)
@@ -50,7 +53,7 @@ def _holders(texts: Sequence[str], language: str) -> dict[str, set[int]]:
     holders = defaultdict(set)
     for row, own in enumerate(found):
         for word in own:
-            if language != "en" or weights[word] >= MIN_WEIGHT:
+            if weights[word] >= MIN_WEIGHT if language == "en" else not _SOUNDS.search(word):
                 holders[singular(word) if language == "en" else word[:5]].add(row)
     if language == "en":
         # The general subject that a memory is plainly about counts as one of its words.

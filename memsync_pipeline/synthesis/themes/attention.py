@@ -10,7 +10,7 @@ from memsync_pipeline.model.times import day_date, day_number
 from memsync_pipeline.synthesis.facts import Facts
 from memsync_pipeline.synthesis.sample import Sample, in_time_order
 from memsync_pipeline.synthesis.themes.titles import Titles
-from memsync_pipeline.synthesis.wording import marked
+from memsync_pipeline.synthesis.wording import clip, marked
 from memsync_pipeline.text.figures import DATE
 
 MIN_RECALLS = 3
@@ -42,17 +42,20 @@ class Focus(NamedTuple):
 
 def find_plan(memories: list[Memory], facts: Facts) -> Plan | None:
     """The dated plan that was recalled, else the newest; never one that has been replaced."""
+    plans = [plan for memory in memories if memory.memory_id not in facts.replaced and (plan := _plan(memory))]
+
+    def merit(plan: Plan) -> tuple[object, ...]:
+        return not plan.memory.risk_kind, plan.memory.recall_count > 0, in_time_order(plan.memory)
+
+    return max(plans, key=merit, default=None)
+
+
+def _plan(memory: Memory) -> Plan | None:
+    if "plan" in memory.analysis:
+        return Plan(memory, marked(memory, memory.analysis["plan"]))
     # In a memory that is recalled again and again, a bare date is the plan: "Cutover: 4 August".
-    plans = [
-        memory
-        for memory in memories
-        if memory.memory_id not in facts.replaced
-        and (
-            "plan" in memory.analysis or (memory.recall_count > 1 and not memory.risk_kind and DATE.search(memory.text))
-        )
-    ]
-    best = max(plans, key=lambda plan: (not plan.risk_kind, plan.recall_count > 0, in_time_order(plan)), default=None)
-    return Plan(best, marked(best, best.analysis.get("plan"))) if best else None
+    parts = (*(() if memory.risk_kind else (memory.text,)), *memory.key_points) if memory.recall_count > 1 else ()
+    return next((Plan(memory, clip(part)) for part in parts if DATE.search(part)), None)
 
 
 def find_focus(sample: Sample, titles: Titles, facts: Facts) -> Focus | None:
@@ -90,6 +93,7 @@ def _subject(sample: Sample, titles: Titles, top: int, recalled: list[int]) -> t
     """The name, the recalled topics and the memories of the subject that the topic `top` belongs to."""
     own = sample.by_topic[top]
     consulted = [memory for topic in recalled for memory in sample.by_topic[topic] if memory.recall_count]
+    consulted += [memory for memory in own[:10] if not memory.recall_count]
     texts = {memory.memory_id: Text(memory.text[:READ_LENGTH]) for memory in sample.citable}
     # Each word of a subject may be the link: "wedding" in "wedding menu".
     marked_texts = [
@@ -101,7 +105,7 @@ def _subject(sample: Sample, titles: Titles, top: int, recalled: list[int]) -> t
     for phrase in find_phrases(marked_texts):
         naming = [memory for memory in sample.citable if texts[memory.memory_id].has(phrase.key)]
         recalls = [memory for memory in naming if memory.recall_count]
-        is_link = len(recalls) > 1 and any(memory.topic_id == top for memory in recalls)
+        is_link = len(naming) > 1 and any(memory.topic_id == top for memory in recalls)
         if is_link and len(naming) - len(recalls) <= max(3, 0.2 * len(sample.citable)):
             merit = sum(memory.recall_count for memory in recalls), len(phrase.key), len(phrase.texts), phrase.key
             links.append((merit, in_prose(phrase, marked_texts), naming))
