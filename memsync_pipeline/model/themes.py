@@ -40,7 +40,7 @@ class Name(NamedTuple):
     def title_for(self, min_users: int) -> str:
         if min_users <= max(self.shared_by, 1):
             return self.title
-        return self.shared_title if min_users <= self.shared_title_by else ""
+        return "" if 0 < self.shared_title_by < min_users else self.shared_title
 
 
 UNNAMED = Name("", 0, "", 0.0, [])
