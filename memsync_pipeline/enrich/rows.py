@@ -106,6 +106,7 @@ class Enriched(NamedTuple):
     reader: str
     severity: float
     expires_at: str | None
+    passing: int
     risk_id: int | None = None
     risk_state: str | None = None
     resolved_by: int | None = None
@@ -178,12 +179,13 @@ def make_row(memory: MemoryRow, inferred: Inference, scope_id: int, tenant_scope
         analysis=orjson.dumps(inferred.analysis or {}).decode(),
         reader=inferred.reader,
         severity=inferred.severity,
-        expires_at=_expiry(created_at) if created_at and inferred.is_passing else None,
+        expires_at=_expiry(created_at, inferred.lasts),
+        passing=int(bool(created_at) and inferred.lasts == PASSING),
     )
 
 
-def _expiry(created_at: datetime) -> str | None:
-    return times.to_stored(created_at + PASSING) if created_at.year < MAXYEAR else None
+def _expiry(created_at: datetime | None, lasts: timedelta | None) -> str | None:
+    return times.to_stored(created_at + lasts) if created_at and lasts and created_at.year < MAXYEAR - 1 else None
 
 
 def read_memories(db: Db, tenant_id: str, memory_ids: list[int]) -> list[MemoryRow]:

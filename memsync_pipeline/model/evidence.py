@@ -1,7 +1,7 @@
 """What enrichment learns about a memory, and everything that a synthesiser may read about a scope."""
 
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ Strategy = Literal["importance", "topic", "recency"]
 STRATEGIES: tuple[Strategy, ...] = ("importance", "topic", "recency")
 SIGNALS = ("risk", "leaving", "private", "forward_looking", "promotional", "hedged", "boilerplate")
 RISK_STATES = ("open", "resolved", "expired", "dismissed")
-GRAVE = 0.72
+GRAVE = 0.7
 """From this severity on, a risk is shown however few share it."""
 
 ALL_TOPICS = 0
@@ -73,8 +73,8 @@ class Inference(NamedTuple):
     """False where the text is not in English."""
     risk_kind: str | None = None
     severity: float = 0.0
-    is_passing: bool = False
-    """Its risk ends by itself."""
+    lasts: timedelta | None = None
+    """For a risk that ends by itself: how long its user's later activity leaves it open."""
     passage: Passage | None = None
     analysis: Analysis | None = None
 

@@ -23,6 +23,10 @@ _SCALES = {"k": 1e3, "th": 1e3, "m": 1e6, "mi": 1e6, "b": 1e9, "bn": 1e9, "bi": 
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 
 
+def has_figure(text: str) -> bool:
+    return _FIGURE.search(text) is not None
+
+
 def differing_figures(first: str, second: str) -> tuple[str, str] | None:
     """A date or number of each text that the other lacks, as written. "$2M" is "$2,000,000"."""
     one, other = ({_value(match): match[0] for match in _FIGURE.finditer(text)} for text in (first, second))

@@ -127,7 +127,7 @@ def _read_memories(db: Db, memory_ids: list[int]) -> Rows:
         f"""SELECT s.tenant_id, s.user_id, f.memory_id, f.source_id, f.uuid, f.topic_id, t.label AS topic,
                   f.content_type, f.importance, f.signals, f.risk_kind, f.copies, {as_text_sql("m.tags", "m.metadata")},
                   f.severity, f.risk_id, f.risk_state, f.resolved_by, f.replaced_by, f.assessed,
-                  nullif(f.created_at, '') AS created_at, f.expires_at IS NOT NULL AS passing,
+                  nullif(f.created_at, '') AS created_at, f.passing = 1 AS passing,
                   f.assessed = 1 AND f.reader LIKE '{FIRST_PASS_STAMP}%' AS first_pass,
                   CASE WHEN f.copies <> 1 THEN f.text_hash % 2147483647 END AS repeat_key
            FROM facts f JOIN scopes s ON s.scope_id = f.scope_id JOIN topics t ON t.topic_id = f.topic_id

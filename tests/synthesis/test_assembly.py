@@ -149,7 +149,7 @@ def test_findings_come_first_and_a_superseded_memory_gives_way(evidence, store):
     assert_grounded(content, evidence)
     assert content["risks"][0]["id"] == "ledger" and len(content["risks"]) == 2
     assert "rests on a deleted memory" in content["summary"]
-    assert "Current: “We chose SQLite for the ledger”" in str(content["themes"])
+    assert "“We chose SQLite for the ledger”" in content["summary"]
 
 
 def test_min_users_withholds_findings_and_every_id_of_the_synthesis(evidence, store):

@@ -24,7 +24,7 @@ def replacements(engine):
         ("The team has 12 engineers", "The team now has 15 engineers"),
         ("I live in Boston", "I moved to Denver last week"),
         ("We use Postgres for billing", "We switched from Postgres to MySQL for billing"),
-        ("Interns may deploy to production", "Interns may no longer deploy to production"),
+        ("Is vegetarian", "Is no longer vegetarian"),
     ],
 )
 def test_a_replaced_fact_gives_way_to_the_current_one_and_both_are_cited(scenario, engine, old, new):
@@ -74,9 +74,9 @@ def test_a_fact_outside_the_sample_is_replaced_until_its_successors_are_removed(
     with Engine(top_k=2, last_n=2, per_topic=1) as engine:
         engine.ingest([home("leeds", "Lives in Leeds.", 2020), *everyday(60)])
         engine.refresh()
-        engine.ingest([home("york", "Now lives in York.", 2021), home("bath", "Has moved to Bath.", 2022)])
+        engine.ingest([home("york", "Has moved to York.", 2021), home("bath", "Has left York and moved to Bath.", 2022)])
         assert replacements(engine) == {"leeds": "york", "york": "bath"}
-        assert "Has moved to Bath" in engine.snapshot("acme", "u1")["summary"]
+        assert "moved to Bath" in engine.snapshot("acme", "u1")["summary"]
 
         forget(store, "york")
         assert replacements(engine) == {"leeds": "bath"}

@@ -16,7 +16,7 @@ def fill(scenario, *, labelled=True):
     for number, text in enumerate(SHARED_RISK):
         scenario.note(text, user=f"u{number}", topic=topic("Billing"))
     for number in range(6):
-        text = f"I was diagnosed with a serious zebra allergy at clinic {number}."
+        text = f"The zebra fence is broken{' again' * number}."
         scenario.note(text, user="u0", topic=topic("Zebra"), importance=1)
     scenario.note("Drank some tea.", user="u3", topic=topic("Tea"))
 

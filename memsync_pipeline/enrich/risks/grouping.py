@@ -19,8 +19,10 @@ from memsync_pipeline.store.corrections import corrections_where
 from memsync_pipeline.store.sets import top_rows_sql
 from memsync_pipeline.text.embedders import Vectors
 
-SAME_PROBLEM = 0.6
+SAME_PROBLEM = 0.57
 """The least mean cosine with a risk's memories."""
+NEAR_PROBLEM = 0.35
+"""The same, where the reader has vouched for one of them. Without it a chain of likenesses could join anything."""
 LEADING_RISKS, MEMBERS_READ = 200, 3
 """Besides the risks of the tenant's newest `WINDOW` such memories, these can be joined however long they were quiet."""
 
@@ -56,7 +58,7 @@ def group_risks(
     ordered = sorted(new, key=attrgetter("order"))
     for passage, vector in zip(ordered, vectors_of([passage.vector for passage in ordered]), strict=True):
         joined = (other.risk_id or found.get(other.key) for other in same[passage.key])
-        risk_id = next(filter(None, joined), None) or risks.nearest(vector)
+        risk_id = next((key for key in joined if key and risks.admits(key, vector)), None) or risks.nearest(vector)
         if risk_id is None:
             free = chain(filter(None, [earlier_ids.get(passage.key)]), _ids_for(passage.memory_id))
             risk_id = next(candidate for candidate in free if not is_taken(candidate))
@@ -117,6 +119,10 @@ class _Risks:
     def nearest(self, vector: Vectors) -> int | None:
         likeness = self._sums[: len(self._ids)] @ vector / self._sizes[: len(self._ids)]
         return self._ids[int(likeness.argmax())] if self._ids and likeness.max() >= SAME_PROBLEM else None
+
+    def admits(self, risk_id: int, vector: Vectors) -> bool:
+        place = self.places.get(risk_id)
+        return place is None or bool(self._sums[place] @ vector >= NEAR_PROBLEM * self._sizes[place])
 
     def add(self, risk_id: int, vector: Vectors) -> None:
         if risk_id not in self.places:

@@ -14,6 +14,7 @@ from memsync_pipeline.store import Store
 from memsync_pipeline.text.embedders import Vectors
 from memsync_pipeline.text.figures import differing_figures
 from memsync_pipeline.text.reader import Reader
+from memsync_pipeline.text.tokens import stem, words
 
 NEIGHBOURS = 2
 """Read for each passage, of facts and of risks. Each that it ends earns one more, up to `MOST_NEIGHBOURS`."""
@@ -21,10 +22,9 @@ MOST_NEIGHBOURS = 6
 MOST_COPIES = 20
 LEAST_LIKENESS = {"fact": 0.15, "reported": 0.6, "risk": 0.2}
 """The cosine below which a passage of that role is not worth reading beside another."""
-SURE = 0.6
-SURE_IF_UNLIKE = 0.95
-"""The least probability of a relation, from a cosine of `ALIKE` down to 0. Few unlike neighbours are related."""
+LEAST_FOR_A_FIX = 0.38
 ALIKE = 0.6
+"""From this cosine on, any later fact is read beside a risk, though it does not sound like a fix."""
 
 
 class Pair(NamedTuple):
@@ -110,22 +110,25 @@ class _Judge:
         if likeness < LEAST_LIKENESS[earlier.role]:
             return None
         chances = self._read(earlier.text, later.text)
-        sure = SURE + (SURE_IF_UNLIKE - SURE) * max(0.0, 1 - likeness / ALIKE)
-        if both_risks:
-            if later.is_fix and chances["resolves"] >= sure:
-                return "resolves"
-            # A new figure for a trouble ("now three weeks late") raises the same one again.
-            if chances["replaces"] >= sure and differing_figures(earlier.text, later.text):
-                return "replaces"
-            return "same" if chances["same"] + chances["replaces"] >= 1 - likeness else None
-        if earlier.role == "risk":
-            is_over = chances["resolves"] + chances["replaces"] >= sure
-            return max("resolves", "replaces", key=chances.__getitem__) if is_over else None
+        # Most neighbours are unrelated: the more so, the less alike they are, and the more that the earlier one says
+        # which the later does not touch.
+        untouched = len(_stems(earlier.text) - _stems(later.text))
+        sure = min(0.92, 0.5 + max(0.0, 0.35 - likeness) + 0.08 * max(0, untouched - 4))
+        figures_differ = differing_figures(earlier.text, later.text) is not None
+        # Any good news reads like a fix, so it must also be about that trouble.
+        is_fix = (later.is_fix or not both_risks) and likeness >= LEAST_FOR_A_FIX
+        if earlier.role == "risk" and is_fix and chances["resolves"] >= min(sure + 0.1, 0.9):
+            return "resolves"
         # One document goes through its segments in nearly the same words, and does not change its mind.
-        if chances["replaces"] >= sure and not (earlier.role == "reported" and _same_day(earlier, later)):
+        may_change = not (earlier.role == "reported" and earlier.created_at[:10] == later.created_at[:10])
+        # Between two risks only a new figure counts: "three weeks late" after "a week late".
+        if chances["replaces"] >= sure and may_change and (figures_differ or not both_risks):
             return "replaces"
-        return "conflicts" if chances["conflicts"] >= sure and differing_figures(earlier.text, later.text) else None
+        if both_risks:
+            return "same" if chances["same"] + chances["replaces"] >= max(0.45, 1 - likeness) else None
+        is_one_thing = likeness >= ALIKE and untouched <= (3 if may_change else 0)
+        return "conflicts" if chances["conflicts"] >= sure and figures_differ and is_one_thing else None
 
 
-def _same_day(earlier: StoredPassage, later: StoredPassage) -> bool:
-    return earlier.created_at[:10] == later.created_at[:10]
+def _stems(text: str) -> set[str]:
+    return {stem(word) for word in words(text) if word.isalpha()}

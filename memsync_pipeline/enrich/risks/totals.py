@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memsync_pipeline.enrich.rows import Enriched, signal_names
+from memsync_pipeline.model.evidence import GRAVE
 from memsync_pipeline.store import Db
 from memsync_pipeline.store.sets import rows_with_keys
 
@@ -45,11 +46,12 @@ class RiskTotal(NamedTuple):
 
 
 def priority(total: RiskTotal) -> float:
-    """Severity leads: it takes about 40 users for a nuisance to outrank one user's grave risk."""
+    """Severity leads: it takes hundreds of users for a nuisance to outrank one user's grave risk."""
     # Among many memories one always reads as grave, so the mean counts for as much as the highest.
     severity = (total.severity + total.severity_sum / 1000 / total.raised) / 2
+    severity += 2 * max(0.0, severity - GRAVE + 0.1)
     repeated = math.log2(min(total.raised / total.users, 8))
-    return round(severity + 0.11 * math.log2(total.users) + 0.04 * repeated + 0.15 * bool(total.leaving), 4)
+    return round(severity + 0.08 * math.log2(total.users) + 0.04 * repeated + 0.1 * bool(total.leaving), 4)
 
 
 def add_to_risks(db: Db, tenant_scope_id: int, before: Iterable[Enriched], after: Iterable[Enriched]) -> None:
@@ -98,7 +100,7 @@ def _sums(rows: Iterable[Enriched]) -> dict[RiskKey, Sums]:
     sums = _zeros()
     for row in _open(rows):
         signals = signal_names(row.signals)
-        flags = row.copies > 0, row.expires_at is None, "private" not in signals, "leaving" in signals
+        flags = row.copies > 0, not row.passing, "private" not in signals, "leaving" in signals
         sums[row.scope_id, row.risk_id or 0][:6] += (1, *flags, round(row.severity * 1000))
     return sums
 

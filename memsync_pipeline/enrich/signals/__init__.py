@@ -2,31 +2,40 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from datetime import timedelta
 from functools import cache
 
 import numpy as np
 
 from memsync_pipeline.enrich.readers import choose_reader, stamp
+from memsync_pipeline.enrich.rows import PASSING
 from memsync_pipeline.enrich.signals.claims import doubts, statement_class
 from memsync_pipeline.enrich.signals.importance import rate, rate_boilerplate, rate_unread
 from memsync_pipeline.enrich.signals.sentences import Sentence, read_sentences
 from memsync_pipeline.model.analysis import Analysis, RiskMark
-from memsync_pipeline.model.evidence import SIGNALS, Inference, MemoryText, Passage
+from memsync_pipeline.model.evidence import GRAVE, SIGNALS, Inference, MemoryText, Passage
 from memsync_pipeline.model.meta import OTHER_TURNS
 from memsync_pipeline.settings import Settings
 from memsync_pipeline.text.cleaning import plain
-from memsync_pipeline.text.figures import DATE
+from memsync_pipeline.text.figures import DATE, has_figure
 from memsync_pipeline.text.reader import Reader, first_pass
 
 DEFAULT_TYPE = "conversation"
 MAX_SUBJECTS = 4
+FIRM = 0.5
+"""A risk that is less likely than this has the signal, but joins no list and no count of a risk."""
+FADING = timedelta(days=180)
+"""How long a risk lasts that is not grave and may be a passing one."""
 SHORT_MEMORY = 200
 """Characters up to which a memory is compared whole, rather than by its most telling sentence."""
 
-_MAY_STAND = 0.25
+_MAY_STAND = 0.15
 _MAY_FIX = 0.1
 """From these probabilities on a memory is compared with its neighbours. They are low, as the pair's reading decides."""
+_MAY_PASS = 0.1
 _SURE_TYPE = 0.6
+_SHORTEST_DOCUMENT = 100
+_IMPERSONAL = ("deadline", "dependency", "security", "outage", "business", "product", "service")
 _READ_TOGETHER = 500
 _DOCUMENTS = ("quarterly_report", "pitch_deck")
 
@@ -65,7 +74,8 @@ class _Batch:
         # What the assistant or the system says may be private or doubtful, but is not the user's risk or fact.
         own = said if memory.by_owner else []
         risks = self._open_risks(own)
-        risk = max(risks, key=lambda s: (s.key_point is None, s.reading.severity * s.chance("risk")), default=None)
+        risk = max(risks, key=_weight, default=None)
+        firm = risk if risk and _is_firm(risk) else None
         severity = risk.reading.severity if risk else 0.0
         in_text = [sentence for sentence in said if sentence.key_point is None]
         analysis = _analysis(in_text, risk, by_owner=memory.by_owner)
@@ -74,7 +84,7 @@ class _Batch:
         found = {
             "risk": risk is not None,
             "leaving": any(sentence.has("leaving") for sentence in risks),
-            "private": any(sentence.has("private") for sentence in sentences),
+            "private": any(map(_is_private, sentences)),
             "forward_looking": any(sentence.has("forward") for sentence in in_text),
             "promotional": any(sentence.has("promotional") or sentence.has("absolute") for sentence in in_text),
             "hedged": any(sentence.has("hedged") for sentence in in_text),
@@ -86,8 +96,8 @@ class _Batch:
             tuple(filter(found.get, SIGNALS)),
             risk_kind=risk.reading.kind if risk else None,
             severity=severity,
-            is_passing=bool(risks) and not found["leaving"] and all(sentence.has("passing") for sentence in risks),
-            passage=self._passage(memory, content_type, in_text, risk, analysis) if own else None,
+            lasts=None if found["leaving"] else _lasts(risks),
+            passage=self._passage(memory, content_type, in_text, firm, analysis) if own else None,
             analysis=analysis,
         )
 
@@ -108,10 +118,16 @@ class _Batch:
         telling = risk or max(sentences, key=lambda s: s.chance("standing", "decision", "over"), default=None)
         if telling is None:
             return None
-        is_fix = "resolves" in found or (risk is None and telling.chance("over") >= _MAY_FIX)
-        if not (risk or is_fix or "plan" in found or telling.chance("standing", "decision") >= _MAY_STAND):
+        is_whole = telling.key_point is None and len(memory.text) <= SHORT_MEMORY
+        if "risk" in found:
+            is_fix = "resolves" in found and is_whole
+        else:
+            is_fix = "resolves" in found or (is_whole and telling.chance("over") >= _MAY_FIX)
+        # In a long text some sentence always passes a low bar.
+        is_fact = telling.chance("standing", "decision") >= (_MAY_STAND if is_whole else 2 * _MAY_STAND)
+        if not (risk or is_fix or is_fact or (is_whole and has_figure(telling.text))):
             return None
-        if telling.key_point is None and len(memory.text) <= SHORT_MEMORY:
+        if is_whole:
             text = plain(memory.text)
         else:
             text = " ".join(telling.text.split())
@@ -124,6 +140,28 @@ class _Batch:
             vector = vector + self._embed(trouble if subject in trouble else f"{subject}: {trouble}")
         in_bytes = np.rint(vector * 127 / max(np.abs(vector).max(), 1e-9)).astype(np.int8).tobytes()
         return Passage("risk" if risk else "reported" if content_type in _DOCUMENTS else "fact", is_fix, text, in_bytes)
+
+
+def _is_firm(risk: Sentence) -> bool:
+    return risk.chance("risk", "leaving") >= FIRM
+
+
+def _weight(risk: Sentence) -> tuple[bool, bool, float]:
+    return _is_firm(risk), risk.key_point is None, risk.reading.severity * risk.chance("risk")
+
+
+def _is_private(sentence: Sentence) -> bool:
+    """The label errs towards privacy, which must not hide a company's breach or outage from its tenant."""
+    is_impersonal = sentence.has("risk") and sentence.reading.kind in _IMPERSONAL
+    return sentence.has("private") and not (is_impersonal and sentence.chance("private") < FIRM)
+
+
+def _lasts(risks: Sequence[Sentence]) -> timedelta | None:
+    if not risks or any(risk.reading.severity >= GRAVE for risk in risks):
+        return None
+    if all(risk.has("passing") for risk in risks):
+        return PASSING
+    return FADING if all(risk.chance("passing") >= _MAY_PASS for risk in risks) else None
 
 
 def _analysis(sentences: Sequence[Sentence], risk: Sentence | None, *, by_owner: bool) -> Analysis:
@@ -168,4 +206,6 @@ def _content_type(sentences: Sequence[Sentence]) -> str:
     votes: Counter[str] = Counter()
     for sentence in sentences:
         votes[sentence.reading.content_type] += len(sentence.text)
-    return next((name for name, count in votes.items() if count >= _SURE_TYPE * votes.total()), DEFAULT_TYPE)
+    name = next((name for name, count in votes.items() if count >= _SURE_TYPE * votes.total()), DEFAULT_TYPE)
+    # These profiles expect risks and doubts, which one remark about a business should not be held to.
+    return DEFAULT_TYPE if name in _DOCUMENTS and votes.total() < _SHORTEST_DOCUMENT else name

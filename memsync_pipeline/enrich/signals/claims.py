@@ -8,6 +8,7 @@ from memsync_pipeline.model.analysis import Doubt, DoubtReason
 from memsync_pipeline.model.snapshot import StatementClass
 from memsync_pipeline.text.figures import AMOUNT
 
+_FIRM = 0.4
 _MAY_CITE = re.compile(r"[\[(]|\w,? [A-Z][a-z]|  ")
 """A bracket, a name or a blanked link."""
 
@@ -25,9 +26,9 @@ def _doubts(sentence: Sentence) -> Iterator[Doubt]:
     if sentence.text.endswith("?"):
         return
     amount = AMOUNT.search(sentence.text)
-    if sentence.has("absolute"):
-        yield doubt("superlative", 0.5 + 0.4 * sentence.chance("absolute"))
-    elif sentence.has("promotional"):
+    if sentence.has("absolute") and sentence.chance("absolute", "promotional") >= _FIRM:
+        yield doubt("superlative", 0.5 + 0.4 * sentence.chance("absolute", "promotional"))
+    elif sentence.has("promotional") and sentence.chance("promotional") >= _FIRM:
         yield doubt("praise", 0.4 + 0.4 * sentence.chance("promotional"))
     if sentence.has("hedged"):
         yield doubt("hedge", 0.2 + 0.2 * sentence.chance("hedged") + 0.1 * bool(amount) + 0.1 * sentence.has("forward"))
@@ -41,8 +42,8 @@ def _doubts(sentence: Sentence) -> Iterator[Doubt]:
 def statement_class(sentences: Sequence[Sentence]) -> StatementClass | None:
     """A memory is as firm as its least firm statement."""
     stated = [sentence for sentence in sentences if not sentence.text.endswith("?")]
-    if any(sentence.has("hedged") for sentence in stated):
+    if any(sentence.chance("hedged") >= 0.5 for sentence in stated):
         return "hedged"
-    if any(sentence.has("forward") for sentence in stated):
+    if any(sentence.chance("forward") >= 0.5 for sentence in stated):
         return "guided"
     return "reported" if any(AMOUNT.search(sentence.text) for sentence in stated) else None

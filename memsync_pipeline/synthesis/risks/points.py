@@ -61,7 +61,7 @@ def _point(sample: Sample, risk: Risk, cited: list[Memory]) -> Point:
         rationale="The reader found an open problem of the owner's, which no later memory of theirs resolves.",
         topic_id=lead.topic_id,
         total=risk.total,
-        strength=risk.priority + 0.05 * min(recalled, 3),
+        strength=risk.priority + 0.5 * (strength - 1) + 0.05 * min(recalled, 3),
         unquoted=(f"{heading}: {shared}" if shared else heading, extent),
         quotes=quotes,
         details=risk_details(risk),

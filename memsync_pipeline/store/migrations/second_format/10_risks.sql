@@ -7,6 +7,8 @@ ALTER TABLE facts ADD COLUMN severity DOUBLE PRECISION NOT NULL DEFAULT 0;
 ALTER TABLE facts ADD COLUMN risk_id BIGINT;
 ALTER TABLE facts ADD COLUMN risk_state TEXT;
 ALTER TABLE facts ADD COLUMN expires_at TEXT;
+-- 1 if it ends within days, so that the tenant's list drops it even while its user is silent.
+ALTER TABLE facts ADD COLUMN passing INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE facts ADD COLUMN resolved_by BIGINT;
 ALTER TABLE facts ADD COLUMN replaced_by BIGINT;
 CREATE INDEX facts_by_reader ON facts (reader);
