@@ -68,20 +68,25 @@ def test_another_users_fact_replaces_nothing(scenario, engine):
 
 
 def test_a_fact_outside_the_sample_is_replaced_until_its_successors_are_removed(store):
-    def home(name, text, year):
+    def lease(name, text, year):
         return memory(name, text, created_at=f"{year}-01-01", importance=0, topic="garden")
 
     with Engine(top_k=2, last_n=2, per_topic=1) as engine:
-        engine.ingest([home("leeds", "Lives in Leeds.", 2020), *everyday(60)])
+        engine.ingest([lease("march", "The office lease ends on 1 March.", 2020), *everyday(60)])
         engine.refresh()
-        engine.ingest([home("york", "Has moved to York.", 2021), home("bath", "Has left York and moved to Bath.", 2022)])
-        assert replacements(engine) == {"leeds": "york", "york": "bath"}
-        assert "moved to Bath" in engine.snapshot("acme", "u1")["summary"]
+        engine.ingest(
+            [
+                lease("june", "The office lease now ends on 1 June.", 2021),
+                lease("october", "The office lease now ends on 1 October.", 2022),
+            ]
+        )
+        assert replacements(engine) == {"march": "june", "june": "october"}
+        assert "ends on 1 October" in engine.snapshot("acme", "u1")["summary"]
 
-        forget(store, "york")
-        assert replacements(engine) == {"leeds": "bath"}
+        forget(store, "june")
+        assert replacements(engine) == {"march": "october"}
 
-        erase(store, [Subject("acme", "u1", "bath")], lambda settings: None)
+        erase(store, [Subject("acme", "u1", "october")], lambda settings: None)
         assert replacements(engine) == {}
 
 

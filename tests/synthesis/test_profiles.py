@@ -18,7 +18,7 @@ BOLD_PITCH = (
     "We will reach $50M in revenue by 2027.",
     "Lumen is the only platform of its kind and has no competitors.",
     "The market is worth $80 billion.",
-    "We depend on a single supplier for inverters.",
+    "Our inverter supplier is failing to deliver, which delays our launch.",
     "We are running out of cash.",
 )
 

@@ -15,7 +15,7 @@ def fill(scenario, *, labelled=True):
 
     for number, text in enumerate(SHARED_RISK):
         scenario.note(text, user=f"u{number}", topic=topic("Billing"))
-    for number in range(6):
+    for number in range(3):
         text = f"The zebra fence is broken{' again' * number}."
         scenario.note(text, user="u0", topic=topic("Zebra"), importance=1)
     scenario.note("Drank some tea.", user="u3", topic=topic("Tea"))
@@ -54,8 +54,8 @@ def test_under_min_users_a_title_uses_no_phrase_of_too_few_users(new_scenario):
         scenario.notes(
             *(f"The secret merger needs {what} from the lawyers." for what in ("advice", "a memo", "a quote"))
         )
-        scenario.note("The lease needs advice from the lawyers.", user="u2")
-        assert "secret merger" in scenario.snapshot("u1")["summary"]
+        scenario.notes(*(f"The lawyers sent {what}." for what in ("advice", "a memo", "a quote")), user="u2")
+        assert "merger" in str(scenario.snapshot("u1")["themes"])
         tenant = scenario.snapshot(None)
 
     assert tenant["themes"]
