@@ -6,7 +6,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import daemon, everyday, first_load, flat_cost
+from benchmarks import daemon, erasure, everyday, first_load, flat_cost
 from benchmarks.harness import Row
 from memsync_pipeline.tuning import collect_garbage_seldom
 
@@ -14,6 +14,7 @@ PARTS = {
     "load": ("First load", first_load.measure),
     "everyday": ("Everyday work on the large corpus", everyday.measure),
     "flat": ("Flat cost", flat_cost.measure),
+    "erasure": ("Erasure", erasure.measure),
     "serving": ("HTTP", flat_cost.measure_serving),
     "daemon": ("Through the daemon", daemon.measure),
 }

@@ -7,9 +7,11 @@ import orjson
 
 from memsync_pipeline.model import times
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.settings import Settings
 from memsync_pipeline.snapshots.backfill import Backfill
 from memsync_pipeline.snapshots.freshness import fingerprint, is_material
 from memsync_pipeline.snapshots.insight_changes import record_changes
+from memsync_pipeline.snapshots.private_history import guard_history
 from memsync_pipeline.store import Db, Row, Store, outbox
 from memsync_pipeline.store.failures import clear_failures, record_failure
 from memsync_pipeline.store.scopes import ScopeState, lock_states
@@ -36,7 +38,7 @@ def commit(store: Store, scopes: Collection[Scope]) -> dict[Scope, Outcome]:
         for state in states:
             synthesis = pending.get(state.scope_id)
             if synthesis and synthesis.change_cursor >= state.snapshot_cursor:
-                outcomes[state.scope] = _take(db, state, synthesis, backfill)
+                outcomes[state.scope] = _take(db, state, synthesis, backfill, store.settings)
                 moved.append((state, synthesis.change_cursor, synthesis.watermark))
             elif is_material(db, state, store.settings, current):
                 outcomes[state.scope] = "waiting"
@@ -56,7 +58,7 @@ def commit(store: Store, scopes: Collection[Scope]) -> dict[Scope, Outcome]:
     return outcomes
 
 
-def _take(db: Db, state: ScopeState, synthesis: Row, backfill: Backfill) -> Outcome:
+def _take(db: Db, state: ScopeState, synthesis: Row, backfill: Backfill, settings: Settings) -> Outcome:
     now = times.to_stored(times.now())
     earlier = db.first(
         "SELECT snapshot_id, content FROM snapshots WHERE scope_id = :id AND version = :version",
@@ -78,6 +80,8 @@ def _take(db: Db, state: ScopeState, synthesis: Row, backfill: Backfill) -> Outc
         )
         is_backfill = backfill.test_for(state, synthesis.watermark)
         record_changes(db, state, snapshot_id, orjson.loads(synthesis.content), is_backfill)
+    if not state.user_id:
+        guard_history(db, state, version, settings)
     if synthesis.usage:
         db.insert("model_usage", ("snapshot_id", "computed_at", "usage"), [(snapshot_id, now, synthesis.usage)])
     if synthesis.usage or version != state.version:

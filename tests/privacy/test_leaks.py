@@ -1,6 +1,9 @@
 """Secrets and private life stay out of everything derived."""
 
 import json
+from collections import Counter
+
+import pytest
 
 from memsync_pipeline import Engine
 from memsync_pipeline.interfaces.report import render_report
@@ -82,6 +85,29 @@ def test_history_from_before_masking_is_masked_before_it_is_served(engine, store
     assert {(change["title"], change["text"]) for change in engine.changes()} == {
         ("Risk: [secret]", "Write to [email]")
     }
+
+
+@pytest.mark.parametrize("cause", ["a second user", "an upgrade"])
+def test_a_tenants_earlier_history_loses_its_private_quotes_and_the_users_keeps_them(cause, home, engine, store):
+    with Engine(quote_private=cause == "an upgrade") as earlier:
+        earlier.ingest([*everyday(6), *(everyday(6, user="u2") if cause == "an upgrade" else ())])
+        earlier.refresh()
+        earlier.ingest([memory("w", WORRY, topic="biopsy", importance=1.0)])
+        earlier.refresh()
+
+    def scopes_quoting():
+        quoting = """SELECT scope FROM snapshot_history WHERE snapshot ILIKE '%biopsy%'
+                     UNION ALL SELECT scope FROM insight_changes WHERE title || text ILIKE '%biopsy%'"""
+        feed = [change["scope"] for change in engine.changes() if "biopsy" in json.dumps(change).lower()]
+        return Counter([*engine.sql(quoting)["scope"], *feed])
+
+    before = scopes_quoting()
+    engine.ingest(everyday(6, user="u2"))
+    engine.refresh()
+
+    assert before["tenant"] >= 3
+    assert scopes_quoting() == {"user": before["user"]}
+    assert engine.sql("SELECT version FROM snapshot_history WHERE scope = 'tenant' ORDER BY 1").rows() == [(1,), (3,)]
 
 
 def test_a_tenants_snapshot_quotes_nobodys_private_life(engine, store):

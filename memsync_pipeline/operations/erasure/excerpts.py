@@ -55,7 +55,7 @@ def erase_excerpts(db: Db, tenant_id: str, traces: Traces) -> list[str]:
     for table, key, node in _HOLDERS:
         rows = db.all(
             f"""SELECT {key} AS row_key, {node} AS node, user_id, meta FROM {table}
-                WHERE tenant_id = :tenant AND meta LIKE :pattern""",
+                WHERE tenant_id = :tenant AND meta IS NOT NULL AND meta LIKE :pattern""",
             tenant=tenant_id,
             pattern='%"excerpt"%',
         )

@@ -5,5 +5,12 @@ ALTER TABLE syntheses ADD COLUMN shared_content TEXT;
 CREATE TABLE unmasked_tenants (tenant_id TEXT PRIMARY KEY);
 INSERT INTO unmasked_tenants SELECT DISTINCT tenant_id FROM scopes WHERE version > 0;
 
+-- A tenant's last version that may quote private memories; 0 once they have been taken out of its history.
+ALTER TABLE scopes ADD COLUMN unguarded_version BIGINT NOT NULL DEFAULT 0;
+UPDATE scopes SET unguarded_version = version WHERE user_id = '';
+
+-- Erasure looks for excerpts in these.
+CREATE INDEX memories_with_meta ON memories (tenant_id) WHERE meta IS NOT NULL;
+
 -- These answers were given to unmasked prompts.
 DELETE FROM model_cache;
