@@ -20,6 +20,7 @@ from memsync_pipeline.warehouse.tables import KEY, Source
 from memsync_pipeline.warehouse.views import current_rows, write_database
 
 Checksums = dict[int, int]
+_AHEAD = "SELECT scope_id FROM scopes WHERE change_cursor > snapshot_cursor"
 
 
 def check_warehouse(store: Store, *, repair: bool) -> list[Damage]:
@@ -72,7 +73,9 @@ def _check_source(db: Db, connection: duckdb.DuckDBPyConnection, layout: Layout,
         except (duckdb.Error, UnicodeDecodeError):  # its message may quote the damaged bytes
             yield Damage("warehouse", f"The Parquet files of {table} in {layout.publishes} are missing or damaged.")
             continue
-        if differing := {key for key, _ in published.items() ^ expected[table].items()} - waiting:
+        # Themes are read from the running totals, which are ahead of a dirty scope's snapshot.
+        ahead = db.column(_AHEAD) if table == "theme_topics" else ()
+        if differing := {key for key, _ in published.items() ^ expected[table].items()}.difference(waiting, ahead):
             yield Damage(
                 "warehouse", f"The published {table} differ from the store ({source.kind} keys: {len(differing):,})."
             )
