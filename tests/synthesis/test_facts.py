@@ -77,7 +77,7 @@ def test_a_fact_outside_the_sample_is_replaced_until_its_successors_are_removed(
         engine.ingest(
             [
                 lease("june", "The office lease now ends on 1 June.", 2021),
-                lease("october", "The office lease now ends on 1 October.", 2022),
+                lease("october", "Update: the office lease ends on 1 October instead of 1 June.", 2022),
             ]
         )
         assert replacements(engine) == {"march": "june", "june": "october"}

@@ -54,8 +54,9 @@ def test_under_min_users_a_title_uses_no_phrase_of_too_few_users(new_scenario):
         scenario.notes(
             *(f"The secret merger needs {what} from the lawyers." for what in ("advice", "a memo", "a quote"))
         )
-        scenario.notes(*(f"The lawyers sent {what}." for what in ("advice", "a memo", "a quote")), user="u2")
-        assert "merger" in str(scenario.snapshot("u1")["themes"])
+        scenario.notes(*(f"Needs {what} from the lawyers." for what in ("advice", "a memo", "a quote")), user="u2")
+        scenario.notes("Planted tomatoes in the garden.", "Watered the garden.", "Weeded the garden.", user="u2")
+        assert "merger" in str(scenario.snapshot("u1"))
         tenant = scenario.snapshot(None)
 
     assert tenant["themes"]

@@ -113,7 +113,8 @@ class _Judge:
         # Most neighbours are unrelated: the more so, the less alike they are, and the more that the earlier one says
         # which the later does not touch.
         untouched = len(_stems(earlier.text) - _stems(later.text))
-        sure = min(0.92, 0.5 + max(0.0, 0.35 - likeness) + 0.08 * max(0, untouched - 4))
+        least = min(0.92, max(0.3, 0.18 + 0.08 * untouched) + max(0.0, 0.35 - likeness))
+        sure = max(0.5, least)
         figures_differ = differing_figures(earlier.text, later.text) is not None
         # Any good news reads like a fix, so it must also be about that trouble.
         is_fix = (later.is_fix or not both_risks) and likeness >= LEAST_FOR_A_FIX
@@ -122,7 +123,7 @@ class _Judge:
         # One document goes through its segments in nearly the same words, and does not change its mind.
         may_change = not (earlier.role == "reported" and earlier.created_at[:10] == later.created_at[:10])
         # Between two risks only a new figure counts: "three weeks late" after "a week late".
-        if chances["replaces"] >= sure and may_change and (figures_differ or not both_risks):
+        if chances["replaces"] >= least and may_change and (figures_differ or not both_risks):
             return "replaces"
         if both_risks:
             return "same" if chances["same"] + chances["replaces"] >= max(0.45, 1 - likeness) else None
