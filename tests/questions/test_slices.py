@@ -151,3 +151,21 @@ def test_show_and_report_take_a_slice(engine, memsync, tmp_path):
     memsync("report", *options, "--out", tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text()
     assert "stars&lt;2" in page and "invoice" in page and "garden" not in page
+
+
+def test_a_tracker_is_counted_within_a_slice_and_can_choose_one(engine):
+    texts = {"pro": "I want to cancel my subscription.", "free": "Please cancel our plan at the end of the month."}
+    engine.ingest([*reviews(24), *(memory(plan, text, metadata={"plan": plan}) for plan, text in texts.items())])
+    engine.track("churn", "talks about cancelling", "acme")
+    matches = (
+        "SELECT memory_id FROM tracker_matches JOIN memories USING (memory_id) WHERE (metadata ->> 'plan') = 'pro'"
+    )
+
+    (tracker,) = engine.slice("acme", where="plan=pro")["trackers"]
+
+    assert set(tracker["memory_ids"]) <= set(members := column(engine, matches))
+    assert (
+        tracker["memory_count"]
+        == engine.slice("acme", where=["tracker=churn", "plan=pro"])["memory_count"]
+        == len(members)
+    )

@@ -22,7 +22,7 @@ Where = Annotated[
     list[str] | None,
     typer.Option(
         "--where",
-        help="Only memories with KEY=VALUE (or !=, <, <=, >, >=), on metadata, tag, content_type, theme or risk. "
+        help="Only memories with KEY=VALUE (or !=, <, <=, >, >=), on metadata, tag, content_type, theme, risk or tracker. "
         "Repeatable; all must hold.",
     ),
 ]

@@ -88,10 +88,8 @@ class _Found(NamedTuple):
 
 
 def compare_by(selection: Selection, key: str) -> Comparison:
-    if key in ("theme", "risk"):
-        raise InvalidInput(
-            f"A comparison finds the {key}s that differ. Compare by a metadata key, tag or content_type."
-        )
+    if key in ("theme", "risk", "tracker"):
+        raise InvalidInput(f"A {key} is no key to compare by. Compare by a metadata key, tag or content_type.")
     selection.load(f"unnest({selection.values(key)})")
     groups, notes = _groups(selection, key)
     found = _differences(selection, [group["value"] for group in groups]) if len(groups) > 1 else []

@@ -25,12 +25,14 @@ from memsync_pipeline.model.evidence import (
     Total,
 )
 from memsync_pipeline.model.themes import UNNAMED, Theme
+from memsync_pipeline.model.trackers import Tracked, measure_of
 from memsync_pipeline.sample.dates import without_stray_dates
 from memsync_pipeline.sample.privacy import safe_evidence
 from memsync_pipeline.sample.risks import conflicts, fixes, replacements
 from memsync_pipeline.sample.spikes import find_spikes
 from memsync_pipeline.sample.titles import stored_names
 from memsync_pipeline.sample.totals import SERIES_DAYS, Key, add_theme_totals
+from memsync_pipeline.sample.trackers import LOOKED_AT, leading, passage, shown, tracked
 from memsync_pipeline.store.corrections import corrections_for
 from memsync_pipeline.text.tokens import stem, words
 from memsync_pipeline.warehouse.slices.risks import leading_risks, moment_of
@@ -40,7 +42,8 @@ from memsync_pipeline.why.findings import findings
 READ_PER_TOPIC = 8
 TYPICAL = 4
 
-_OF_TOPICS = {MEMORIES: "true", RISKS: "risk", "boilerplate": "boilerplate"}
+_STREAMS = {MEMORIES: "true", RISKS: "risk"}
+_OF_TOPICS = _STREAMS | {"boilerplate": "boilerplate"}
 _OF_THE_WHOLE = _OF_TOPICS | {
     "leaving": "leaving",
     "private": "private",
@@ -57,8 +60,11 @@ def gather_slice(selection: Selection) -> Evidence:
     totals = _totals(selection, str(ALL_TOPICS), _OF_THE_WHOLE)
     if not totals or totals[MEMORIES, ALL_TOPICS].users < selection.min_users:
         return Evidence(state.scope, None, [], {}, {})
-    totals |= _totals(selection, "topic_id", _OF_TOPICS)
-    series = _series(selection, totals[MEMORIES, ALL_TOPICS].last_day)
+    trackers = tracked(db, state, guarded=selection.is_guarded)
+    matching = {measure_of(tracker.tracker_id): selection.matches(tracker.name) for tracker in trackers}
+    totals |= _totals(selection, "topic_id", _OF_TOPICS) | _totals(selection, str(ALL_TOPICS), matching)
+    series = _series(selection, str(ALL_TOPICS), _STREAMS | matching) | _series(selection, "topic_id", _STREAMS)
+    trackers = [_in_slice(selection, one) for one in trackers if (measure_of(one.tracker_id), ALL_TOPICS) in totals]
     themes, strays = _tree(selection, totals)
     named = [theme for theme in (*themes, *strays) if theme.name.title]
     add_theme_totals(totals, series, named)
@@ -74,7 +80,7 @@ def gather_slice(selection: Selection) -> Evidence:
     related.update(*(each.name.typical for theme in named for each in theme.with_children()))
     related = _within(selection, related)
     cited = chain(*(risk.memory_ids for risk in risks), *(spike.memory_ids for spike in spikes))
-    memories = selection.memories({*strategies, *members, *related, *cited})
+    memories = selection.memories({*strategies, *members, *related, *cited, *chain(*(one.spans for one in trackers))})
     for memory in memories:
         memory.strategies = strategies.get(memory.memory_id, ())
     evidence = Evidence(
@@ -96,6 +102,7 @@ def gather_slice(selection: Selection) -> Evidence:
         open_risks=risk_count,
         conflicts=[pair for pair in conflicting if related.issuperset(pair)],
         corrections=corrections_for(db, state.scope),
+        trackers=trackers,
         hidden_topics=selection.tree.hidden,
         is_guarded=selection.is_guarded,
     )
@@ -130,21 +137,20 @@ def _totals(selection: Selection, topic: str, measures: dict[str, str]) -> dict[
     return totals
 
 
-def _series(selection: Selection, last_day: date | None) -> dict[Key, Series]:
+def _series(selection: Selection, topic: str, streams: dict[str, str]) -> dict[Key, Series]:
     series: dict[Key, Series] = {}
-    for stream in (MEMORIES, RISKS) if last_day else ():
-        for topic in (str(ALL_TOPICS), "topic_id"):
-            columns = selection.rows(
-                f"""SELECT topic, day, sum(n)::BIGINT AS total, count(*) AS users, sum(n * n)::BIGINT AS squares
-                    FROM (SELECT {topic} AS topic, day, count(*) AS n FROM slice
-                          WHERE counted AND {_OF_TOPICS[stream]} AND day > (SELECT max(day) FROM slice) - {SERIES_DAYS}
-                          GROUP BY topic, day, writer)
-                    GROUP BY topic, day ORDER BY topic, day"""
-            ).fetchnumpy()
-            topics, *arrays = (np.asarray(column, np.int64) for column in columns.values())
-            topic_ids, starts = np.unique(topics, return_index=True)
-            parts = zip(*(np.split(array, starts[1:]) for array in arrays), strict=True)
-            series |= {(stream, key): Series(*part) for key, part in zip(topic_ids.tolist(), parts, strict=False)}
+    for stream, condition in streams.items():
+        columns = selection.rows(
+            f"""SELECT topic, day, sum(n)::BIGINT AS total, count(*) AS users, sum(n * n)::BIGINT AS squares
+                FROM (SELECT {topic} AS topic, day, count(*) AS n FROM slice
+                      WHERE counted AND {condition} AND day > (SELECT max(day) FROM slice) - {SERIES_DAYS}
+                      GROUP BY topic, day, writer)
+                GROUP BY topic, day ORDER BY topic, day"""
+        ).fetchnumpy()
+        topics, *arrays = (np.asarray(column, np.int64) for column in columns.values())
+        topic_ids, starts = np.unique(topics, return_index=True)
+        parts = zip(*(np.split(array, starts[1:]) for array in arrays), strict=True)
+        series |= {(stream, key): Series(*part) for key, part in zip(topic_ids.tolist(), parts, strict=False)}
     return series
 
 
@@ -208,6 +214,24 @@ def _sample(selection: Selection, totals: dict[Key, Total]) -> tuple[dict[int, t
         for memory_id in important:
             picks[memory_id] += ("topic",)
     return picks, members
+
+
+def _in_slice(selection: Selection, tracker: Tracked) -> Tracked:
+    """Citing its newest matches in the slice."""
+    newest = selection.all(
+        f"""SELECT memory_id FROM slice WHERE counted AND {selection.matches(tracker.name)}
+            ORDER BY moment DESC, memory_id DESC LIMIT {LOOKED_AT}"""
+    )
+    rows = leading(
+        selection.db,
+        selection.state,
+        tracker.tracker_id,
+        guarded=selection.is_guarded,
+        by="created_at",
+        where="memory_id IN :ids",
+        ids=[memory_id for (memory_id,) in newest],
+    )
+    return tracker._replace(spans={row.memory_id: passage(row)[1] for row in shown(rows)[:3]})
 
 
 def _within(selection: Selection, memory_ids: set[int]) -> set[int]:

@@ -13,7 +13,7 @@ MAX_FILTERS = 20
 MAX_FILTER_LENGTH = 1000
 METADATA = "metadata."
 """Before a metadata key that has a built-in key's name."""
-BUILT_IN = ("tag", "content_type", "theme", "risk")
+BUILT_IN = ("tag", "content_type", "theme", "risk", "tracker")
 
 _FILTER = re.compile(r"([^<>=]+?)(!=|<=|>=|==?|<|>)(.*)", re.DOTALL)
 

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import duckdb
 
+from memsync_pipeline.enrich.trackers.stored import read_trackers
 from memsync_pipeline.errors import InvalidInput, NotFound
 from memsync_pipeline.model import times
 from memsync_pipeline.model.evidence import Memory
@@ -143,6 +144,10 @@ class Selection:
         found = ", ".join(f"json_extract_string(metadata, {self.bind(f'/{path}')})" for path in paths)
         return f"list_transform([coalesce({found})], lambda found: {sql})[1]"
 
+    def matches(self, tracker: str) -> str:
+        """SQL for whether a row matches one of the tenant's trackers."""
+        return f"memory_id IN (SELECT memory_id FROM {self.tables['tracker_matches']} WHERE tracker = {self.bind(tracker)})"
+
     def require_key(self, key: str) -> None:
         if key in BUILT_IN or self.all(f"SELECT 1 FROM {self.source} AND len({self.values(key)}) > 0 LIMIT 1"):
             return
@@ -165,6 +170,10 @@ class Selection:
         if one.key == "risk":
             risk_id = self.bind(risk_id_of(self.db, self.state, one.value))
             return f"{negation}coalesce(risk_state = 'open' AND risk_id = {risk_id}, false)"
+        if one.key == "tracker":
+            if one.value not in [row.name for row in read_trackers(self.db, self.state.tenant_id)]:
+                raise InvalidInput(f"There is no tracker {one.value!r}. `memsync track list` shows them.")
+            return negation + self.matches(one.value)
         if one.key in BUILT_IN:
             return f"{negation}list_contains({self.values(one.key)}, {self.bind(one.value)})"
         if one.operator in ("=", "!="):
