@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
 
@@ -53,15 +54,16 @@ def build_server(snapshots: Snapshots, owner: Scope) -> MCPServer:
     tools = Tools(snapshots, Caller(owner))
     tracking, manages = TrackerTools(snapshots, Caller(owner)), owner.user_id is None
     asking = QuestionTools(Questions(snapshots, Caller(owner)))
-    for hints, methods in (
+    groups: tuple[tuple[ToolAnnotations, tuple[Callable[..., Any], ...]], ...] = (
         (_ADDS, (tools.store, tools.batch_store, tools.store_raw, tools.batch_store_raw, tools.dream_tick)),
         (_READS, (tools.recall, tools.recall_raw, tools.inspect, tools.stats, tools.intelligence, tools.why)),
-        (_READS, (asking.brief, asking.slice, asking.compare, *[asking.users] * (owner.user_id is None))),
+        (_READS, (asking.brief, asking.slice, asking.compare, *(asking.users,) * manages)),
         (_DESTROYS, (tools.update, tools.forget)),
         (_READS, (tracking.trackers, *(tracking.alerts,) * manages)),
         (_ADDS, (tracking.track, tracking.mark_match) * manages),
         (_DESTROYS, (tracking.untrack,) * manages),
-    ):
+    )
+    for hints, methods in groups:
         for method in methods:
             server.add_tool(reported(method), annotations=hints, structured_output=False)
 

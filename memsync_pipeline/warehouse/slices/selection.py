@@ -146,7 +146,8 @@ class Selection:
 
     def matches(self, tracker: str) -> str:
         """SQL for whether a row matches one of the tenant's trackers."""
-        return f"memory_id IN (SELECT memory_id FROM {self.tables['tracker_matches']} WHERE tracker = {self.bind(tracker)})"
+        table = self.tables["tracker_matches"]
+        return f"memory_id IN (SELECT memory_id FROM {table} WHERE tracker = {self.bind(tracker)})"
 
     def require_key(self, key: str) -> None:
         if key in BUILT_IN or self.all(f"SELECT 1 FROM {self.source} AND len({self.values(key)}) > 0 LIMIT 1"):
