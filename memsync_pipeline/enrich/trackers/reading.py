@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from memsync_pipeline.enrich.readers import choose_reader
 from memsync_pipeline.enrich.rows import Edits, Enriched, MemoryRow, RowKey, read_memories, read_rows, wording_hash
 from memsync_pipeline.enrich.trackers.scoring import Scoring, is_reworded
-from memsync_pipeline.enrich.trackers.shortlist import SAMPLE, Shortlist, shortlist
+from memsync_pipeline.enrich.trackers.shortlist import SAMPLE, Shortlist, shortlist, with_stems
 from memsync_pipeline.enrich.trackers.stored import SCORES, Scored, TrackerRow, read_trackers
 from memsync_pipeline.store import Db, Store
 from memsync_pipeline.store.scopes import scope_ids
@@ -39,7 +39,8 @@ class TenantTrackers:
             texts = self.texts(db, judged)
         for tracker in trackers:
             tracker.embedder = embedder
-            tracker.anchors = self._reader.embed([*tracker.wanted, *tracker.unwanted]).tobytes()
+            asked = [*tracker.wanted, *tracker.unwanted]
+            tracker.anchors = self._reader.embed(with_stems(asked) if embedder == "static" else asked).tobytes()
         again = shortlist(self._store, self._reader, trackers[:1], texts, are_new=True, gated=False).vectors
         with self._store.write() as db:
             db.many("UPDATE tracker_scores SET verdict = NULL WHERE memory_id = ? AND scope_id = ?", judged - {*again})

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from memsync_pipeline.text.cleaning import clean, plain
 from memsync_pipeline.text.embedders import embed
 from memsync_pipeline.text.reader import Reader
 from memsync_pipeline.text.sentences import Span, sentence_spans
+from memsync_pipeline.text.tokens import stem, words
 
 SAMPLE = 2048
 MAX_SENTENCES = 16
@@ -36,6 +38,11 @@ def passage_spans(text: str) -> list[Span]:
     return [(spans[n][0], spans[n : n + run][-1][1]) for n in range(0, len(spans), run)]
 
 
+def with_stems(texts: Sequence[str]) -> list[str]:
+    """For the static embedding, in which "cancelling" and "cancel" share no token."""
+    return [" ".join([text, *map(stem, words(text))]) for text in texts]
+
+
 def shortlist(
     store: Store,
     reader: Reader,
@@ -54,25 +61,28 @@ def shortlist(
     static = embed([passage for row in rows for passage in passages[row]])
     chosen, stopped = [], {}
     for tracker in trackers:
-        by_passage = np.einsum("ij,kj->ik", static, embed(tracker.wanted)).max(axis=1)
+        by_passage = np.einsum("ij,kj->ik", static, embed(with_stems(tracker.wanted))).max(axis=1)
         likenesses = np.maximum.reduceat(by_passage, np.cumsum(lengths) - lengths).astype(float).round(3).tolist()
-        room = SAMPLE - tracker.scored
-        for row, likeness in zip(rows, likenesses, strict=True):
-            if gated and tracker.read_to is not None and (row.memory_id <= tracker.read_to) != are_new:
-                continue
-            if gated and tracker.gate is None and (room := room - 1) < 0 and (not are_new or tracker.read_to is None):
-                stopped[tracker.tracker_id] = row.memory_id - 1
-                break
-            if (
-                not gated
-                or tracker.gate is None
-                or likeness >= tracker.gate
-                or row.memory_id <= (tracker.sample_end or 0)
-            ):
-                chosen.append(Scored(tracker.tracker_id, *row.key, row.created_at, likeness))
+        is_ours = [not gated or _is_due(tracker, row.memory_id, are_new) for row in rows]
+        own = [
+            Scored(tracker.tracker_id, *row.key, row.created_at, likeness)
+            for row, likeness in compress(zip(rows, likenesses, strict=True), is_ours)
+        ]
+        room = max(0, SAMPLE - tracker.scored)
+        if gated and tracker.gate is not None:
+            own = [row for row in own if row.likeness >= tracker.gate or row.memory_id <= (tracker.sample_end or 0)]
+        elif gated and len(own) > room and not (are_new and tracker.read_to is not None):
+            own, stopped[tracker.tracker_id] = own[:room], own[room].memory_id - 1
+        chosen += own
     missing = {row.key for row in chosen}
     if not are_new:
         with store.read() as db:
             missing -= read_vectors(db, missing).keys()
     vectors = {row.key: packed_vectors(reader.embed(passages[row])) for row in rows if row.key in missing}
     return Shortlist(chosen, vectors, stopped)
+
+
+def _is_due(tracker: TrackerRow, memory_id: int, is_new: bool) -> bool:
+    """What lies ahead in the past is left to the steps that read it, and what they have passed to the batches."""
+    is_ahead = tracker.read_to is not None and memory_id > tracker.read_to
+    return is_ahead != is_new
