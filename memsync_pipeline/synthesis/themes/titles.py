@@ -16,7 +16,7 @@ class Titles:
         self.parents = {topic_id: theme for theme in evidence.themes for topic_id in theme.topic_ids}
         """For each topic in a theme, that theme. One that stands alone is its own."""
         self._titles: dict[int, str] = {}
-        used = set()
+        used: set[str] = set()
         for theme in (*evidence.themes, *everything):
             title = theme.name.title_for(1 if theme.label else sample.min_users)
             if title and theme.user_count >= sample.min_users and (theme.label or title not in used):
