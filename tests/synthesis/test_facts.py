@@ -4,7 +4,7 @@ import pytest
 
 from memsync_pipeline import Engine
 from memsync_pipeline.operations.erasure import Subject, erase
-from tests.pipeline.builders import everyday, forget, memory
+from tests.pipeline.builders import forget, memory
 
 
 def conflicts(snapshot):
@@ -72,7 +72,12 @@ def test_a_fact_outside_the_sample_is_replaced_until_its_successors_are_removed(
         return memory(name, text, created_at=f"{year}-01-01", importance=0, topic="garden")
 
     with Engine(top_k=2, last_n=2, per_topic=1) as engine:
-        engine.ingest([lease("march", "The office lease ends on 1 March.", 2020), *everyday(60)])
+        engine.ingest(
+            [
+                lease("march", "The office lease ends on 1 March.", 2020),
+                *(memory(n, f"Note {n}", topic="garden") for n in range(9)),
+            ]
+        )
         engine.refresh()
         engine.ingest(
             [

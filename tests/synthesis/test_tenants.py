@@ -51,11 +51,8 @@ def test_min_users_withholds_narrow_insights_and_every_quote_and_id(new_scenario
 def test_under_min_users_a_title_uses_no_phrase_of_too_few_users(new_scenario):
     with Engine(min_users=2) as engine:
         scenario = new_scenario(engine)
-        scenario.notes(
-            *(f"The secret merger needs {what} from the lawyers." for what in ("advice", "a memo", "a quote"))
-        )
-        scenario.notes(*(f"Needs {what} from the lawyers." for what in ("advice", "a memo", "a quote")), user="u2")
-        scenario.notes("Planted tomatoes in the garden.", "Watered the garden.", "Weeded the garden.", user="u2")
+        scenario.notes(*(f"{verb} the office lease for the secret merger." for verb in ("Read", "Filed", "Printed")))
+        scenario.notes("Read the office lease.", "Printed the office lease.", user="u2")
         assert "merger" in str(scenario.snapshot("u1"))
         tenant = scenario.snapshot(None)
 

@@ -20,7 +20,7 @@ NEIGHBOURS = 2
 """Read for each passage, of facts and of risks. Each that it ends earns one more, up to `MOST_NEIGHBOURS`."""
 MOST_NEIGHBOURS = 6
 MOST_COPIES = 20
-LEAST_LIKENESS = {"fact": 0.15, "reported": 0.6, "risk": 0.2}
+LEAST_LIKENESS = {"fact": 0.15, "reported": 0.6, "remark": 0.6, "risk": 0.2}
 """The cosine below which a passage of that role is not worth reading beside another."""
 LEAST_FOR_A_FIX = 0.38
 ALIKE = 0.6
@@ -110,12 +110,14 @@ class _Judge:
         if likeness < LEAST_LIKENESS[earlier.role]:
             return None
         chances = self._read(earlier.text, later.text)
+        figures_differ = differing_figures(earlier.text, later.text) is not None
         # Most neighbours are unrelated: the more so, the less alike they are, and the more that the earlier one says
         # which the later does not touch.
-        untouched = len(_stems(earlier.text) - _stems(later.text))
-        least = min(0.92, max(0.3, 0.18 + 0.08 * untouched) + max(0.0, 0.35 - likeness))
-        sure = max(0.5, least)
-        figures_differ = differing_figures(earlier.text, later.text) is not None
+        untouched, unlike = len(_stems(earlier.text) - _stems(later.text)), max(0.0, 0.35 - likeness)
+        sure = min(0.92, max(0.5, 0.18 + 0.08 * untouched) + unlike)
+        least = min(0.97, max(0.3, 0.18 + 0.08 * untouched if figures_differ else 0.15 * untouched) + unlike)
+        if earlier.role in ("reported", "remark"):
+            least = max(0.7, least)  # "Ran 5 km" and "Ran 7 km" are a log
         # Any good news reads like a fix, so it must also be about that trouble.
         is_fix = (later.is_fix or not both_risks) and likeness >= LEAST_FOR_A_FIX
         if earlier.role == "risk" and is_fix and chances["resolves"] >= min(sure + 0.1, 0.9):

@@ -139,7 +139,8 @@ class _Batch:
             trouble, subject = found["risk"]["trouble"], found["risk"]["subject"]
             vector = vector + self._embed(trouble if subject in trouble else f"{subject}: {trouble}")
         in_bytes = np.rint(vector * 127 / max(np.abs(vector).max(), 1e-9)).astype(np.int8).tobytes()
-        return Passage("risk" if risk else "reported" if content_type in _DOCUMENTS else "fact", is_fix, text, in_bytes)
+        role = "reported" if content_type in _DOCUMENTS else "fact" if is_fact or DATE.search(text) else "remark"
+        return Passage("risk" if risk else role, is_fix, text, in_bytes)
 
 
 def _is_firm(risk: Sentence) -> bool:

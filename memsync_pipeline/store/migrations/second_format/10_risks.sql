@@ -29,7 +29,7 @@ CREATE TABLE passages (
     scope_id BIGINT NOT NULL,
     tenant_scope_id BIGINT NOT NULL,
     created_at TEXT NOT NULL,
-    -- 'risk', 'fact', or 'reported' for a fact in a report or pitch
+    -- 'risk'; 'fact'; 'reported' in a report or pitch; 'remark' for a figure or a fix that sounds like no lasting fact
     role TEXT NOT NULL,
     -- 1 if it may say that a trouble is over.
     is_fix INTEGER NOT NULL,
