@@ -37,7 +37,8 @@ def products(data: DataFolder) -> Iterator[Score]:
     held_out = [key for key in ours if not key[1].startswith(TUNED_PRODUCTS)]
     for keys, which in ((list(ours), "largest"), (held_out, "held-out")):
         measure = f"Trackers on `cfpb_products`: mean F1 of the {len(keys)} {which} products"
-        yield at_least(measure, mean(map(ours.get, keys)), 0.5, f"keywords {mean(map(keywords.get, keys)):.3f}")
+        baseline = mean(keywords[key] for key in keys)
+        yield at_least(measure, mean(ours[key] for key in keys), 0.5, f"keywords {baseline:.3f}")
 
 
 def _scored(

@@ -7,7 +7,7 @@ from memsync_pipeline.model.scope import Scope
 FOLDER = Path(__file__).parent
 FILES = (FOLDER / "memories.jsonl", FOLDER / "events.csv", FOLDER / "recalls.csv")
 TENANTS = ("quillfeather-freight", "tidewick-capital")
-TRACKER = ("quillfeather-freight", "churn", "threatens to cancel the contract or switch to another carrier")
+TRACKER = ("quillfeather-freight", "churn", "talks about cancelling the contract")
 
 TOUR = {
     "A user who keeps coming back to one subject": Scope("quillfeather-freight", "migration-lead"),

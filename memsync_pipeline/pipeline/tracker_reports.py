@@ -165,8 +165,8 @@ class _Findings:
         if count < MIN_TOPIC_COUNT or whole is None or not can_show_trend(whole):
             return TrackerTrend(direction=None, text="There are too few dated matches to assess a trend.")
         if trend := tracker_trend(self._series, tracker.tracker_id):
-            direction = "falling" if trend.direction == "falling" else "rising"
-            return TrackerTrend(direction=direction, text=trend_sentence(trend))  # type: ignore[typeddict-item]
+            is_falling = trend.direction == "falling"
+            return TrackerTrend(direction="falling" if is_falling else "rising", text=trend_sentence(trend))
         return TrackerTrend(direction="steady", text="Its share of memories has not changed beyond chance.")
 
 

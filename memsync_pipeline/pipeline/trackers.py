@@ -40,6 +40,8 @@ def add_tracker(
     """
     if mask(check_id("The tracker's name", name)) != name:
         raise InvalidInput("The tracker's name looks like a secret or an address. Choose another.")
+    if "/" in name:
+        raise InvalidInput("A tracker's name is part of a URL, so it cannot hold a slash. Choose another.")
     asked = (
         _checked("The question", question),
         _listed("examples", examples),

@@ -60,7 +60,9 @@ def shown(rows: Sequence[Row]) -> list[Row]:
 def passage(row: Row) -> tuple[str, Span]:
     """The masked text, and the part of it that matches best."""
     text = mask(row.text)
-    return text, passage_spans(text)[row.sentence]
+    # A later release may split or mask it otherwise.
+    spans = passage_spans(text) or [(0, len(text))]
+    return text, spans[min(row.sentence, len(spans) - 1)]
 
 
 def tracked(db: Db, state: ScopeState, *, guarded: bool) -> list[Tracked]:

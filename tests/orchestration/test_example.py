@@ -16,6 +16,9 @@ def test_the_example_shows_what_the_demo_says_it_does(engine):
     assert len(column(engine, "SELECT user_id FROM user_snapshots")) == 13
     assert next((user["user_id"], user["leaving"]) for user in engine.users(FREIGHT)) == ("marrowby-mills", True)
     assert any(one["value"] == "phone" for one in engine.compare(FREIGHT, by="channel")["differences"])
+    tenant, name, question = example.TRACKER
+    engine.track(name, question, tenant)
+    assert engine.tracker(name, tenant)["quotes"][0]["user_id"] == "marrowby-mills"
 
 
 def test_the_demo_adds_nothing_to_a_home_with_real_data(engine, memsync):

@@ -147,7 +147,7 @@ def remove(name: Name, tenant: Tenant = DEFAULT_ID) -> None:
 def _headline(tracker: "Tracker") -> str:
     from memsync_pipeline.synthesis.wording import counted
 
-    counts = f"{counted(tracker['memory_count'], 'memory')} of {counted(tracker['user_count'], 'user')}"
+    counts = f"{counted(tracker['memory_count'], 'memory')} from {counted(tracker['user_count'], 'user')}"
     unread = "" if tracker["complete"] else " so far; `memsync refresh` reads the rest of the past"
     return f"{tracker['name']} · “{tracker['question']}” · {counts}{unread}"
 
@@ -171,7 +171,7 @@ def _report_lines(report: "TrackerReport") -> Iterator[str]:
         yield "\nBEST QUOTES"
         yield from map(_match_line, report["quotes"])
     if report["borderline"]:
-        yield f"\nNEAREST THE CUT-OFF OF {report['cutoff']:.2f} (teach it with `memsync track mark`)"
+        yield f"\nNEAREST THE CUT-OFF OF {report['cutoff'] or 0:.2f} (teach it with `memsync track mark`)"
         yield from map(_match_line, report["borderline"])
 
 

@@ -19,9 +19,9 @@ def tracker_points(survey: Survey, _groups: list[Group]) -> Iterator[Point]:
         if not cited:
             continue
         quotes = {memory.memory_id: clause(memory.text, tracker.spans[memory.memory_id]) for memory in cited}
-        extent = f"{counted(total.n, 'memory')}"
+        extent = counted(total.n, "memory")
         if sample.size.users > 1:
-            extent += f" of {total.users:,} of {counted(sample.size.users, 'user')}"
+            extent += f" from {total.users:,} of {counted(sample.size.users, 'user')}"
         extent += f" {'matches' if total.n == 1 else 'match'} {quoted(tracker.question)}"
         if total.first_day and total.last_day and total.first_day != total.last_day:
             extent += f" {period(total.first_day, total.last_day)}"
