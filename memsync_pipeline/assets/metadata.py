@@ -2,6 +2,7 @@
 
 import shlex
 from typing import Any, NamedTuple
+from urllib.parse import urlencode
 
 import dagster as dg
 import orjson
@@ -48,7 +49,9 @@ def stage_output(store: Store, scope: Scope, stage: str, *, previews: bool) -> O
     with store.read() as db:
         if stage in SAMPLES:
             return _sample(db, scope, SAMPLES[stage], store.settings, previews)
-        return _synthesis(db, scope, previews) if stage == "synthesis" else _snapshot(db, scope, previews)
+        return (
+            _synthesis(db, scope, previews) if stage == "synthesis" else _snapshot(db, scope, store.settings, previews)
+        )
 
 
 def _stored(db: Db, scope: Scope, columns: str, name: str, condition: str = "", **parameters: str) -> Row | None:
@@ -87,15 +90,17 @@ def _synthesis(db: Db, scope: Scope, previews: bool) -> Output:
     return Output(metadata, f"{row.change_cursor}.{row.fingerprint}")
 
 
-def _snapshot(db: Db, scope: Scope, previews: bool) -> Output:
+def _snapshot(db: Db, scope: Scope, settings: Settings, previews: bool) -> Output:
     columns = "s.version, s.watermark, o.snapshot_id, o.content"
     if not (row := _stored(db, scope, columns, "snapshots", "AND o.version = s.version")):
         return Output({ROW_COUNT: 0, "outcome": "no memories"})
     content = orjson.loads(row.content)
+    named = {name: value for name, value in zip(("tenant", "user"), scope, strict=True) if value}
     metadata: dict[str, Any] = {
         ROW_COUNT: 1,
         "version": row.version,
         "watermark": row.watermark,
+        "explorer": dg.MetadataValue.url(f"{settings.explorer_url}/{scope.kind}?{urlencode(named)}"),
         "confidence": float(content["confidence"]),
         **{name: content[name] for name in ("low_confidence", "synthesiser", "memory_count")},
         **{name: len(content.get(name, ())) for name in INSIGHT_LISTS.values()},
@@ -103,7 +108,7 @@ def _snapshot(db: Db, scope: Scope, previews: bool) -> Output:
     if previews:
         metadata[PREVIEW] = dg.MetadataValue.md(snapshot_markdown(content))
     else:
-        flags = [f"--{flag}={value}" for flag, value in zip(("tenant", "user"), scope, strict=True) if value]
+        flags = [f"--{flag}={value}" for flag, value in named.items()]
         metadata["read_it_with"] = shlex.join(["memsync", "show", *flags])
         metadata["summary"] = "Not shown, since Dagster's log would keep it. The setting dagster_previews shows it."
     return Output(metadata, snapshot_version(row))

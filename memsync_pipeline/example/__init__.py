@@ -16,6 +16,7 @@ TOUR = {
 }
 
 NEXT_STEPS = {
+    "memsync explore": "all of this in a browser, down to each memory",
     "memsync ui": "the assets and these runs in Dagster",
     "memsync show": "every user and tenant",
     "memsync show --tenant quillfeather-freight --user architect": "decisions that rest on a deleted fact",

@@ -20,7 +20,7 @@ _GRACE_SECONDS = 20
 _COLOURS = re.compile("\x1b\\[[0-9;]*m")
 
 
-def run_services(settings: Settings, host: str, port: int, tell: Callable[[str], None]) -> None:
+def run_services(settings: Settings, host: str, port: int, tell: Callable[[str], None], explorer_url: str) -> None:
     """Returns after Ctrl-C, SIGTERM or SIGHUP, with every process that it started ended."""
     home = settings.home
     _require_free(host, port)
@@ -34,10 +34,13 @@ def run_services(settings: Settings, host: str, port: int, tell: Callable[[str],
     as_json = settings.log_format == "json"
     if as_json:
         options |= {"log-format": "json", "log-level": settings.log_level}
+    defaults = {"PYTHONWARNINGS": "ignore"}
+    if "explorer_url" not in settings.model_fields_set:
+        defaults["MEMSYNC_EXPLORER_URL"] = explorer_url
     services = subprocess.Popen(
         [sys.executable, "-m", "dagster", "dev", *(f"--{name}={value}" for name, value in options.items())],
         cwd=folder,  # Dagster loads .env and modules from its working folder
-        env={"PYTHONWARNINGS": "ignore", **os.environ, "MEMSYNC_HOME": str(home), "DAGSTER_HOME": str(folder)},
+        env=defaults | {**os.environ, "MEMSYNC_HOME": str(home), "DAGSTER_HOME": str(folder)},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE if as_json else sys.stderr,
         stderr=subprocess.STDOUT,

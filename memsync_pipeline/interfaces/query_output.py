@@ -49,7 +49,7 @@ def _cell(value: Any) -> str:
     return "" if value is None else str(value)
 
 
-def _spreadsheet_cell(value: Any) -> str:
+def spreadsheet_cell(value: Any) -> str:
     """A spreadsheet would run text that starts like a formula; a leading apostrophe keeps it text."""
     risky = isinstance(value, str) and (value.lstrip().startswith(_FORMULA_STARTS) or value.startswith(("\t", "\r")))
     return "'" + value if risky else _cell(value)
@@ -65,9 +65,9 @@ def json_rows(result: duckdb.DuckDBPyRelation) -> list[dict[str, Any]]:
 
 def write_csv(result: duckdb.DuckDBPyRelation, file: TextIO) -> None:
     writer = csv.writer(file)
-    writer.writerow(map(_spreadsheet_cell, result.columns))
+    writer.writerow(map(spreadsheet_cell, result.columns))
     shown = printable if file.isatty() else str
-    writer.writerows([shown(_spreadsheet_cell(value)) for value in row] for row in result.iter_rows())
+    writer.writerows([shown(spreadsheet_cell(value)) for value in row] for row in result.iter_rows())
 
 
 def write_file(result: duckdb.DuckDBPyRelation, path: Path) -> None:

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 import uvicorn
+from starlette.types import ASGIApp
 
 from memsync_pipeline.errors import InvalidInput, InvalidSettings, MemsyncError
 from memsync_pipeline.interfaces.http.app import build_app
@@ -59,41 +60,51 @@ def serving(
     """Serve while the block lasts. Its end finishes the requests in hand, then publishes. Port 0 is any free one."""
     if not is_loopback(host) and not check_key(store, None).required:
         raise InvalidInput(f"Without keys the server listens only on loopback, which {host!r} is not. {CREATE_A_KEY}")
-    bracketed = f"[{host}]" if ":" in host else host
     with ExitStack() as stack:
-        listener = stack.enter_context(_listen(host, port))
+        listener = stack.enter_context(listen(host, port))
         warm_up(store)
         snapshots = stack.enter_context(Snapshots(store))
         grpc_address = None
         if grpc_port is not None:
-            grpc_address = stack.enter_context(_grpc(store, bracketed, grpc_port, keyless_tenant))
-        config = uvicorn.Config(
-            build_app(snapshots, keyless_tenant),
-            lifespan="off",
-            ws="none",
-            log_config=None,
-            access_log=access_log,
-            server_header=False,
-            # Longer than clients and load balancers keep an idle connection, so that they close it first.
-            timeout_keep_alive=75,
-            timeout_graceful_shutdown=GRACE_SECONDS,
-        )
-        config.load()
-        server = _Server(config)
-        url = f"http://{bracketed}:{listener.getsockname()[1]}"
-        thread = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
-        thread.start()
-        try:
-            server.settled.wait()
-            if not server.started:
-                raise MemsyncError(f"The server at {url} did not start. The lines above say why.")
-            yield Running(url, grpc_address, server.stopped)
-        finally:
-            server.should_exit = True
-            thread.join()
+            grpc_address = stack.enter_context(_grpc(store, _bracketed(host), grpc_port, keyless_tenant))
+        with running(build_app(snapshots, keyless_tenant), host, listener, access_log=access_log) as server:
+            yield server._replace(grpc_address=grpc_address)
 
 
-def _listen(host: str, port: int) -> socket.socket:
+@contextmanager
+def running(app: ASGIApp, host: str, listener: socket.socket, *, access_log: bool = False) -> Iterator[Running]:
+    """Run the application in a thread while the block lasts."""
+    config = uvicorn.Config(
+        app,
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=access_log,
+        server_header=False,
+        # Longer than clients and load balancers keep an idle connection, so that they close it first.
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=GRACE_SECONDS,
+    )
+    config.load()
+    server = _Server(config)
+    url = f"http://{_bracketed(host)}:{listener.getsockname()[1]}"
+    thread = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
+    thread.start()
+    try:
+        server.settled.wait()
+        if not server.started:
+            raise MemsyncError(f"The server at {url} did not start. The lines above say why.")
+        yield Running(url, None, server.stopped)
+    finally:
+        server.should_exit = True
+        thread.join()
+
+
+def _bracketed(host: str) -> str:
+    return f"[{host}]" if ":" in host else host
+
+
+def listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, TypeError, UnicodeError) as error:

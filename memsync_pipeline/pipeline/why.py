@@ -85,8 +85,3 @@ def walk(
     with store.read() as db:
         starts = graph.newest_nodes(db, scope, limit_nodes + 1) if center is None else [find_node(db, scope, center)]
         return graph.walk_from(db, scope, starts, depth, limit_nodes, edge_types)
-
-
-def decision_graph(store: Store, scope: Scope, *, limit: int = 50) -> Graph:
-    catch_up(store, scope)
-    return graph.decision_graph(store, scope, limit=limit)

@@ -2,6 +2,8 @@
 
 from pydantic import BaseModel, Field
 
+EXPLORER_PORT = 8430
+
 
 class ServingSettings(BaseModel):
     """Servers"""
@@ -23,4 +25,9 @@ class ServingSettings(BaseModel):
     )
     max_import_bytes: int = Field(
         default=64 * 2**20, ge=1024, le=2**30, description="The largest HTTP body of an archive import."
+    )
+    explorer_url: str = Field(
+        default=f"http://127.0.0.1:{EXPLORER_PORT}",
+        pattern="^https?://[^/?#]+$",
+        description="Where Dagster's links find the explorer. `memsync ui` sets it to the one that it starts.",
     )

@@ -61,8 +61,9 @@ def read_changes(
     user_id: str | None = None,
     kinds: Sequence[str] = (),
     limit: int = PAGE,
+    newest_first: bool = False,
 ) -> list[InsightChange]:
-    """Oldest first, without the words of any memory that has been deleted."""
+    """Oldest first by default, and without the words of any memory that has been deleted."""
     filters = {"tenant_id = :tenant": tenant_id, "user_id = :user": user_id, "kind IN :kinds": kinds}
     condition = " AND ".join(["change_id > :after", *(sql for sql, value in filters.items() if value)])
     params = {"after": after, "tenant": tenant_id, "user": user_id, "limit": limit} | (
@@ -70,7 +71,8 @@ def read_changes(
     )
     mask_earlier_outputs(store)
     with store.read() as db:
-        changes = [change for _, change in changes_where(db, f"{condition} ORDER BY change_id LIMIT :limit", **params)]
+        order = f"ORDER BY change_id {'DESC' * newest_first} LIMIT :limit"
+        changes = [change for _, change in changes_where(db, f"{condition} {order}", **params)]
         withdrawn = citing_deleted(db, {change["cursor"]: change["memory_ids"] for change in changes})
     for change in changes:
         if change["cursor"] in withdrawn:

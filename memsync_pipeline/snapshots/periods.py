@@ -2,21 +2,23 @@
 
 from collections import Counter
 from collections.abc import Collection
-from datetime import date
+from datetime import date, timedelta
 from typing import NamedTuple
 
 from memsync_pipeline.model import times
 from memsync_pipeline.model.evidence import ALL_TOPICS, MEMORIES
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.themes import OTHER_TITLE
+from memsync_pipeline.sample.dates import real_days
 from memsync_pipeline.snapshots.themes import shown_themes
 from memsync_pipeline.store import Db
-from memsync_pipeline.store.scopes import read_states
+from memsync_pipeline.store.scopes import ScopeState, read_states
 
 _SCOPE_ID = "(SELECT scope_id FROM scopes WHERE tenant_id = :tenant_id AND user_id = :user_id)"
 
 
 class ThemeChange(NamedTuple):
+    theme_id: int
     title: str
     memories: int
     previous_memories: int
@@ -37,6 +39,14 @@ class Period(NamedTuple):
     previous_counts: dict[str, int]
     topics: list[ThemeChange]
     """Largest change first."""
+
+    @property
+    def previous_end(self) -> date:
+        return self.start - min(timedelta(days=1), self.start - date.min)
+
+    @property
+    def previous_start(self) -> date:
+        return self.previous_end - min(self.end - self.start, self.previous_end - date.min)
 
 
 def daily_counts(
@@ -82,10 +92,24 @@ def compare_period(db: Db, scope: Scope, start: date, end: date, measures: Colle
             old |= {titles[row.topic_id]} if row.first_day < first else set()
     counts = Counter({row.measure: int(row.inside) for row in whole})
     previous_counts = Counter({row.measure: int(row.previous) for row in whole})
+    ids = {theme.title: theme.id for theme in reversed(themes)}
     changes = []
     for title in inside + previous:
         share, earlier = inside[title] / max(counts[MEMORIES], 1), previous[title] / max(previous_counts[MEMORIES], 1)
         points = round(100 * share) - round(100 * earlier) if counts[MEMORIES] and previous_counts[MEMORIES] else None
-        changes.append(ThemeChange(title, inside[title], previous[title], share, earlier, points, title not in old))
+        sizes = inside[title], previous[title], share, earlier
+        changes.append(ThemeChange(ids[title], title, *sizes, points, title not in old))
     changes.sort(key=lambda change: (-abs(change.points or 0), -change.memories, change.title))
     return Period(start, end, counts, previous_counts, changes)
+
+
+def dated_days(db: Db, state: ScopeState) -> range:
+    """From the scope's first memory to its last, as day numbers, stray dates aside."""
+    real = real_days(db, state)[0]
+    first, last = db.run(
+        f"""SELECT min(day), max(day) FROM daily_totals WHERE scope_id = :id AND topic_id = {ALL_TOPICS}
+            AND measure = '{MEMORIES}' AND day BETWEEN :first AND :last""",
+        id=state.scope_id,
+        **real._asdict(),
+    ).one()
+    return range(0) if first is None else range(first, last + 1)

@@ -47,6 +47,21 @@ def explain_record(store: Store, scope: Scope, name: MemoryName, depth: int) -> 
         return _Tree(db, scope).grow([("", find_node(db, scope, name))], depth)[0]
 
 
+def fault_for(reason: Step, step: Step) -> str | None:
+    """How one of a step's reasons has failed it, in words. None for a link that is sound."""
+    if step.get("standing") in (None, "holds"):
+        return None
+    if reason["relation"] in ("contradicted_by", "superseded_by"):
+        return "this overturns it"
+    if reason["kind"] == "deleted" or reason.get("edited_since"):
+        return f"broken: {'deleted' if reason['kind'] == 'deleted' else 'edited'} since"
+    if reason["relation"] in RIVALRIES or reason.get("standing") in (None, "holds"):
+        return None
+    return (
+        "broken: a later memory replaces this (inferred)" if reason.get("inferred") else f"broken: {reason['standing']}"
+    )
+
+
 def inspect_record(store: Store, scope: Scope, name: MemoryName, *, readable: bool = False) -> dict[str, Any]:
     """The whole MemoryRecord or, for a journal entry of any secrecy, RawJournalRecord.
 

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 from memsync_pipeline.model.meta import complete_meta, followed_meta
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.store import Db, Store
+from memsync_pipeline.store import Db
 from memsync_pipeline.store.memories import MemoryName, load_memories
 from memsync_pipeline.store.queries import in_scope, only_row, owned, rows_named, select_in
 from memsync_pipeline.store.records import StoredEntry, StoredMemory
 from memsync_pipeline.why.journal import load_entries
 from memsync_pipeline.why.links import EDGE, LOST_SUPPORT, Link, links_touching
-from memsync_pipeline.why.standing import fault_is_seen_sql, read_standings
+from memsync_pipeline.why.standing import read_standings
 
 MAX_DEPTH = 32
 MAX_NODES = 1000
@@ -204,13 +204,3 @@ def _associations(db: Db, scope: Scope, records: list[Record], kinds: Sequence[s
         for record, association in leaving
         if (target := own.get((association["target_id"], record.user_id)) or anyones.get(association["target_id"]))
     ]
-
-
-def decision_graph(store: Store, scope: Scope, *, limit: int = 50) -> Graph:
-    """The scope's decisions (those at risk first, then the newest) with the records up to two links from them."""
-    sql = f"""
-        SELECT memory_id FROM standings WHERE {in_scope(scope)} AND is_decision = 1
-        ORDER BY is_risk = 1 AND {fault_is_seen_sql(scope)} DESC, standing = 'superseded' DESC, memory_id DESC
-        LIMIT :limit"""
-    with store.read() as db:
-        return walk_from(db, scope, db.column(sql, limit=limit, **scope.key), depth=2, limit_nodes=4 * limit)

@@ -225,7 +225,9 @@ def test_a_run_fails_without_workers_and_outlives_a_worker_s_process(home, envir
         ingest_rows(store, corpus.memories(40, OWNERS[:3]), IngestOptions())
         write(store, AUDIT)
 
-        impatient = "from memsync_pipeline.assets.instance import runs; runs.SILENT_SECONDS = runs.HEARTBEAT_SECONDS = 1; "
+        impatient = (
+            "from memsync_pipeline.assets.instance import runs; runs.SILENT_SECONDS = runs.HEARTBEAT_SECONDS = 1; "
+        )
         assert launch(impatient).wait(PATIENCE_SECONDS) != 0
         assert "No worker has taken this run's steps" in latest_log()
 

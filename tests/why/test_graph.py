@@ -5,7 +5,7 @@ import pytest
 from memsync_pipeline.errors import NotFound
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.pipeline.reads import read_snapshot
-from memsync_pipeline.pipeline.why import decision_graph, explain, walk
+from memsync_pipeline.pipeline.why import explain, walk
 from memsync_pipeline.store.memories import forget_memories, store_memories
 from memsync_pipeline.why.journal import store_entry
 from memsync_pipeline.why.outline import outline
@@ -53,10 +53,7 @@ def test_a_user_sees_nothing_of_another_users_record_or_a_secret_entry(store, pu
     store_entry(store, ADA, entry)
 
     tree = explain(store, ADA, "plan")
-    shown = (
-        json.dumps([tree, walk(store, ADA, "plan").to_json(include_meta=True)])
-        + decision_graph(store, ADA).to_mermaid()
-    )
+    shown = json.dumps([tree, walk(store, ADA, "plan").to_json(include_meta=True)]) + walk(store, ADA).to_mermaid()
 
     assert "quokka" not in shown and fact.uuid not in shown
     assert [step["kind"] for step in tree["because"]] == ["missing", "entry", "private"]

@@ -1,12 +1,14 @@
-"""Commands that run Dagster."""
+"""Commands to start with: the demo, the explorer and Dagster."""
 
 import logging
 import shutil
+import signal
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 
-from memsync_pipeline.errors import InvalidInput
+from memsync_pipeline.errors import InvalidInput, MemsyncError
 from memsync_pipeline.interfaces.cli.shared import note, open_home, say
 
 app = typer.Typer()
@@ -59,18 +61,45 @@ def demo(
 
 
 @app.command()
+def explore(
+    host: Annotated[str, typer.Option(help="The address to listen on. Any but loopback asks for a key.")] = "127.0.0.1",
+    port: Annotated[int | None, typer.Option(min=0, max=65535, help="Default: 8430, or else a free one.")] = None,
+) -> None:
+    """Serve the explorer, and print the address to open.
+
+    Example: memsync explore
+    """
+    from memsync_pipeline.interfaces.explorer import exploring
+    from memsync_pipeline.operations.logs import configure_logging
+
+    with open_home() as store, suppress(KeyboardInterrupt):
+        configure_logging(store.settings)
+        with exploring(store, host, port) as (address, server):
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
+            print(address, flush=True)
+            note("The explorer is at that address. Ctrl-C stops it.")
+            server.stopped.wait()
+            raise MemsyncError("The explorer stopped unasked. The lines above say why.")
+
+
+@app.command()
 def ui(
     host: Annotated[str, typer.Option(help="The address to listen on. Dagster's UI has no login.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")] = 3000,
 ) -> None:
-    """Start Dagster's web UI and daemon, with the sensors and schedules running.
+    """Start Dagster's web UI and daemon, with the sensors and schedules running, and the explorer.
 
     Example: memsync ui --port 3001
     """
     from memsync_pipeline.assets.building import build_definitions
     from memsync_pipeline.interfaces.dagster_services import run_services
+    from memsync_pipeline.interfaces.explorer import exploring
 
     with open_home() as store:
-        settings = store.settings
-    build_definitions()  # a bad setting is reported here, not deep in Dagster's log
-    run_services(settings, host, port, logging.getLogger(__name__).info if settings.log_format == "json" else note)
+        build_definitions()  # a bad setting is reported here, not deep in Dagster's log
+        tell = logging.getLogger(__name__).info if store.settings.log_format == "json" else note
+        with exploring(store) as (address, server):
+            # On stdout, since the token does not belong in a log.
+            print(address, flush=True)
+            tell(f"The explorer is at {server.url}. Open it once by the address with the token.")
+            run_services(store.settings, host, port, tell, server.url)

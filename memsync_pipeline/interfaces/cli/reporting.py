@@ -191,6 +191,7 @@ def analyze(
         note(f"{shown}For any one user or tenant: memsync report --tenant T [--user U]")
     if failed:
         note(f"{len(failed):,} snapshots could not be refreshed. `memsync status` lists them.")
+    note("To go from any number to the memories behind it, in a browser: memsync explore")
     raise typer.Exit(EXIT_FAILED if failed else EXIT_REJECTED if loaded.rejected else 0)
 
 

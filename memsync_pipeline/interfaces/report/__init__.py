@@ -3,24 +3,23 @@
 from datetime import date, timedelta
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from memsync_pipeline.errors import NotFound
 from memsync_pipeline.interfaces.cli.shared import printable
 from memsync_pipeline.interfaces.report.charts import trend_chart
+from memsync_pipeline.interfaces.report.templating import MOST_USERS, templates
 from memsync_pipeline.model.evidence import RECALLS
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.model.snapshot import INSIGHT_KINDS, Snapshot
-from memsync_pipeline.pipeline.questions import slice_snapshot
-from memsync_pipeline.pipeline.reads import read_snapshot
-from memsync_pipeline.pipeline.refresh import publish
-from memsync_pipeline.pipeline.why import decision_graph, explain, quotable
+from memsync_pipeline.model.snapshot import Snapshot
+from memsync_pipeline.pipeline.questions import list_users, slice_snapshot
+from memsync_pipeline.pipeline.reads import published_snapshot
+from memsync_pipeline.pipeline.why import explain, quotable
+from memsync_pipeline.snapshots.browse.lists import list_decisions
+from memsync_pipeline.snapshots.browse.memories import is_anonymous, read_quotes
 from memsync_pipeline.snapshots.periods import compare_period
 from memsync_pipeline.store import Db, Store
-from memsync_pipeline.store.queries import in_scope
-from memsync_pipeline.synthesis import wording
+from memsync_pipeline.store.scopes import ScopeState, read_states
 from memsync_pipeline.warehouse.slices.filters import Slice
-from memsync_pipeline.why.standing import fault_is_seen_sql
+from memsync_pipeline.warehouse.user_health import UserHealth
 
 MOST_DECISIONS = 12
 REASONING_DEPTH = 3
@@ -28,46 +27,48 @@ REASONING_DEPTH = 3
 
 def render_report(store: Store, scope: Scope, since: date | timedelta | None = None) -> str:
     """`since` adds what changed from that date, or in that long a time up to the scope's newest activity."""
-    stored = read_snapshot(store, scope)
+    stored = published_snapshot(store, scope)
     if stored.version == 0:
         raise NotFound(f"There is no {scope}. `memsync show` lists the scopes.")
-    if stored.recomputed:
-        publish(store)
     snapshot = stored.parsed()
-    is_anonymous = scope.user_id is None and store.settings.min_users > 1
-    decision_ids = [] if is_anonymous else _decision_ids(store, scope)
-    trees = (quotable(store, scope, explain(store, scope, key, depth=REASONING_DEPTH)) for key in decision_ids)
-    decisions = [tree for tree in trees if tree["kind"] != "private"]
     with store.read() as db:
-        charts = {trend["id"]: trend_chart(db, scope, trend) for trend in snapshot["trends"]}
-        changes = None if since is None else _changes(db, scope, snapshot, since)
-        standings = db.all(
-            f"SELECT CASE WHEN {fault_is_seen_sql(scope)} THEN standing ELSE 'holds' END, count(*) FROM standings "
-            f"WHERE {in_scope(scope)} AND is_decision = 1 "
-            "GROUP BY 1 ORDER BY 1",
-            **scope.key,
-        )
-    counts = {row[0]: row[1] for row in standings}
-    return _page(snapshot, charts=charts, changes=changes, decisions=decisions, standings=counts, slice=None)
+        [state] = read_states(db, [scope])
+        parts = {
+            **evidence_of(db, store, state, snapshot),
+            "charts": {trend["id"]: trend_chart(db, scope, trend) for trend in snapshot["trends"]},
+            "changes": None if since is None else changes_since(db, scope, snapshot, since),
+        }
+        listed, standings = list_decisions(db, state, store.settings, MOST_DECISIONS)
+    trees = [quotable(store, scope, explain(store, scope, one.memory_id, depth=REASONING_DEPTH)) for one, _ in listed]
+    return _page(**parts, decisions=trees, standings=standings, users=users_at_risk(store, state))
 
 
 def render_slice(store: Store, wanted: Slice) -> str:
-    """Without the charts and the decisions, which are the whole scope's."""
-    return _page(slice_snapshot(store, wanted), charts={}, changes=None, decisions=[], slice=wanted)
+    """Without the charts, the users and the decisions, which are the whole scope's."""
+    snapshot = slice_snapshot(store, wanted)
+    with store.read() as db:
+        parts = evidence_of(db, store, read_states(db, [wanted.scope])[0], snapshot)
+    return _page(**parts, charts={}, changes=None, decisions=[], users=None, slice=wanted)
 
 
-def _page(snapshot: Snapshot, **parts: object) -> str:
+def _page(**parts: object) -> str:
+    return printable(templates().get_template("report.html").render(parts))
+
+
+def evidence_of(db: Db, store: Store, state: ScopeState, snapshot: Snapshot) -> dict[str, Any]:
+    """The snapshot with its cited memories: whole where they may be, and else as its excerpts."""
     cited = {memory["memory_id"]: memory for memory in snapshot["memories"]}
-    page = _templates().get_template("page.html")
-    return printable(page.render(snapshot=snapshot, cited=cited, kinds=INSIGHT_KINDS, **parts))
+    return {"snapshot": snapshot, "cited": cited, "quotes": read_quotes(db, state, store.settings, cited)}
 
 
-def _decision_ids(store: Store, scope: Scope) -> list[int]:
-    graph = decision_graph(store, scope, limit=MOST_DECISIONS)
-    return [node for node in graph.records if node in graph.standings][:MOST_DECISIONS]
+def users_at_risk(store: Store, state: ScopeState) -> list[UserHealth] | None:
+    """One more than is shown, if there is. None where the scope names no users."""
+    if state.user_id or is_anonymous(state, store.settings):
+        return None
+    return list_users(store, state.tenant_id, at_risk=True, limit=MOST_USERS + 1)
 
 
-def _changes(db: Db, scope: Scope, snapshot: Snapshot, since: date | timedelta) -> dict[str, Any]:
+def changes_since(db: Db, scope: Scope, snapshot: Snapshot, since: date | timedelta) -> dict[str, Any]:
     if snapshot["as_of"] is None:
         return {"period": None}
     end = date.fromisoformat(snapshot["as_of"][:10])
@@ -82,32 +83,3 @@ def _changes(db: Db, scope: Scope, snapshot: Snapshot, since: date | timedelta) 
         "new": new,
         "repeated": [insight for insight in recent if insight not in new],
     }
-
-
-def _day(value: str | date | None) -> str:
-    return wording.day(date.fromisoformat(value[:10]) if isinstance(value, str) else value) if value else "undated"
-
-
-def _level(confidence: float, high: float = 0.7, medium: float = 0.4) -> str:
-    """A confidence ranks; it is no probability, so it is not shown as a figure."""
-    return "high" if confidence >= high else "medium" if confidence >= medium else "low"
-
-
-def _templates() -> Environment:
-    templates = Environment(
-        loader=PackageLoader(__name__, "templates"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters.update(
-        day=_day,
-        level=_level,
-        percent=wording.percent,
-        counted=wording.counted,
-        clip=wording.clip,
-        words=lambda name: name.replace("_", " "),
-        thousands="{:,}".format,
-    )
-    return templates

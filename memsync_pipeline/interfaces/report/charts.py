@@ -1,22 +1,24 @@
-"""The numbers behind a trend's chart: a topic's part of its stream, bucket by bucket."""
+"""The numbers behind a bar chart over time: a part of a stream, bucket by bucket."""
 
+from collections.abc import Collection, Mapping
 from datetime import date
 from itertools import pairwise
 from typing import NamedTuple
 
 from memsync_pipeline.model import times
-from memsync_pipeline.model.evidence import ALL_TOPICS, RISKS
+from memsync_pipeline.model.evidence import ALL_TOPICS, MEMORIES, RISKS
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import Insight
 from memsync_pipeline.snapshots.periods import daily_counts
 from memsync_pipeline.store import Db
 
 MOST_BARS = 40
-_BUCKETS = {1: "day", 7: "week", 14: "two weeks", 30: "30 days", 91: "quarter"}
+_BUCKETS = {1: "day", 7: "week", 14: "two weeks", 30: "30 days", 91: "quarter", 365: "year"}
 
 
 class Bar(NamedTuple):
     start: date
+    end: date
     own: int
     total: int
     left: float
@@ -28,8 +30,41 @@ class Chart(NamedTuple):
     bars: list[Bar]
     bucket: str
     tallest: int
-    divide: float
-    """Where the later window begins, as a percentage of the chart."""
+    divide: float | None
+    """Where a trend's later window begins, as a percentage of the chart."""
+
+
+def bar_chart(
+    own: Mapping[int, int], whole: Mapping[int, int], days: range, split: int | None = None, shortest: int = 1
+) -> Chart:
+    """From counts by day number. Buckets are counted outwards from `split`, so that no bar straddles it."""
+    size = next((size for size in _BUCKETS if size >= shortest and len(days) / size <= MOST_BARS), max(_BUCKETS))
+    pivot = days.start if split is None else split
+    edges = sorted({days.start, *range(pivot, days.start, -size), *range(pivot, days.stop, size), days.stop})
+    bars = [
+        Bar(
+            start=times.day_date(low),
+            end=times.day_date(high - 1),
+            own=sum(own.get(day, 0) for day in range(low, high)),
+            total=sum(whole.get(day, 0) for day in range(low, high)),
+            left=100 * (low - days.start) / len(days),
+            width=100 * (high - low) / len(days),
+        )
+        for low, high in pairwise(edges)
+    ]
+    tallest = max(1, *(max(bar.own, bar.total) for bar in bars))
+    return Chart(bars, _BUCKETS[size], tallest, None if split is None else 100 * (split - days.start) / len(days))
+
+
+def timeline(own: Mapping[int, int], days: range) -> Chart | None:
+    """None if there is no passage of time to show."""
+    return bar_chart(own, {}, days) if len(days) > 1 and any(day in days for day in own) else None
+
+
+def topic_timeline(db: Db, scope: Scope, topic_ids: Collection[int], days: range) -> Chart | None:
+    if not days:
+        return None
+    return timeline(daily_counts(db, scope, MEMORIES, topic_ids, *map(times.day_date, (days[0], days[-1]))), days)
 
 
 def trend_chart(db: Db, scope: Scope, trend: Insight) -> Chart:
@@ -40,19 +75,4 @@ def trend_chart(db: Db, scope: Scope, trend: Insight) -> Chart:
     is_problems = trend.get("category") == "problems"
     own = daily_counts(db, scope, RISKS if is_problems else trend["stream"], topic_ids, start, end)
     whole = daily_counts(db, scope, trend["stream"], topic_ids if is_problems else [ALL_TOPICS], start, end)
-    first, split, stop = times.day_number(start), times.day_number(change), times.day_number(end) + 1
-    span = stop - first
-    size = next((days for days in _BUCKETS if span / days <= MOST_BARS), max(_BUCKETS))
-    # Counted outwards from the change, so that no bar straddles it.
-    edges = sorted({first, *range(split, first, -size), *range(split, stop, size), stop})
-    bars = [
-        Bar(
-            start=times.day_date(low),
-            own=sum(own.get(day, 0) for day in range(low, high)),
-            total=sum(whole.get(day, 0) for day in range(low, high)),
-            left=100 * (low - first) / span,
-            width=100 * (high - low) / span,
-        )
-        for low, high in pairwise(edges)
-    ]
-    return Chart(bars, _BUCKETS[size], max(1, *(bar.total for bar in bars)), 100 * (split - first) / span)
+    return bar_chart(own, whole, range(times.day_number(start), times.day_number(end) + 1), times.day_number(change))

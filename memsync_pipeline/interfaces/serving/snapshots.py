@@ -14,8 +14,9 @@ from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import INSIGHT_LISTS, Insight, Snapshot, Statements
 from memsync_pipeline.pipeline.reader import fetch_reader
 from memsync_pipeline.pipeline.reads import read_snapshot
+from memsync_pipeline.pipeline.recall import MOST_AWAITED
 from memsync_pipeline.pipeline.refresh import publish
-from memsync_pipeline.snapshots.stored import StoredSnapshot
+from memsync_pipeline.snapshots.stored import StoredSnapshot, clean_snapshot
 from memsync_pipeline.store import Store
 from memsync_pipeline.store.failures import describe
 from memsync_pipeline.synthesis.synthesisers import open_synthesiser
@@ -64,6 +65,19 @@ class Snapshots:
             with self._slots:
                 self._run(scope, flight)
         return flight.result.result()
+
+    def read_unless_behind(self, scope: Scope) -> StoredSnapshot | None:
+        """None if so many changes wait in its tenant that they are being applied in the background."""
+        if clean := clean_snapshot(self.store, scope):
+            return clean
+        with self.store.read() as db:
+            query = f"SELECT 1 FROM changes WHERE tenant_id = :tenant AND op <> 'recall' LIMIT 1 OFFSET {MOST_AWAITED}"
+            is_behind = db.first(query, tenant=scope.tenant_id)
+        if not is_behind:
+            return self.read(scope)
+        if scope.tenant not in self._latest:
+            threading.Thread(target=self.read, args=[scope.tenant], name="refresh", daemon=True).start()
+        return None
 
     def _run(self, scope: Scope, flight: _Flight) -> None:
         with self._lock:

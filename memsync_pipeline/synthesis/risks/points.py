@@ -46,7 +46,7 @@ def _point(sample: Sample, risk: Risk, cited: list[Memory]) -> Point:
 
     heading = capitalised(f"{_KIND_NAMES.get(risk.kind, risk.kind)} risk")
     shared = next((phrase for phrase, users in risk.phrases.items() if users >= sample.min_users), "")
-    name = _name(lead)
+    name = risk_name(lead)
     raised = risk.raised + sum(memory.duplicate_count for memory in cited)
     recalled = sum(memory.recall_count for memory in cited)
     extent = _extent(sample, risk, raised, recalled if len(cited) == risk.raised else 0)
@@ -76,7 +76,7 @@ def risk_quote(memory: Memory) -> str:
     )
 
 
-def _name(memory: Memory) -> str:
+def risk_name(memory: Memory) -> str:
     trouble, subject = memory.analysis["risk"]["trouble"], memory.analysis["risk"]["subject"]
     # "Failing" alone does not say what is.
     is_bare = " " not in trouble and subject and set(words(subject)).isdisjoint(words(trouble))

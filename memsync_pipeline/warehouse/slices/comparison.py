@@ -35,6 +35,8 @@ Kind = Literal["theme", "risk", "signal"]
 
 class Group(TypedDict):
     value: str
+    where: list[str]
+    """The filters that give its slice."""
     memory_count: int
     user_count: int
     assessed_count: int
@@ -124,7 +126,14 @@ def _groups(selection: Selection, key: str) -> tuple[list[Group], list[str]]:
     if is_numeric:
         rows.sort(key=lambda row: number(row[0].partition(" ")[0]) or 0)
     groups = [
-        Group(value=value, memory_count=n, user_count=users, assessed_count=read, risk_share=_share(risks, read))
+        Group(
+            value=value,
+            where=_filters(key, value, bool(is_numeric)),
+            memory_count=n,
+            user_count=users,
+            assessed_count=read,
+            risk_share=_share(risks, read),
+        )
         for value, n, users, read, risks, _ in rows
     ]
     kept = selection.bind([group["value"] for group in groups])
@@ -140,6 +149,11 @@ def _groups(selection: Selection, key: str) -> tuple[list[Group], list[str]]:
     if unread:
         notes.append(f"Risks were not assessed in {counted(unread, 'memory')} in a language other than English.")
     return groups, notes
+
+
+def _filters(key: str, value: str, is_numeric: bool) -> list[str]:
+    low, is_range, high = value.partition(" to ")
+    return [f"{key}>={low}", f"{key}<={high}"] if is_numeric and is_range else [f"{key}={value}"]
 
 
 def _share(hits: int, size: int) -> float | None:

@@ -1,0 +1,112 @@
+"""The pages of all tenants, of one tenant or user, and of their longer lists."""
+
+from datetime import timedelta
+from typing import Any
+
+from memsync_pipeline.interfaces.explorer.tables import columns, quote_rows
+from memsync_pipeline.interfaces.explorer.visit import PAGE_SIZE, Page, Table, Visit
+from memsync_pipeline.interfaces.report import changes_since, evidence_of, users_at_risk
+from memsync_pipeline.interfaces.report.charts import topic_timeline, trend_chart
+from memsync_pipeline.model.corrections import ListedCorrection
+from memsync_pipeline.model.snapshot import Snapshot
+from memsync_pipeline.pipeline.corrections import list_corrections
+from memsync_pipeline.pipeline.questions import list_users
+from memsync_pipeline.pipeline.trackers import list_trackers
+from memsync_pipeline.snapshots.browse.lists import list_decisions, list_facts, list_risks, list_tenants
+from memsync_pipeline.snapshots.browse.memories import is_anonymous
+from memsync_pipeline.snapshots.feed import read_changes
+from memsync_pipeline.snapshots.periods import dated_days
+from memsync_pipeline.snapshots.themes import shown_themes
+from memsync_pipeline.store.scopes import ScopeState
+from memsync_pipeline.warehouse.user_health import UserHealth
+
+_DECISIONS_SHOWN = 8
+_EVERY_ROW = 2**31
+_USER_COLUMNS = "user_id severity open_risks leaving last_seen memory_count reason"
+
+
+def tenants(visit: Visit) -> Page:
+    with visit.store.read() as db:
+        rows = list_tenants(db, visit.visitor.tenant_id)
+    table = {"tenants": lambda: columns(rows, "tenant_id memory_count user_count as_of computed_at is_dirty")}
+    return Page("tenants", {"tenants": rows}, table)
+
+
+def tenant(visit: Visit) -> Page:
+    state, snapshot = visit.read()
+    if state.user_id:
+        return user(visit)
+    context, tables = _overview(visit, state, snapshot)
+    return Page("scope", context | {"users": users_at_risk(visit.store, state)}, tables)
+
+
+def user(visit: Visit) -> Page:
+    state, snapshot = visit.read()
+    if not state.user_id:
+        return tenant(visit)
+    context, tables = _overview(visit, state, snapshot)
+    with visit.store.read() as db:
+        facts = list_facts(db, state, visit.store.settings, PAGE_SIZE)
+    feed = read_changes(visit.store, tenant_id=state.tenant_id, user_id=state.user_id, limit=41, newest_first=True)
+    tables["facts"] = lambda: quote_rows(facts.current)
+    return Page("scope", context | {"facts": facts, "feed": feed}, tables)
+
+
+def _overview(visit: Visit, state: ScopeState, snapshot: Snapshot) -> tuple[dict[str, Any], dict[str, Table]]:
+    with visit.store.read() as db:
+        days, themes = dated_days(db, state), shown_themes(db, state)
+        recent = timedelta(days=next((length for length in (365, 90, 30, 7) if 4 * length <= len(days)), 1))
+        context = {
+            **evidence_of(db, visit.store, state, snapshot),
+            "themes": themes,
+            "timelines": {theme.id: topic_timeline(db, state.scope, theme.topic_ids, days) for theme in themes[:40]},
+            "charts": {trend["id"]: trend_chart(db, state.scope, trend) for trend in snapshot["trends"]},
+            "changes": changes_since(db, state.scope, snapshot, recent) if len(days) > 1 else None,
+            "decisions": list_decisions(db, state, visit.store.settings, _DECISIONS_SHOWN),
+        }
+    context |= {"trackers": list_trackers(visit.store, state.scope), "done": just_done(visit)}
+    return context, {"themes": lambda: columns(themes, "id title memory_count")}
+
+
+def just_done(visit: Visit) -> ListedCorrection | None:
+    """The correction that led here, for the page to offer its undoing."""
+    listed = list_corrections(visit.store, visit.scope.tenant_id) if visit.text("done") else []
+    return next((one for one in listed if str(one["id"]) == visit.text("done")), None)
+
+
+def users(visit: Visit) -> Page:
+    state, offset = visit.read()[0], visit.number("offset", 0)
+
+    def ranked(limit: int, offset: int) -> list[UserHealth]:
+        if is_anonymous(state, visit.store.settings):
+            return []
+        return list_users(visit.store, state.tenant_id, at_risk=bool(visit.text("at_risk")), limit=limit, offset=offset)
+
+    context = {"users": ranked(PAGE_SIZE + 1, offset), "offset": offset, "size": PAGE_SIZE}
+    return Page("users", context, {"users": lambda: columns(ranked(_EVERY_ROW, 0), _USER_COLUMNS)})
+
+
+def risks(visit: Visit) -> Page:
+    (state, snapshot), offset = visit.read(), visit.number("offset", 0)
+
+    def listed(limit: int, offset: int) -> list[Any]:
+        with visit.store.read() as db:
+            return list_risks(db, state, visit.store.settings, limit=limit, offset=offset)
+
+    context = {"snapshot": snapshot, "risks": listed(PAGE_SIZE + 1, offset), "offset": offset, "size": PAGE_SIZE}
+    names = "risk_id title severity raised users last_seen"
+    return Page("risks", context, {"risks": lambda: columns(listed(_EVERY_ROW, 0), names)})
+
+
+def decisions(visit: Visit) -> Page:
+    state, offset = visit.read()[0], visit.number("offset", 0)
+    with visit.store.read() as db:
+        found = list_decisions(db, state, visit.store.settings, PAGE_SIZE, offset)
+    return Page("decisions", {"decisions": found, "offset": offset, "size": PAGE_SIZE})
+
+
+def corrections(visit: Visit) -> Page:
+    made = list_corrections(visit.store, visit.scope.tenant_id)[::-1]
+    return Page(
+        "corrections", {"corrections": made}, {"corrections": lambda: columns(made, "id created_at description")}
+    )

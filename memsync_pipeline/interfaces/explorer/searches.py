@@ -1,0 +1,56 @@
+"""The pages that answer a question: a search, a slice, its memories, and segments side by side."""
+
+from memsync_pipeline.interfaces.explorer.tables import every_page, quote_rows
+from memsync_pipeline.interfaces.explorer.visit import PAGE_SIZE, Page, Visit
+from memsync_pipeline.interfaces.report import evidence_of
+from memsync_pipeline.pipeline.questions import compare, slice_keys, slice_memories, slice_snapshot
+from memsync_pipeline.pipeline.recall import recall
+from memsync_pipeline.snapshots.browse.memories import Quote, read_quotes
+
+MOST_HITS = 50
+
+
+def search(visit: Visit) -> Page:
+    state, query = visit.read()[0], visit.text("q").strip()
+    found = recall(visit.store, state.scope, query, limit=MOST_HITS) if query else None
+    hits = {hit.memory.memory_id: hit.standing for hit in found.hits} if found else {}
+    with visit.store.read() as db:
+        quotes = list(read_quotes(db, state, visit.store.settings, hits, query).values())
+    # Neither the hits that are withheld nor their number is told: a count would confirm a guess at private words.
+    context = {"query": query, "memories": quotes, "standings": hits, "is_cut": len(quotes) == MOST_HITS}
+    return Page("search", context, {"memories": lambda: quote_rows(quotes)})
+
+
+def memories(visit: Visit) -> Page:
+    state, wanted, counts = visit.read()[0], visit.slice, {}
+
+    def pager(before: str | None, limit: int) -> tuple[list[Quote], str | None]:
+        page = slice_memories(visit.store, wanted, limit=limit, before=before)
+        counts.update(total=page["total"], withheld=page["withheld"])
+        with visit.store.read() as db:
+            memory_ids = [memory["memory_id"] for memory in page["memories"]]
+            return list(read_quotes(db, state, visit.store.settings, memory_ids).values()), page["next"]
+
+    quotes, following = pager(visit.text("before") or None, PAGE_SIZE)
+    context = {"slice": wanted, "members": counts, "memories": quotes, "following": following}
+    return Page("memories", context, {"memories": lambda: every_page(pager)})
+
+
+def slice_of(visit: Visit) -> Page:
+    state, wanted = visit.read()[0], visit.slice
+    snapshot = slice_snapshot(visit.store, wanted)
+    with visit.store.read() as db:
+        return Page("slice", {**evidence_of(db, visit.store, state, snapshot), "slice": wanted, "charts": {}})
+
+
+def segments(visit: Visit) -> Page:
+    state, wanted, key = visit.read()[0], visit.slice, visit.text("by")
+    comparison = compare(visit.store, wanted, key) if key else None
+    rows = [
+        {"kind": difference["kind"], "title": difference["title"], **share}
+        for difference in (comparison["differences"] if comparison else [])
+        for share in difference["shares"]
+    ]
+    filters = {group["value"]: group["where"] for group in comparison["groups"]} if comparison else {}
+    context = {"keys": slice_keys(visit.store, state.scope), "comparison": comparison, "filters": filters}
+    return Page("segments", context, {"differences": lambda: rows})

@@ -1,0 +1,148 @@
+import csv
+import io
+import re
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+
+from memsync_pipeline.errors import InvalidInput
+from memsync_pipeline.interfaces.explorer import exploring
+from memsync_pipeline.interfaces.explorer.app import PAGES
+from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.pipeline.trackers import add_tracker, tracker_matches
+from memsync_pipeline.store.keys import create_key, revoke_key
+from tests.explorer.conftest import MARKUP, ODD_USER, SECRET
+from tests.orchestration.services import wait_for
+from tests.pipeline.builders import column, memory
+
+
+def crawl(client, *starts):
+    """One page for each shape of address and each user."""
+    pages, waiting = {}, list(starts)
+    while waiting:
+        url = waiting.pop()
+        query = parse_qs(urlsplit(url).query)
+        shape = urlsplit(url).path, *sorted(query), *query.get("user", ()), *query.get("csv", ())
+        if shape not in pages and query.get("tenant") != ["globex"]:
+            pages[shape] = page = client.get(url)
+            assert page.status_code == 200, f"{url}: {page.text[-600:]}"
+            waiting += sorted(client.links(page))
+    return pages
+
+
+def test_every_link_opens_and_no_page_leaks_or_runs_what_a_user_wrote(story, store, analyst):
+    add_tracker(store, "acme", "plants", "planting the garden")
+
+    pages = crawl(analyst, "/", "/slice?tenant=acme&where=plan=1", "/search?tenant=acme&q=garden+leukaemia+sensor")
+
+    assert {shape[0][1:] for shape in pages} == set(PAGES)
+    for shape, page in pages.items():
+        assert SECRET not in page.text and "Zanzibar" not in page.text, shape
+        assert "csv" in shape or not re.search("<script|<i>", page.text), shape
+        assert "u2" in shape or "chemotherapy" not in page.text, shape
+    assert any("chemotherapy" in page.text for page in pages.values())
+    assert any(ODD_USER in shape for shape in pages)
+
+
+def test_a_themes_count_leads_to_all_its_memories_by_page_and_as_csv(story, analyst):
+    theme = analyst.get(analyst.link(analyst.get("/tenant?tenant=acme"), "Garden"))
+    second = analyst.get(analyst.link(theme, "Next page"))
+    download = analyst.get(f"{theme.url}&csv=memories")
+
+    assert "33 memories" in theme.text and "1 memory is counted but not shown" in theme.text
+    assert "<mark>garden</mark>" in theme.text and "Next page" not in second.text
+    assert len(set(re.findall(r'<li id="m(\d+)"', theme.text + second.text))) == 32
+    rows = list(csv.DictReader(io.StringIO(download.content.decode("utf-8-sig"))))
+    assert len(rows) == 32
+    assert [(row["user_id"], row["text"]) for row in rows if row["source_id"] == "markup"] == [
+        (f"'{ODD_USER}", f"'{MARKUP}")
+    ]
+    assert len(re.findall('<li id="m', analyst.get(f"{theme.url}&from=2026-01-11&to=2026-01-13").text)) == 3
+
+
+def test_corrections_show_at_once_and_can_be_undone(story, analyst, engine):
+    def titles():
+        return {theme["title"] for theme in engine.snapshot("acme")["themes"]}
+
+    before, overview = titles(), analyst.get("/tenant?tenant=acme")
+    renamed = analyst.submit(analyst.get(analyst.link(overview, "Sailing")), "rename", title="<b>Boats")
+    assert "<h1><bdi>&lt;b&gt;Boats" in renamed.text and "<b>Boats" in titles()
+    hidden = analyst.submit(renamed, "hide")
+    assert "<b>Boats" not in titles()
+    analyst.submit(hidden, "undo")
+    analyst.submit(analyst.get("/corrections?tenant=acme"), "undo")
+    assert titles() == before
+
+    [risk] = [one for one in engine.snapshot("acme")["risks"] if one["user_count"] == 2]
+    dismissed = analyst.submit(analyst.get(f"/risk?tenant=acme&id={risk['risk_id']}"), "dismiss")
+    assert risk["id"] not in dismissed.text and risk["id"] in analyst.submit(dismissed, "undo").text
+
+
+def test_a_search_changes_nothing_and_becomes_a_tracker_that_takes_a_verdict(story, analyst, engine, store):
+    found = analyst.get("/search?tenant=acme&user=u2&q=sailed the boat")
+    assert found.text.count("<mark>boat</mark>") == 6
+    with store.read() as db:
+        assert db.value("SELECT count(*) FROM recalls") == 0
+
+    tracker = analyst.submit(found, "track", name="boats", question="sailing a boat")
+    wrong = tracker_matches(store, Scope("acme"), "boats")["matches"][0]["memory_id"]
+    analyst.submit(tracker, "judge", verdict="wrong", memory=wrong)
+
+    assert wrong not in [match["memory_id"] for match in tracker_matches(store, Scope("acme"), "boats")["matches"]]
+
+
+def test_a_decisions_page_shows_which_link_broke(story, analyst):
+    page = analyst.get(analyst.link(analyst.get("/user?tenant=acme&user=u1"), "We decided to ship"))
+
+    assert '<li class="broken">' in page.text and "deleted since" in page.text and "load test" not in page.text
+
+
+def test_only_the_token_or_a_tenants_key_opens_it_and_a_key_shows_one_tenant(story, store, stranger):
+    key, secret = create_key(store, Scope("acme"))
+    users_secret = create_key(store, Scope("acme", "u1"))[1]
+
+    locked = stranger.get("/tenant?tenant=acme")
+    assert (locked.status_code, stranger.get("/?token=guess").status_code) == (401, 401)
+    assert stranger.submit(locked, "sign-in", key=users_secret).status_code == 401
+    assert "Garden" in stranger.submit(locked, "sign-in", key=secret).text
+    assert "globex" not in stranger.get("/").text and secret not in str(stranger.cookies)
+    assert {stranger.get(f"/{name}?tenant=globex&id=1").status_code for name in PAGES if name} == {404}
+    revoke_key(store, key.key_id)
+    assert stranger.get("/").status_code == 401
+
+
+def test_off_loopback_it_does_not_start_without_keys(store):
+    with pytest.raises(InvalidInput, match="keys create"), exploring(store, "0.0.0.0", 0):
+        pass
+
+
+def test_a_form_from_another_site_changes_nothing(story, analyst, engine):
+    theme = analyst.get(analyst.link(analyst.get("/tenant?tenant=acme"), "Sailing"))
+
+    assert analyst.submit(theme, "hide", form_token="guess").status_code == 403
+    analyst.headers["Sec-Fetch-Site"] = "same-site"
+    assert analyst.submit(theme, "hide").status_code == 403
+    assert "Sailing" in [one["title"] for one in engine.snapshot("acme")["themes"]]
+
+
+def test_a_bad_address_gets_a_page_that_says_what_is_wrong(story, analyst):
+    for url, status, words in [
+        ("/tenant?tenant=nobody", 404, "There is no"),
+        ("/theme?tenant=acme&id=x", 400, "whole number"),
+        ("/theme?tenant=acme&id=999", 404, "merged or hidden"),
+        ("/slice?tenant=acme&where=plna=1", 400, "keys are: plan"),
+        ("/memories?tenant=acme&from=soon", 400, "not a day"),
+        ("/nowhere", 404, "no such page"),
+    ]:
+        page = analyst.get(url)
+        assert (page.status_code, words in page.text) == (status, True), url
+
+
+def test_an_empty_home_says_how_to_load_and_a_large_load_says_that_it_is_being_read(analyst, engine):
+    assert "memsync analyze" in analyst.get("/").text
+    engine.ingest([memory(f"m{n}", f"Watered bed {n}", topic="garden") for n in range(250)])
+
+    assert "refresh due" in analyst.get("/").text
+    assert "A refresh is running" in analyst.get("/tenant?tenant=acme").text
+    wait_for(lambda: "250 memories" in analyst.get("/tenant?tenant=acme").text, "the refresh")
+    assert column(engine, "SELECT count(*) FROM memories") == [250]
