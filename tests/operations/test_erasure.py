@@ -1,5 +1,4 @@
 import json
-import random
 import sqlite3
 import threading
 from contextlib import closing
@@ -25,7 +24,6 @@ from tests.operations.planted import (
     USER,
     WORD,
     dumps,
-    files_with,
     load,
     plant,
     table_names,
@@ -256,26 +254,6 @@ def test_an_erasure_that_a_reader_holds_up_is_flagged_until_it_is_finished(
     assert traces(store) == set()
     assert memsync("status", "--check").returncode == 0
     assert len(list((home / "receipts").iterdir())) == 1
-
-
-@pytest.mark.sqlite_only
-def test_the_copies_that_moved_rows_left_are_scrubbed_without_rewriting_the_file(store, home):
-    draw = random.Random(1)
-    with store.write() as db:
-        db.run("CREATE TABLE notes (name TEXT PRIMARY KEY)")
-        names = (f"{draw.random()} {draw.choice([WORD, 'kept', 'kept'])}" for _ in range(6000))
-        db.insert("notes", ["name"], ((name,) for name in names))
-        db.run(f"DELETE FROM notes WHERE name LIKE '%{WORD}'")
-        kept, pages = db.column("SELECT name FROM notes"), db.value("PRAGMA page_count")
-    scrubbing.scrub_sqlite(home / "store.sqlite", vacuum=False)
-    assert files_with(home, WORD), "`secure_delete` alone is not enough"
-
-    scrubbing.scrub_store(store)
-
-    assert not files_with(home, WORD)
-    with store.read() as db:
-        assert (db.column("SELECT name FROM notes"), db.value("PRAGMA page_count")) == (kept, pages)
-        assert db.column("PRAGMA integrity_check") == ["ok"]
 
 
 @pytest.mark.sqlite_only

@@ -1,15 +1,12 @@
 """Remove the bytes that deleted rows leave behind in a database's files."""
 
 import sqlite3
-import subprocess
-import sys
 import time
 from contextlib import closing
 from pathlib import Path
 
 from memsync_pipeline.errors import StoreError
 from memsync_pipeline.store import Store
-from memsync_pipeline.store.admin import free_space
 from memsync_pipeline.store.database import BUSY_SECONDS, STORE_FILE
 
 READER_WAIT_SECONDS = 60.0
@@ -17,8 +14,7 @@ READER_WAIT_SECONDS = 60.0
 
 def scrub_store(store: Store) -> None:
     if store.is_sqlite:
-        path = store.settings.home / STORE_FILE
-        scrub_sqlite(path, vacuum=not _clear_free_space(path))
+        scrub_sqlite(store.settings.home / STORE_FILE)
         return
     with store.read() as db:
         names = db.column("SELECT quote_ident(tablename) FROM pg_tables WHERE schemaname = current_schema()")
@@ -37,32 +33,18 @@ def unscrubbed(store: Store) -> list[str]:
     return places
 
 
-def _clear_free_space(path: Path) -> bool:
-    """False if that failed or is not enough."""
-    command = [sys.executable, "-I", free_space.__file__, str(path), str(READER_WAIT_SECONDS)]
-    status = subprocess.run(command, capture_output=True, check=False).returncode
-    if status == free_space.IS_HELD:
-        raise _held(path)
-    return status == 0
-
-
-def _held(path: Path) -> StoreError:
-    return StoreError(f"Another program keeps a transaction open on {path}. End that transaction.")
-
-
-def scrub_sqlite(path: Path, *, vacuum: bool = True) -> None:
-    """Rewrite the file without its free space, and empty its write-ahead log. Others may have it open."""
+def scrub_sqlite(path: Path) -> None:
+    """Rewrite the file without free pages and empty its write-ahead log. Others may have it open."""
     try:
         with closing(sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)) as connection:
-            if vacuum:
-                connection.execute("PRAGMA secure_delete = ON")
-                connection.execute("VACUUM")
+            # `secure_delete` would not do: it is off for other writers, and misses the copies that moved rows leave.
+            connection.execute("VACUUM")
             # Writers wait while a checkpoint does, so wait for readers in short turns.
             connection.execute("PRAGMA busy_timeout = 200")
             deadline = time.monotonic() + READER_WAIT_SECONDS
             while connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                 if time.monotonic() > deadline:
-                    raise _held(path)
+                    raise StoreError(f"Another program keeps a transaction open on {path}. End that transaction.")
                 time.sleep(0.2)
     except sqlite3.Error as error:
         raise StoreError(f"Cannot rewrite {path}: {error}. It needs free disk space of twice its size.") from None
