@@ -71,7 +71,7 @@ def test_since_counts_the_datas_last_days_on_a_first_import(memsync, engine):
     page = Path(memsync("report", "--tenant", "acme", "--since", "7d").stdout.strip()).read_text()
 
     assert "29 Jan 2026 to 4 Feb 2026" in page
-    assert "<strong>3 new memories</strong>" in page and "2 in the 7 days before" in page
+    assert "<strong>3 memories</strong>" in page and "2 in the 7 days before" in page
     later = Path(memsync("report", "--tenant", "acme", "--since", "2030-01-01").stdout.strip()).read_text()
     assert "Nothing since 1 Jan 2030" in later
     assert memsync("report", "--tenant", "acme", "--since", "soon").returncode == 2
