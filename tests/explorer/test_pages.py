@@ -45,7 +45,7 @@ def test_every_link_opens_and_no_page_leaks_or_runs_what_a_user_wrote(story, sto
 
 
 def test_a_themes_count_leads_to_all_its_memories_by_page_and_as_csv(story, analyst):
-    theme = analyst.get(analyst.link(analyst.get("/tenant?tenant=acme"), "Garden"))
+    theme = analyst.get(analyst.link(analyst.get("/tenant?tenant=acme"), "garden"))
     second = analyst.get(analyst.link(theme, "Next page"))
     download = analyst.get(f"{theme.url}&csv=memories")
 
@@ -65,7 +65,7 @@ def test_corrections_show_at_once_and_can_be_undone(story, analyst, engine):
         return {theme["title"] for theme in engine.snapshot("acme")["themes"]}
 
     before, overview = titles(), analyst.get("/tenant?tenant=acme")
-    renamed = analyst.submit(analyst.get(analyst.link(overview, "Sailing")), "rename", title="<b>Boats")
+    renamed = analyst.submit(analyst.get(analyst.link(overview, "sailing")), "rename", title="<b>Boats")
     assert "<h1><bdi>&lt;b&gt;Boats" in renamed.text and "<b>Boats" in titles()
     hidden = analyst.submit(renamed, "hide")
     assert "<b>Boats" not in titles()
@@ -104,7 +104,7 @@ def test_only_the_token_or_a_tenants_key_opens_it_and_a_key_shows_one_tenant(sto
     locked = stranger.get("/tenant?tenant=acme")
     assert (locked.status_code, stranger.get("/?token=guess").status_code) == (401, 401)
     assert stranger.submit(locked, "sign-in", key=users_secret).status_code == 401
-    assert "Garden" in stranger.submit(locked, "sign-in", key=secret).text
+    assert "garden" in stranger.submit(locked, "sign-in", key=secret).text
     assert "globex" not in stranger.get("/").text and secret not in str(stranger.cookies)
     assert {stranger.get(f"/{name}?tenant=globex&id=1").status_code for name in PAGES if name} == {404}
     revoke_key(store, key.key_id)
@@ -117,12 +117,12 @@ def test_off_loopback_it_does_not_start_without_keys(store):
 
 
 def test_a_form_from_another_site_changes_nothing(story, analyst, engine):
-    theme = analyst.get(analyst.link(analyst.get("/tenant?tenant=acme"), "Sailing"))
+    theme = analyst.get(analyst.link(analyst.get("/tenant?tenant=acme"), "sailing"))
 
     assert analyst.submit(theme, "hide", form_token="guess").status_code == 403
     analyst.headers["Sec-Fetch-Site"] = "same-site"
     assert analyst.submit(theme, "hide").status_code == 403
-    assert "Sailing" in [one["title"] for one in engine.snapshot("acme")["themes"]]
+    assert "sailing" in [one["title"] for one in engine.snapshot("acme")["themes"]]
 
 
 def test_a_bad_address_gets_a_page_that_says_what_is_wrong(story, analyst):
