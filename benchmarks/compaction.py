@@ -15,8 +15,8 @@ import duckdb
 
 from benchmarks import corpus
 from memsync_pipeline import Engine
+from memsync_pipeline.pipeline.partial import compact
 from memsync_pipeline.store import open_store
-from memsync_pipeline.warehouse.compaction import compact
 
 QUERIES = {
     "insights": "SELECT kind, count(*), avg(confidence) FROM insights GROUP BY kind",

@@ -10,7 +10,7 @@ from typing import Any
 import dagster as dg
 
 from memsync_pipeline.assets.instance.runs import HEARTBEAT_SECONDS, is_dead
-from memsync_pipeline.pipeline.cluster_requirements import require_cluster
+from memsync_pipeline.pipeline.cluster.requirements import require_cluster
 from memsync_pipeline.settings import Settings
 
 LEASES_KEY = "unacked_index"

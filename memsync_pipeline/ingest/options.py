@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self
 
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.settings.sources import Reading
+from memsync_pipeline.settings.sources import LoadSettings
 
 Kind = Literal["memories", "events", "recalls"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
@@ -37,7 +37,7 @@ class IngestOptions:
     restore_erased: bool = False
 
     @classmethod
-    def from_settings(cls, reading: Reading) -> Self:
+    def from_settings(cls, reading: LoadSettings) -> Self:
         return cls(**reading.model_dump(include={option.name for option in fields(cls)}))
 
 

@@ -16,7 +16,7 @@ from dagster_celery.make_app import make_app
 from dagster_celery.tasks import create_task
 
 from memsync_pipeline.assets.celery_executor import LEASES_KEY, open_executor
-from memsync_pipeline.pipeline.cluster_requirements import require_cluster
+from memsync_pipeline.pipeline.cluster.requirements import require_cluster
 from memsync_pipeline.settings import Settings
 
 _RENEWALS_PER_TIMEOUT = 5

@@ -21,6 +21,7 @@ from memsync_pipeline.snapshots.freshness import Selection, all_scopes, users_wi
 from memsync_pipeline.store import Store
 from memsync_pipeline.store.sets import chunks
 from memsync_pipeline.synthesis.synthesisers import open_synthesiser
+from memsync_pipeline.warehouse.compaction import compact_warehouse
 
 
 @dataclass(slots=True)
@@ -76,3 +77,19 @@ def recompute_tenants(store: Store) -> Refreshed:
         result.add(refresh_scopes(store, readers, synthesiser))
         result.add(publish(store, synthesiser))
     return result
+
+
+def compact(store: Store) -> dict[str, int]:
+    """Empty the change log of idle users, apply retention, and leave the warehouse as one publish."""
+    return {"recalls_applied": _apply_waiting_recalls(store), **compact_warehouse(store)}
+
+
+def _apply_waiting_recalls(store: Store) -> int:
+    """A recall dirties nothing, so those of an idle user would stay in the change log for good."""
+    with store.read() as db:
+        waiting = db.all(
+            "SELECT tenant_id, user_id, count(*) FROM changes GROUP BY tenant_id, user_id "
+            "HAVING count(*) FILTER (WHERE op <> 'recall') = 0"
+        )
+    failed = enrich(store, [Scope(tenant_id, user_id) for tenant_id, user_id, _ in waiting])
+    return sum(count for tenant_id, user_id, count in waiting if Scope(tenant_id, user_id) not in failed)

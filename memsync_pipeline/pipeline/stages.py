@@ -12,7 +12,7 @@ from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import SnapshotContent
 from memsync_pipeline.model.synthesis import Synthesis, Synthesiser
 from memsync_pipeline.sample.evidence import gather
-from memsync_pipeline.sample.strategies import Sample, current_samples, draw, store_samples
+from memsync_pipeline.sample.strategies import Draw, current_samples, draw, store_samples
 from memsync_pipeline.snapshots.freshness import fingerprint, is_material
 from memsync_pipeline.snapshots.shared import shared_content
 from memsync_pipeline.store import Db, Store, outbox
@@ -32,11 +32,11 @@ class Synthesised(NamedTuple):
 
 class Gathered(NamedTuple):
     evidence: dict[ScopeState, Evidence]
-    drawn: list[Sample]
+    drawn: list[Draw]
     failed: dict[Scope, str]
 
 
-def sample(store: Store, scopes: Iterable[Scope], strategy: Strategy) -> list[Sample]:
+def sample(store: Store, scopes: Iterable[Scope], strategy: Strategy) -> list[Draw]:
     with store.read() as db:
         samples = [draw(db, state, strategy, store.settings) for state in read_states(db, scopes)]
     with store.write() as db:
@@ -65,7 +65,7 @@ def gather_evidence(store: Store, scopes: Iterable[Scope], effort: Effort) -> Ga
             samples = []
             for strategy in STRATEGIES:
                 if (picks := stored.get((state.scope_id, strategy))) is not None:
-                    samples.append(Sample(state, strategy, picks))
+                    samples.append(Draw(state, strategy, picks))
                 else:
                     samples.append(draw(db, state, strategy, store.settings))
                     gathered.drawn.append(samples[-1])

@@ -21,7 +21,7 @@ from memsync_pipeline.sample.dates import real_days, without_stray_dates
 from memsync_pipeline.sample.privacy import is_guarded, safe_evidence
 from memsync_pipeline.sample.risks import conflicts, fixes, open_risks, replacements
 from memsync_pipeline.sample.spikes import find_spikes
-from memsync_pipeline.sample.strategies import Sample
+from memsync_pipeline.sample.strategies import Draw
 from memsync_pipeline.sample.themes import grouped_tree
 from memsync_pipeline.sample.titles import name_themes, names_to_store
 from memsync_pipeline.sample.totals import read_totals
@@ -37,7 +37,7 @@ LAST_RECALLED = 30
 MOST_REVISED = 10
 
 
-def gather(db: Db, state: ScopeState, samples: Sequence[Sample], settings: Settings) -> Evidence:
+def gather(db: Db, state: ScopeState, samples: Sequence[Draw], settings: Settings) -> Evidence:
     """`db` must be the transaction that `state` and `samples` were read in."""
     strategies: dict[int, tuple[Strategy, ...]] = defaultdict(tuple)
     for sample in samples:

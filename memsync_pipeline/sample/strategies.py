@@ -20,7 +20,7 @@ class Pick(NamedTuple):
     topic_id: int
 
 
-class Sample(NamedTuple):
+class Draw(NamedTuple):
     state: ScopeState
     strategy: Strategy
     picks: list[Pick]
@@ -41,14 +41,14 @@ _NEWEST_USERS = (
 )
 
 
-def draw(db: Db, state: ScopeState, strategy: Strategy, settings: Settings) -> Sample:
+def draw(db: Db, state: ScopeState, strategy: Strategy, settings: Settings) -> Draw:
     if strategy == "topic":
         rows = _best_per_topic(db, state, settings)
     elif strategy == "importance":
         rows = _first(db, state, settings.top_k, BY_IMPORTANCE, _MOST_IMPORTANT_USERS, _importance)
     else:
         rows = _first(db, state, settings.last_n, BY_RECENCY, _NEWEST_USERS, lambda row: (row[4], row[0]))
-    return Sample(state, strategy, [Pick(*row[:3]) for row in rows])
+    return Draw(state, strategy, [Pick(*row[:3]) for row in rows])
 
 
 def _importance(row: Row) -> tuple[float, int]:
@@ -105,7 +105,7 @@ def _round_robin(rows: Iterable[Row], size: int, rank: Callable[[Row], Any]) -> 
     return [row for _, row in sorted(rounds, key=lambda entry: entry[0])[:size]]
 
 
-def store_samples(db: Db, samples: Sequence[Sample], fingerprint: str) -> None:
+def store_samples(db: Db, samples: Sequence[Draw], fingerprint: str) -> None:
     """Keep each sample, unless a newer one is there or its scope has since been erased."""
     db.many(
         """INSERT INTO samples (scope_id, strategy, change_cursor, fingerprint, picks)

@@ -57,16 +57,3 @@ def grouped_tree(db: Db, state: ScopeState) -> Tree:
             parent.memory_count += topic.memory_count
             parent.children.append(topic)
     return Tree(sorted(themes.values(), key=lambda theme: (-theme.memory_count, theme.id)), strays, size)
-
-
-def newest_in_topics(
-    db: Db, tenant_scope_id: int, topic_ids: list[int], limit: int, before: tuple[str, int] = ("9999-99", 0)
-) -> list[tuple[str, int]]:
-    """A page of a tenant's memories in these topics, as `created_at` and `memory_id`. Pass the last as `before`."""
-    query = """SELECT created_at, memory_id FROM facts WHERE tenant_scope_id = :scope AND topic_id = :topic
-                 AND (created_at, memory_id) < (:at, :id) AND copies > 0
-               ORDER BY created_at DESC, memory_id DESC LIMIT :limit"""
-    page = {"scope": tenant_scope_id, "at": before[0], "id": before[1], "limit": limit}
-    return sorted(((row[0], row[1]) for key in topic_ids for row in db.all(query, **page, topic=key)), reverse=True)[
-        :limit
-    ]

@@ -26,7 +26,7 @@ _EXCERPT_WORDS = 40
 _KEPT_QUERY_CHARACTERS = 2000
 
 
-class Match(NamedTuple):
+class Ranked(NamedTuple):
     node: int
     score: float
     piece: int
@@ -107,7 +107,7 @@ class Ranking:
     def keep_only(self, nodes: list[int]) -> None:
         self._scores = self._scores * np.isin(self._nodes, nodes)
 
-    def batches(self, size: int) -> Iterator[list[Match]]:
+    def batches(self, size: int) -> Iterator[list[Ranked]]:
         """Best first, in growing batches. Of equals, the newer memory or the older entry comes first."""
         rest = np.flatnonzero(self._scores)
         while len(rest):
@@ -119,11 +119,11 @@ class Ranking:
                 yield [self._match(record) for record in best[:size].tolist()]
                 best, size = best[size:], min(size * 4, 4096)
 
-    def _match(self, record: int) -> Match:
+    def _match(self, record: int) -> Ranked:
         piece = self._piece_scores[self._starts[record] : self._ends[record]].argmax()
-        return Match(int(self._nodes[record]), round(float(self._scores[record]), 6), int(piece))
+        return Ranked(int(self._nodes[record]), round(float(self._scores[record]), 6), int(piece))
 
-    def locate(self, match: Match, record: StoredMemory | StoredEntry) -> tuple[str, str]:
+    def locate(self, match: Ranked, record: StoredMemory | StoredEntry) -> tuple[str, str]:
         """The field that matched best, and the stretch of it with the most of the query's terms."""
         parts = pieces(record.text, record.content.summary, followed_meta(record.meta_json))
         # A write since the index was read may have left the record with fewer pieces.

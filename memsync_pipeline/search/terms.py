@@ -7,6 +7,7 @@ from typing import Any
 from memsync_pipeline.model.meta import Meta, has_reasons
 from memsync_pipeline.text.tokens import stem, words
 
+# Not `text.stopwords`, whose long list holds words that people search for.
 _STOP_WORDS = frozenset(
     """a about an and any are as at be been but by can could d did didn do does doesn don for from had has hasn have he
     her him his how i if in into is isn it its ll m me my not of on or our re s she should so t than that the their

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, SecretStr
 _Id = Annotated[str, Field(min_length=1, max_length=200)]
 
 
-class Reading(BaseModel):
+class LoadSettings(BaseModel):
     """How to read rows. Each key is the `memsync ingest` flag of the same name."""
 
     model_config = ConfigDict(extra="forbid")
@@ -24,7 +24,7 @@ class Reading(BaseModel):
     user_segment: int | None = Field(None, ge=0, description="Which part of a LangGraph namespace is the user.")
 
 
-class SqlSource(Reading):
+class SqlSource(LoadSettings):
     """A query on another SQLite or PostgreSQL database, which is only ever read."""
 
     url: SecretStr = Field(
@@ -40,7 +40,7 @@ class SqlSource(Reading):
     )
 
 
-class InboxRule(Reading):
+class InboxRule(LoadSettings):
     """How to read some of the inbox's files."""
 
     pattern: str = Field("*", description="A glob over the path within the inbox, such as `acme/*.csv`.")

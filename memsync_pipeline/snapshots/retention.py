@@ -2,9 +2,7 @@
 
 from datetime import timedelta
 
-from memsync_pipeline.enrich import enrich
 from memsync_pipeline.model import times
-from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.store import Db, Store, outbox
 from memsync_pipeline.store.sets import chunks
 
@@ -22,17 +20,6 @@ def apply_retention(store: Store) -> dict[str, int]:
         "model_answers": _expire_model_answers(store),
     }
     return {f"{name}_dropped": count for name, count in dropped.items()}
-
-
-def apply_waiting_recalls(store: Store) -> int:
-    """A recall dirties nothing, so those of an idle user would stay in the change log for good."""
-    with store.read() as db:
-        waiting = db.all(
-            "SELECT tenant_id, user_id, count(*) FROM changes GROUP BY tenant_id, user_id "
-            "HAVING count(*) FILTER (WHERE op <> 'recall') = 0"
-        )
-    failed = enrich(store, [Scope(tenant_id, user_id) for tenant_id, user_id, _ in waiting])
-    return sum(count for tenant_id, user_id, count in waiting if Scope(tenant_id, user_id) not in failed)
 
 
 def drop_versions(db: Db, snapshot_ids: list[int]) -> None:

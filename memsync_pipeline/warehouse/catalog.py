@@ -1,6 +1,7 @@
 """Everything that the warehouse holds."""
 
-from memsync_pipeline.warehouse import change_tables, snapshot_tables, tracker_tables, user_health, why_tables
+from memsync_pipeline.warehouse import user_health
+from memsync_pipeline.warehouse.tables import changes, snapshots, trackers, why
 
-SOURCES = (*snapshot_tables.SOURCES, *change_tables.SOURCES, *why_tables.SOURCES, *tracker_tables.SOURCES)
-VIEWS = (*snapshot_tables.VIEWS, user_health.VIEW, *change_tables.VIEWS, *why_tables.VIEWS, *tracker_tables.VIEWS)
+SOURCES = (*snapshots.SOURCES, *changes.SOURCES, *why.SOURCES, *trackers.SOURCES)
+VIEWS = (*snapshots.VIEWS, user_health.VIEW, *changes.VIEWS, *why.VIEWS, *trackers.VIEWS)

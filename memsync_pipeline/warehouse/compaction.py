@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from memsync_pipeline.snapshots.retention import apply_retention, apply_waiting_recalls
+from memsync_pipeline.snapshots.retention import apply_retention
 from memsync_pipeline.store import Store, outbox
 from memsync_pipeline.warehouse.catalog import SOURCES
 from memsync_pipeline.warehouse.layout import MARKER, Layout
@@ -18,11 +18,11 @@ TIER_RATIO = 2
 """A publish is left alone while it is this many times larger than all the newer ones together."""
 
 
-def compact(store: Store) -> dict[str, int]:
+def compact_warehouse(store: Store) -> dict[str, int]:
     """Apply retention and leave the warehouse as one publish. Returns counts; with nothing to do it writes no file."""
     layout = Layout(store.settings.home)
     with store.lock("compact"):
-        counts = {"recalls_applied": apply_waiting_recalls(store), **apply_retention(store)}
+        counts = apply_retention(store)
         counts["files_before"] = _file_count(layout)
         with store.read() as db:
             unpublished = db.first("SELECT 1 FROM outbox LIMIT 1")

@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 import polars as pl
 
-from memsync_pipeline.model.columns import Schema
+from memsync_pipeline.model.schemas.columns import Schema
 from memsync_pipeline.text.masking import MAY_HOLD_SECRET, mask, mask_json
 from memsync_pipeline.warehouse.tables import KEY, Table
 

@@ -6,8 +6,9 @@ from typing import Any
 from typing_extensions import TypedDict
 
 from memsync_pipeline.enrich.rows import PASSING
-from memsync_pipeline.model import times, views
+from memsync_pipeline.model import times
 from memsync_pipeline.model.evidence import Memory
+from memsync_pipeline.model.schemas import views
 from memsync_pipeline.sample.evidence import load_enriched
 from memsync_pipeline.store import Db
 from memsync_pipeline.store.scopes import ScopeState

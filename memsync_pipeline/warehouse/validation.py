@@ -9,7 +9,7 @@ import polars as pl
 from pandera.errors import SchemaError
 
 from memsync_pipeline.errors import StoreError
-from memsync_pipeline.model.columns import Schema
+from memsync_pipeline.model.schemas.columns import Schema
 
 
 class _Values(NamedTuple):

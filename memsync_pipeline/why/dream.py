@@ -31,6 +31,7 @@ _MIN_OVERLAP = 0.08
 _MAX_TEXTS = 8
 _TEXT_BYTES = 160
 _SUMMARY_BYTES = 1200
+# Groups must be Cerememory's, so these and `_tokens` are not the tokeniser and stop words of `text`.
 _IGNORED_TOKENS = frozenset(
     """and are but for from had has have into not note notes only our raw record records session summary than that the
     then this topic was were with you your""".split()  # noqa: SIM905

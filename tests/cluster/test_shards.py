@@ -10,7 +10,7 @@ from memsync_pipeline.enrich import enrich
 from memsync_pipeline.ingest.loading import IngestOptions, ingest_rows
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.operations.verification import verify
-from memsync_pipeline.pipeline import shards
+from memsync_pipeline.pipeline.cluster import shards
 from memsync_pipeline.snapshots.freshness import Selection, due_scopes
 from memsync_pipeline.store import open_store
 from memsync_pipeline.synthesis.builtin import BuiltinSynthesiser

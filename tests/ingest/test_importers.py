@@ -6,7 +6,7 @@ import pytest
 
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.why.archive_export import export_archive
+from memsync_pipeline.why.archive.exporting import export_archive
 
 BY_USER = "SELECT user_id, text FROM memories"
 MEM0_AFTER = [

@@ -9,7 +9,7 @@ import pytest
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.ingest.normalize.dates import DateReader
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.why.archive_export import export_archive
+from memsync_pipeline.why.archive.exporting import export_archive
 from tests.pipeline.builders import forget
 
 HALF_PAST_NINE = "2026-03-25T09:30:00.000000Z"

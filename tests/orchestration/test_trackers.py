@@ -2,7 +2,7 @@ import pytest
 
 from memsync_pipeline.enrich.trackers import reading
 from memsync_pipeline.pipeline.trackers import add_tracker
-from tests.trackers.conftest import ROWS, matched
+from tests.enrich.trackers.conftest import ROWS, matched
 
 
 @pytest.mark.first_pass

@@ -1,6 +1,6 @@
 from memsync_pipeline.ingest.loading import ingest_rows
 from memsync_pipeline.ingest.options import IngestOptions
-from tests.trackers.conftest import ROWS
+from tests.enrich.trackers.conftest import ROWS
 
 
 def test_a_tenant_manages_trackers_and_an_end_user_sees_only_their_own_matches(site):

@@ -8,7 +8,7 @@ import pytest
 from memsync_pipeline import Engine
 from memsync_pipeline.model import times
 from memsync_pipeline.operations.verification import verify
-from memsync_pipeline.warehouse.compaction import compact
+from memsync_pipeline.pipeline.partial import compact
 from memsync_pipeline.warehouse.layout import Layout
 from tests.operations.planted import WORD, tables_with
 from tests.pipeline.builders import RISK, column, content, day, everyday, forget, memory, write

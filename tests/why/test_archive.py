@@ -13,8 +13,8 @@ from memsync_pipeline.model.meta import RELATIONS
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.store.memories import get_memory, store_memories
 from memsync_pipeline.why.archive import DamagedArchive
-from memsync_pipeline.why.archive_export import export_archive
-from memsync_pipeline.why.archive_import import import_archive
+from memsync_pipeline.why.archive.exporting import export_archive
+from memsync_pipeline.why.archive.importing import import_archive
 from memsync_pipeline.why.explain import inspect_record
 from memsync_pipeline.why.journal import recall_entries, store_entries, store_entry
 from memsync_pipeline.why.stats import record_stats

@@ -11,8 +11,8 @@ from memsync_pipeline.search.ranking import search
 from memsync_pipeline.search.terms import term
 from memsync_pipeline.search.verify import check_index
 from memsync_pipeline.store.memories import forget_memories
-from memsync_pipeline.why.archive_export import export_archive
-from memsync_pipeline.why.archive_import import import_archive
+from memsync_pipeline.why.archive.exporting import export_archive
+from memsync_pipeline.why.archive.importing import import_archive
 from memsync_pipeline.why.dream import dream_tick
 from memsync_pipeline.why.journal import store_entries
 

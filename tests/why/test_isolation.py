@@ -15,8 +15,8 @@ from memsync_pipeline.pipeline.refresh import refresh
 from memsync_pipeline.pipeline.why import explain, walk
 from memsync_pipeline.store.memories import forget_memories, get_record, store_memory, update_memory
 from memsync_pipeline.warehouse.querying import query
-from memsync_pipeline.why.archive_export import export_archive
-from memsync_pipeline.why.archive_import import import_archive
+from memsync_pipeline.why.archive.exporting import export_archive
+from memsync_pipeline.why.archive.importing import import_archive
 from memsync_pipeline.why.journal import store_entry
 from tests.operations.first_format import unpack_fixture
 

@@ -13,7 +13,7 @@ from memsync_pipeline.search.ranking import search
 from memsync_pipeline.store.memories import store_memories, store_memory, update_memory
 from memsync_pipeline.why import standing
 from memsync_pipeline.why.archive import record_line, write_archive
-from memsync_pipeline.why.archive_import import import_archive
+from memsync_pipeline.why.archive.importing import import_archive
 from memsync_pipeline.why.dream import dream_tick
 from memsync_pipeline.why.journal import store_entries, store_entry
 from tests.serving.builders import NO_SUCH_UUID, content

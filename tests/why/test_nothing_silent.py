@@ -12,8 +12,8 @@ from memsync_pipeline.pipeline.why import explain
 from memsync_pipeline.snapshots.stored import clean_snapshot
 from memsync_pipeline.store.memories import forget_memories, store_memories, update_memory
 from memsync_pipeline.warehouse.querying import query
-from memsync_pipeline.why.archive_export import export_archive
-from memsync_pipeline.why.archive_import import import_archive
+from memsync_pipeline.why.archive.exporting import export_archive
+from memsync_pipeline.why.archive.importing import import_archive
 from memsync_pipeline.why.dream import dream_tick
 from memsync_pipeline.why.explain import inspect_record
 from memsync_pipeline.why.journal import store_entry

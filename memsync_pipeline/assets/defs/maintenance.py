@@ -11,9 +11,9 @@ from memsync_pipeline.assets.instance import DAGSTER_FOLDER
 from memsync_pipeline.assets.instance.history import delete_old_runs, delete_previews, erase_previews
 from memsync_pipeline.model import times
 from memsync_pipeline.operations.erasure import finish_erasures
+from memsync_pipeline.pipeline.partial import compact
 from memsync_pipeline.resources import StoreResource, SynthesiserResource
 from memsync_pipeline.search.index import update_index
-from memsync_pipeline.warehouse.compaction import compact
 
 UNATTENDED_JOBS = (
     *("refresh_dirty_users", "recompute_all_tenants", "pull_sources", "load_inbox"),

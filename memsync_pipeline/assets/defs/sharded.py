@@ -9,8 +9,8 @@ from memsync_pipeline.assets.celery_executor import open_executor
 from memsync_pipeline.assets.decorators import Function, Namespace
 from memsync_pipeline.assets.defs.refresh import report_refresh
 from memsync_pipeline.errors import RefreshFailed
-from memsync_pipeline.pipeline import shards
-from memsync_pipeline.pipeline.cluster_requirements import require_cluster
+from memsync_pipeline.pipeline.cluster import shards
+from memsync_pipeline.pipeline.cluster.requirements import require_cluster
 from memsync_pipeline.resources import StoreResource, SynthesiserResource, WarehouseResource
 from memsync_pipeline.synthesis.synthesisers import open_synthesiser
 

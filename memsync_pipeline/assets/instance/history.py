@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 import dagster as dg
-from dagster._core.storage.event_log import SqliteEventLogStorage
+from dagster._core.storage.event_log import SqliteEventLogStorage  # no public API names its files
 
 from memsync_pipeline.assets.instance import DAGSTER_FOLDER, open_instance
 from memsync_pipeline.assets.instance.runs import UNFINISHED, is_dead

@@ -13,7 +13,7 @@ from memsync_pipeline.model.scope import DEFAULT_ID, Scope
 from memsync_pipeline.store import Store
 from memsync_pipeline.store.erased import LOCK
 from memsync_pipeline.why.archive import Line, is_archive, read_archive, record_line, write_archive
-from memsync_pipeline.why.archive_import import import_archive
+from memsync_pipeline.why.archive.importing import import_archive
 
 _ORIGIN = "cma"
 _COLUMNS = {"tenant_id": "TEXT", "user_id": "TEXT", "source_id": "TEXT", "row_hash": "BIGINT", "line": "BIGINT"}

@@ -16,7 +16,7 @@ _GROUPS = {
     "Start": ["orchestration"],
     "Load": ["loading"],
     "Read and refresh": ["snapshots", "themes", "trackers", "corrections", "reporting", "questions"],
-    "Memories and their reasons": ["records", "reasoning", "archives"],
+    "Memories and their reasons": ["why_plane.records", "why_plane.reasoning", "why_plane.archives"],
     "Serve": ["serving"],
     "Operate": ["operations", "alerts", "table_export", "models"],
     "Several machines": ["cluster"],

@@ -44,7 +44,7 @@ def setup_cluster() -> None:
 
     Example: memsync setup-cluster
     """
-    from memsync_pipeline.pipeline.cluster_requirements import require_redis
+    from memsync_pipeline.pipeline.cluster.requirements import require_redis
     from memsync_pipeline.settings import load_settings
 
     require_redis(load_settings())
@@ -65,7 +65,7 @@ def worker(
 
     Example: memsync worker --processes 4
     """
-    from memsync_pipeline.pipeline.cluster_requirements import require_redis
+    from memsync_pipeline.pipeline.cluster.requirements import require_redis
     from memsync_pipeline.settings import load_settings
 
     require_redis(load_settings())

@@ -130,7 +130,7 @@ def compact(as_json: AsJson = False) -> None:
 
     Example: MEMSYNC_HISTORY_DAYS=30 memsync compact
     """
-    from memsync_pipeline.warehouse.compaction import compact as compact_store
+    from memsync_pipeline.pipeline.partial import compact as compact_store
 
     with open_home() as store:
         counts = {"erasures_finished": _finish_erasures(store), **compact_store(store)}

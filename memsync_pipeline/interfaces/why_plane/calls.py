@@ -15,7 +15,8 @@ from memsync_pipeline.pipeline.why import walk
 from memsync_pipeline.search import ranking as search
 from memsync_pipeline.store import Store, memories
 from memsync_pipeline.store.records import StoredEntry, StoredMemory
-from memsync_pipeline.why import archive_export, archive_import, dream, graph, journal
+from memsync_pipeline.why import dream, graph, journal
+from memsync_pipeline.why.archive import exporting, importing
 
 
 def _new_memory(request: requests.StoreRequest) -> NewMemory:
@@ -185,7 +186,7 @@ def forget(store: Store, user: Scope, request: requests.ForgetRequest) -> Reply:
 def export_archive(store: Store, user: Scope, request: requests.ExportRequest) -> Reply:
     if request.encrypt != bool(request.encryption_key):
         raise InvalidInput("encrypt and encryption_key go together. Send both, or neither for a plain archive.")
-    archive = archive_export.export_archive(
+    archive = exporting.export_archive(
         store,
         user,
         stores=request.stores,
@@ -202,7 +203,7 @@ def export_archive(store: Store, user: Scope, request: requests.ExportRequest) -
 
 
 def import_archive(store: Store, user: Scope, request: requests.ImportRequest) -> Reply:
-    return archive_import.import_archive(
+    return importing.import_archive(
         store,
         user,
         request.archive_data,

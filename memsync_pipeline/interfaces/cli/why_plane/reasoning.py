@@ -4,14 +4,6 @@ from typing import Annotated, Literal
 
 import typer
 
-from memsync_pipeline.interfaces.cli.record_options import (
-    IncludeScratch,
-    IncludeSealed,
-    RecordId,
-    SecrecyLevels,
-    SessionFilter,
-    gate,
-)
 from memsync_pipeline.interfaces.cli.shared import (
     AsJson,
     OptionalTenant,
@@ -21,6 +13,14 @@ from memsync_pipeline.interfaces.cli.shared import (
     open_home,
     say,
     say_json,
+)
+from memsync_pipeline.interfaces.cli.why_plane.options import (
+    IncludeScratch,
+    IncludeSealed,
+    RecordId,
+    SecrecyLevels,
+    SessionFilter,
+    gate,
 )
 from memsync_pipeline.model.scope import DEFAULT_ID, Scope
 

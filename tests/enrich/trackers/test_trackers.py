@@ -7,7 +7,7 @@ from memsync_pipeline.enrich.recount import recount
 from memsync_pipeline.enrich.trackers import reading, scoring, shortlist
 from memsync_pipeline.operations.erasure import Subject, erase
 from memsync_pipeline.pipeline.trackers import add_tracker
-from tests.trackers.conftest import LEAVING, OTHER, ROWS, matched, memory
+from tests.enrich.trackers.conftest import LEAVING, OTHER, ROWS, matched, memory
 
 
 def scores(engine):

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from typing import Any
 
-from memsync_pipeline.model import why_views as schemas
 from memsync_pipeline.model.meta import CAPTURE_STATUSES, followed_meta, has_reasons
+from memsync_pipeline.model.schemas import why_views as schemas
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.times import from_stored, to_stored
 from memsync_pipeline.store import Db

@@ -1,6 +1,6 @@
 """The feed of changed insights, as a warehouse table and view."""
 
-from memsync_pipeline.model.views import InsightChanges
+from memsync_pipeline.model.schemas.views import InsightChanges
 from memsync_pipeline.snapshots.feed import changes_where
 from memsync_pipeline.store import Db, outbox
 from memsync_pipeline.warehouse.tables import KEY, Rows, Source, View

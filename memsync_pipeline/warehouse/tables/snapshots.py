@@ -8,7 +8,7 @@ import orjson
 
 from memsync_pipeline.enrich.readers import FIRST_PASS_STAMP
 from memsync_pipeline.enrich.rows import signal_names, text_list
-from memsync_pipeline.model import views as schemas
+from memsync_pipeline.model.schemas import views as schemas
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import INSIGHT_LISTS
 from memsync_pipeline.snapshots.stored import StoredSnapshot

@@ -3,8 +3,8 @@
 import pandera.polars as pa
 import polars as pl
 
-from memsync_pipeline.model.columns import IdList, TextList, Timestamp, column, optional
 from memsync_pipeline.model.evidence import RISK_STATES, SIGNALS, STRATEGIES
+from memsync_pipeline.model.schemas.columns import IdList, TextList, Timestamp, column, optional
 from memsync_pipeline.model.snapshot import INSIGHT_LISTS
 
 

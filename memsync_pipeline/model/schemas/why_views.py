@@ -2,8 +2,8 @@
 
 import pandera.polars as pa
 
-from memsync_pipeline.model.columns import Timestamp, column, optional
 from memsync_pipeline.model.meta import CAPTURE_STATUSES, RELATIONS
+from memsync_pipeline.model.schemas.columns import Timestamp, column, optional
 
 
 class Owned(pa.DataFrameModel):

@@ -4,16 +4,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from memsync_pipeline.interfaces.cli.record_options import (
-    IncludeScratch,
-    IncludeSealed,
-    RecordId,
-    SecrecyLevels,
-    SessionFilter,
-    StoreName,
-    gate,
-    listed,
-)
 from memsync_pipeline.interfaces.cli.shared import (
     AsJson,
     OptionalUser,
@@ -23,6 +13,16 @@ from memsync_pipeline.interfaces.cli.shared import (
     open_home,
     say,
     say_json,
+)
+from memsync_pipeline.interfaces.cli.why_plane.options import (
+    IncludeScratch,
+    IncludeSealed,
+    RecordId,
+    SecrecyLevels,
+    SessionFilter,
+    StoreName,
+    gate,
+    listed,
 )
 from memsync_pipeline.model.scope import DEFAULT_ID, Scope
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from memsync_pipeline.model.columns import Schema
+from memsync_pipeline.model.schemas.columns import Schema
 from memsync_pipeline.store import Db
 
 KEY = "_key"

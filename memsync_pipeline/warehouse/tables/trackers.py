@@ -2,7 +2,7 @@
 
 import pandera.polars as pa
 
-from memsync_pipeline.model.columns import Timestamp, column, optional
+from memsync_pipeline.model.schemas.columns import Timestamp, column, optional
 from memsync_pipeline.store import Db, outbox
 from memsync_pipeline.warehouse.tables import KEY, Rows, Source, View
 

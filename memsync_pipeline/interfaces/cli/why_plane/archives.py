@@ -9,8 +9,8 @@ from typing import Annotated, Literal, get_args
 import typer
 
 from memsync_pipeline.errors import InvalidInput, NotFound
-from memsync_pipeline.interfaces.cli.record_options import StoreName, choices
 from memsync_pipeline.interfaces.cli.shared import AsJson, OptionalUser, Tenant, note, open_home, say, say_json
+from memsync_pipeline.interfaces.cli.why_plane.options import StoreName, choices
 from memsync_pipeline.model.scope import DEFAULT_ID, Scope
 
 app = typer.Typer()
@@ -61,7 +61,7 @@ def export(
 
     Example: memsync export --tenant acme --include-raw-journal --output acme.cma
     """
-    from memsync_pipeline.why.archive_export import export_archive
+    from memsync_pipeline.why.archive.exporting import export_archive
 
     key, wanted = _passphrase(encryption_key, key_from_stdin), choices("--stores", stores, get_args(StoreName))
     if encrypt and key is None:
@@ -101,7 +101,7 @@ def import_command(
 
     Example: memsync import acme.cma --tenant acme
     """
-    from memsync_pipeline.why.archive_import import import_file
+    from memsync_pipeline.why.archive.importing import import_file
 
     key = _passphrase(decryption_key, key_from_stdin)
     with open_home() as store:

@@ -13,6 +13,7 @@ from typing import Literal
 from memsync_pipeline.enrich import enrich
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.synthesis import Synthesiser
+from memsync_pipeline.pipeline.cluster.budget import share_budget
 from memsync_pipeline.pipeline.reader import fetch_reader, prepare_reader
 from memsync_pipeline.pipeline.refresh import (
     PARALLEL_CHANGES,
@@ -21,7 +22,6 @@ from memsync_pipeline.pipeline.refresh import (
     publish,
     write_snapshots,
 )
-from memsync_pipeline.pipeline.shared_budget import share_budget
 from memsync_pipeline.snapshots.freshness import Selection, due_scopes
 from memsync_pipeline.store import Db, Store
 from memsync_pipeline.store.failures import record_failure

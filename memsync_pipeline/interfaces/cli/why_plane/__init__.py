@@ -1,0 +1,1 @@
+"""Commands for single records, their reasons and archives."""

@@ -1,0 +1,1 @@
+"""The pandera schemas of the warehouse's views."""

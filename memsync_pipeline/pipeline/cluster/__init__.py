@@ -1,0 +1,1 @@
+"""One refresh, shared among workers on several machines."""
