@@ -129,7 +129,9 @@ def snapshots(store, selection=USERS):
     for snapshot in found.values():
         del snapshot["computed_at"]
         for insight in insights(snapshot):
-            insight.update(id=None, topic_id=numbers.get(insight["topic_id"]))
+            for part in (insight, *insight.get("children", ())):
+                part.update({key: numbers.get(part.get(key)) for key in ("topic_id", "theme_id")}, id=None)
+                part["topic_ids"] = [numbers[topic_id] for topic_id in part.get("topic_ids", ())]
     return found
 
 
