@@ -80,7 +80,9 @@ def tracker_matches(store: Store, scope: Scope, name: str, *, after: str | None 
             memory=int(cursor[2]),
         )
     last = rows[limit - 1] if len(rows) > limit else None
-    return MatchPage(matches=findings.matches(rows[:limit]), next=last and f"{last.score:.3f}:{last.memory_id}")
+    return MatchPage(
+        matches=findings.matches(rows[:limit]), next=f"{last.score:.3f}:{last.memory_id}" if last else None
+    )
 
 
 class _Findings:

@@ -3,6 +3,7 @@ import pytest
 from memsync_pipeline.enrich.trackers import reading
 from memsync_pipeline.pipeline.trackers import add_tracker
 from tests.enrich.trackers.conftest import ROWS, matched
+from tests.orchestration.pipeline import failure_message
 
 
 @pytest.mark.first_pass
@@ -12,7 +13,8 @@ def test_a_sensor_finishes_reading_the_past_for_a_tracker(engine, store, pipelin
     add_tracker(store, "acme", "churn", "talks about cancelling", seconds=0)
 
     assert len(pipeline.tick("unread_trackers").run_requests) == 1
-    assert pipeline.run("match_trackers").success
+    result = pipeline.run("match_trackers")
+    assert result.success, failure_message(result)
 
     assert matched(engine) == {"m0", "m1", "m2"}
     assert not pipeline.tick("unread_trackers").run_requests

@@ -11,7 +11,9 @@ from memsync_pipeline.resources import StoreResource, SynthesiserResource
 
 
 @asset(group_name="trackers", deps=["enrichment"], kinds={"duckdb"}, metadata=view_metadata("tracker_matches"))
-def tracker_matches(store: StoreResource, synthesiser: SynthesiserResource) -> dg.MaterializeResult[None]:
+def tracker_matches(
+    context: dg.AssetExecutionContext, store: StoreResource, synthesiser: SynthesiserResource
+) -> dg.MaterializeResult[None]:
     """One row per tracker and memory that matches it. Also reads the rest of the past for a new tracker."""
     with store.open(synthesiser) as opened:
         match_trackers(opened)
