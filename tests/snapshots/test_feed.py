@@ -37,7 +37,7 @@ def test_a_first_load_is_marked_and_the_cursor_gives_each_change_once(engine, me
     assert column(engine, "SELECT cursor FROM insight_changes ORDER BY 1") == [c["cursor"] for c in engine.changes()]
 
 
-def test_a_risk_that_drops_out_of_the_sample_and_returns_does_not_flap(store):
+def test_a_risk_that_drops_out_of_the_sample_stays_and_is_announced_once(store):
     with Engine(top_k=2, last_n=2, per_topic=1) as engine:
         engine.ingest(everyday(8, importance=0.2, created_at=day(0)))
         engine.refresh()
@@ -45,9 +45,6 @@ def test_a_risk_that_drops_out_of_the_sample_and_returns_does_not_flap(store):
         assert engine.snapshot("acme", "u1")["risks"]
 
         engine.ingest(everyday(4, start=20, importance=0.9))
-        assert not engine.snapshot("acme", "u1")["risks"]
-        for n in range(20, 24):
-            forget(store, f"m{n}")
         assert engine.snapshot("acme", "u1")["risks"]
 
         assert risk_news(engine) == ["appeared"]

@@ -114,8 +114,8 @@ class _Judge:
         # Most neighbours are unrelated: the more so, the less alike they are, and the more that the earlier one says
         # which the later does not touch.
         untouched, unlike = len(_stems(earlier.text) - _stems(later.text)), max(0.0, 0.35 - likeness)
-        sure = min(0.92, max(0.5, 0.18 + 0.08 * untouched) + unlike)
-        least = min(0.97, max(0.3, 0.18 + 0.08 * untouched if figures_differ else 0.15 * untouched) + unlike)
+        sure = min(0.92, max(0.5, 0.18 + 0.09 * untouched) + unlike)
+        least = min(0.97, max(0.3, 0.18 + 0.09 * untouched if figures_differ else 0.17 * untouched) + unlike)
         if earlier.role in ("reported", "remark"):
             least = max(0.7, least)  # "Ran 5 km" and "Ran 7 km" are a log
         # Any good news reads like a fix, so it must also be about that trouble.
@@ -134,4 +134,4 @@ class _Judge:
 
 
 def _stems(text: str) -> set[str]:
-    return {stem(word) for word in words(text) if word.isalpha()}
+    return {stem(word) for word in words(text) if word.isalpha() and len(word) > 2}

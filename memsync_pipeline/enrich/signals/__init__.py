@@ -33,6 +33,7 @@ _MAY_STAND = 0.15
 _MAY_FIX = 0.1
 """From these probabilities on a memory is compared with its neighbours. They are low, as the pair's reading decides."""
 _MAY_PASS = 0.1
+_SURE_BOILERPLATE = 0.6
 _SURE_TYPE = 0.6
 _SHORTEST_DOCUMENT = 100
 _IMPERSONAL = ("deadline", "dependency", "security", "outage", "business", "product", "service")
@@ -141,6 +142,11 @@ class _Batch:
         in_bytes = np.rint(vector * 127 / max(np.abs(vector).max(), 1e-9)).astype(np.int8).tobytes()
         role = "reported" if content_type in _DOCUMENTS else "fact" if is_fact or DATE.search(text) else "remark"
         return Passage("risk" if risk else role, is_fix, text, in_bytes)
+
+
+def _says_nothing(sentence: Sentence) -> bool:
+    """Such a memory is never cited, so the label's own cut-off is too low."""
+    return sentence.has("boilerplate") and sentence.chance("boilerplate") >= _SURE_BOILERPLATE
 
 
 def _is_firm(risk: Sentence) -> bool:
