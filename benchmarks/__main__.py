@@ -6,7 +6,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import daemon, erasure, everyday, first_load, flat_cost
+from benchmarks import daemon, erasure, everyday, explorer, first_load, flat_cost
 from benchmarks.harness import Row
 from memsync_pipeline.tuning import collect_garbage_seldom
 
@@ -16,6 +16,7 @@ PARTS = {
     "flat": ("Flat cost", flat_cost.measure),
     "erasure": ("Erasure", erasure.measure),
     "serving": ("HTTP", flat_cost.measure_serving),
+    "explorer": ("The explorer", explorer.measure),
     "daemon": ("Through the daemon", daemon.measure),
 }
 
