@@ -11,7 +11,7 @@ from memsync_pipeline.store import Store
 from memsync_pipeline.warehouse.slices.comparison import Comparison, compare_by
 from memsync_pipeline.warehouse.slices.filters import Slice, checked_key
 from memsync_pipeline.warehouse.slices.listing import KeyCount, Page, keys_of, page_of
-from memsync_pipeline.warehouse.slices.selection import Selection, answer, risk_id_of
+from memsync_pipeline.warehouse.slices.selection import SliceRows, answer, risk_id_of
 from memsync_pipeline.warehouse.slices.snapshot import snapshot_of
 from memsync_pipeline.warehouse.user_health import UserHealth, health_sql, with_reasons
 
@@ -38,7 +38,7 @@ def list_users(
     if offset < 0 or (limit is not None and limit < 1):
         raise InvalidInput("Use a limit of 1 or more, and an offset of 0 or more.")
 
-    def ranked(selection: Selection) -> list[UserHealth]:
+    def ranked(selection: SliceRows) -> list[UserHealth]:
         risk_id = "NULL" if risk is None else str(risk_id_of(selection.db, selection.state, risk))
         health = health_sql(risk_id).format(
             memories=f"(FROM {selection.source})", snapshots=selection.tables["snapshots"]

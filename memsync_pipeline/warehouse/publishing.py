@@ -18,7 +18,7 @@ from memsync_pipeline.store.sets import chunks
 from memsync_pipeline.warehouse.catalog import SOURCES
 from memsync_pipeline.warehouse.frames import table_frame
 from memsync_pipeline.warehouse.layout import MARKER, STORE_LOST, Layout, sync
-from memsync_pipeline.warehouse.tables import KEY, PUBLISH, Source
+from memsync_pipeline.warehouse.tables import KEY, PUBLISH, TableSource
 from memsync_pipeline.warehouse.validation import Validation
 from memsync_pipeline.warehouse.views import keys_table, write_database
 
@@ -132,7 +132,7 @@ def _files(db: Db, *, everything: bool) -> Iterator[_File]:
 
 
 def _files_of(
-    db: Db, source: Source, keys: list[int], validation: Validation, *, even_if_empty: bool
+    db: Db, source: TableSource, keys: list[int], validation: Validation, *, even_if_empty: bool
 ) -> Iterator[_File]:
     """A view needs at least one file of each table, which a publish of everything therefore always writes."""
     per_read = max(1, min(MAX_LIST, source.keys_per_file // 10))

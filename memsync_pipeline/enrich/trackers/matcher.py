@@ -35,7 +35,7 @@ CUT_PER_VERDICT = 0.05
 """How far the cut-off moves to get one more verdict right."""
 
 
-class Memories:
+class SentenceVectors:
     """The vectors of each memory's sentences."""
 
     def __init__(self, each: Sequence[Vectors]) -> None:
@@ -62,7 +62,7 @@ class Matcher(NamedTuple):
     wrong: Vectors
     cutoff: float
 
-    def score(self, memories: Memories) -> tuple[Scores, NDArray[np.intp]]:
+    def score(self, memories: SentenceVectors) -> tuple[Scores, NDArray[np.intp]]:
         """From 0 to 1, whatever else is in `memories`; and the number of each one's best sentence."""
         vectors, sentences = memories.facing(self.direction)
         return self._scores(vectors), sentences
@@ -79,7 +79,7 @@ class Matcher(NamedTuple):
         return scores.clip(0, 1).round(3)
 
 
-def fit(question: Vectors, right: Vectors, wrong: Vectors, memories: Memories, ordinary: int) -> Matcher:
+def fit(question: Vectors, right: Vectors, wrong: Vectors, memories: SentenceVectors, ordinary: int) -> Matcher:
     """The first `ordinary` memories are a plain sample of the tenant's; any others were shortlisted."""
     centre = memories.wholes[:ordinary].sum(axis=0) / np.float32(ordinary + PRIOR_MEMORIES)
     start = _unit(question + _pull(right))

@@ -7,7 +7,7 @@ import numpy as np
 
 from memsync_pipeline.enrich.rows import Edits, Enriched, RowKey, read_rows
 from memsync_pipeline.enrich.totals import Counts, add_to_totals, day_of
-from memsync_pipeline.enrich.trackers.matcher import Matcher, Memories, fit
+from memsync_pipeline.enrich.trackers.matcher import Matcher, SentenceVectors, fit
 from memsync_pipeline.enrich.trackers.shortlist import SAMPLE, Shortlist
 from memsync_pipeline.enrich.trackers.stored import (
     SCORES,
@@ -161,9 +161,9 @@ class Scoring:
         query = f"{SCORES} WHERE tracker_id = :id ORDER BY memory_id, scope_id"
         return list(map(Scored._make, self._db.all(query, id=tracker.tracker_id)))
 
-    def _memories(self, rows: Sequence[Scored], width: int) -> Memories:
+    def _memories(self, rows: Sequence[Scored], width: int) -> SentenceVectors:
         packed = read_vectors(self._db, [row.key for row in rows])
-        return Memories([unpacked_vectors(packed[row.key], width) for row in rows])
+        return SentenceVectors([unpacked_vectors(packed[row.key], width) for row in rows])
 
     def _replace(self, changes: Collection[tuple[Scored, Scored]]) -> None:
         write_scores(self._db, [old for old, _ in changes], [new for _, new in changes])

@@ -16,7 +16,7 @@ from memsync_pipeline.warehouse.frames import table_frame
 from memsync_pipeline.warehouse.layout import FORMAT, Layout
 from memsync_pipeline.warehouse.publishing import republish
 from memsync_pipeline.warehouse.querying import OFFLINE
-from memsync_pipeline.warehouse.tables import KEY, Source
+from memsync_pipeline.warehouse.tables import KEY, TableSource
 from memsync_pipeline.warehouse.views import current_rows, write_database
 
 Checksums = dict[int, int]
@@ -46,7 +46,9 @@ def _compare(store: Store, layout: Layout) -> list[Damage]:
     return found
 
 
-def _check_source(db: Db, connection: duckdb.DuckDBPyConnection, layout: Layout, source: Source) -> Iterator[Damage]:
+def _check_source(
+    db: Db, connection: duckdb.DuckDBPyConnection, layout: Layout, source: TableSource
+) -> Iterator[Damage]:
     def checksums(table: str, rows: str) -> Checksums:
         columns = ", ".join(f'"{name}"' for name in source.tables[table].to_schema().columns)
         return dict(connection.execute(f"SELECT {KEY}, sum(hash({columns})) FROM {rows} GROUP BY {KEY}").fetchall())

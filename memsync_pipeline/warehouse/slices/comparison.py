@@ -19,7 +19,7 @@ from memsync_pipeline.warehouse.slices.chance import Cell, chance_of
 from memsync_pipeline.warehouse.slices.evidence import typical_of
 from memsync_pipeline.warehouse.slices.filters import number
 from memsync_pipeline.warehouse.slices.risks import named_risks, risk_totals
-from memsync_pipeline.warehouse.slices.selection import SHUFFLED, Selection
+from memsync_pipeline.warehouse.slices.selection import SHUFFLED, SliceRows
 
 MAX_GROUPS = 10
 MAX_DIFFERENCES = 20
@@ -89,7 +89,7 @@ class _Found(NamedTuple):
     value: str
 
 
-def compare_by(selection: Selection, key: str) -> Comparison:
+def compare_by(selection: SliceRows, key: str) -> Comparison:
     if key in ("theme", "risk", "tracker"):
         raise InvalidInput(f"A {key} is no key to compare by. Compare by a metadata key, tag or content_type.")
     selection.load(f"unnest({selection.values(key)})")
@@ -108,7 +108,7 @@ def compare_by(selection: Selection, key: str) -> Comparison:
     )
 
 
-def _groups(selection: Selection, key: str) -> tuple[list[Group], list[str]]:
+def _groups(selection: SliceRows, key: str) -> tuple[list[Group], list[str]]:
     """Leaves in the table only the rows that are compared."""
     [(values, is_numeric)] = selection.all(
         "SELECT count(DISTINCT value), bool_and(isfinite(coalesce(TRY_CAST(value AS DOUBLE), 'nan'))) FROM slice"
@@ -160,7 +160,7 @@ def _share(hits: int, size: int) -> float | None:
     return round(hits / size, 4) if size else None
 
 
-def _into_quarters(selection: Selection) -> None:
+def _into_quarters(selection: SliceRows) -> None:
     """Many different numbers are compared as four ranges."""
     [(cuts,)] = selection.all("SELECT quantile_disc(value::DOUBLE, [0.25, 0.5, 0.75, 1]) FROM slice")
     cases = []
@@ -173,7 +173,7 @@ def _into_quarters(selection: Selection) -> None:
     selection.run(f"UPDATE slice SET value = CASE {' '.join(cases)} END")
 
 
-def _differences(selection: Selection, values: list[str]) -> list[_Found]:
+def _differences(selection: SliceRows, values: list[str]) -> list[_Found]:
     """The surest first. A topic is told only where its theme is not, or stands out in another group."""
     subjects = [subject for subject in _subjects(selection, values) if len(subject.cells) > 1]
     tests = sum(len(subject.cells) for subject in subjects)
@@ -198,15 +198,15 @@ def _differences(selection: Selection, values: list[str]) -> list[_Found]:
     return sorted(shared, key=lambda one: (one.p_value, -one.subject.cells[one.value].hits, one.subject.id or 0))
 
 
-def _users(selection: Selection, found: _Found) -> int:
+def _users(selection: SliceRows, found: _Found) -> int:
     return int(selection.all(f"SELECT count(DISTINCT writer) FROM slice WHERE {_members(selection, found)}")[0][0])
 
 
-def _members(selection: Selection, found: _Found) -> str:
+def _members(selection: SliceRows, found: _Found) -> str:
     return f"counted AND value = {selection.bind(found.value)} AND {found.subject.condition}"
 
 
-def _subjects(selection: Selection, values: list[str]) -> Iterator[_Subject]:
+def _subjects(selection: SliceRows, values: list[str]) -> Iterator[_Subject]:
     themes = [theme for theme in selection.themes if theme.title != OTHER_TITLE]
     for level in (themes, [child for theme in selection.themes for child in theme.children]):
         pairs = [(topic_id, theme.id) for theme in level for topic_id in theme.topic_ids]
@@ -224,7 +224,7 @@ def _subjects(selection: Selection, values: list[str]) -> Iterator[_Subject]:
         yield _Subject("risk", risk_id, "", f"open_risk = {risk_id}{public}", own)
 
 
-def _cells(selection: Selection, values: list[str], subject: str, rows: str, among: str) -> dict[int, dict[str, Cell]]:
+def _cells(selection: SliceRows, values: list[str], subject: str, rows: str, among: str) -> dict[int, dict[str, Cell]]:
     """By subject and group. `among` says which memories could have had the subject."""
     sizes = f"sizes_{among}"
     selection.run(
@@ -245,7 +245,7 @@ def _cells(selection: Selection, values: list[str], subject: str, rows: str, amo
     return cells
 
 
-def _described(selection: Selection, key: str, found: _Found, cited: dict[int, CitedMemory]) -> Difference:
+def _described(selection: SliceRows, key: str, found: _Found, cited: dict[int, CitedMemory]) -> Difference:
     subject, members = found.subject, _members(selection, found)
     title, quotes = _title_and_quotes(selection, subject, members)
     for quote in quotes:
@@ -275,7 +275,7 @@ def _described(selection: Selection, key: str, found: _Found, cited: dict[int, C
     )
 
 
-def _title_and_quotes(selection: Selection, subject: _Subject, members: str) -> tuple[str, list[CitedMemory]]:
+def _title_and_quotes(selection: SliceRows, subject: _Subject, members: str) -> tuple[str, list[CitedMemory]]:
     title = subject.title
     if subject.kind == "risk":
         risks = named_risks(selection, risk_totals(selection, members), None, members)

@@ -36,7 +36,7 @@ from memsync_pipeline.sample.trackers import LOOKED_AT, leading, passage, shown,
 from memsync_pipeline.store.corrections import corrections_for
 from memsync_pipeline.text.tokens import stem, words
 from memsync_pipeline.warehouse.slices.risks import leading_risks, moment_of
-from memsync_pipeline.warehouse.slices.selection import SHUFFLED, Selection
+from memsync_pipeline.warehouse.slices.selection import SHUFFLED, SliceRows
 from memsync_pipeline.why.findings import findings
 
 READ_PER_TOPIC = 8
@@ -53,7 +53,7 @@ _OF_THE_WHOLE = _OF_TOPICS | {
 }
 
 
-def gather_slice(selection: Selection) -> Evidence:
+def gather_slice(selection: SliceRows) -> Evidence:
     """It cites nothing from outside the slice."""
     db, state = selection.db, selection.state
     selection.load()
@@ -125,7 +125,7 @@ def typical_of(memories: Sequence[Memory], title: str, known: Collection[int] = 
     return [memory.memory_id for memory in sorted(citable, key=merit, reverse=True)[:TYPICAL]]
 
 
-def _totals(selection: Selection, topic: str, measures: dict[str, str]) -> dict[Key, Total]:
+def _totals(selection: SliceRows, topic: str, measures: dict[str, str]) -> dict[Key, Total]:
     totals: dict[Key, Total] = {}
     for measure, condition in measures.items():
         for topic_id, n, users, *days in selection.all(
@@ -137,7 +137,7 @@ def _totals(selection: Selection, topic: str, measures: dict[str, str]) -> dict[
     return totals
 
 
-def _series(selection: Selection, topic: str, streams: dict[str, str]) -> dict[Key, Series]:
+def _series(selection: SliceRows, topic: str, streams: dict[str, str]) -> dict[Key, Series]:
     series: dict[Key, Series] = {}
     for stream, condition in streams.items():
         columns = selection.rows(
@@ -154,7 +154,7 @@ def _series(selection: Selection, topic: str, streams: dict[str, str]) -> dict[K
     return series
 
 
-def _tree(selection: Selection, totals: dict[Key, Total]) -> tuple[list[Theme], list[Theme]]:
+def _tree(selection: SliceRows, totals: dict[Key, Total]) -> tuple[list[Theme], list[Theme]]:
     """The scope's themes and strays, under the titles that it shows, with the slice's counts."""
     tree, names = selection.tree, stored_names(selection.db, selection.state)
     titles = {each.id: each.title for theme in selection.themes for each in (theme, *theme.children)}
@@ -185,7 +185,7 @@ def _tree(selection: Selection, totals: dict[Key, Total]) -> tuple[list[Theme], 
     return counted(tree.themes), counted(tree.strays)
 
 
-def _sample(selection: Selection, totals: dict[Key, Total]) -> tuple[dict[int, tuple[Strategy, ...]], list[int]]:
+def _sample(selection: SliceRows, totals: dict[Key, Total]) -> tuple[dict[int, tuple[Strategy, ...]], list[int]]:
     """The three samples, each user's best row first; and a few more of each large topic, to choose citations from."""
     settings, picks = selection.settings, defaultdict[int, tuple[Strategy, ...]](tuple)
     orders: tuple[tuple[Strategy, str, int], ...] = (
@@ -216,7 +216,7 @@ def _sample(selection: Selection, totals: dict[Key, Total]) -> tuple[dict[int, t
     return picks, members
 
 
-def _in_slice(selection: Selection, tracker: Tracked) -> Tracked:
+def _in_slice(selection: SliceRows, tracker: Tracked) -> Tracked:
     """Citing its newest matches in the slice."""
     newest = selection.all(
         f"""SELECT memory_id FROM slice WHERE counted AND {selection.matches(tracker.name)}
@@ -234,13 +234,13 @@ def _in_slice(selection: Selection, tracker: Tracked) -> Tracked:
     return tracker._replace(spans={row.memory_id: passage(row)[1] for row in shown(rows)[:3]})
 
 
-def _within(selection: Selection, memory_ids: set[int]) -> set[int]:
+def _within(selection: SliceRows, memory_ids: set[int]) -> set[int]:
     listed = selection.bind(sorted(memory_ids))
     rows = selection.all(f"SELECT memory_id FROM slice WHERE memory_id IN (SELECT unnest({listed}::BIGINT[]))")
     return {memory_id for (memory_id,) in rows}
 
 
-def _writers(selection: Selection, subject: Theme, day: date) -> list[int]:
+def _writers(selection: SliceRows, subject: Theme, day: date) -> list[int]:
     rows = selection.all(
         f"""SELECT min(memory_id) FROM slice WHERE counted AND day = {times.day_number(day)}
               AND topic_id IN (SELECT unnest({selection.bind(subject.topic_ids)})) GROUP BY writer ORDER BY 1"""

@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.model import times
 from memsync_pipeline.text.masking import mask
-from memsync_pipeline.warehouse.slices.selection import KEYS_LISTED, VALUES, Selection, shown_key
+from memsync_pipeline.warehouse.slices.selection import KEYS_LISTED, VALUES, SliceRows, shown_key
 
 MAX_PAGE = 500
 VALUES_LISTED = 12
@@ -47,7 +47,7 @@ class KeyCount(TypedDict):
     values: list[ValueCount]
 
 
-def page_of(selection: Selection, limit: int, before: str | None) -> Page:
+def page_of(selection: SliceRows, limit: int, before: str | None) -> Page:
     """Newest first. `before` is the `next` of the page before."""
     if not 1 <= limit <= MAX_PAGE:
         raise InvalidInput(f"limit is {limit}. Use 1 to {MAX_PAGE}.")
@@ -87,7 +87,7 @@ def page_of(selection: Selection, limit: int, before: str | None) -> Page:
     return Page(total=total, withheld=total - quotable, memories=memories, next=following)
 
 
-def keys_of(selection: Selection) -> list[KeyCount]:
+def keys_of(selection: SliceRows) -> list[KeyCount]:
     """The commonest metadata keys, then `tag` and `content_type`, each with its commonest values."""
     shown = f"{selection.source} AND copies > 0" + " AND NOT list_contains(signals, 'private')" * selection.is_guarded
     writer = "user_id" if selection.min_users > 1 else "0"

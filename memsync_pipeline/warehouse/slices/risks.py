@@ -8,7 +8,7 @@ from memsync_pipeline.enrich.rows import PASSING
 from memsync_pipeline.model import times
 from memsync_pipeline.model.evidence import GRAVE, Risk
 from memsync_pipeline.sample.risks import GRAVEST, LEADING, MEMBERS, aged_priority, risk_among
-from memsync_pipeline.warehouse.slices.selection import Selection
+from memsync_pipeline.warehouse.slices.selection import SliceRows
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -21,7 +21,7 @@ def _stored(microseconds: int | None) -> str:
     return times.to_stored(moment) if (moment := moment_of(microseconds)) else ""
 
 
-def leading_risks(selection: Selection, as_of: datetime | None) -> tuple[list[Risk], int]:
+def leading_risks(selection: SliceRows, as_of: datetime | None) -> tuple[list[Risk], int]:
     """Those that may be shown, in order, and how many are open."""
     totals = risk_totals(selection)
     if as_of and not selection.state.user_id:
@@ -33,7 +33,7 @@ def leading_risks(selection: Selection, as_of: datetime | None) -> tuple[list[Ri
     return named_risks(selection, list(dict.fromkeys(shared[:LEADING] + grave[:GRAVEST])), as_of), len(totals)
 
 
-def risk_totals(selection: Selection, condition: str = "true") -> list[RiskTotal]:
+def risk_totals(selection: SliceRows, condition: str = "true") -> list[RiskTotal]:
     rows = selection.all(
         f"""SELECT open_risk, sum(raised), sum(texts), sum(lasting), sum(quotable), sum(left_in), sum(severity_sum),
                    count(*), count(*) FILTER (left_in > 0), sum(greatest(texts, 1)), max(gravest), min(first), max(last)
@@ -50,7 +50,7 @@ def risk_totals(selection: Selection, condition: str = "true") -> list[RiskTotal
 
 
 def named_risks(
-    selection: Selection, totals: Sequence[RiskTotal], as_of: datetime | None, condition: str = "true"
+    selection: SliceRows, totals: Sequence[RiskTotal], as_of: datetime | None, condition: str = "true"
 ) -> list[Risk]:
     """Each named and cited from its newest memories in the slice, and its gravest."""
     rows = selection.all(

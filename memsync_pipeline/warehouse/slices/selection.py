@@ -46,7 +46,7 @@ VALUES = f"""CASE WHEN {_IS_LIST} THEN list_distinct({_ITEMS}) WHEN found IS NUL
 """The JSON value `found`, which is given as text, as a list of texts: a list's items, or itself. 2.0 is 2."""
 
 
-class Selection:
+class SliceRows:
     """The slice in the warehouse, beside the store that holds its texts."""
 
     def __init__(self, store: Store, db: Db, duck: duckdb.DuckDBPyConnection, layout: Layout, wanted: Slice) -> None:
@@ -222,9 +222,9 @@ def risk_id_of(db: Db, state: ScopeState, name: int | str) -> int:
     )
 
 
-def answer(store: Store, wanted: Slice, question: Callable[[Selection], Result]) -> Result:
+def answer(store: Store, wanted: Slice, question: Callable[[SliceRows], Result]) -> Result:
     def read(layout: Layout) -> Result:
         with connect() as duck, store.read() as db:
-            return question(Selection(store, db, duck, layout, wanted))
+            return question(SliceRows(store, db, duck, layout, wanted))
 
     return read_warehouse(store, read)

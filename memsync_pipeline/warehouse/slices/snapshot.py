@@ -7,10 +7,10 @@ from memsync_pipeline.model.snapshot import Snapshot
 from memsync_pipeline.snapshots.stored import StoredSnapshot
 from memsync_pipeline.synthesis.builtin import BuiltinSynthesiser
 from memsync_pipeline.warehouse.slices.evidence import gather_slice
-from memsync_pipeline.warehouse.slices.selection import Selection
+from memsync_pipeline.warehouse.slices.selection import SliceRows
 
 
-def snapshot_of(selection: Selection) -> Snapshot:
+def snapshot_of(selection: SliceRows) -> Snapshot:
     """Its `version` and `watermark` are those of the scope's own snapshot."""
     state, evidence = selection.state, gather_slice(selection)
     content = BuiltinSynthesiser(selection.settings).synthesise(evidence)["content"]

@@ -16,7 +16,7 @@ Rows: TypeAlias = Mapping[str, Table]
 
 
 @dataclass(frozen=True)
-class Source:
+class TableSource:
     """Stored tables whose rows are replaced together, for each key that the outbox lists under `kind`.
 
     A key for which `read` gives no rows is deleted.

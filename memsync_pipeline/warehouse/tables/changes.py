@@ -3,7 +3,7 @@
 from memsync_pipeline.model.schemas.views import InsightChanges
 from memsync_pipeline.snapshots.feed import changes_where
 from memsync_pipeline.store import Db, outbox
-from memsync_pipeline.warehouse.tables import KEY, Rows, Source, View
+from memsync_pipeline.warehouse.tables import KEY, Rows, TableSource, View
 
 
 def _read_changes(db: Db, snapshot_ids: list[int]) -> Rows:
@@ -12,7 +12,7 @@ def _read_changes(db: Db, snapshot_ids: list[int]) -> Rows:
 
 
 SOURCES = (
-    Source(
+    TableSource(
         outbox.VERSION,
         {"insight_changes": InsightChanges},
         _read_changes,

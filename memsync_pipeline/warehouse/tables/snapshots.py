@@ -17,7 +17,7 @@ from memsync_pipeline.store import Db, Row, outbox
 from memsync_pipeline.store.failures import stuck_behind_a_delete
 from memsync_pipeline.store.scopes import ScopeState, read_states
 from memsync_pipeline.store.sets import also_listed_sql, as_text_sql
-from memsync_pipeline.warehouse.tables import KEY, Rows, Source, Table, View
+from memsync_pipeline.warehouse.tables import KEY, Rows, Table, TableSource, View
 
 Tables = dict[str, list[dict[str, Any]]]
 
@@ -149,7 +149,7 @@ def _read_memories(db: Db, memory_ids: list[int]) -> Rows:
 
 
 SOURCES = (
-    Source(
+    TableSource(
         outbox.SCOPE,
         {
             "snapshots": schemas.Snapshots,
@@ -164,14 +164,16 @@ SOURCES = (
         "SELECT scope_id FROM scopes",
         keys_per_file=2000,
     ),
-    Source(
+    TableSource(
         outbox.VERSION,
         {"snapshot_history": schemas.SnapshotHistory, "model_usage": schemas.ModelUsage},
         _read_versions,
         "SELECT snapshot_id FROM snapshots",
         keys_per_file=2000,
     ),
-    Source(outbox.MEMORY, {"memories": schemas.StoredMemories}, _read_memories, "SELECT memory_id FROM facts", 250_000),
+    TableSource(
+        outbox.MEMORY, {"memories": schemas.StoredMemories}, _read_memories, "SELECT memory_id FROM facts", 250_000
+    ),
 )
 
 _DAY = "CAST(timezone('UTC', created_at) AS DATE)"

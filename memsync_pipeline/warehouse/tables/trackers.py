@@ -4,7 +4,7 @@ import pandera.polars as pa
 
 from memsync_pipeline.model.schemas.columns import Timestamp, column, optional
 from memsync_pipeline.store import Db, outbox
-from memsync_pipeline.warehouse.tables import KEY, Rows, Source, View
+from memsync_pipeline.warehouse.tables import KEY, Rows, TableSource, View
 
 
 class TrackerMatches(pa.DataFrameModel):
@@ -33,7 +33,7 @@ def _read_matches(db: Db, memory_ids: list[int]) -> Rows:
 
 _COLUMNS = ("tenant_id", "tracker", "user_id", "memory_id", "source_id", "score", "created_at")
 SOURCES = (
-    Source(
+    TableSource(
         outbox.MEMORY,
         {"tracker_matches": TrackerMatches},
         _read_matches,

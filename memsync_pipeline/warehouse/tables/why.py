@@ -8,7 +8,7 @@ from memsync_pipeline.model.schemas import why_views as schemas
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.times import from_stored, to_stored
 from memsync_pipeline.store import Db
-from memsync_pipeline.warehouse.tables import KEY, Rows, Source, View
+from memsync_pipeline.warehouse.tables import KEY, Rows, TableSource, View
 from memsync_pipeline.why.links import EDGE, OUTBOX_KIND, Owner, load_owners, select_links
 from memsync_pipeline.why.standing import StandingRow
 
@@ -77,7 +77,7 @@ def _edges(db: Db, tenant_id: str, owners: list[int]) -> list[dict[str, Any]]:
 
 
 SOURCES = (
-    Source(
+    TableSource(
         OUTBOX_KIND,
         {"decisions": schemas.Decisions, "meta_edges": schemas.MetaEdges, "reasons": schemas.Reasons},
         _read,
