@@ -114,13 +114,14 @@ class _Judge:
         # Most neighbours are unrelated: the more so, the less alike they are, and the more that the earlier one says
         # which the later does not touch.
         untouched, unlike = len(_stems(earlier.text) - _stems(later.text)), max(0.0, 0.35 - likeness)
-        sure = min(0.92, max(0.5, 0.18 + 0.09 * untouched) + unlike)
         least = min(0.97, max(0.3, 0.18 + 0.09 * untouched if figures_differ else 0.17 * untouched) + unlike)
         if earlier.role in ("reported", "remark"):
             least = max(0.7, least)  # "Ran 5 km" and "Ran 7 km" are a log
+        elif not earlier.created_at:
+            least = max(0.6, least)  # without dates, which is the later is a guess too
         # Any good news reads like a fix, so it must also be about that trouble.
         is_fix = (later.is_fix or not both_risks) and likeness >= LEAST_FOR_A_FIX
-        if earlier.role == "risk" and is_fix and chances["resolves"] >= min(sure + 0.1, 0.9):
+        if earlier.role == "risk" and is_fix and chances["resolves"] >= (0.7 if later.is_fix else 0.85):
             return "resolves"
         # One document goes through its segments in nearly the same words, and does not change its mind.
         may_change = not (earlier.role == "reported" and earlier.created_at[:10] == later.created_at[:10])
@@ -130,7 +131,7 @@ class _Judge:
         if both_risks:
             return "same" if chances["same"] + chances["replaces"] >= max(0.45, 1 - likeness) else None
         is_one_thing = likeness >= ALIKE and untouched <= (3 if may_change else 0)
-        return "conflicts" if chances["conflicts"] >= sure and figures_differ and is_one_thing else None
+        return "conflicts" if chances["conflicts"] >= 0.5 and figures_differ and is_one_thing else None
 
 
 def _stems(text: str) -> set[str]:

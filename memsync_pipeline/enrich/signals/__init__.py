@@ -67,7 +67,7 @@ class _Batch:
         said = [
             sentence
             for sentence in sentences
-            if not sentence.has("boilerplate") and (sentence.key_point is not None or sentence.start < others_from)
+            if not _says_nothing(sentence) and (sentence.key_point is not None or sentence.start < others_from)
         ]
         if not said:
             return Inference(rate_boilerplate(memory), content_type, self._stamp, ("boilerplate",))
