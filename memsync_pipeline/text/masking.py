@@ -38,7 +38,8 @@ _LONG_WORD = re.compile(r"(?<![A-Za-z0-9_+/-])[A-Za-z0-9_+/-]{20,}+={0,2}")
 _PIECES = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]+(?![a-z]{2})|[a-z]|\d+")
 _AUTHORIZATION = re.compile(r"\b(Bearer|bearer|Basic) ([\w.~+/=-]{8,}+)", re.ASCII)
 _COMMAND_LOGIN = re.compile(
-    r"(\bcurl\b[^\n]{0,200}? (?:-u|--user) ['\"]?|\bmysql\w{0,5} [^\n]{0,200}?(?<= )-p)[^\s\[]\S*+"
+    r"(\bcurl\b[^\n]{0,200}? (?:-u|--user) ['\"]?|\bmysql\w{0,5} [^\n]{0,200}?(?<= )-p|\bsshpass -p ?)"
+    r"[^\s\[]\S*+"
 )
 
 _PASSWORD_NAMES = (
@@ -50,16 +51,25 @@ _NAMED_VALUE = re.compile(
     rf"(?:(?P<password>{_PASSWORD_NAMES}|(?<![a-z])(?:pw|pass(?=[\"']?[:=])))"
     rf"|{_KEY_NAMES}|(?<=[_?&-])(?:key|sig|signature)(?==)"
     rf"|(?<![a-z])(?P<code>{_CODE_NAMES})(?: number| code)?)(?![a-z])"
-    r"(?:(?P<assigned>[\"'*]{0,2}[ \t]{0,3}(?:=>|:=|[:=\uff1a是])\*{0,2}[ \t]{0,3})"
-    r"|(?P<told>(?: (?:for|to|of|on|at|from)(?: [^\s,;]{1,40}+){1,4}?)?"
-    r"(?: (?:is|was|est|ist|es|(?:changed|reset|set) to|to)(?: now| still)?:?) )| )"
+    r"(?:(?P<assigned>(?: is(?=:))?[\"'*]{0,2}[ \t]{0,3}(?:=>|:=|[:=\uff1a是])\*{0,2}[ \t]{0,3})"
+    r"|(?P<told>(?: (?:for|to|of|on|at|from|I|we|he|she|they)(?: [^\s,;:]{1,40}+){1,4}?)?"
+    r"(?: (?:is|was|will be|est|ist|es|(?:changed|reset|set) to|to)(?: now| still)?:?|['\u2019]s|:| [\u2013-]) )| )"
     r"(?=(?P<value>\"[^\"\n]{1,200}+\"|'[^'\n]{1,200}+'|`[^`\n]{1,200}+`|“[^”\n]{1,200}+”"
     r"|[^\s\"\u3000-\u9fff\uff0c]{1,400}+))",
     re.IGNORECASE,
 )
+# Letters with both a digit and a sign are no word, version or product: near "password" or "login", they are one.
+_LOGIN = re.compile(rf"{_PASSWORD_NAMES}|log[ -]?in|credentials", re.IGNORECASE)
+_STRONG_PASSWORD = re.compile(
+    r"(?<![^\s\"'(:=/])(?=[\w!#$%&*@^]{0,64}?\d)(?=\w{1,64}+[!#$%&*@^])(?=[\w!#$%&*@^]{0,64}?[a-z]{2})"
+    r"(?![a-z]{1,64}+#\d++\b)"
+    r"[A-Za-z][\w!#$%&*@^]{7,64}+(?![/=]|\.\w)",
+    re.ASCII,
+)
+_NEARBY = 60
 _NAME_PARTS = (
     *("pass", "pw", "secret", "token", "credential", "key", "sig", "pin", "cvv", "cvc", "otp", "ssn", "code"),
-    *("contraseña", "senha", "пароль", "密码", "パスワード"),
+    *("login", "log in", "log-in", "contraseña", "senha", "пароль", "密码", "パスワード"),
 )
 _NAME = re.compile(f"(?:{_PASSWORD_NAMES}|{_KEY_NAMES}|{_CODE_NAMES}|pw|pass|key|sig|signature)(?![a-z])")
 _SECRET_FIELD = re.compile(
@@ -75,7 +85,7 @@ _STATE = re.compile(
 _NOT_A_VALUE = re.compile(r"[\[<{$(*]|%\(|https?://|[\d,.-]+[-%kKmM]?[a-z-]*$|(?:true|false|null|none)$", re.IGNORECASE)
 
 _NUMBER = re.compile(
-    r"(?<![A-Za-z0-9_/#$€£+])(?<!\d[.,:])(?<![A-Za-z0-9]-)\+?\(?\d(?:[ \u00a0.()-]{0,2}+\d){6,}+", re.ASCII
+    r"(?<![A-Za-z0-9_/#$€£+])(?<!\d[.,:])(?<![A-Za-z0-9]-)\+?\(?\d(?:[ \u00a0.()\u2010-\u2013-]{0,2}+\d){6,}+", re.ASCII
 )
 _CARD = re.compile(r"(?<![\d.+-])(?:\d{4}([ \u00a0.-])(?:\d{6}\1\d{4,5}|\d{4}\1\d{4}\1\d{4})|\d{14,16})(?![\d-])")
 _CARD_BRAND = re.compile(r"(?:4\d|5[1-5]|2[2-7]|35|6[0245])\d{14}|3[47]\d{13}|3[068]\d{12}")
@@ -87,10 +97,12 @@ _PHONE = re.compile(
 _SOCIAL_SECURITY = re.compile(r"\d{3}-\d\d-\d{4}")
 _DATE = re.compile(r"\d{4}([.-])\d\d?\1\d\d?(?!\d)|\d\d?([.-])\d\d?\2\d{4}|(?:19|20)\d\d[ -]+(?:19|20)\d\d$|\d+\.\d+$")
 _PHONE_CUE = re.compile(
-    r"(?:phone|\b(?:mobile|cell|tel|fax|whatsapp|call|text|ring|reach|dial|(?:my|her|his|contact) number)\b|电话|手机)"
-    r"(?:[\W_]{1,4}(?:number|no|is|me|us|her|him|them|back|at|on|now|to)\b){0,4}[\W_是号码]{0,4}$",
+    r"(?:phone|\b(?:mobile|cell|tel|fax|whatsapp|call|text|ring|reach|dial"
+    r"|(?:my|her|his|their|our|contact|new|work|home) number)\b|电话|手机)"
+    r"(?:[\W_]{1,4}(?:number|no|is|s|me|us|her|him|them|back|at|on|now|to)\b){0,4}[\W_是号码]{0,4}$",
     re.IGNORECASE,
 )
+_DASHES = dict.fromkeys(range(0x2010, 0x2014), "-")
 _IN_A_TOKEN = f"{string.ascii_letters}_+/.$-"
 _SHAPES = bytes.maketrans(f"{string.digits}{_IN_A_TOKEN}".encode(), b"0" * 10 + b"x" * len(_IN_A_TOKEN))
 
@@ -177,9 +189,9 @@ def _authorises(match: re.Match[str]) -> bool:
 
 def _mask_number(match: re.Match[str]) -> str:
     """A run of digits and separators, which may hold several numbers."""
-    text, run = match.string, match[0]
+    text, run = match.string, match[0].translate(_DASHES)
     if re.match("-?[A-Za-z0-9_]{2}", text[match.end() : match.end() + 3]):
-        return run  # the start of a hash or a UUID
+        return match[0]  # the start of a hash or a UUID
     before = text[max(0, match.start() - 48) : match.start()]
     if _SOCIAL_SECURITY.fullmatch(run):
         return SECRET
@@ -188,7 +200,7 @@ def _mask_number(match: re.Match[str]) -> str:
     masked = _PHONE.sub(PHONE, masked)
     if masked == run and len(run) <= 20 and not _DATE.match(run) and _PHONE_CUE.search(before):
         return PHONE
-    return masked
+    return match[0] if masked == run else masked
 
 
 def _is_card(number: re.Match[str], said_to_be_card: bool) -> bool:
@@ -215,7 +227,12 @@ def _mask_named_values(text: str) -> str:
         if value and _is_secret(match, value, quoted):
             kept += text[done:start], SECRET
             done = start + len(value)
-    return "".join([*kept, text[done:]])
+    text = "".join([*kept, text[done:]])
+    return _STRONG_PASSWORD.sub(_unless(_is_far_from_a_login, SECRET), text) if _LOGIN.search(text) else text
+
+
+def _is_far_from_a_login(match: re.Match[str]) -> bool:
+    return not _LOGIN.search(match.string, max(0, match.start() - _NEARBY), match.end() + _NEARBY)
 
 
 def _is_secret(match: re.Match[str], value: str, quoted: bool) -> bool:
