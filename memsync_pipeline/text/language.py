@@ -1,22 +1,49 @@
 """Tell English, which the reader was trained on, from other languages."""
 
 import re
+from functools import cache
 
 import pycld2
+import stopwordsiso
 
 _WORD = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)?")
 _OPENING = 2000
 _FEW_WORDS = 4
+_ONE_LINE = 12
+_NEIGHBOURS = ("fr", "es", "de", "it", "pt", "nl")
+"""Languages whose short texts pass for English most easily."""
+_SHORT_ENGLISH = "am an as at be by do go he if in is it me my no of oh ok on or so to up us we"
 
 
 def is_english(text: str) -> bool:
     """A text that is too short to place gets the benefit of the doubt, unless its letters are not English ones."""
     words = _WORD.findall(text[:_OPENING].replace("’", "'"))
+    if len(words) <= _ONE_LINE and _has_foreign_stop_words(words):
+        return False
     hint = {"hintLanguage": "en"} if len(words) <= _FEW_WORDS and all(map(str.isascii, words)) else {}
     # A name keeps its accents in any language.
     words = [word for word in words if word.isascii() or not word[0].isupper()] or words
     language: str = pycld2.detect(" ".join(words), isPlainText=True, **hint)[2][0][1]
     return all(map(str.isascii, words)) if language == "un" else language in ("en", "sco")
+
+
+def _has_foreign_stop_words(words: list[str]) -> bool:
+    """Two more than it has English ones, or one if the detector leans the same way. An accent counts double."""
+    english, neighbours = _stop_words()
+    plain = (word.lower() for place, word in enumerate(words) if not place or word.islower())
+    found = {part for word in plain for part in ([word] if word in english else word.split("'")) if len(part) > 1}
+    for language, theirs in neighbours.items():
+        lead = sum(2 - word.isascii() for word in (found & theirs) - english) - len((found & english) - theirs)
+        if lead >= 2 or (lead == 1 and language_of(" ".join(words)) == language):
+            return True
+    return False
+
+
+@cache
+def _stop_words() -> tuple[set[str], dict[str, set[str]]]:
+    # The library's English list has every country code, such as "de" and "et".
+    english = {word for word in stopwordsiso.stopwords("en") if len(word) > 2}.union(_SHORT_ENGLISH.split())
+    return english, {language: set(stopwordsiso.stopwords(language)) for language in _NEIGHBOURS}
 
 
 def language_of(text: str) -> str:
