@@ -132,3 +132,41 @@ def test_a_graphiti_fact_is_a_memory_from_when_it_is_true_until_it_ends(load, qu
     assert query("SELECT text FROM memories") == ["Ivo rents in Pula"]
     [(text, record)] = query("SELECT text, record FROM journal")
     assert (text, json.loads(record)["metadata"]["invalid_at"][:10]) == ("Ivo lives in Split", "2026-07-01")
+
+
+def turns(shape):
+    return [shape(role, text) for role, text in (("user", ASKED), ("assistant", ANSWERED))]
+
+
+TYPED = [{"type": "human", "content": ASKED}, {"type": "ai", "content": ANSWERED}]
+IN_A_CELL = json.dumps(MESSAGES).replace('"', '""')
+OTHER_SHAPES = {
+    "lists.json": json.dumps([MESSAGES]),
+    "batch.jsonl": [{"custom_id": "c7", "body": {"messages": MESSAGES}}],
+    "sessions.json": json.dumps({"sessions": [{"id": "c7", "history": MESSAGES}]}),
+    "cell.csv": f'chat_id,messages\nc7,"{IN_A_CELL}"\n',
+    "sharegpt.jsonl": [{"conversations": turns(lambda role, text: {"from": role, "value": text})}],
+    "langchain.jsonl": TYPED,
+    "wrapped.jsonl": [{"messages": [{"type": one["type"], "data": one} for one in TYPED]}],
+    "transcript.jsonl": turns(lambda role, text: {"type": role, "message": {"role": role, "content": text}}),
+    "thread.jsonl": turns(lambda role, text: {"role": role, "content": [{"type": "text", "text": {"value": text}}]}),
+    "author.jsonl": turns(lambda role, text: {"author": {"role": role}, "text": text}),
+    "letta.jsonl": turns(lambda role, text: {"message_type": f"{role}_message", "content": text}),
+    "zep.jsonl": [{"messages": turns(lambda role, text: {"role": "Ivo", "role_type": role, "content": text})}],
+    "support.csv": f"chat_id,role,text\nc7,Ivo,{ASKED}\nc7,agent,{ANSWERED}\nc8,customer,\n",
+}
+
+
+@pytest.mark.parametrize("name", OTHER_SHAPES)
+def test_however_a_chat_is_shaped_only_the_person_makes_memories(load, texts, query, name):
+    load(OTHER_SHAPES[name], name)
+
+    assert texts() == [ASKED]
+    assert ANSWERED in query("SELECT text FROM journal")
+
+
+def test_turns_keep_their_own_user_and_conversation(load, query):
+    load([{"conversation_id": chat, "id": 1, "role": "user", "text": chat, "user": "ana"} for chat in ("c7", "c8")])
+    load([{"messages": [{"role": "user", "content": "Hello all", "user_id": user} for user in ("ivo", "eva")]}])
+
+    assert sorted(query("SELECT user_id FROM memories")) == ["ana", "ana", "eva", "ivo"]

@@ -234,3 +234,20 @@ def test_the_files_of_the_mcp_servers_forks_load_whole(load, query):
 
     stored = query("SELECT text, substr(created_at, 1, 10) FROM memories ORDER BY memory_id")
     assert (stored, result.rejected) == ([("Ivo: Rows", "2026-05-04"), ("Ivo coaches Eva", "2026-05-04")], 0)
+
+
+@pytest.mark.parametrize("key", ["facts", "entity_edges", "edges"])
+def test_only_a_graphs_current_facts_load_whichever_client_wrote_it(load, query, key):
+    node = {"uuid": "n", "name": "Ivo", "summary": "A rower", "labels": ["Entity"]}
+    ended = {"uuid": "1", "fact": "Ivo rows for Ghent", "validAt": "2024-05-04", "invalidAt": "2025-05-04"}
+    current = {"uuid": "2", "fact": "Ivo rows for Liège", "validAt": "2025-05-04"}
+
+    result = load(json.dumps({"message": "Found them", key: [node, ended, current]}), "graph.json")
+
+    assert query("SELECT text, substr(created_at, 1, 10) FROM memories") == [(current["fact"], "2025-05-04")]
+    assert (result.rejected, result.journaled) == (0, 1)
+
+
+def test_a_langgraph_users_folder_is_not_taken_for_another_user(load):
+    with pytest.raises(InvalidInput, match="--user-segment"):
+        load([{"prefix": f"ivo.{folder}", "key": "k", "value": {"text": "Rows"}} for folder in ("notes", "boats")])

@@ -110,3 +110,26 @@ def test_decision_records_get_the_standing_that_their_status_states(load, save, 
         {"option": "Redis", "reason": "Bad, because a list forgets."},
         {"option": "Redis Streams", "chosen": True},
     ]
+
+
+def test_loose_front_matter_and_tags_around_notes_lose_nothing(load, texts):
+    load("---\ndate: Spring 2026\nimportance: high\n---\n<likes>\n- Rows at dawn\n- Naps\n</likes>\n<!-- x -->", "a.md")
+
+    assert texts() == ["Naps", "Rows at dawn"]
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "# Use Perl\n\n**Status:** Superseded by ADR-2\n**Date:** 4 November 2021",
+        "# Use Perl\n\n| Field | Value |\n|---|---|\n| **Status** | Superseded by ADR-2 |\n| Date | 2021-11-04 |",
+        "---\nstatus: superseded\nsuperseded_by: [0002-go.md]\ndate: 2021-11-04 (revised later)\n---\n# Use Perl",
+    ],
+)
+def test_a_records_date_and_successor_are_read_wherever_they_stand(load, save, query, head):
+    save("# Use Go\n\nStatus: accepted\n\n## Decision\n\nGo.", "adr/0002-go.md")
+
+    load(save(f"{head}\n\n## Decision\n\nPerl.", "adr/0001-perl.md").parent)
+
+    [(at, meta)] = query("SELECT created_at, meta FROM memories WHERE source_id = '0001-perl'")
+    assert at.startswith("2021-11-04") and '"chose_over"' in meta and '"0002-go"' in meta

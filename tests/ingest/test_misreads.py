@@ -4,6 +4,7 @@ import json
 from datetime import UTC, datetime, time
 
 import openpyxl
+import polars as pl
 import pytest
 
 from memsync_pipeline.errors import InvalidInput
@@ -234,3 +235,16 @@ def test_a_row_marked_as_deleted_is_no_memory_and_takes_its_earlier_copy_along(l
     result = load(f"id,text,{marks}\n", "a.csv")
 
     assert (texts(), result.skipped, result.deleted) == (["Milk"], 1, 1)
+
+
+def test_a_binary_column_costs_no_row(load, query, tmp_path):
+    pl.DataFrame({"text": [b"Rows"], "checksum": [b"\xff\x00"]}).write_parquet(tmp_path / "rows.parquet")
+
+    load(tmp_path / "rows.parquet")
+
+    assert query("SELECT text, metadata FROM memories") == [("Rows", '{"checksum":"ff00"}')]
+
+
+def test_prose_in_a_text_file_gets_advice_for_prose(load):
+    with pytest.raises(InvalidInput, match="--format markdown"):
+        load("Rows at dawn, mostly.\nNaps after.\n", "notes.txt")

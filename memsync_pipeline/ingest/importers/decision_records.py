@@ -19,6 +19,10 @@ _SECTIONS = {
     "decision": r"(the )?decisions?( outcome)?|proposal|outcome",
 }
 _FIELD = re.compile(r"^(status|date|superseded[ -]by|supersedes): *(.+)", re.IGNORECASE | re.MULTILINE)
+_TABLE_FIELD = re.compile(
+    r"^\|[ *]*(status|date|superseded[ -]by|supersedes)[ *:]*\|([^|\n]+)\| *$", re.IGNORECASE | re.MULTILINE
+)
+_DATE = re.compile(r"\d{4}-\d\d-\d\d|[^;(]*")
 _SUPERSEDED = re.compile(r"\b(?:super[sc]eded|replaced)\b.{0,20}?\bby\b", re.IGNORECASE)
 _SUPERSEDES = re.compile(r"\b(?:super[sc]edes|replaces)\b", re.IGNORECASE)
 _IN_PART = re.compile(r"\b(partly|partially|in part)\b", re.IGNORECASE)
@@ -28,13 +32,21 @@ _LONGEST_DECISION = 600
 _MOST_LISTED = 100
 
 
+def with_fields_as_lines(markdown: str) -> str:
+    """A record may give its status and date in a table of two columns. "| Status | Date |" is a header."""
+    return _TABLE_FIELD.sub(
+        lambda row: row[0] if row[2].strip(" *").lower() in ("date", "status") else f"\n{row[1]}: {row[2]}\n", markdown
+    )
+
+
 def decision_in(path: str, front: Row, blocks: list[Block], paths: Sequence[str]) -> Memory | None:
     """None unless the document has a decision section, and a status or else a context and a number."""
     title = next((block.text for block in blocks if block.is_heading and not _section(block)), None)
     sections: dict[str | None, list[Block]] = {name: [] for name in (*_SECTIONS, None)}
     for block in blocks:
         sections[_section(block)].append(block)
-    lines = [f"{key}: {value}" for key, value in front.items() if isinstance(value, str)]
+    given = ((key, one) for key, value in front.items() for one in (value if isinstance(value, list) else [value]))
+    lines = [f"{str(key).replace('_', ' ')}: {value}" for key, value in given if isinstance(value, str)]
     fields = [block for block in (*blocks_of("\n\n".join(lines)), *blocks[:12]) if _FIELD.search(block.text)][:20]
     stated = {key.lower(): value for block in fields for key, value in _FIELD.findall(block.text)}
     status = stated.get("status") or next((block.text for block in _prose(sections["status"])), "")
@@ -58,7 +70,7 @@ def decision_in(path: str, front: Row, blocks: list[Block], paths: Sequence[str]
     return {
         "id": name,
         "text": f"{title}{label}\n{decision}",
-        "created_at": stored_time(stated.get("date", "")[:10]),
+        "created_at": stored_time(_DATE.findall(stated.get("date", ""))[0].strip()),
         "content_type": "decision" if is_decision else None,
         "metadata": {"status": status or None},
         "meta": meta,

@@ -16,7 +16,7 @@ _DEFAULT_CAPS = (10,)
 _LABELS = frozenset(
     """memory memories usermemories user users profile profiles userprofile preference preferences userpreferences
     fact facts note notes episode episodes episodic semantic procedural triples instructions prompts todo todos
-    chat chats history""".split()  # noqa: SIM905
+    chat chats history prefs settings context goals tasks knowledge summary summaries conversations""".split()  # noqa: SIM905
 )
 """Parts of a namespace that say what it holds, and so are nobody's id."""
 
@@ -29,6 +29,7 @@ def matches(row: Row, table: Table) -> bool:
 def sources(store: Store, table: Table, options: IngestOptions) -> Iterator[Source]:
     columns = {"key": "id", "value": "text", "created_at": "created_at"}
     applications: set[str] = set()
+    leading_users: set[str] = set()
 
     def user_in(namespace: list[str]) -> str | None:
         """The one part that is no label or, after an application's name that never changes, the second."""
@@ -40,7 +41,11 @@ def sources(store: Store, table: Table, options: IngestOptions) -> Iterator[Sour
             places = [n for n, part in enumerate(namespace) if plain_name(part) not in _LABELS]
             places = [n for n in places if f"namespace.{n}" not in taken]
             applications.update(namespace[:1] if places == [0, 1] else ())
-            places = [1] if places == [0, 1] and len(applications) == 1 else places
+            leading_users.update(namespace[:1] if places == [0] and len(namespace) > 1 else ())
+            if applications and leading_users:  # ("ana", "memories") beside ("ana", "recipes")
+                places = [0, 1]
+            elif places == [0, 1] and len(applications) == 1:
+                places = [1]
         if len(places) > 1:
             raise RefusedFile(
                 f"{table.name}: the user may be part {' or '.join(str(n + 1) for n in places)} of a namespace. "

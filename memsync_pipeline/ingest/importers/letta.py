@@ -54,7 +54,9 @@ def _block(block: Row, owner: Row) -> Iterator[Memory]:
     """A block about the person gives a memory for each line. The others instruct the agent. None has a time."""
     label, text = as_prose(block.get("label") or "block"), as_prose(block.get("value") or "")
     if _ABOUT_THE_PERSON.search(label):
-        for memory in memories_in(blocks_of(re.sub(r"\n\s*", "\n\n", text.strip())), label):
+        # Letta's templates hold what is not known yet as "Last name: ?".
+        lines = (line.strip() for line in text.split("\n") if not line.rstrip().endswith(": ?"))
+        for memory in memories_in(blocks_of("\n\n".join(lines)), label):
             yield {
                 **owner,
                 "id": memory["id"],

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from memsync_pipeline.ingest.importers.conversion import Memory, converted, plain_fields, short_id
-from memsync_pipeline.ingest.importers.decision_records import decision_in
+from memsync_pipeline.ingest.importers.decision_records import decision_in, with_fields_as_lines
+from memsync_pipeline.ingest.normalize.dates import is_a_time
 from memsync_pipeline.ingest.options import IngestOptions
 from memsync_pipeline.ingest.readers.markdown import MARKDOWN, Block, blocks_of, split_front_matter
 from memsync_pipeline.ingest.source import Row, Source, Table
@@ -38,10 +39,14 @@ def sources(store: Store, table: Table, options: IngestOptions) -> Iterator[Sour
         shared = {
             field: value for field, value in plain_fields(front).items() if field not in ("id", "text", "metadata")
         }
-        shared["created_at"] = shared.get("created_at") or _day_in(path)
+        # Front matter is free text. "date: Spring 2026" or "importance: high" is only metadata, and costs no memory.
+        shared["created_at"] = shared["created_at"] if is_a_time(shared.get("created_at")) else _day_in(path)
+        if not re.search(r"\d", str(shared.get("importance"))):
+            shared.pop("importance", None)
         # Every memory of the document gets a copy.
         about = {key: value for key, value in list(front.items())[:30] if len(str(value)) <= 1_000}
-        decision = decision_in(path, front, blocks := blocks_of(body), paths)
+        blocks, record = blocks_of(body), with_fields_as_lines(body)
+        decision = decision_in(path, front, blocks if record == body else blocks_of(record), paths)
         for memory in [decision] if decision else memories_in(blocks, path):
             own = {field: value for field, value in memory.items() if value is not None}
             yield shared | own | {"metadata": {**about, "file": path, **memory["metadata"]}}

@@ -28,7 +28,7 @@ OTHER_NAMES: dict[str, tuple[str, ...]] = {
     "at": ("occurred_at", "recalled_at", *_TIMES, "created_at"),
 }
 """Common names of each field, best first."""
-PROSE_NAMES = ("description", "review", "comment", "feedback")
+PROSE_NAMES = ("description", "review", "comment", "feedback", "review_text", "comments", "notes", "message_text")
 """These hold the text only where nothing else does. An event, an envelope or a profile may have them too."""
 
 _CLOCK = re.compile(r"\d{1,2}([:.]\d\d([:.]\d\d(\.\d+)?)?(?![\d.])|\s*[ap]m\b)", re.ASCII | re.IGNORECASE)

@@ -135,6 +135,14 @@ class DateReader:
         return days.pop()
 
 
+def is_a_time(value: object) -> bool:
+    """In any order of day, month and year."""
+    for order in _ORDERS:
+        with suppress(InvalidInput):
+            return DateReader(order).read(value) is not None
+    return False
+
+
 @lru_cache(maxsize=4096)
 def _readings(digits: str, order_is_known: bool = False) -> dict[DateOrder, str]:
     """The day that a date such as 03/04/26 is, in each order in which it is one."""

@@ -13,7 +13,7 @@ import polars as pl
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.ingest.normalize import values
 from memsync_pipeline.ingest.normalize.columns import TIME_FIELDS, Layout, checked_map, lay_out
-from memsync_pipeline.ingest.normalize.dates import DateReader
+from memsync_pipeline.ingest.normalize.dates import DateReader, is_a_time
 from memsync_pipeline.ingest.normalize.schemas import FIELDS, dtype_of
 from memsync_pipeline.ingest.options import IngestOptions, Kind
 from memsync_pipeline.ingest.source import Row
@@ -162,14 +162,7 @@ def _holds_times(column: str, rows: Sequence[Row]) -> bool:
     given = (value for row in rows if not values.means_nothing(value := row.get(column)))
     is_named = _NAMES_A_TIME.search(str(column))
     verdicts = [
-        bool(is_named or not re.fullmatch(r"\d+([.,]\d+)?|\d\d?([.-]\d\d?){2}", str(value)))
-        and any(_reads(DateReader(order), value) for order in ("dmy", "mdy", "ymd"))
+        bool(is_named or not re.fullmatch(r"\d+([.,]\d+)?|\d\d?([.-]\d\d?){2}", str(value))) and is_a_time(value)
         for value in islice(given, _VALUES_TO_JUDGE_BY)
     ]
     return bool(verdicts) and sum(verdicts) >= 0.9 * len(verdicts)
-
-
-def _reads(dates: DateReader, value: object) -> bool:
-    with suppress(InvalidInput):
-        return dates.read(value) is not None
-    return False

@@ -12,6 +12,7 @@ from memsync_pipeline.ingest.readers.text import TextFile
 from memsync_pipeline.ingest.source import MAX_ROW_BYTES, TOO_LONG, Table, Unreadable
 
 _SEPARATORS = {",": "CSV", ";": "CSV with semicolons", "\t": "CSV with tabs", "|": "CSV with bars"}
+_PROSE_SUFFIXES = (".txt", ".text", ".rst", ".org", ".log")
 _ONE_COLUMN = "\x1f"  # a separator that never comes, so that a comma is part of the text
 _KEPT_ZEROS = re.compile(r'^="(\d+)"$')  # what exports write to make a spreadsheet keep the zeros of 007
 _BAD_QUOTE = 'a quote is not closed, or has text after it. Write a quote inside a cell as "".'
@@ -30,6 +31,11 @@ def read_delimited(file: TextFile, options: IngestOptions) -> Table:
     if headers:
         separator = max(headers, key=lambda candidate: headers[candidate].score)
         header = headers[separator]
+        if not (header.recognised or options.map) and file.name.lower().endswith(_PROSE_SUFFIXES):
+            raise InvalidInput(
+                f"{file.name} is plain text, with no header that is known here. Pass --format markdown to load its "
+                "paragraphs or, if it is a table, --map text=COLUMN."
+            )
         if len(header.names) > 1:
             table.format = _SEPARATORS[separator]
         records = _records(file, separator, len(header.names), table.notes)

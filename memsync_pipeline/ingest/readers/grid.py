@@ -11,7 +11,7 @@ from memsync_pipeline.ingest.options import IngestOptions
 from memsync_pipeline.ingest.source import Numbered, Unreadable
 
 ROWS_TO_SEARCH = 50
-_OTHER_MAIN_COLUMNS = frozenset({"value", "newmemory", *PROSE_NAMES})
+_OTHER_MAIN_COLUMNS = frozenset({"value", "newmemory", *map(plain_name, PROSE_NAMES)})
 
 Cells = Sequence[Any]
 

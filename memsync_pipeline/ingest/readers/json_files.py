@@ -22,7 +22,8 @@ MAX_DEPTH = 250
 
 _ROW_LISTS = frozenset(
     {"results", "memories", "items", "data", "rows", "records", "events", "recalls"}
-    | {"entities", "relations", "conversations", "edges", "episodes", "passages"}
+    | {"entities", "relations", "edges", "entity_edges", "facts", "episodes", "passages"}
+    | {"conversations", "chats", "sessions", "threads"}
 )
 _LOOKS_LIKE_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[]{"]|"\{)')
 _JOINT = re.compile(r'(?<=\})[\s\ufeff]*(?=\{\s*")')
@@ -104,7 +105,13 @@ def _row_lists(value: object, depth: int = 0) -> list[str]:
     # Alone, `entities` is a field of a row. Beside Mem0's results, the graph is derived from them.
     is_graph = "entities" in value and "relations" in value and "results" not in value
     keys = _ROW_LISTS if is_graph else _ROW_LISTS - {"entities", "relations"}
+    keys -= {"conversations"} if _is_chat(value.get("conversations")) else set()
     return [key for key in value if key in keys and (isinstance(value[key], list) or _row_lists(value[key], depth + 1))]
+
+
+def _is_chat(value: object) -> bool:
+    first = value[0] if isinstance(value, list) and value else None
+    return isinstance(first, dict) and ("role" in first or first.keys() >= {"from", "value"})
 
 
 def _lists(page: Row, envelope: dict[str, Any], path: str = "") -> Iterator[tuple[str, list[Any], Row]]:
@@ -124,6 +131,8 @@ def _unwrapped(value: Any, envelope: dict[str, Any], owner: Row | None = None) -
     if isinstance(value, str):  # JSON that was encoded twice, as Letta's exports are
         with suppress(InvalidInput):
             value = load_json(value)
+    if _is_chat(value):
+        value = {"messages": value}
     if not isinstance(value, dict):
         yield Unreadable('the row is not a JSON object. Write it like {"text": "..."}.', value)
         return

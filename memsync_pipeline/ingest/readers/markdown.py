@@ -1,5 +1,6 @@
 """A Markdown document as its front matter and its blocks of plain text."""
 
+import html
 import json
 import re
 from dataclasses import dataclass
@@ -16,6 +17,9 @@ MARKDOWN = "Markdown"
 
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n(.{0,65536}?\n)(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
 _UNQUOTED_COLON = re.compile(r"^([\w-]+: +)([^\s\"'\[{|>][^\n]*)$", re.MULTILINE)
+_MARKUP = re.compile(
+    r"<!--.*?(?:-->|\Z)|<(script|style|pre|summary)\b.*?(?:</\1>|\Z)|<[^<>]*>", re.DOTALL | re.IGNORECASE
+)
 _LONGEST_CONTEXT = 200
 _PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
@@ -84,6 +88,9 @@ def blocks_of(markdown: str) -> list[Block]:
             add(token, _plain(token))
         elif token.type == "inline":
             cells.append(_plain(token))
+        elif token.type == "html_block":  # also the notes inside a tag such as <details> or <preferences>
+            for part in re.split(r"\n *[-*+] ", "\n" + html.unescape(_MARKUP.sub(" ", token.content))):
+                add(token, " ".join(part.split()))
         elif token.type == "thead_open":
             header = []
         elif token.type == "tr_close":

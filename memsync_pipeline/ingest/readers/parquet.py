@@ -43,4 +43,12 @@ def _values(column: Any) -> list[Any]:
         column = column.cast(pa.timestamp("us", column.type.tz and "UTC"), safe=False)
     elif pa.types.is_float32(column.type):
         column = column.cast(pa.string()).cast(pa.float64())  # 0.8, not 0.800000011920929
-    return list(column.to_pylist(maps_as_pydicts="lossy"))
+    return [_readable(cell) if type(cell) is bytes else cell for cell in column.to_pylist(maps_as_pydicts="lossy")]
+
+
+def _readable(cell: bytes) -> str:
+    """Some writers keep text as bytes. A hash or a binary id must not cost its row."""
+    try:
+        return cell.decode()
+    except UnicodeDecodeError:
+        return cell.hex()
