@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.ingest.normalize.columns import Layout, checked_map, lay_out
+from memsync_pipeline.ingest.normalize.columns import ColumnMap, checked_map, lay_out
 from memsync_pipeline.ingest.normalize.dates import DateReader
 from memsync_pipeline.ingest.normalize.parser import MAX_COLUMNS_REPORTED
 from memsync_pipeline.ingest.normalize.values import as_object, is_blank, means_nothing
@@ -90,7 +90,7 @@ def converted(
 
 
 @lru_cache(maxsize=256)
-def _layout(columns: tuple[str, ...], mapped: tuple[tuple[str, str], ...] = ()) -> Layout:
+def _layout(columns: tuple[str, ...], mapped: tuple[tuple[str, str], ...] = ()) -> ColumnMap:
     return lay_out("memories", columns, dict(mapped))
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from memsync_pipeline.ingest.importers.chats import CONVERSATION_IDS, ROLE_KEYS, SPEAKERS, TYPE_KEYS, role_among, said
 from memsync_pipeline.ingest.importers.conversion import ids_in, is_true, short_id, stored_time
-from memsync_pipeline.ingest.normalize.columns import Layout, checked_map, find_column, lay_out
+from memsync_pipeline.ingest.normalize.columns import ColumnMap, checked_map, find_column, lay_out
 from memsync_pipeline.ingest.normalize.values import is_blank
 from memsync_pipeline.ingest.options import IngestOptions
 from memsync_pipeline.ingest.source import Numbered, Row, Source, Table, Turn, Unreadable, counted
@@ -17,7 +17,7 @@ _DELETION_MARKS = ("is_deleted", "deleted", "deleted_at")
 
 
 class _Columns(NamedTuple):
-    layout: Layout
+    layout: ColumnMap
     text: str | None
     id: str | None
     roles: list[str]

@@ -99,7 +99,7 @@ def value_at(value: Any, path: Iterable[str]) -> Any:
     return value
 
 
-class Layout(NamedTuple):
+class ColumnMap(NamedTuple):
     """How rows with one set of columns are read."""
 
     getters: dict[str, Callable[[Row], Any]]
@@ -109,8 +109,8 @@ class Layout(NamedTuple):
     others: list[str]
 
 
-def lay_out(kind: Kind, columns: tuple[str, ...], mapped: Mapping[str, str]) -> Layout:
-    layout = Layout({}, {}, [column for column in columns if plain_name(column) not in VECTORS])
+def lay_out(kind: Kind, columns: tuple[str, ...], mapped: Mapping[str, str]) -> ColumnMap:
+    layout = ColumnMap({}, {}, [column for column in columns if plain_name(column) not in VECTORS])
 
     def take(field: str, *paths: tuple[str, ...]) -> None:
         simple = len(paths) == len(paths[0]) == 1

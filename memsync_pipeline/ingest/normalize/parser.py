@@ -12,7 +12,7 @@ import polars as pl
 
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.ingest.normalize import values
-from memsync_pipeline.ingest.normalize.columns import TIME_FIELDS, Layout, checked_map, lay_out
+from memsync_pipeline.ingest.normalize.columns import TIME_FIELDS, ColumnMap, checked_map, lay_out
 from memsync_pipeline.ingest.normalize.dates import DateReader, is_a_time
 from memsync_pipeline.ingest.normalize.schemas import FIELDS, dtype_of
 from memsync_pipeline.ingest.options import IngestOptions, Kind
@@ -96,7 +96,7 @@ class RowParser:
                 times[index] = self.dates.read(row.get(self.time_column or ""))
         return pl.Series(times, dtype=pl.String)
 
-    def _column(self, name: str, rows: Sequence[Row], layouts: list[Layout], faults: dict[int, str]) -> list[Any]:
+    def _column(self, name: str, rows: Sequence[Row], layouts: list[ColumnMap], faults: dict[int, str]) -> list[Any]:
         kind = FIELDS[self.kind][name].kind
         parse = self._parsers[kind]
         # Somebody's id, words or topic may well be "None".
@@ -126,7 +126,7 @@ class RowParser:
         tenant, user, source_id = map(one, islice(FIELDS[self.kind], 3))
         return tenant, user, source_id
 
-    def _new_layout(self, columns: tuple[str, ...]) -> Layout:
+    def _new_layout(self, columns: tuple[str, ...]) -> ColumnMap:
         layout = lay_out(self.kind, columns, self.mapped)
         self.fields_found.update(layout.getters)
         if len(self.columns) < MAX_COLUMNS_REPORTED:
@@ -137,12 +137,14 @@ class RowParser:
         return layout
 
 
-def _cells(name: str, rows: Sequence[Row], layouts: list[Layout]) -> list[Any]:
+def _cells(name: str, rows: Sequence[Row], layouts: list[ColumnMap]) -> list[Any]:
     pairs = zip(rows, layouts, strict=True)
     return [layout.getters[name](row) if name in layout.getters else None for row, layout in pairs]
 
 
-def _metadata(given: list[Any], rows: Sequence[Row], layouts: list[Layout], faults: dict[int, str]) -> list[str | None]:
+def _metadata(
+    given: list[Any], rows: Sequence[Row], layouts: list[ColumnMap], faults: dict[int, str]
+) -> list[str | None]:
     """Each row's own metadata, with the columns that are no field."""
     for index, (own, row, layout) in enumerate(zip(given, rows, layouts, strict=True)):
         given[index] = None
