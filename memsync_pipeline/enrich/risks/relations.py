@@ -17,7 +17,7 @@ from memsync_pipeline.text.reader import Reader
 from memsync_pipeline.text.tokens import stem, words
 
 NEIGHBOURS = 2
-"""Read for each passage, of facts and of risks. Each that it ends earns one more, up to `MOST_NEIGHBOURS`."""
+"""Facts and risks read for each fact or fix. Each that it ends earns one more, up to `MOST_NEIGHBOURS`."""
 MOST_NEIGHBOURS = 6
 MOST_COPIES = 20
 LEAST_LIKENESS = {"fact": 0.15, "reported": 0.6, "remark": 0.6, "risk": 0.2}
@@ -69,10 +69,11 @@ def _pairs_of_user(judge: "_Judge", new: list[StoredPassage], stored: list[Store
     for place in np.flatnonzero(~is_stored).tolist():
         passage, before = passages[place], slice(max(0, place - WINDOW), place)
         earlier = vectors[before] @ vectors[place]
-        # A risk may end a fact too ("was laid off"), but seldom one that is not its nearest.
-        yield from judge.nearest(passage, passages[before], earlier * ~is_risk[before], 1 if is_risk[place] else None)
+        # A risk may end a fact too ("was laid off"), but seldom a distant one.
+        facts = earlier * (~is_risk[before] & (~is_risk[place] | (earlier >= 0.3)))
+        yield from judge.nearest(passage, passages[before], facts, 1 if is_risk[place] else None)
         wanted = is_risk[before] & (is_risk[place] | is_fix[place] | (earlier >= ALIKE))
-        yield from judge.nearest(passage, passages[before], earlier * wanted)
+        yield from judge.nearest(passage, passages[before], earlier * wanted, 1 if is_risk[place] else None)
         # A later passage of this batch looks back for itself.
         if is_stored[after := slice(place + 1, place + 1 + WINDOW)].any():
             later = vectors[after] @ vectors[place] * is_stored[after]
@@ -101,7 +102,7 @@ class _Judge:
             relation = self._relation(earlier, later, float(likeness[place]))
             if relation and copies[other.text] <= (MOST_COPIES if relation in ("replaces", "resolves") else 1):
                 yield Pair(earlier, later, relation, float(likeness[place]))
-                most += copies[other.text] == 1 and relation in ("replaces", "resolves")
+                most += copies[other.text] == 1 and relation in ("replaces", "resolves") and later.role != "risk"
 
     def _relation(self, earlier: StoredPassage, later: StoredPassage, likeness: float) -> str | None:
         both_risks = earlier.role == later.role == "risk"

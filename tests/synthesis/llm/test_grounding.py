@@ -115,7 +115,8 @@ def test_the_three_streams_go_to_the_model_as_data(stub, team):
     assert "<|" not in str(request.body)
     assert "example.com" not in str(request.body)
     assert [(recall["times"], recall["last"]) for recall in request.data["recalls"]] == [(1, "2025-03-20")]
-    assert [event["updated"] for event in request.data["events"]] == [1]
+    assert [event["updated"] for event in request.data["events"] if "updated" in event] == [1]
+    assert "open" in [event.get("state") for event in request.data["events"]]
 
 
 def test_a_computed_trend_is_shown_to_the_model_and_stays_in_the_snapshot(stub, team):
