@@ -22,7 +22,7 @@ def search(visit: Visit) -> Page:
 
 
 def memories(visit: Visit) -> Page:
-    state, wanted, counts = visit.read()[0], visit.slice, {}
+    state, wanted, counts = visit.read()[0], visit.slice, dict[str, int]()
 
     def pager(before: str | None, limit: int) -> tuple[list[Quote], str | None]:
         page = slice_memories(visit.store, wanted, limit=limit, before=before)

@@ -72,9 +72,7 @@ def read_quotes(
 
 def _marks(memory: Memory, text: str, terms: set[int]) -> list[Sequence[int]]:
     if terms:
-        shared = [piece.span() for piece in _PIECE.finditer(text) if terms.intersection(map(term, words(piece[0])))]
-        subjects = [(text.find(subject), subject) for subject in memory.analysis.get("subjects", [])[:1]]
-        return [*shared] or [(start, start + len(subject)) for start, subject in subjects if start >= 0]
+        return [piece.span() for piece in _PIECE.finditer(text) if terms.intersection(map(term, words(piece[0])))]
     risk = memory.analysis.get("risk")
     return [risk["cue"]] if risk and "key_point" not in risk else []
 
