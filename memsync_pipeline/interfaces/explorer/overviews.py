@@ -90,8 +90,10 @@ def risks(visit: Visit) -> Page:
     (state, snapshot), offset = visit.read(), visit.number("offset", 0)
 
     def listed(limit: int, offset: int) -> list[Any]:
+        titles = {risk.get("risk_id"): risk["title"] for risk in snapshot["risks"]}
         with visit.store.read() as db:
-            return list_risks(db, state, visit.store.settings, limit=limit, offset=offset)
+            rows = list_risks(db, state, visit.store.settings, limit=limit, offset=offset)
+        return [row._replace(title=titles.get(row.risk_id, row.title)) for row in rows]
 
     context = {"snapshot": snapshot, "risks": listed(PAGE_SIZE + 1, offset), "offset": offset, "size": PAGE_SIZE}
     names = "risk_id title severity raised users last_seen"
