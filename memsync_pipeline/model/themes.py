@@ -37,6 +37,11 @@ class Name(NamedTuple):
     read: Sequence[int] = ()
     digest: str = ""
 
+    @property
+    def is_partial(self) -> bool:
+        """The title of a mixed theme names only its larger part."""
+        return 0 < self.fit < 0.3
+
     def title_for(self, min_users: int) -> str:
         if min_users <= max(self.shared_by, 1):
             return self.title

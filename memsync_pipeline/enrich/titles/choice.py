@@ -110,7 +110,11 @@ def _form(title: str, weight: float) -> float:
 def _other_phrases(own: Group, others: Group, language: str) -> list[Candidate]:
     """The embedder knows too little of other languages, so a phrase is true of memories that have its words."""
     found = []
-    for phrase in _commonest(own, language, 2 * MAX_CANDIDATES):
+    phrases = _commonest(own, language, 2 * MAX_CANDIDATES)
+    for phrase in phrases:
+        # A word that mostly comes within one phrase is a fragment of it, as "mise" is of "mise à jour".
+        if any({*phrase.key} < {*other.key} and len(other.texts) >= 0.7 * len(phrase.texts) for other in phrases):
+            continue
         keys = [(word,) for word in phrase.key]
         said, elsewhere = own.says(keys), _mean(others.says(keys))
         telling = np.maximum(said.mean(axis=0) - elsewhere, 0.01)

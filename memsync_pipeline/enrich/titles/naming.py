@@ -27,7 +27,7 @@ SYNONYMS = 0.8
 CLOSELY_READ, CLOSE_LENGTH = 2000, 250
 """How many short texts the reader may take. Those that name a risk it has read already."""
 MIN_SCORE, SECOND_BEST = 0.55, 0.45
-LOYALTY = 0.4
+LOYALTY = 0.5
 """How much better a title must score than the one that a group has."""
 
 
@@ -75,6 +75,7 @@ class Namer:
         if not members:
             return UNNAMED
         own, ranked = self._group(members), self._candidates(members, is_theme)
+        ranked = _with_earlier(ranked, earlier, own)
         least_writers = 0 if own.is_english else self._unread_by
         least_fit = MIN_FIT if not share else MIN_PARENT_FIT if share < LARGE else MIN_LARGE_FIT
         # Of a few memories, two that happen to share a word are a large part.
@@ -86,7 +87,7 @@ class Namer:
             for candidate in ranked
             if candidate.shared_by >= least_writers
             and (
-                candidate.fit >= 0.6 * least_fit
+                candidate.fit >= 0.5 * least_fit
                 if candidate.title == earlier
                 else candidate.fit >= least_fit and candidate.score >= least_score
             )
@@ -114,6 +115,17 @@ class Namer:
     def _group(self, members: Sequence[Memory]) -> Group:
         places = [self._places[memory.memory_id] for memory in members]
         return Group([self._texts[place] for place in places], self._vectors[places])
+
+
+def _with_earlier(ranked: list[Candidate], earlier: str, group: Group) -> list[Candidate]:
+    """A title stays in the running, in its spelling, while memories still have its words."""
+    key = key_of(earlier)
+    if not earlier or any(key_of(candidate.title) == key for candidate in ranked):
+        return [c._replace(title=earlier) if earlier and key_of(c.title) == key else c for c in ranked]
+    covers = group.says([key])[:, 0]
+    users = {text.user_id for text in group.texts if earlier.lower() in text.text.lower()}
+    score = (ranked[0].score if ranked else 0) - LOYALTY + covers.mean() - 0.5 * MIN_FIT
+    return [*ranked, Candidate(earlier, float(score), float(covers.mean()), len(users), covers)] if users else ranked
 
 
 def _mark_subjects(texts: list[Text], reader: Reader) -> None:

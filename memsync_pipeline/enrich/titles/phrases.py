@@ -22,6 +22,7 @@ _CLAUSE_END = re.compile(r"[^\w\s'’+#\u0300-\u036f\u064b-\u065f\u0900-\u0963\u
 _BAD_EDGE = re.compile("^[\u3041-\u309f\u30fc\u0e30-\u0e3a\u0e45-\u0e4e]|[\u3041-\u309f\u0e40-\u0e44\u0e31]$")
 _ABBREVIATION = re.compile(r"\b[b-df-hj-np-tv-xz]{2,4}?(?=s?\b)")
 """Letters that cannot be spoken as a word."""
+_INNER_CAPITAL = re.compile(r"\b[A-Z]{2,4}\b|[a-z][A-Z]|[A-Z]{2}[a-z]")
 _stem = lru_cache(maxsize=1 << 16)(stem)
 
 Key = tuple[str, ...]
@@ -84,9 +85,11 @@ def find_phrases(texts: Sequence[Text], language: str = "en") -> list[Phrase]:
 
 def in_prose(phrase: Phrase, texts: Sequence[Text]) -> str:
     """Its commonest form, as it would stand inside a sentence."""
-    form = max(
-        phrase.forms, key=lambda form: (phrase.forms[form] * (1 + form.islower()) * (1 + form.endswith("s")), form)
-    )
+    spellings = Counter(form.lower() for form in phrase.forms.elements())
+    spelling = max(spellings, key=lambda form: (spellings[form] * (1.5 if form.endswith("s") else 1), form))
+    # Whoever writes "URL" or "SQLAlchemy" knows better than those who do not, and a capital may only start a sentence.
+    weights = {form: 4 if _INNER_CAPITAL.search(form) else 1 + form.islower() for form in phrase.forms}
+    form = max((phrase.forms[form] * weights[form], form) for form in weights if form.lower() == spelling)[1]
     form = _ABBREVIATION.sub(lambda letters: letters[0].upper(), form) if form.isascii() else form
     first, _, rest = form.partition(" ")
     if form.isupper() and len(form) > 5 and " " in form:

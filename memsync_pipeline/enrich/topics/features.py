@@ -104,11 +104,12 @@ class Space:
 
 def read(texts: Sequence[str], embedder: str, language: str = "en") -> Points:
     """Cleaned texts as raw points, to be placed in a `Space`. `language` is the tenant's main one."""
-    wording = _hashed_wording(texts)
-    if language not in ("en", "zh", "ja", "th") and (idle := function_words(language)):
-        # The embedders have learned to pass over English function words only. Others make all long texts alike.
-        texts = [" ".join(word for word in _words(text) if word not in idle) or text for text in texts]
-    return Points(embed(texts, embedder), wording)
+    if language in ("en", "zh", "ja", "th") or not (idle := function_words(language)):
+        return Points(embed(texts, embedder), _hashed_wording(texts))
+    # The embedders have learned to pass over English function words only. Others make all long texts alike.
+    rests = [" ".join(word for word in _words(text) if word not in idle) for text in texts]
+    wording = _hashed_wording([text if rest else "" for text, rest in zip(texts, rests, strict=True)])
+    return Points(embed(rests, embedder), wording)
 
 
 def _unit_rows(matrix: csr_array) -> csr_array:

@@ -36,7 +36,9 @@ class Titles:
         if (theme := self._named(theme_id)) is None:
             return ""
         title = self._titles[theme.id]
-        return f"the {title}" if theme.name.takes_article and title == theme.name.title else title
+        if theme.label or title != theme.name.title:
+            return title
+        return "the " * theme.name.takes_article + title + " and related subjects" * theme.name.is_partial
 
     def name(self, theme_id: int | None) -> str:
         """As a heading."""
