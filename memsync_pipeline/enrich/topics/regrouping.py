@@ -10,7 +10,7 @@ from memsync_pipeline.enrich.topics.keywords import by_keywords
 from memsync_pipeline.enrich.topics.model import MAX_TOPICS, NEW, OTHER, Progress, Topics, TopicText, clusters_of
 from memsync_pipeline.enrich.topics.templates import find_templates, without_templates
 from memsync_pipeline.text.embedders import Vectors
-from memsync_pipeline.text.language import language_of
+from memsync_pipeline.text.language import is_english, language_of
 
 TINY_TENANT = 60
 """Up to this size every write regroups, freely: it takes milliseconds, and early guesses are poor."""
@@ -70,7 +70,8 @@ def _learn_space(
     texts = [memory.text for memory in memories]
     templates = find_templates([memory.user_id for memory in memories], texts)
     texts = without_templates(texts, templates)
-    language = language_of(" ".join(text[:50] for text in texts[:: len(texts) // 40 + 1]))
+    openings = " ".join(text[:50] for text in texts[:: len(texts) // 40 + 1])
+    language = "en" if is_english(openings) else language_of(openings)
     raw = read(texts, embedder, language)
     space = Space.of(raw, texts)
     return templates, language, space, space.place(raw)
