@@ -25,7 +25,8 @@ MIN_RATIO = 2.5
 """To the usual share, and to the usual count, so that a quiet day makes no spike."""
 ABOVE_PEAK = 1.5
 """To the highest count of the days before, so that a weekly rhythm makes none."""
-FALSE_ALARMS = 0.01
+FALSE_ALARMS = 0.05
+"""An upper bound for a snapshot, which assumes that every subject could spike on every day."""
 MAX_SPIKES = 4
 CITED = 8
 
@@ -41,35 +42,36 @@ def find_spikes(
     series: Mapping[tuple[str, int], Series],
     writers: Writers | None = None,
 ) -> list[Spike]:
-    """Those of late first, then the strongest; one for each subject. A theme and its topics are one."""
+    """Those of late first, then the strongest; one for each subject."""
     whole = series.get((MEMORIES, ALL_TOPICS))
     if whole is None or whole.user_days.max() < MIN_USERS:
         return []
-    named = {each.id: each for theme in themes for each in theme.with_children() if each.name.title}
-    subjects = [subject for key, subject in named.items() if (MEMORIES, key) in series]
+    subjects = {each.id: each for theme in themes for each in theme.with_children() if (MEMORIES, each.id) in series}
+    parents = {child.id: theme for theme in themes for child in theme.children}
     tests = len(subjects) * np.count_nonzero(whole.days > whole.days[-1] - RECENT_DAYS)
     found = [
-        (surprise, place, subject)
-        for subject in subjects
-        for surprise, place in _peaks(series[MEMORIES, subject.id], whole)
+        (whole.days[place] <= whole.days[-1] - LATELY, -surprise, place, key)
+        for key in subjects
+        for surprise, place in _peaks(series[MEMORIES, key], whole)
         if surprise >= math.log(tests / FALSE_ALARMS)
     ]
     spikes: list[Spike] = []
-    told: set[int] = set()
-    lately = whole.days[-1] - LATELY
-    for _, place, subject in sorted(found, key=lambda p: (whole.days[p[1]] <= lately, -p[0], p[1], p[2].id)):
-        if len(spikes) < MAX_SPIKES and told.isdisjoint(subject.topic_ids):
-            day = day_date(int(whole.days[place]))
-            firsts = writers(subject, day) if writers else _writers(db, state, subject, day)
-            if (users := len(firsts)) >= MIN_USERS:
-                memory_ids = firsts[:: users // CITED + 1]
-                spikes.append(_spike(subject, series[MEMORIES, subject.id], whole, place, users, memory_ids))
-                told.update(subject.topic_ids)
+    told: set[tuple[int, int]] = set()
+    for _, _, place, key in sorted(found):
+        # A topic without a title is mostly its theme's core, and is told as that.
+        subject = subjects[key] if subjects[key].name.title else parents.get(key, subjects[key])
+        news = {(subject.id, -1), *((topic_id, place) for topic_id in subject.topic_ids)}
+        if len(spikes) < MAX_SPIKES and subject.name.title and told.isdisjoint(news):
+            users, memory_ids = _writers(db, state, subject, day_date(int(whole.days[place])))
+            spike = _spike(subject, series[MEMORIES, subject.id], whole, place, users, memory_ids)
+            if users >= MIN_USERS and spike.n * spike.usual_total >= ABOVE_PEAK * spike.usual_count * spike.total:
+                spikes.append(spike)
+                told |= news
     return spikes
 
 
 def _peaks(own: Series, whole: Series) -> Iterator[tuple[float, int]]:
-    """Each with the log likelihood ratio of a changed share, and its place among the days.
+    """Each with its surprise, and its place among the days.
 
     A user counts once a day for the subject, so that nobody makes a spike by writing a lot.
     """
@@ -88,8 +90,10 @@ def _peaks(own: Series, whole: Series) -> Iterator[tuple[float, int]]:
 
 
 def _surprise(table: Floats) -> float:
+    """Minus the logarithm of the chance of so high a share, by a one-sided likelihood-ratio test."""
     expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
-    return float((table * np.log(np.maximum(table, 1e-9) / np.maximum(expected, 1e-9))).sum())
+    ratio = float((table * np.log(np.maximum(table, 1e-9) / np.maximum(expected, 1e-9))).sum())
+    return -math.log(max(math.erfc(math.sqrt(max(ratio, 0))) / 2, 1e-300))
 
 
 def _by_day(days: NDArray[np.int64], values: NDArray[np.int64], whole: Series) -> Floats:

@@ -6,6 +6,7 @@ from datetime import date
 
 from memsync_pipeline.model.analysis import Marked
 from memsync_pipeline.model.evidence import Memory
+from memsync_pipeline.text.cleaning import clean
 from memsync_pipeline.text.sentences import sentence_spans
 from memsync_pipeline.text.tokens import stem, words
 
@@ -122,8 +123,9 @@ def on_subject(text: str, title: str) -> str:
         wanted = set(map(stem, words(title)))
         spans = [(start, end) for start, end in sentence_spans(text[:2000]) if end - start >= SHORT_CLAUSE]
         if spans and wanted.intersection(map(stem, words(text[:2000]))):
-            start, end = max(spans, key=lambda span: len(wanted.intersection(map(stem, words(text[slice(*span)])))))
-            return clip(text[start:end])
+            sentences = [text[start:end] for start, end in spans]
+            # One that is full of masks or links reads badly.
+            return clip(max(sentences, key=lambda s: len(wanted & {*map(stem, words(s))}) - 0.6 * (clean(s) != s)))
     return clip(text)
 
 

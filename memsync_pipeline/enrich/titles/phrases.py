@@ -92,7 +92,7 @@ def in_prose(phrase: Phrase, texts: Sequence[Text]) -> str:
     form = max((phrase.forms[form] * weights[form], form) for form in weights if form.lower() == spelling)[1]
     form = _ABBREVIATION.sub(lambda letters: letters[0].upper(), form) if form.isascii() else form
     first, _, rest = form.partition(" ")
-    if form.isupper() and len(form) > 5 and " " in form:
+    if form.isupper() and len(form) > 4 and (" " in form or any(_shouts(texts[place]) for place in phrase.texts)):
         return form.lower()
     is_name = (
         not first.istitle()
@@ -100,6 +100,10 @@ def in_prose(phrase: Phrase, texts: Sequence[Text]) -> str:
         or any(re.search(rf"[\w,] {re.escape(first)}\b", texts[place].text) for place in phrase.texts)
     )
     return form if is_name else first.lower() + form[len(first) :]
+
+
+def _shouts(text: Text) -> bool:
+    return 2 * sum(map(str.isupper, text.text)) > len(text.text)
 
 
 def _marked(subjects: Sequence[str]) -> Iterator[str]:
