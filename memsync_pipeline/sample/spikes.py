@@ -62,7 +62,9 @@ def find_spikes(
         subject = subjects[key] if subjects[key].name.title else parents.get(key, subjects[key])
         news = {(subject.id, -1), *((topic_id, place) for topic_id in subject.topic_ids)}
         if len(spikes) < MAX_SPIKES and subject.name.title and told.isdisjoint(news):
-            users, memory_ids = _writers(db, state, subject, day_date(int(whole.days[place])))
+            day = day_date(int(whole.days[place]))
+            firsts = writers(subject, day) if writers else _writers(db, state, subject, day)
+            users, memory_ids = len(firsts), firsts[:: len(firsts) // CITED + 1]
             spike = _spike(subject, series[MEMORIES, subject.id], whole, place, users, memory_ids)
             if users >= MIN_USERS and spike.n * spike.usual_total >= ABOVE_PEAK * spike.usual_count * spike.total:
                 spikes.append(spike)
