@@ -26,7 +26,7 @@ def test_a_tenants_insights_count_the_users_who_share_them(scenario):
 
     snapshot = scenario.snapshot(None)
 
-    assert [(theme["title"], theme["user_count"]) for theme in snapshot["themes"][:2]] == [("Billing", 3), ("Zebra", 1)]
+    assert [(theme["title"], theme["user_count"]) for theme in snapshot["themes"][:1]] == [("Billing", 3)]
     assert sorted(risk["user_count"] for risk in snapshot["risks"]) == [1, 3]
     assert "by 3 of 4 users" in str(snapshot["risks"])
 

@@ -95,7 +95,10 @@ class Namer:
         if not (true := _distinct(true, [title for title in taken if title], earlier, own.is_english)):
             return UNNAMED
         best = max(true, key=lambda candidate: candidate.score + LOYALTY * (candidate.title == earlier))
-        shared, writers = next(((c.title, c.shared_by) for c in true if c.shared_by >= self._shared_by), ("", 0))
+        # Where the best title is too few users', a plainer one is better than none.
+        widely_written = [c for c in ranked if c.shared_by >= least_writers]
+        plain = [c for c in (*true, *widely_written) if c.fit >= least_fit and c.shared_by >= self._shared_by]
+        shared, writers = (plain[0].title, plain[0].shared_by) if plain else ("", 0)
         article = own.is_english and _takes_article(best.title, own)
         typical = _typical(members, own, best)
         return Name(best.title, best.shared_by, shared, round(best.fit, 2), typical, article, writers)
