@@ -77,10 +77,14 @@ def risk_quote(memory: Memory) -> str:
 
 
 def risk_name(memory: Memory) -> str:
-    trouble, subject = memory.analysis["risk"]["trouble"], memory.analysis["risk"]["subject"]
-    # "Failing" alone does not say what is.
-    is_bare = " " not in trouble and subject and set(words(subject)).isdisjoint(words(trouble))
-    return f"{subject}: {trouble}" if is_bare else trouble
+    mark = memory.analysis["risk"]
+    trouble, subject = mark["trouble"], mark["subject"]
+    if not subject or not set(words(subject)).isdisjoint(words(trouble)):
+        return trouble
+    # "Not working" alone does not say what is. A subject just before it does; one further off may be another matter.
+    _, is_before, between = memory.text[mark["span"][0] : mark["cue"][0]].rpartition(subject)
+    is_its_subject = is_before and "key_point" not in mark and len(between.split()) <= 3
+    return f"{subject}: {trouble}" if is_its_subject or " " not in trouble else trouble
 
 
 def _extent(sample: Sample, risk: Risk, raised: int, recalled: int) -> str:
