@@ -53,7 +53,7 @@ def list_corrections(store: Store, tenant_id: str | None = None) -> list[ListedC
     """Oldest first."""
     with store.read() as db:
         found = corrections_where(db, "1 = 1" if tenant_id is None else "tenant_id = :tenant", tenant=tenant_id)
-        return corrections.listed(db, found)
+        return corrections.listed(db, found, store.settings)
 
 
 def undo(store: Store, correction_id: int, tenant_id: str | None = None) -> ListedCorrection:
@@ -69,7 +69,7 @@ def undo(store: Store, correction_id: int, tenant_id: str | None = None) -> List
         owner = find(db).scope.tenant_id
     with store.lock("tenant", owner), store.write() as db:
         correction = find(db)
-        (undone,) = corrections.listed(db, [correction])
+        (undone,) = corrections.listed(db, [correction], store.settings)
         scopes = corrections.revert(db, correction)
     _rewrite(store, scopes)
     undone["active"] = False
@@ -96,7 +96,7 @@ def _record(store: Store, scope: Scope, draft: Callable[[Db, ScopeState], Correc
             if earlier.insight_id == correction.insight_id:
                 corrections.revert(db, earlier)
         scopes = corrections.record(db, correction)
-        (recorded,) = corrections.listed(db, [correction])
+        (recorded,) = corrections.listed(db, [correction], store.settings)
     _rewrite(store, scopes)
     return recorded
 

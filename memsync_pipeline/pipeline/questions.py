@@ -48,7 +48,7 @@ def list_users(
             f"""FROM ({health}) WHERE {condition} ORDER BY severity DESC, last_seen DESC, user_id
                 LIMIT {selection.bind(limit and min(limit, 2**40))} OFFSET {selection.bind(min(offset, 2**40))}"""
         )
-        return with_reasons(selection.db, selection.state, rows.pl().to_dicts())
+        return with_reasons(selection.db, selection.state, rows.pl().to_dicts(), quoting=selection.min_users == 1)
 
     return answer(store, _published(store, Slice(Scope(tenant_id))), ranked)
 

@@ -27,6 +27,7 @@ from memsync_pipeline.sample.dates import real_days
 from memsync_pipeline.sample.privacy import is_guarded
 from memsync_pipeline.sample.totals import read_totals
 from memsync_pipeline.sample.trackers import FACT, QUOTABLE, leading, of_scope, passage, shown
+from memsync_pipeline.snapshots.browse.memories import is_anonymous
 from memsync_pipeline.store import Db, Row, Store
 from memsync_pipeline.store.scopes import ScopeState, read_states
 from memsync_pipeline.synthesis.trackers.points import tracker_trend, trend_sentence
@@ -79,7 +80,7 @@ def tracker_matches(store: Store, scope: Scope, name: str, *, after: str | None 
             score=float(cursor[1]),
             memory=int(cursor[2]),
         )
-    last = rows[limit - 1] if len(rows) > limit else None
+    last = rows[limit - 1] if len(rows) > limit and not findings.anonymous else None
     return MatchPage(
         matches=findings.matches(rows[:limit]), next=f"{last.score:.3f}:{last.memory_id}" if last else None
     )
@@ -90,6 +91,7 @@ class _Findings:
         self._db, self.guarded = db, is_guarded(db, scope, store.settings)
         unseen = ScopeState(0, scope.tenant_id, scope.user_id or "", 0, 0, None, 0, 0, 0, 0, 0, None, None)
         self.state = next(iter(read_states(db, [scope])), unseen)
+        self.anonymous = is_anonymous(self.state, store.settings)
         self._days: Days = real_days(db, self.state)[0]
         self._totals, self._series = read_totals(db, self.state, [ALL_TOPICS], [], self._days)
 
@@ -117,6 +119,7 @@ class _Findings:
             f"""SELECT u.user_id, count(*) AS n, max(t.created_at) AS last_seen
                 FROM tracker_scores t {FACT} JOIN scopes u ON u.scope_id = t.scope_id
                 WHERE {of_scope(state)} AND matched = 1 AND f.copies > 0 {f"AND {QUOTABLE}" * self.guarded}
+                  {"AND 1 = 0" * self.anonymous}
                 GROUP BY u.user_id ORDER BY 2 DESC, 3 DESC, 1""",
             tracker=key,
             scope=state.scope_id,
@@ -154,6 +157,7 @@ class _Findings:
                 verdict=None if row.verdict is None else "right" if row.verdict else "wrong",
             )
             for row in shown(rows)
+            if not self.anonymous
         ]
 
     def _time(self, stored: str, length: int | None = None) -> str | None:

@@ -7,7 +7,7 @@ from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import INSIGHT_LISTS
 from memsync_pipeline.pipeline.links import catch_up
 from memsync_pipeline.pipeline.reads import published_snapshot
-from memsync_pipeline.sample.privacy import unquotable
+from memsync_pipeline.sample.privacy import is_guarded, unquotable
 from memsync_pipeline.snapshots.shared import as_end_user_sees
 from memsync_pipeline.store import Store
 from memsync_pipeline.store.memories import MemoryName
@@ -48,12 +48,17 @@ def explain(store: Store, scope: Scope, name: MemoryName, *, depth: int = 6) -> 
 
 
 def quotable(store: Store, scope: Scope, tree: Step) -> Step:
-    """The tree as the scope's snapshot or report may show it: masked, and without a tenant's private memories."""
+    """The tree as the scope's snapshot or report may show it: masked, and without a tenant's private memories.
+
+    Nothing reads a journal entry for private matters, so it is withheld like an unread memory.
+    """
     steps = list(_steps(tree))
     with store.read() as db:
-        withheld = unquotable(db, scope, [step["memory_id"] for step in steps if "memory_id" in step], store.settings)
+        private = unquotable(db, scope, [step["memory_id"] for step in steps if "memory_id" in step], store.settings)
+        guarded = is_guarded(db, scope, store.settings)
+    withheld = {id(step) for step in steps if step.get("memory_id") in private or (guarded and step["kind"] == "entry")}
     for step in steps:
-        if step.get("memory_id") in withheld:
+        if id(step) in withheld:
             relation = {"relation": step["relation"]} if "relation" in step else {}
             step.clear()
             step |= relation | {"kind": "private", "id": None, "because": [], "omitted": 0}

@@ -14,8 +14,10 @@ from memsync_pipeline.model.snapshot import Insight
 from memsync_pipeline.model.themes import OTHER_TITLE, TWO_LEVELS
 from memsync_pipeline.model.unicode import normalize
 from memsync_pipeline.sample.corrections import topics_under
+from memsync_pipeline.sample.privacy import unquotable
 from memsync_pipeline.sample.themes import read_tree
 from memsync_pipeline.sample.titles import stored_names
+from memsync_pipeline.settings import Settings
 from memsync_pipeline.snapshots.insight_changes import citing_deleted, last_title
 from memsync_pipeline.snapshots.themes import other_id, shown_themes
 from memsync_pipeline.store import Db
@@ -156,12 +158,12 @@ def _have_memories(db: Db, tenant: ScopeState, theme_ids: list[int]) -> set[int]
     return set(theme_ids).intersection(key for row in rows for key in row)
 
 
-def listed(db: Db, corrections: Collection[Correction]) -> list[ListedCorrection]:
+def listed(db: Db, corrections: Collection[Correction], settings: Settings) -> list[ListedCorrection]:
     states = {state.scope_id: state for state in read_states(db, (each.scope for each in corrections))}
-    return [_listed(db, states[each.scope_id], each) for each in corrections]
+    return [_listed(db, states[each.scope_id], each, settings) for each in corrections]
 
 
-def _listed(db: Db, state: ScopeState, correction: Correction) -> ListedCorrection:
+def _listed(db: Db, state: ScopeState, correction: Correction, settings: Settings) -> ListedCorrection:
     ids = correction.theme_ids
     is_active = _have_memories(db, state, ids) if ids else not correction.has_returned
     return ListedCorrection(
@@ -175,7 +177,9 @@ def _listed(db: Db, state: ScopeState, correction: Correction) -> ListedCorrecti
         kind=correction.kind,
         active=bool(is_active),
         created_at=times.to_json(times.from_stored(correction.created_at) or times.now()),
-        description=_describe_themes(db, state, correction) if ids else _describe_dismissal(db, state, correction),
+        description=_describe_themes(db, state, correction)
+        if ids
+        else _describe_dismissal(db, state, correction, settings),
     )
 
 
@@ -188,8 +192,10 @@ def _describe_themes(db: Db, tenant: ScopeState, correction: Correction) -> str:
     return f"Merged {', '.join(others)} into theme {first}." if others else f"Hid theme {first}."
 
 
-def _describe_dismissal(db: Db, state: ScopeState, correction: Correction) -> str:
+def _describe_dismissal(db: Db, state: ScopeState, correction: Correction, settings: Settings) -> str:
     title, cited = last_title(db, state, correction.insight_id or "")
-    name = f"“{title}”" if title and not citing_deleted(db, {title: cited}) else correction.insight_id
+    # The list is the tenant's, and a user's own insight may be about their private life.
+    is_told = title and not (citing_deleted(db, {title: cited}) or unquotable(db, state.scope.tenant, cited, settings))
+    name = f"“{title}”" if is_told else correction.insight_id
     noun = "doubt" if correction.kind == "skepticism" else correction.kind
     return f"Dismissed the {noun} {name}.{' It has returned on new evidence.' * correction.has_returned}"

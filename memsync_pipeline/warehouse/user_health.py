@@ -93,8 +93,8 @@ class UserHealth(TypedDict):
     evidence: list[RiskEvidence]
 
 
-def with_reasons(db: Db, tenant: ScopeState, rows: Sequence[dict[str, Any]]) -> list[UserHealth]:
-    wanted = [memory_id for row in rows for memory_id in row["memory_ids"]]
+def with_reasons(db: Db, tenant: ScopeState, rows: Sequence[dict[str, Any]], *, quoting: bool) -> list[UserHealth]:
+    wanted = [memory_id for row in rows for memory_id in row["memory_ids"] if quoting]
     memories = {
         memory.memory_id: memory
         for some in chunks(wanted)
@@ -132,6 +132,8 @@ def _told(db: Db, row: dict[str, Any], cited: list[Memory]) -> UserHealth:
 
 
 def _reason(db: Db, row: dict[str, Any], cited: list[Memory]) -> list[str]:
+    if not cited and row["open_risks"]:
+        return [f"{wording.counted(row['open_risks'], 'open risk')}, not quoted."]
     if not cited:
         unread = row["unassessed_count"]
         return [f"Not assessed: {wording.counted(unread, 'memory')} in a language other than English."] * bool(unread)

@@ -5,13 +5,15 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from memsync_pipeline import Engine
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.interfaces.explorer import exploring
 from memsync_pipeline.interfaces.explorer.app import PAGES
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.pipeline.trackers import add_tracker, tracker_matches
 from memsync_pipeline.store.keys import create_key, revoke_key
-from tests.explorer.conftest import MARKUP, ODD_USER, SECRET
+from memsync_pipeline.why.journal import store_entries
+from tests.explorer.conftest import MARKUP, ODD_USER, PRIVATE, SECRET
 from tests.orchestration.services import wait_for
 from tests.pipeline.builders import column, memory
 
@@ -97,11 +99,35 @@ def test_a_decisions_page_shows_which_link_broke(story, analyst):
     assert '<li class="broken">' in page.text and "deleted since" in page.text and "load test" not in page.text
 
 
+def test_a_tenants_pages_show_neither_a_journal_entry_nor_a_private_risk_that_was_dismissed(
+    story, analyst, engine, store
+):
+    store_entries(store, Scope("acme", "u1"), [{"id": "said", "session_id": "s", "text": PRIVATE}])
+    meta = {"decision": "Hire a gardener", "evidence": [{"raw_record_id": "said"}]}
+    engine.ingest([memory("hire", "We decided to hire a gardener.", topic="garden", meta=meta)])
+    [risk] = [one for one in engine.snapshot("acme", "u2")["risks"] if "leukaemia" in one["text"]]
+    engine.dismiss(risk["id"])
+
+    decision = analyst.link(analyst.get("/decisions?tenant=acme"), "We decided to hire")
+    assert "leukaemia" not in analyst.get(decision).text and "leukaemia" in analyst.get(f"{decision}&user=u1").text
+    corrections = analyst.get("/corrections?tenant=acme").text
+    assert "Dismissed the risk" in corrections and risk["title"] not in corrections
+
+
+def test_the_list_of_tenants_shows_no_risk_that_was_written_under_looser_rules(engine, analyst):
+    with Engine(quote_private=True) as loose:
+        loose.ingest([memory("private", PRIVATE, user="u2"), memory("other", "Planted the garden")])
+        [risk] = loose.snapshot("acme")["risks"]
+
+    page = analyst.get("/").text
+    assert "refresh due" in page and risk["title"] not in page
+
+
 def test_only_the_token_or_a_tenants_key_opens_it_and_a_key_shows_one_tenant(story, store, stranger):
     key, secret = create_key(store, Scope("acme"))
     users_secret = create_key(store, Scope("acme", "u1"))[1]
 
-    locked = stranger.get("/tenant?tenant=acme")
+    locked = stranger.get("/tenant?tenant=acme&page=2")
     assert (locked.status_code, stranger.get("/?token=guess").status_code) == (401, 401)
     assert stranger.submit(locked, "sign-in", key=users_secret).status_code == 401
     assert "garden" in stranger.submit(locked, "sign-in", key=secret).text
@@ -132,7 +158,7 @@ def test_a_bad_address_gets_a_page_that_says_what_is_wrong(story, analyst):
         ("/theme?tenant=acme&id=999", 404, "merged or hidden"),
         ("/slice?tenant=acme&where=plna=1", 400, "keys are: plan"),
         ("/memories?tenant=acme&from=soon", 400, "not a day"),
-        ("/nowhere", 404, "no such page"),
+        ("/nowhere?page=2", 404, "no such page"),
     ]:
         page = analyst.get(url)
         assert (page.status_code, words in page.text) == (status, True), url

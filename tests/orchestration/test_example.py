@@ -13,6 +13,8 @@ def test_the_example_shows_what_the_demo_says_it_does(engine):
     assert len(engine.snapshot(FUND, "deal-analyst")["skepticism_points"]) >= 3
     assert any("scanner" in trend["title"].lower() for trend in engine.snapshot(FREIGHT)["trends"])
     assert set(column(engine, "SELECT standing FROM decisions")) == {"holds", "contested", "undermined"}
+    shaken = [risk for risk in engine.snapshot(FREIGHT, "architect")["risks"] if "deleted" in risk["text"]]
+    assert shaken and {risk["category"] for risk in shaken} == {"undermined_decision"}
     assert len(column(engine, "SELECT user_id FROM user_snapshots")) == 13
     assert next((user["user_id"], user["leaving"]) for user in engine.users(FREIGHT)) == ("marrowby-mills", True)
     assert any(one["value"] == "phone" for one in engine.compare(FREIGHT, by="channel")["differences"])

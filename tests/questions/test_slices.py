@@ -102,9 +102,11 @@ def test_a_bad_question_says_what_to_ask_instead(engine):
 def test_a_slice_of_one_user_is_as_private_as_the_tenant(engine):
     own = {"user": "ana", "metadata": {"plan": "solo"}}
     secret = "The deploy keeps failing, and the password is hunter2-Xk9."
-    engine.ingest([*reviews(24), memory("health", HEALTH, **own), memory("secret", secret, **own)])
+    engine.ingest([*reviews(24), memory("health", HEALTH, tags=["diabetes"], **own), memory("secret", secret, **own)])
 
-    told = json.dumps([engine.slice("acme", where="plan=solo"), engine.compare("acme", by="plan")])
+    told = json.dumps(
+        [engine.slice("acme", where="plan=solo"), *(engine.compare("acme", by=key) for key in ("plan", "tag"))]
+    )
     assert "deploy" in told and "diabetes" not in told and "hunter2" not in told
     assert "diabetes" in json.dumps(engine.slice("acme", "ana", where="plan=solo"))
 

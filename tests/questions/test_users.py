@@ -1,5 +1,6 @@
 import json
 
+from memsync_pipeline import Engine
 from tests.pipeline.builders import day, memory
 
 CRASH = "The app crashes every time I try to export a report."
@@ -31,3 +32,14 @@ def test_users_are_ranked_by_leaving_repetition_and_recency_and_never_by_private
 
     crash = next(risk for risk in engine.snapshot("acme")["risks"] if risk["user_count"] == 3)
     assert [user["user_id"] for user in engine.users("acme", risk=crash["id"])] == ["repeater", "once", "long-ago"]
+
+
+def test_under_min_users_neither_users_nor_a_tracker_quote_anyone(home):
+    with Engine(min_users=2) as engine:
+        engine.ingest([memory("l", LEAVING, user="leaver"), memory("o", CRASH, user="once")])
+        engine.track("churn", "talks about cancelling", "acme")
+
+        users, tracker = engine.users("acme", at_risk=True), engine.tracker("churn", "acme")
+        assert (users[0]["user_id"], users[0]["evidence"]) == ("leaver", []) and "competitor" not in json.dumps(users)
+        assert tracker["withheld_count"] == tracker["memory_count"] > 0 and "leaver" not in json.dumps(tracker)
+        assert "competitor" in engine.tracker("churn", "acme", "leaver")["quotes"][0]["quote"]

@@ -40,7 +40,7 @@ def eventually(condition, seconds=60):
     return result
 
 
-async def tool(client, name, **arguments):
+async def tool(client, name, /, **arguments):
     result = await client.call_tool(name, arguments)
     assert not result.is_error, result.content[0].text
     return result.content[0].text if name == "why" else json.loads(result.content[0].text)

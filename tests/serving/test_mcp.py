@@ -7,10 +7,13 @@ from contextlib import asynccontextmanager
 import pytest
 from mcp import Client
 
+from memsync_pipeline.ingest.loading import ingest_rows
+from memsync_pipeline.ingest.options import IngestOptions
 from memsync_pipeline.interfaces.mcp_server import build_server
 from memsync_pipeline.interfaces.serving.snapshots import Snapshots
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.warehouse.querying import query
+from tests.enrich.trackers.conftest import ROWS
 from tests.serving.builders import RISK, count, tool
 
 
@@ -21,7 +24,7 @@ async def agent(store, tenant="acme", user="ana"):
             yield client
 
 
-async def refusal(client, name, **arguments):
+async def refusal(client, name, /, **arguments):
     result = await client.call_tool(name, arguments)
     assert result.is_error
     return result.content[0].text
@@ -134,3 +137,22 @@ def test_stdout_holds_only_protocol_and_the_end_publishes(store, ending):
 
         assert (server.stdout.read(), server.wait(60)) == ("", 0)
     assert count(store, "outbox") == 0
+
+
+@pytest.mark.anyio
+async def test_a_tenants_agent_manages_trackers_and_a_users_agent_reads_only_its_own_matches(store):
+    ingest_rows(store, ROWS, IngestOptions())
+    async with agent(store, user=None) as staff, agent(store, user="u1") as user:
+        new = {"name": "churn", "question": "talks about cancelling", "examples": ["Please close my account."]}
+        assert (await tool(staff, "track", **new))["memory_count"] == 3
+        assert [one["name"] for one in await tool(staff, "trackers")] == ["churn"]
+
+        own = await tool(user, "trackers", name="churn")
+        assert {match["user_id"] for match in own["quotes"] + own["borderline"] + own["users"]} == {"u1"}
+        offered = {one.name for one in (await user.list_tools()).tools}
+        assert offered.isdisjoint({"track", "mark_match", "untrack", "alerts", "users"})
+
+        assert (await tool(staff, "mark_match", name="churn", memory="m1", right=False))["memory_count"] < 3
+        assert (await tool(staff, "alerts"))["alerts"] == []
+        assert not (await staff.call_tool("untrack", {"name": "churn"})).is_error
+        assert "no tracker" in await refusal(staff, "trackers", name="churn")

@@ -156,7 +156,7 @@ def _report_lines(report: "TrackerReport") -> Iterator[str]:
     yield _headline(report)
     yield report["trend"]["text"]
     if withheld := report["withheld_count"]:
-        yield f"Counted but not listed, being private or not in English: {withheld:,}."
+        yield f"Counted but not listed, being private, not in English or held back by min_users: {withheld:,}."
     if weeks := report["weeks"][-_WEEKS_SHOWN:]:
         yield "\nWEEKS" + f" (the last {len(weeks)} of {len(report['weeks']):,})" * (weeks != report["weeks"])
         most = max(_BAR, *(week["memory_count"] for week in weeks))

@@ -15,6 +15,7 @@ from memsync_pipeline.pipeline.trackers import list_trackers
 from memsync_pipeline.snapshots.browse.lists import list_decisions, list_facts, list_risks, list_tenants
 from memsync_pipeline.snapshots.browse.memories import is_anonymous
 from memsync_pipeline.snapshots.feed import read_changes
+from memsync_pipeline.snapshots.freshness import fingerprint
 from memsync_pipeline.snapshots.periods import dated_days
 from memsync_pipeline.snapshots.themes import shown_themes
 from memsync_pipeline.store.scopes import ScopeState
@@ -27,7 +28,7 @@ _USER_COLUMNS = "user_id severity open_risks leaving last_seen memory_count reas
 
 def tenants(visit: Visit) -> Page:
     with visit.store.read() as db:
-        rows = list_tenants(db, visit.visitor.tenant_id)
+        rows = list_tenants(db, fingerprint(visit.store), visit.visitor.tenant_id)
     table = {"tenants": lambda: columns(rows, "tenant_id memory_count user_count as_of computed_at is_dirty")}
     return Page("tenants", {"tenants": rows}, table)
 

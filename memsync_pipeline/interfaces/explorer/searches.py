@@ -17,7 +17,7 @@ def search(visit: Visit) -> Page:
     with visit.store.read() as db:
         quotes = list(read_quotes(db, state, visit.store.settings, hits, query).values())
     # Neither the hits that are withheld nor their number is told: a count would confirm a guess at private words.
-    context = {"query": query, "memories": quotes, "standings": hits, "is_cut": len(quotes) == MOST_HITS}
+    context = {"query": query, "memories": quotes, "standings": hits, "most": MOST_HITS}
     return Page("search", context, {"memories": lambda: quote_rows(quotes)})
 
 

@@ -32,7 +32,7 @@ class Refreshing(Exception):
     """More changes are being applied than a page should wait for."""
 
 
-def address(page: str, **params: object) -> str:
+def address(page: str, /, **params: object) -> str:
     """Ids are any text, so they go in the query and never in the path."""
     query = urlencode({name: value for name, value in params.items() if value not in (None, "")}, doseq=True)
     return f"/{page}?{query}".removesuffix("?")

@@ -28,14 +28,14 @@ class TenantRow(NamedTuple):
     computed_at: str | None
     is_dirty: bool
     risks: list[Insight] | None
-    """None while the snapshot is missing, or may quote what has since been edited or deleted."""
+    """None while the snapshot is missing, may quote what has since changed, or was written under other settings."""
 
 
-def list_tenants(db: Db, only: str | None = None) -> list[TenantRow]:
+def list_tenants(db: Db, fingerprint: str, only: str | None = None) -> list[TenantRow]:
     rows = db.all(
         f"""SELECT t.tenant_id, s.computed_at, n.content,
-                   s.dirty_since IS NOT NULL OR t.changed = 1 AS is_dirty,
-                   s.removal_cursor > s.snapshot_cursor OR t.edited = 1 AS is_void
+                   s.dirty_since IS NOT NULL OR t.changed = 1 OR s.fingerprint <> :fingerprint AS is_dirty,
+                   s.removal_cursor > s.snapshot_cursor OR t.edited = 1 OR s.fingerprint <> :fingerprint AS is_void
             FROM (SELECT tenant_id, max(changed) AS changed, max(edited) AS edited FROM (
                       SELECT tenant_id, 0 AS changed, 0 AS edited FROM scopes WHERE user_id = '' AND version > 0
                       UNION ALL SELECT tenant_id, 1, max(CASE WHEN op IN ('insert', 'event') THEN 0 ELSE 1 END)
@@ -43,6 +43,7 @@ def list_tenants(db: Db, only: str | None = None) -> list[TenantRow]:
             LEFT JOIN scopes s ON s.tenant_id = t.tenant_id AND s.user_id = ''
             LEFT JOIN snapshots n ON n.scope_id = s.scope_id AND n.version = s.version
             {"WHERE t.tenant_id = :only" if only else ""} ORDER BY 1""",
+        fingerprint=fingerprint,
         only=only,
     )
     tenants = []

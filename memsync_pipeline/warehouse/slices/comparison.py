@@ -110,6 +110,11 @@ def compare_by(selection: SliceRows, key: str) -> Comparison:
 
 def _groups(selection: SliceRows, key: str) -> tuple[list[Group], list[str]]:
     """Leaves in the table only the rows that are compared."""
+    notes = []
+    only_private = "SELECT value FROM slice GROUP BY value HAVING bool_and(private)"
+    if selection.is_guarded and selection.all(f"{only_private} LIMIT 1"):
+        selection.run(f"DELETE FROM slice WHERE value IN ({only_private})")
+        notes.append("Values that only private memories have are left out.")
     [(values, is_numeric)] = selection.all(
         "SELECT count(DISTINCT value), bool_and(isfinite(coalesce(TRY_CAST(value AS DOUBLE), 'nan'))) FROM slice"
     )
@@ -138,7 +143,6 @@ def _groups(selection: SliceRows, key: str) -> tuple[list[Group], list[str]]:
     ]
     kept = selection.bind([group["value"] for group in groups])
     selection.run(f"DELETE FROM slice WHERE value NOT IN (SELECT unnest({kept}::VARCHAR[]))")
-    notes = []
     if len(groups) < 2:
         notes.append(f"{'Only one' if groups else 'No'} value of {key} can be shown here, so nothing was compared.")
     if rows and rows[0][5] > len(rows):

@@ -152,8 +152,9 @@ class SliceRows:
     def require_key(self, key: str) -> None:
         if key in BUILT_IN or self.all(f"SELECT 1 FROM {self.source} AND len({self.values(key)}) > 0 LIMIT 1"):
             return
+        public = self.source + " AND NOT list_contains(signals, 'private')" * self.is_guarded
         rows = self.all(
-            f"""SELECT name FROM (SELECT user_id, unnest(json_keys(metadata)) AS name FROM {self.source})
+            f"""SELECT name FROM (SELECT user_id, unnest(json_keys(metadata)) AS name FROM {public})
                 GROUP BY name HAVING count(DISTINCT user_id) >= {self.min_users}
                 ORDER BY count(*) DESC, name LIMIT {KEYS_LISTED + 1}"""
         )
