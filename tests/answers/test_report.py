@@ -86,7 +86,8 @@ def test_with_min_users_a_tenants_page_quotes_nobody(memsync, engine, store, mon
     page = Path(memsync("report", "--tenant", "acme", "--since", "4w").stdout.strip()).read_text()
 
     assert "withheld" in page
-    assert not [words for words in ("serious risk", "ship in march", "cutover") if words in page.lower()]
+    assert 'class="words"' not in page and RISK not in page  # two users wrote it, so a phrase of it may be a title
+    assert not [words for words in ("ship in march", "cutover") if words in page.lower()]
 
 
 @pytest.mark.e2e
