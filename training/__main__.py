@@ -31,6 +31,7 @@ class Round(NamedTuple):
 
     epochs: range
     rate: float
+    head_rate: float
     decay: float
     added: tuple[str, ...]
     """Folders under data/. One that is named twice is read twice in an epoch."""
@@ -38,8 +39,10 @@ class Round(NamedTuple):
 
 
 ROUNDS = [
-    Round(range(2), rate=5e-3, decay=0, added=(), drawn=4500),
-    Round(range(2, 3), rate=2.5e-3, decay=0.15, added=("round2", "round2"), drawn=3500),
+    Round(range(2), rate=5e-3, head_rate=5e-3, decay=0, added=(), drawn=4500),
+    Round(range(2, 3), rate=2.5e-3, head_rate=2.5e-3, decay=0.15, added=("round2", "round2"), drawn=3500),
+    Round(range(3, 5), rate=2.5e-3, head_rate=2.5e-3, decay=0.1, added=("round2", "round3"), drawn=4000),
+    Round(range(5, 9), rate=1.6e-3, head_rate=4e-4, decay=0.08, added=("round2", "round3", "round4"), drawn=4000),
 ]
 
 
@@ -66,9 +69,9 @@ def _reader(rows: Mixture, data: Path, output: Path, from_round: int) -> None:
     CHECKPOINTS.mkdir(parents=True, exist_ok=True)
     if from_round > 1:
         model.load_state_dict(torch.load(CHECKPOINTS / f"round{from_round - 1}.pt"))
-    for number, (epochs, rate, decay, added, drawn) in list(enumerate(ROUNDS, 1))[from_round - 1 :]:
+    for number, (epochs, rate, head_rate, decay, added, drawn) in list(enumerate(ROUNDS, 1))[from_round - 1 :]:
         print(f"Round {number} of {len(ROUNDS)}", file=sys.stderr)
-        train_round(model, [rows.epoch(epoch, added=added, drawn=drawn) for epoch in epochs], rate, decay)
+        train_round(model, [rows.epoch(epoch, added=added, drawn=drawn) for epoch in epochs], rate, head_rate, decay)
         torch.save(model.state_dict(), CHECKPOINTS / f"round{number}.pt")
     write_graph(output / GRAPH_FILE)
     _write(model.arrays(), output / WEIGHTS_FILE, lambda: Transformer(base, output), rows, data)

@@ -164,20 +164,18 @@ def _batches(model: Model, rows: list[Sentence | Pair], shuffler: random.Random)
     return shuffler.sample(batches, len(batches))
 
 
-def train_round(model: Model, epochs: list[list[Sentence | Pair]], rate: float, decay: float) -> None:
-    """The learning rate warms up to `rate` and falls to nothing. `decay` draws the model back towards the base."""
+def train_round(model: Model, epochs: list[list[Sentence | Pair]], rate: float, head_rate: float, decay: float) -> None:
+    """The adapters learn at `rate` and the rest at `head_rate`. `decay` draws the model back towards the base."""
     torch.manual_seed(0)
     shuffler = random.Random(0)
     batches = [batch for rows in epochs for batch in _batches(model, rows, shuffler)]
     # Batches of one length and type pull different ways, so a step takes two.
     steps = [batches[start : start + 2] for start in range(0, len(batches), 2)]
+    rates = {"up": rate, "down": rate / 3, "segments": head_rate / 3, "likeness": head_rate / 3}
     groups = [
-        {
-            "params": [value],
-            "lr": rate / 3 if name.endswith((".down", "segments", "likeness")) else rate,
-            "weight_decay": decay if name.endswith(".up") else 0,
-        }
+        {"params": [value], "lr": rates.get(part, head_rate), "weight_decay": decay if part == "up" else 0}
         for name, value in model.named_parameters()
+        for part in name.split(".")[-1:]
     ]
     optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda n: min((n + 1) / 50, 1, 1.3 * (1 - n / len(steps))))

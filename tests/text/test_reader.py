@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pytest
 
 from memsync_pipeline.errors import ModelUnavailable
@@ -14,7 +16,7 @@ SENTENCES = [
     "the export keeps failing and " * 400,
     "x" * 50_000,
 ]
-PAIRS = [*zip(SENTENCES, SENTENCES[1:], strict=False), ("Rents a flat in Tartu", "Has moved to Riga")]
+PAIRS = [*pairwise(SENTENCES), ("Rents a flat in Tartu", "Has moved to Riga")]
 
 
 @pytest.fixture(scope="module")

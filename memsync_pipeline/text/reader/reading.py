@@ -90,8 +90,9 @@ class Reader(Protocol):
         """Unit vectors, by which to find the pairs that are worth relating. Each model has its own width."""
 
 
-def identity_of(name: str, weights_file: Path) -> str:
-    return f"{name}-{hashlib.sha256(weights_file.read_bytes()).hexdigest()[:12]}"
+def identity_of(name: str, *weights_files: Path) -> str:
+    digest = hashlib.sha256(b"".join(file.read_bytes() for file in weights_files))
+    return f"{name}-{digest.hexdigest()[:12]}"
 
 
 def sigmoid(scores: Floats) -> NDArray[np.float64]:
@@ -105,7 +106,8 @@ def softmax(scores: Floats) -> NDArray[np.float64]:
 
 def to_readings(words: Words, sentence_scores: Floats, word_scores: Floats, weights: Weights) -> list[Reading]:
     chances = sigmoid(sentence_scores[:, FLAGS] * weights["flag_scale"] + weights["flag_shift"]).round(3)
-    flags = chances >= weights["flag_cutoffs"]
+    content_types = sentence_scores[:, CONTENT_TYPE].argmax(axis=1)
+    flags = chances >= weights["flag_cutoffs"][content_types]
     column = dict(zip(LABELS, flags.T, strict=False))  # views, so these edit `flags`
     column["risk"] |= column["leaving"]
     column["passing"] &= column["risk"]
@@ -118,7 +120,7 @@ def to_readings(words: Words, sentence_scores: Floats, word_scores: Floats, weig
         chances.tolist(),
         sentence_scores[:, KIND].argmax(axis=1).tolist(),
         sigmoid(sentence_scores[:, SEVERITY]).round(3).tolist(),
-        sentence_scores[:, CONTENT_TYPE].argmax(axis=1).tolist(),
+        content_types.tolist(),
         strict=True,
     )
     readings = []

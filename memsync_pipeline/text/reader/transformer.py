@@ -13,6 +13,8 @@ from tokenizers import Tokenizer
 
 from memsync_pipeline.text.embedders import unit_rows
 from memsync_pipeline.text.reader.base_model import checked_file
+from memsync_pipeline.text.reader.first_pass import WEIGHTS_FILE as FIRST_PASS_FILE
+from memsync_pipeline.text.reader.first_pass import FirstPass
 from memsync_pipeline.text.reader.reading import (
     WEIGHTS_FOLDER,
     WORD_COLUMNS,
@@ -40,6 +42,8 @@ LINEARS = {
 MAX_TOKENS = 128
 _MAX_WORD_TOKENS = 8
 _START, _SEPARATOR, _UNKNOWN = 101, 102, 100
+_BLEND = 0.25
+"""The first pass's share in a sentence's scores. The two models make different mistakes."""
 _WEIGHT_STEPS = 63
 """Not 127: processors without VNNI add two products in 16 bits, which would overflow."""
 
@@ -130,7 +134,8 @@ def _session(graph: Path, weights: dict[str, NDArray[np.generic]]) -> Any:
 
 class Transformer:
     def __init__(self, base_folder: Path | None = None, folder: Path = WEIGHTS_FOLDER) -> None:
-        self.identity = identity_of("reader", folder / WEIGHTS_FILE)
+        self.identity = reader_identity(folder)
+        self._first_pass = FirstPass(folder)
         self.weights = {name: array.astype(np.float32) for name, array in load_file(folder / WEIGHTS_FILE).items()}
         self._vocabulary = Vocabulary(base_folder)
         base = load_file(checked_file("model.safetensors", base_folder))
@@ -168,7 +173,8 @@ class Transformer:
             states = self._encode(self._words[tokens.ids], tokens.later)
             sentences.append(self._head("sentence", np.concatenate([states[0], states.mean(axis=0)])))
             word_scores[start : start + len(tokens.firsts)] = self._head("word", states[tokens.firsts])
-        return np.stack(sentences), word_scores
+        rough = self._first_pass.scores(words)[0]
+        return np.stack(sentences) * (1 - _BLEND) + rough * _BLEND, word_scores
 
     def pair_scores(self, pairs: Sequence[tuple[str, str]]) -> Floats:
         scores = []
@@ -203,6 +209,6 @@ def load_reader(folder: Path | None = None) -> Transformer:
 
 
 @cache
-def reader_identity() -> str:
+def reader_identity(folder: Path = WEIGHTS_FOLDER) -> str:
     """What `load_reader().identity` is, without loading it."""
-    return identity_of("reader", WEIGHTS_FOLDER / WEIGHTS_FILE)
+    return identity_of("reader", folder / WEIGHTS_FILE, folder / FIRST_PASS_FILE)
