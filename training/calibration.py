@@ -41,10 +41,21 @@ def _scale_and_shift(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
     return minimize(loss, np.array([1.0, 0.0])).x
 
 
-def _best_cutoff(chances: np.ndarray, truth: np.ndarray, recall_weight: float = 1) -> float:
-    """By F-score, with soft edges, so that the choice does not hang on a row or two."""
+def _f_scores(chances: np.ndarray, truth: np.ndarray, recall_weight: float) -> np.ndarray:
+    """For each of `_CUTOFFS`. They have soft edges, so that the choice does not hang on a row or two."""
     found = reading.sigmoid(4 * (logit(chances)[None] - logit(_CUTOFFS)[:, None]))
-    return _CUTOFFS[((found * truth).sum(axis=1) / (found.sum(axis=1) + recall_weight * truth.sum())).argmax()]
+    return (found * truth).sum(axis=1) / (found.sum(axis=1) + recall_weight * truth.sum())
+
+
+def _sparing_requests(f_scores: np.ndarray, chances: np.ndarray, types: np.ndarray) -> np.ndarray:
+    """Each content type's cut-off of `risk`, giving up as little F-score as it takes to mark few enough requests."""
+    rows = np.arange(len(f_scores))
+    marked = np.array([(chances[types == row, None] >= _CUTOFFS).sum(axis=0) for row in rows]) / len(chances)
+    for price in np.arange(0, 20, 0.05):
+        chosen = (f_scores - price * marked).argmax(axis=1)
+        if marked[rows, chosen].sum() <= MARKED_REQUESTS:
+            break
+    return _CUTOFFS[chosen]
 
 
 def flag_calibration(model: FirstPass | Transformer, rows: list[Sentence], data: DataFolder) -> dict[str, np.ndarray]:
@@ -57,33 +68,35 @@ def flag_calibration(model: FirstPass | Transformer, rows: list[Sentence], data:
     def scores_of(*texts: str) -> np.ndarray:
         return model.scores(split_words(texts))[0]
 
-    lines, cutoffs = [], np.zeros((len(reading.CONTENT_TYPES), reading.FLAGS.stop))
+    def chances_and_types(scores: np.ndarray, column: int) -> tuple[np.ndarray, np.ndarray]:
+        scale, shift = lines[column]
+        return reading.sigmoid(scores[:, column] * scale + shift), scores[:, reading.CONTENT_TYPE].argmax(axis=1)
+
+    lines, cutoffs = [], []
     for column, label in enumerate((*reading.LABELS, "gate")):
         scores = scores_of(*(row.text for row in rows))
         truth = np.array([row.gate if label == "gate" else row.labels[label] for row in rows]) >= 0.5
-        scale, shift = _scale_and_shift(scores[:, column], truth)
-        lines.append((scale, shift))
+        lines.append(_scale_and_shift(scores[:, column], truth))
         for data_set, gold, field, wanted, _ in TASKS:
             if label == wanted or (label == "gate" and wanted in GATED):
                 public = half(data, data_set, gold, tuning=True)
                 scores = np.vstack([scores, scores_of(*(row["text"] for row in public))])
                 truth = np.append(truth, [row[field] for row in public])
-        chances = reading.sigmoid(scores[:, column] * scale + shift)
-        types = scores[:, reading.CONTENT_TYPE].argmax(axis=1)
-        for number in range(len(reading.CONTENT_TYPES)):
-            own = types == number if truth[types == number].sum() >= ENOUGH else np.arange(len(truth)) < len(rows)
-            if label == "gate":
-                cutoffs[number, column] = np.quantile(chances[own & truth], 1 - GATE_RECALL)
-            else:
-                cutoffs[number, column] = _best_cutoff(chances[own], truth[own], RECALL_WEIGHTS.get(label, 1))
-
-    requests = scores_of(*(row["text"] for row in half(data, "clinc150", "topics", tuning=True)[::2]))
-    risk, chat = reading.LABELS.index("risk"), reading.CONTENT_TYPES.index("conversation")
-    chances = reading.sigmoid(requests[:, risk] * lines[risk][0] + lines[risk][1])
-    types = requests[:, reading.CONTENT_TYPE].argmax(axis=1)
-    while cutoffs[chat, risk] < 0.9 and (chances >= cutoffs[types, risk]).mean() > MARKED_REQUESTS:
-        cutoffs[chat, risk] += 0.01
-    return dict(zip(("flag_scale", "flag_shift"), np.array(lines).T, strict=True)) | {"flag_cutoffs": cutoffs}
+        chances, types = chances_and_types(scores, column)
+        groups = [
+            types == number if truth[types == number].sum() >= ENOUGH else np.arange(len(truth)) < len(rows)
+            for number in range(len(reading.CONTENT_TYPES))
+        ]
+        f_scores = np.array([_f_scores(chances[own], truth[own], RECALL_WEIGHTS.get(label, 1)) for own in groups])
+        if label == "gate":
+            cutoffs.append([np.quantile(chances[own & truth], 1 - GATE_RECALL) for own in groups])
+        elif label == "risk":
+            requests = scores_of(*(row["text"] for row in half(data, "clinc150", "topics", tuning=True)))
+            cutoffs.append(_sparing_requests(f_scores, *chances_and_types(requests, column)))
+        else:
+            cutoffs.append(_CUTOFFS[f_scores.argmax(axis=1)])
+    scales, shifts = np.transpose(lines)
+    return {"flag_scale": scales, "flag_shift": shifts, "flag_cutoffs": np.transpose(cutoffs)}
 
 
 def pair_calibration(model: FirstPass | Transformer, pairs: list[Pair]) -> dict[str, np.ndarray]:

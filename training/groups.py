@@ -9,12 +9,12 @@ from memsync_pipeline.errors import InvalidInput
 from training.examples import Pair, numbered_rows
 
 _NAMES = (
-    *('Mira', 'Jonas', 'Aisha', 'Pedro', 'Yuki', 'Tom', 'Grace', 'Omar', 'Lena'),
-    *('Kwame', 'Sofia', 'Ravi', 'Hannah', 'Diego', 'Mei', 'Noah', 'Zara', 'Ivan'),
+    *("Mira", "Jonas", "Aisha", "Pedro", "Yuki", "Tom", "Grace", "Omar", "Lena"),
+    *("Kwame", "Sofia", "Ravi", "Hannah", "Diego", "Mei", "Noah", "Zara", "Ivan"),
 )
 _OTHERS = (
-    *('sister', 'brother', 'friend', 'colleague', 'neighbour', 'cousin'),
-    *('mother', 'father', 'boss', 'flatmate', 'aunt', 'ex'),
+    *("sister", "brother", "friend", "colleague", "neighbour", "cousin"),
+    *("mother", "father", "boss", "flatmate", "aunt", "ex"),
 )
 _LATELY = ("{} now", "{} these days", "Update: {}", "{} since last month", "As of this week, {}", "Currently {}")
 _AS_I = {"is": "am", "has": "have", "does": "do", "goes": "go", "was": "was", "carries": "carry", "relies": "rely"}
