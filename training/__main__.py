@@ -1,6 +1,7 @@
 """Rebuild the shipped weights on one core: `python -m training DATA_FOLDER`."""
 
 import argparse
+import random
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -36,13 +37,17 @@ class Round(NamedTuple):
     added: tuple[str, ...]
     """Folders under data/. One that is named twice is read twice in an epoch."""
     drawn: int
+    share: float = 1
+    """Of each epoch's rows, taken at random."""
 
 
+_ADDED = ("round2", "round3", "round4")
 ROUNDS = [
     Round(range(2), rate=5e-3, head_rate=5e-3, decay=0, added=(), drawn=4500),
     Round(range(2, 3), rate=2.5e-3, head_rate=2.5e-3, decay=0.15, added=("round2", "round2"), drawn=3500),
     Round(range(3, 5), rate=2.5e-3, head_rate=2.5e-3, decay=0.1, added=("round2", "round3"), drawn=4000),
-    Round(range(5, 9), rate=1.6e-3, head_rate=4e-4, decay=0.08, added=("round2", "round3", "round4"), drawn=4000),
+    Round(range(5, 9), rate=1.6e-3, head_rate=4e-4, decay=0.08, added=_ADDED, drawn=4000),
+    Round(range(9, 10), rate=5e-4, head_rate=1e-4, decay=0, added=_ADDED + ("round5",) * 12, drawn=4000, share=0.3),
 ]
 
 
@@ -69,9 +74,12 @@ def _reader(rows: Mixture, data: Path, output: Path, from_round: int) -> None:
     CHECKPOINTS.mkdir(parents=True, exist_ok=True)
     if from_round > 1:
         model.load_state_dict(torch.load(CHECKPOINTS / f"round{from_round - 1}.pt"))
-    for number, (epochs, rate, head_rate, decay, added, drawn) in list(enumerate(ROUNDS, 1))[from_round - 1 :]:
+    for number, plan in list(enumerate(ROUNDS, 1))[from_round - 1 :]:
         print(f"Round {number} of {len(ROUNDS)}", file=sys.stderr)
-        train_round(model, [rows.epoch(epoch, added=added, drawn=drawn) for epoch in epochs], rate, head_rate, decay)
+        epochs = [rows.epoch(epoch, added=plan.added, drawn=plan.drawn) for epoch in plan.epochs]
+        chance = random.Random(0)
+        epochs = [[row for row in epoch if chance.random() < plan.share] for epoch in epochs]
+        train_round(model, epochs, plan.rate, plan.head_rate, plan.decay)
         torch.save(model.state_dict(), CHECKPOINTS / f"round{number}.pt")
     write_graph(output / GRAPH_FILE)
     _write(model.arrays(), output / WEIGHTS_FILE, lambda: Transformer(base, output), rows, data)
