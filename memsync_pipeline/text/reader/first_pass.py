@@ -52,7 +52,8 @@ def features(words: Words) -> Features:
 def pair_features(pairs: Sequence[tuple[str, str]]) -> Floats:
     """How alike the two are, and what the words that only one of them has are about."""
     words = split_words([text for pair in pairs for text in pair], MAX_PAIR_WORDS)
-    texts, shares = [], []
+    texts: list[str] = []
+    shares = []
     for number in range(0, len(words.sentences), 2):
         earlier, later = words.of(number), words.of(number + 1)
         dropped, added = [w for w in earlier if w not in later], [w for w in later if w not in earlier]
