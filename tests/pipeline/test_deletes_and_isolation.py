@@ -46,7 +46,7 @@ def test_a_failing_users_delete_still_leaves_the_tenants_snapshot(engine, store,
     engine.ingest([*everyday(12), memory("secret", SECRET)])
     engine.refresh()
     engine.ingest([memory("unreadable")])
-    monkeypatch.setattr(batch, "infer", lambda memories: [1 / 0 for _ in memories])
+    monkeypatch.setattr(batch, "infer", lambda memories, settings: [1 / 0 for _ in memories])
 
     forget(store, "secret")
 
@@ -65,7 +65,7 @@ def test_a_failing_users_snapshot_leaves_the_views_after_a_delete_until_it_recov
         return sorted(engine.sql("SELECT user_id FROM user_snapshots")["user_id"])
 
     with monkeypatch.context() as patch:
-        patch.setattr(batch, "infer", lambda memories: [1 / 0 for _ in memories])
+        patch.setattr(batch, "infer", lambda memories, settings: [1 / 0 for _ in memories])
         if failed_before:
             assert engine.refresh().failed == 1 and users() == ["u1", "u2"]
         forget(store, "secret")
@@ -128,7 +128,7 @@ def test_the_delete_of_a_user_who_is_backing_off_reaches_the_tenants_views_at_th
     engine.ingest([*everyday(12), memory("secret", SECRET), memory("other", user="u2")])
     engine.refresh()
     engine.ingest([memory("unreadable")])
-    monkeypatch.setattr(batch, "infer", lambda memories: [1 / 0 for _ in memories])
+    monkeypatch.setattr(batch, "infer", lambda memories, settings: [1 / 0 for _ in memories])
     assert engine.refresh().failed == 1
 
     forget(store, "secret")
@@ -145,7 +145,7 @@ def test_a_withheld_snapshot_returns_even_if_it_needs_no_rewrite(engine, store, 
     engine.refresh()
     engine.ingest([memory("unreadable")])
     with monkeypatch.context() as patch:
-        patch.setattr(batch, "infer", lambda memories: [1 / 0 for _ in memories])
+        patch.setattr(batch, "infer", lambda memories, settings: [1 / 0 for _ in memories])
         assert engine.refresh().failed == 1
         forget(store, "unreadable")
         refresh(store, Selection(kind="user"), back_off=True)

@@ -96,7 +96,7 @@ def test_a_failing_scope_is_recorded_and_backed_off_and_the_others_go_on(engine,
     working = getattr(module, step)
 
     def fragile(*arguments):
-        given = arguments[-1]
+        given = arguments[0 if step == "infer" else -1]
         if "poison" in repr(given) and getattr(given, "scope", USER).user_id:
             raise ValueError(repr(given))
         return working(*arguments)

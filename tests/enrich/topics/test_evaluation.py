@@ -28,7 +28,7 @@ def write_clinc(folder, label):
 
 @pytest.mark.parametrize(
     ("label", "ending"),
-    [(lambda n, intent: intent, "| 1.000 | ≥ 0.75 | yes |"), (lambda n, intent: str(n % 3), "| ≥ 0.75 | **no** |")],
+    [(lambda n, intent: intent, "| 1.000 | ≥ 0.79 | yes |"), (lambda n, intent: str(n % 3), "| ≥ 0.79 | **no** |")],
     ids=["true labels", "wrong labels"],
 )
 def test_the_score_follows_the_gold_labels(home, tmp_path, capsys, label, ending):
