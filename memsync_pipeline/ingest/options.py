@@ -59,7 +59,7 @@ class IngestResult:
     notes: list[str] = field(default_factory=list)
     columns: dict[str, str] = field(default_factory=dict)
     """The field that each column was read as."""
-    scopes: set[Scope] = field(default_factory=set)
+    scopes: set[Scope] = field(default_factory=set, repr=False)
     """The users that the valid rows belong to, changed or not."""
 
     @property
