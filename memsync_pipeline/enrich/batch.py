@@ -173,8 +173,7 @@ class _Batch:
     def _settle(self, db: Db) -> Edits:
         settled = self.comparison.write(db, self.tenant_id, self.tenant_scope_id, self.edits, self.progress.keys())
         count_rows(self.counts, settled.after.values(), settled.before.values())
-        related = {relation.scope_id for relation in self.comparison.relations}
-        for scope_id in related.union(scope_id for _, scope_id in settled.after):
+        for scope_id in self.comparison.material.union(scope_id for _, scope_id in settled.after):
             self.progress[scope_id].add(material_change())
         return settled
 

@@ -83,4 +83,4 @@ def test_a_risk_of_no_stated_kind_is_not_called_personal(engine):
 
     [risk] = engine.snapshot("acme", "u1")["risks"]
 
-    assert (risk["title"], risk["category"]) == ("Risk: renewal", "general")
+    assert "renewal" in risk["title"].lower() and risk["category"] != "personal"

@@ -3,21 +3,21 @@
 import pytest
 
 from memsync_pipeline import Engine, InvalidSettings, RefreshResult
-from tests.pipeline.builders import RISK, column, day, dirty, everyday, memory, write
+from tests.pipeline.builders import RISK, column, day, dirty, everyday, insights, memory, write
 
 
 def trivial(*numbers):
     return [memory(f"t{n}", f"Had toast number {n} for breakfast", importance=0.1) for n in numbers]
 
 
-@pytest.fixture
-def settled(engine):
-    engine.ingest(everyday(1000))
+def settle(engine, count):
+    engine.ingest(everyday(count))
     engine.refresh()
     return engine.snapshot("acme", "u1")
 
 
-def test_trivial_writes_move_the_watermark_and_an_important_risk_gives_a_new_version(engine, store, settled):
+def test_trivial_writes_move_the_watermark_and_an_important_risk_gives_a_new_version(engine, store):
+    settled = settle(engine, 80)
     engine.ingest(trivial(1, 2, 3))
     assert dirty(store) == {("acme", "u1"), ("acme", None)}
 
@@ -32,7 +32,9 @@ def test_trivial_writes_move_the_watermark_and_an_important_risk_gives_a_new_ver
     assert column(engine, "SELECT version FROM snapshot_history WHERE user_id = 'u1' ORDER BY 1") == [1, 2]
 
 
-def test_skipped_changes_add_up_until_they_matter(engine, settled):
+@pytest.mark.first_pass
+def test_skipped_changes_add_up_until_they_matter(engine):
+    settle(engine, 1000)
     versions = []
     for batch in range(3):
         engine.ingest(trivial(*range(batch * 10, batch * 10 + 10)))
@@ -41,6 +43,7 @@ def test_skipped_changes_add_up_until_they_matter(engine, settled):
     assert versions == [1, 1, 2]
 
 
+@pytest.mark.first_pass
 def test_a_recall_leaves_the_flag_clean_and_an_importance_change_does_not(engine, store):
     engine.ingest(everyday(8))
     engine.refresh()
@@ -55,6 +58,7 @@ def test_a_recall_leaves_the_flag_clean_and_an_importance_change_does_not(engine
     assert dirty(store) == {("acme", None)}
 
 
+@pytest.mark.first_pass
 def test_forcing_keeps_the_version_when_the_content_is_the_same(engine):
     engine.ingest(everyday(8))
     engine.refresh()
@@ -63,19 +67,25 @@ def test_forcing_keeps_the_version_when_the_content_is_the_same(engine):
     assert engine.snapshot("acme", "u1")["version"] == 1
 
 
+@pytest.mark.first_pass
 def test_other_settings_are_a_material_change(engine):
     engine.ingest(everyday(40))
     engine.refresh()
 
     with Engine(top_k=1, last_n=1, per_topic=1) as narrow:
         assert narrow.refresh().rewritten == 2
-        assert len(narrow.snapshot("acme", "u1")["memory_ids"]) <= 6
+        sample = set(column(narrow, "SELECT memory_id FROM samples WHERE user_id = 'u1'"))
+        snapshot = narrow.snapshot("acme", "u1")
+
+    assert 4 <= len(sample) <= 1 + 1 + 4
+    assert set(snapshot["memory_ids"]) == sample.union(*(insight["memory_ids"] for insight in insights(snapshot)))
 
 
+@pytest.mark.first_pass
 def test_a_change_of_embedder_is_refused_until_the_topics_are_made_again(engine, store, memsync):
     engine.ingest(everyday(12, labelled=False))
     engine.refresh()
-    before = set(column(engine, "SELECT topic_id FROM memories"))
+    before = column(engine, "SELECT topic_id FROM memories ORDER BY memory_id")
     write(store, "UPDATE topic_models SET embedder = 'minilm'")
     engine.ingest([memory("new", "Pruned the garden hedge")])
 
@@ -83,5 +93,7 @@ def test_a_change_of_embedder_is_refused_until_the_topics_are_made_again(engine,
         engine.refresh()
     assert memsync("reenrich").returncode == 0
 
-    after = column(engine, "SELECT topic_id FROM memories")
-    assert len(after) == 13 and before.isdisjoint(after)
+    after = column(engine, "SELECT topic_id FROM memories ORDER BY memory_id")
+    assert len(after) == 13 and after[:12] == before
+    with store.read() as db:
+        assert db.column("SELECT embedder FROM topic_models") == [store.settings.embedder]

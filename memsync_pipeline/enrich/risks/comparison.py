@@ -25,6 +25,8 @@ class Comparison:
     """Memories whose passages and relations no longer hold."""
     passages: list[StoredPassage] = field(default_factory=list)
     relations: list[Relation] = field(default_factory=list)
+    material: set[int] = field(default_factory=set)
+    """Users with a new relation that matters by itself. Two passing remarks that disagree can wait."""
 
     def write(self, db: Db, tenant_id: str, tenant_scope_id: int, edits: Edits, scope_ids: Collection[int]) -> Edits:
         """Call it once `edits` are written and these users' `as_of` is set. Returns the further edits that it made."""
@@ -74,4 +76,10 @@ def compare(store: Store, edits: Edits, passages: Mapping[RowKey, Passage | None
         for pair in pairs
         if pair.relation != "same"
     ]
-    return Comparison(gone, [passage._replace(risk_id=risk_ids.get(passage.key)) for passage in new], relations)
+    material = {
+        pair.later.scope_id
+        for pair in pairs
+        if pair.relation != "same" and {pair.earlier.role, pair.later.role} != {"remark"}
+    }
+    stored = [passage._replace(risk_id=risk_ids.get(passage.key)) for passage in new]
+    return Comparison(gone, stored, relations, material)
