@@ -1,8 +1,10 @@
 import json
+import re
 
 import pytest
 
 from memsync_pipeline.interfaces.http.guard import PUBLIC_PATHS
+from memsync_pipeline.pipeline.trackers import add_tracker
 from tests.serving.builders import RISK, add, content, count, error, raw
 
 SECRET = "zanzibar"
@@ -123,6 +125,20 @@ def attempts(memory, own_id, archive):
         ("POST", "/v1/lifecycle/dream-tick", None, {}, 200),
         ("POST", "/v1/lifecycle/export", None, {"include_raw_journal": True}, 200),
         ("GET", "/v1/introspect/stats", None, None, 200),
+        ("GET", "/v1/why/{id}", uuid, None, 404),
+        *(("GET", f"/v1/{name}", None, None, 200) for name in ("slice", "brief", "changes", "trackers")),
+        ("GET", "/v1/compare", None, None, 200),
+        *(("GET", path, None, None, 403) for path in ("/v1/users", "/v1/alerts", "/v1/corrections", "/metrics")),
+        ("GET", "/v1/trackers/{name}", "deals", None, 200),
+        ("GET", "/v1/trackers/{name}/matches", "deals", None, 200),
+        ("POST", "/v1/trackers", None, {"name": "mine", "question": SECRET}, 403),
+        ("POST", "/v1/trackers/{name}/verdicts", "deals", {"memory": number, "right": False}, 403),
+        ("DELETE", "/v1/trackers/{name}", "deals", None, 403),
+        ("POST", "/v1/themes/{theme_id}/rename", 1, {"title": "Mine"}, 403),
+        ("POST", "/v1/themes/{theme_id}/hide", 1, None, 403),
+        ("POST", "/v1/themes/merge", None, {"theme_ids": [1, 2]}, 403),
+        ("POST", "/v1/insights/{insight_id}/dismiss", "0" * 20, None, 403),
+        ("DELETE", "/v1/corrections/{correction_id}", 1, None, 403),
         ("DELETE", "/memory/forget", None, {"memory_ids": [number]}, 200),
         ("DELETE", "/v1/lifecycle/forget", None, {"confirm": True, "record_ids": [uuid], "cascade": True}, 200),
         ("DELETE", "/memory/forget", None, {"filters": {"tier": "hot"}}, 200),
@@ -134,13 +150,15 @@ def attempts(memory, own_id, archive):
 @pytest.mark.parametrize(
     "tenant, user, bound", [("globex", "ana", False), ("acme", "ben", True), ("acme", "ben", False)]
 )
-def test_no_route_shows_or_changes_the_records_of_another_tenant_or_user(site, tenant, user, bound):
+def test_no_route_shows_or_changes_the_records_of_another_tenant_or_user(site, store, tenant, user, bound):
     ana, other = site.http(), site.http(None if bound else user, site.key(tenant, user if bound else None))
     memory = add(ana, f"The {SECRET} contract is at serious risk.", client_ref="deal", meta={"intent": SECRET})
     memory["other_uuid"] = add(ana, f"Flights to {SECRET} are booked.")["uuid"]
     ana.post("/v1/encode/raw", json=raw(f"We spoke of {SECRET}.")).raise_for_status()
     archive = other.post("/v1/lifecycle/export", json={}).json()["archive_data"]
     own_id = add(other, "A note of my own.")["id"]
+    for owner in {"acme", tenant}:
+        add_tracker(store, owner, "deals", "a contract at risk")
 
     def state():
         exported = ana.post("/v1/lifecycle/export", json={"include_raw_journal": True}).json()
@@ -148,11 +166,10 @@ def test_no_route_shows_or_changes_the_records_of_another_tenant_or_user(site, t
 
     before, tried = state(), set()
     for method, route, name, body, status in attempts(memory, own_id, archive):
-        path = route.format(memory_id=name, record_id=name)
+        path = re.sub(r"\{\w+\}", str(name), route) + "?by=content_type" * route.endswith("compare")
         response = other.request(method, path, json=body)
         assert response.status_code == status, (route, response.text)
-        reply = response.json()
-        shown = bytes(reply["archive_data"]).decode() if "archive_data" in reply else response.text
+        shown = bytes(response.json()["archive_data"]).decode() if '"archive_data"' in response.text else response.text
         assert SECRET not in shown and ",".join(map(str, SECRET.encode())) not in shown, route
         assert error(site.bare().request(method, path, json=body)) == (401, "UNAUTHORIZED")
         tried.add((method.lower(), route))

@@ -116,7 +116,7 @@ def test_a_pivot_is_a_query(engine):
     engine.ingest(everyday(8))
     engine.refresh()
 
-    assert engine.sql("PIVOT insights ON kind USING count(*) GROUP BY tenant_id").rows() == [("acme", 8)]
+    assert engine.sql("PIVOT memories ON user_id USING count(*) GROUP BY tenant_id").rows() == [("acme", 8)]
 
 
 @pytest.mark.parametrize(

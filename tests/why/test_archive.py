@@ -19,6 +19,8 @@ from memsync_pipeline.why.explain import inspect_record
 from memsync_pipeline.why.journal import recall_entries, store_entries, store_entry
 from memsync_pipeline.why.stats import record_stats
 
+pytestmark = pytest.mark.first_pass
+
 ADA = Scope("acme", "ada")
 ONE, TWO = (f"00000000-0000-7000-8000-00000000000{n}" for n in (1, 2))
 HI = {"blocks": [{"modality": "text", "format": "text/plain", "data": [104, 105]}]}

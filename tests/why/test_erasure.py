@@ -16,6 +16,8 @@ from memsync_pipeline.why.archive.importing import import_archive
 from memsync_pipeline.why.dream import dream_tick
 from memsync_pipeline.why.journal import store_entries
 
+pytestmark = pytest.mark.first_pass
+
 ADA, BOB = Scope("acme", "ada"), Scope("acme", "bob")
 TABLES = ("memories", "journal", "revisions", "tombstones", "links", "standings", "search_queue", "search_segments")
 

@@ -10,6 +10,8 @@ from memsync_pipeline.store.memories import forget_memories, store_memories
 from memsync_pipeline.why.journal import store_entry
 from memsync_pipeline.why.outline import outline
 
+pytestmark = pytest.mark.first_pass
+
 ADA = Scope("acme", "ada")
 
 

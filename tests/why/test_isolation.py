@@ -20,6 +20,8 @@ from memsync_pipeline.why.archive.importing import import_archive
 from memsync_pipeline.why.journal import store_entry
 from tests.operations.first_format import unpack_fixture
 
+pytestmark = pytest.mark.first_pass
+
 ADA, BOB = Scope("acme", "ada"), Scope("acme", "bob")
 
 

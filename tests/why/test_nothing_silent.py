@@ -19,6 +19,8 @@ from memsync_pipeline.why.explain import inspect_record
 from memsync_pipeline.why.journal import store_entry
 from memsync_pipeline.why.outline import outline
 
+pytestmark = pytest.mark.first_pass
+
 ADA = Scope("acme", "ada")
 AS_ADA = ("--tenant", "acme", "--user", "ada")
 ENTRY = {"id": "said", "session_id": "s", "text": "Hello", "metadata": {"a": 1}, "meta": {"intent": "Greet"}}

@@ -43,6 +43,7 @@ def test_deleting_a_fact_undermines_the_whole_chain_without_quoting_it(store, pu
     assert b"zeppelin" not in read_snapshot(store, ADA).json()
 
 
+@pytest.mark.first_pass
 def test_each_standing(put, standings):
     for name in ("kept", "doubted", "replaced"):
         put(name, decision=name)

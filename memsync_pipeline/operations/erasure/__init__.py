@@ -30,7 +30,7 @@ from memsync_pipeline.store.admin.scrubbing import scrub_store, unscrubbed
 from memsync_pipeline.store.erased import LOCK
 from memsync_pipeline.store.scopes import read_states
 from memsync_pipeline.synthesis.synthesisers import open_synthesiser
-from memsync_pipeline.warehouse.purging import purge
+from memsync_pipeline.warehouse.publishing import republish
 
 __all__ = ["Subject", "erase", "finish_erasures", "receipt_path"]
 
@@ -98,7 +98,7 @@ def finish_erasures(store: Store, erase_previews: ErasePreviews) -> int:
         try:
             inbox = clear_inbox(store, {key for receipt in receipts for key in receipt.pop(_CLUES, ())})
             _rewrite_snapshots(store)
-            purge(store)
+            republish(store)
             scrub_store(store)
             erase_previews(store.settings)
             for receipt in receipts:
