@@ -125,7 +125,7 @@ def attempts(memory, own_id, archive):
         ("POST", "/v1/lifecycle/dream-tick", None, {}, 200),
         ("POST", "/v1/lifecycle/export", None, {"include_raw_journal": True}, 200),
         ("GET", "/v1/introspect/stats", None, None, 200),
-        ("GET", "/v1/why/{id}", uuid, None, 404),
+        ("GET", "/v1/why/{id}", memory["other_uuid"], None, 404),
         *(("GET", f"/v1/{name}", None, None, 200) for name in ("slice", "brief", "changes", "trackers")),
         ("GET", "/v1/compare", None, None, 200),
         *(("GET", path, None, None, 403) for path in ("/v1/users", "/v1/alerts", "/v1/corrections", "/metrics")),

@@ -62,8 +62,6 @@ from memsync_pipeline.pipeline.why import explain, walk
 from memsync_pipeline.search.ranking import search
 from memsync_pipeline.store import open_store
 
-pytestmark = pytest.mark.first_pass
-
 resource.setrlimit(resource.RLIMIT_DATA, (1536 * 2**20,) * 2)
 resource.setrlimit(resource.RLIMIT_CPU, (90,) * 2)
 with open_store() as store:
