@@ -44,7 +44,7 @@ def random_write(rng, engine, store):
         )
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", [1, 2, *(pytest.param(n, marks=pytest.mark.first_pass) for n in (0, 3, 4, 5))])
 def test_an_incremental_refresh_equals_a_rebuild_and_cites_only_its_own_live_memories(store, seed):
     rng = random.Random(seed)
     with Engine(top_k=4, last_n=3, per_topic=2, max_topics=3) as engine:
@@ -79,6 +79,7 @@ def test_an_incremental_refresh_equals_a_rebuild_and_cites_only_its_own_live_mem
                 assert tenant == scope.tenant_id and scope.user_id in (None, user)
 
 
+@pytest.mark.first_pass
 def test_how_rows_are_split_into_batches_does_not_change_the_counts(engine):
     engine.ingest(everyday(40, tenant="whole"))
     for start in range(0, 40, 10):

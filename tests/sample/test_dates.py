@@ -25,6 +25,7 @@ def test_only_dates_far_from_the_rest_are_stray(real, stray):
     assert {number for number in real | stray if days.first <= number <= days.last} == real.keys()
 
 
+@pytest.mark.first_pass
 def test_a_mistyped_year_moves_neither_as_of_nor_a_trend(engine):
     burst = [memory(f"c{n}", f"The cutover step {n}", topic="cutover", created_at=day(122 + n % 28)) for n in range(30)]
     engine.ingest([*everyday(150), *burst])

@@ -8,6 +8,8 @@ from memsync_pipeline.pipeline.reads import read_snapshot
 from memsync_pipeline.store import open_store
 from tests.pipeline.builders import RISK, column, day, everyday, memory
 
+pytestmark = pytest.mark.first_pass
+
 
 def sampled(engine, scope, strategy):
     return column(
@@ -46,7 +48,7 @@ def test_theme_counts_are_of_all_memories_not_of_the_sample(engine):
 
     snapshot = engine.snapshot("acme", "u1")
 
-    assert len(snapshot["memory_ids"]) <= 50 + 50 + 4 * 3
+    assert len(snapshot["memory_ids"]) <= 50 + 50 + 4 * (3 + 5)  # each theme also cites five typical ones
     assert [theme["memory_count"] for theme in snapshot["themes"]] == [150] * 4
 
 
