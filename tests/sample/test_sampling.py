@@ -4,6 +4,7 @@ import pytest
 import sqlalchemy as sa
 
 from memsync_pipeline import Engine, Scope
+from memsync_pipeline.enrich.risks import passages, relations
 from memsync_pipeline.pipeline.reads import read_snapshot
 from memsync_pipeline.store import open_store
 from tests.pipeline.builders import RISK, column, day, everyday, memory
@@ -53,7 +54,10 @@ def test_theme_counts_are_of_all_memories_not_of_the_sample(engine):
 
 
 @pytest.mark.sqlite_only
-def test_the_work_of_a_refresh_does_not_grow_with_the_history(home):
+def test_the_work_of_a_refresh_does_not_grow_with_the_history(home, monkeypatch):
+    for module in (passages, relations):
+        monkeypatch.setattr(module, "WINDOW", 200)  # so that the short history fills it too
+
     def steps_to_refresh(size):
         """Counts SQLite's virtual machine steps, which unlike time are the same on every run."""
         with Engine(home / str(size)) as engine:
