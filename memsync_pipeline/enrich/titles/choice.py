@@ -1,5 +1,6 @@
 """Rank the possible titles of a group by how many of its memories they are true of, and how few of the others."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
@@ -129,7 +130,9 @@ def _other_phrases(own: Group, others: Group, language: str) -> list[Candidate]:
 
 
 def _written(title: str, score: float, covers: Vectors, phrase: Phrase, own: Group) -> Candidate:
-    users = {own.texts[place].user_id for place in phrase.texts}
+    # Whoever wrote these very words counts, whether or not the reader marked them there.
+    wording = re.compile(rf"(?i)(?<![\w.-]){re.escape(title)}(?![-.]?\w)")
+    users = {text.user_id for place, text in enumerate(own.texts) if place in phrase.texts or wording.search(text.text)}
     return Candidate(title, float(score), float(covers.mean()), len(users), covers)
 
 

@@ -1,10 +1,11 @@
 """What a scope keeps recalling, and the plans that its memories put a date on."""
 
+import re
 from datetime import date
 from typing import NamedTuple
 
 from memsync_pipeline.enrich.titles.naming import READ_LENGTH
-from memsync_pipeline.enrich.titles.phrases import Text, find_phrases, in_prose
+from memsync_pipeline.enrich.titles.phrases import Text, find_phrases, in_prose, key_of
 from memsync_pipeline.model.evidence import ALL_TOPICS, RECALLS, Memory
 from memsync_pipeline.model.times import day_date, day_number
 from memsync_pipeline.synthesis.facts import Facts
@@ -18,6 +19,8 @@ LONGEST_PAUSE = 14
 """Days without a recall that end a run of attention."""
 LAPSED_AFTER = 45
 """Days before the scope's newest activity after which a run no longer leads the summary."""
+_NOUN = re.compile(r"\b[Tt]he (\w+)(?=[,.;:!?](?!\w)|$)")
+"""One word between an article and the end of a clause."""
 
 
 class Plan(NamedTuple):
@@ -95,11 +98,12 @@ def _subject(sample: Sample, titles: Titles, top: int, recalled: list[int]) -> t
     consulted = [memory for topic in recalled for memory in sample.by_topic[topic] if memory.recall_count]
     consulted += [memory for memory in own[:10] if not memory.recall_count]
     texts = {memory.memory_id: Text(memory.text[:READ_LENGTH]) for memory in sample.citable}
+    common = _common_nouns([Text(memory.text[:READ_LENGTH]) for memory in own if memory.recall_count])
     # Each word of a subject may be the link: "wedding" in "wedding menu".
     marked_texts = [
         Text(texts[memory.memory_id].text, "", [*subjects, *" ".join(subjects).split()], memory.assessed)
         for memory in consulted
-        for subjects in (memory.analysis.get("subjects", []),)
+        for subjects in ([*memory.analysis.get("subjects", []), *common * (memory.topic_id == top)],)
     ]
     links = []
     for phrase in find_phrases(marked_texts):
@@ -115,6 +119,12 @@ def _subject(sample: Sample, titles: Titles, top: int, recalled: list[int]) -> t
     elsewhere = [memory for memory in naming if memory.topic_id != top]
     topics = [top, *(t for t in recalled if any(memory.topic_id == t and memory.recall_count for memory in elsewhere))]
     return name, topics, own + elsewhere
+
+
+def _common_nouns(texts: list[Text]) -> list[str]:
+    """Those that all of several texts have. The reader may not mark a word that is new to it."""
+    nouns = {noun for text in texts for noun in _NOUN.findall(text.text)} if len(texts) > 2 else ()
+    return sorted(noun for noun in nouns if all(text.has(key_of(noun)) for text in texts))
 
 
 def _last_run(days: list[int]) -> list[int]:
