@@ -4,6 +4,7 @@ A name stands while its theme is about as large as it was, and the memories that
 """
 
 import hashlib
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 import orjson
@@ -22,12 +23,14 @@ from memsync_pipeline.store.scopes import ScopeState
 from memsync_pipeline.store.sets import top_rows_sql
 from memsync_pipeline.text.masking import mask
 
-VERSION = 3
+VERSION = 4
 """Raise this when the same memories get other titles, so that stored names are reconsidered."""
 READ_PER_TOPIC, READ_PER_THEME = 24, 72
 NAMED_IN_TENANT, NAMED_FOR_USER = 50, 14
 NAMED_CHILDREN_FOR_USER = 4
 MIN_CHILD = 5
+MIN_READABLE = 0.25
+"""Where less of a topic may be read, what is left is not typical of it, and would give a false title."""
 GROWTH = 1.15
 SETTLED = 8
 """In a tiny scope, a smaller group is named afresh each time: early guesses are poor."""
@@ -148,9 +151,14 @@ def _members(db: Db, state: ScopeState, themes: Sequence[Theme], left_out: set[s
         order=order,
         limit=str(READ_PER_TOPIC),
     )
-    for row in sorted(db.all(query, id=state.scope_id, keys=list(by_topic)) if themes else (), key=_shuffled):
+    rows = sorted(db.all(query, id=state.scope_id, keys=list(by_topic)) if themes else (), key=_shuffled)
+    for row in rows:
         if left_out.isdisjoint(row.signals.split()):
             by_topic[row.topic_id].append(row.memory_id)
+    labelled = {theme.id for theme in themes if theme.label}
+    for topic_id, count in Counter(row.topic_id for row in rows).items():
+        if len(by_topic[topic_id]) < MIN_READABLE * count and topic_id not in labelled:
+            by_topic[topic_id] = []
     return {theme.id: _drawn(theme, by_topic) for theme in themes}
 
 

@@ -133,13 +133,13 @@ class Summary:
         replaced = self._survey.facts.replaced
         changes = [change for change in replaced.values() if change.new.memory_id not in replaced]
         # In a crowd, one user's changed fact is not what the tenant is about.
-        if not changes or self._size.users > SMALL_TEAM:
+        if not changes or self._size.users > (SMALL_TEAM if self._size.n < FEW else 1):
             return ""
         old, new, fact = max(changes, key=lambda change: in_time_order(change.new))
         if new.memory_id in self.quotes:
             return ""
         self.quotes.setdefault(old.memory_id, clip(old.text))
-        return f"An earlier fact no longer holds; the current one is {self._quote(new, fact)}."
+        return f"An earlier fact seems to have changed; the latest is {self._quote(new, fact)}."
 
     def _plan(self) -> str:
         plan = find_plan(self._current_memories()[-20:], self._survey.facts)
