@@ -98,7 +98,10 @@ def ranked(
             least = {"risk": group.profile.min_risks, "skepticism": group.profile.min_skepticism_points}.get(kind, 0)
             shown.update(point.details["id"] for point in citing(sample, own, group)[:least])
         own = [point for point in own if point.details["id"] in shown]
-    chosen = found + own
+    # Findings lead, but one user's shaken decision is not a tenant's top risk while more users share another.
+    reach = max(map(_users, found), default=0)
+    ahead = max((place for place, point in enumerate(own, 1) if _users(point) > reach), default=0)
+    chosen = own[:ahead] + found + own[ahead:]
     return sorted(chosen, key=lambda point: -_users(point)) if sample.is_tenant and by_users else chosen
 
 
