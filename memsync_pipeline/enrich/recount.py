@@ -27,6 +27,10 @@ _COLUMNS = {
     "risks": ", ".join(RiskTotal._fields),
 }
 _PENDING = "SELECT row_id FROM changes WHERE tenant_id = :tenant_id AND user_id = :user_id"
+_DERIVED = (
+    *((table, "memory_id") for table in ("passages", "tracker_vectors", "tracker_scores")),
+    *(("relations", column) for column in ("earlier_id", "later_id")),
+)
 _OF_USER = "tenant_id = :tenant_id AND user_id = :user_id"
 
 
@@ -46,9 +50,20 @@ def check_facts(store: Store, users: Iterable[Scope], *, repair: bool) -> list[M
         if stale and repair:
             with store.lock("tenant", scope.tenant_id), store.write() as db:
                 db.many("UPDATE facts SET content_hash = 0 WHERE memory_id = ?", ((memory_id,) for memory_id in stale))
+                _drop_orphans(db, scope)
                 checks = ((*scope, "check", memory_id, 1) for memory_id in stale)
                 db.insert("changes", ("tenant_id", "user_id", "op", "row_id", "linked"), checks)
     return found
+
+
+def _drop_orphans(db: Db, user: Scope) -> None:
+    """What was derived from a row of `facts` that is lost is derived again with it."""
+    for table, column in _DERIVED:
+        db.run(
+            f"""DELETE FROM {table} WHERE scope_id = (SELECT scope_id FROM scopes WHERE {_OF_USER}) AND NOT EXISTS (
+                    SELECT 1 FROM facts f WHERE f.memory_id = {table}.{column} AND f.scope_id = {table}.scope_id)""",
+            **user.key,
+        )
 
 
 def _stale_memory_ids(db: Db, scope: Scope) -> list[int]:

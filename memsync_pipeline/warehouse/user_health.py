@@ -39,7 +39,8 @@ _WEIGHED_RISKS = f"""
         SELECT tenant_id, user_id, risk_id, bool_or(leaving) AS leaving, bool_and(passing) AS passing,
                arg_max(memory_id, (replaced_by IS NULL, leaving, round(severity, 1), memory_id)) AS memory_id,
                (epoch(any_value(newest)) - epoch(max(seen_at))) / 86400 AS age,
-               (1 - (1 - max(severity)) * if(bool_or(leaving), 0.3, 1) / (1 + 0.2 * log2(least(count(*), 8))))
+               (1 - (1 - max(severity)) * CASE WHEN bool_or(leaving) THEN 0.3 ELSE 1 END
+                    / (1 + 0.2 * log2(least(count(*), 8))))
                * ({LASTING_WEIGHT} + {1 - LASTING_WEIGHT} * coalesce(pow(0.5, age / {HALF_LIFE_DAYS}), 0.5)) AS weight
         FROM own JOIN (SELECT tenant_id, max(last_seen) AS newest FROM users GROUP BY ALL) USING (tenant_id)
         WHERE risk_state = 'open' AND NOT list_contains(signals, 'private')
