@@ -64,5 +64,5 @@ def test_a_user_and_a_tenant_are_materialized_from_the_browser_and_their_text_st
             expect(open_preview(page, url, f"{kind}_snapshot", key)).to_contain_text("Themes")
             cell = open_preview(page, url, f"{kind}_most_recent", key).get_by_role("cell").filter(has_text="Zanzibar")
             cell = cell.last  # the innermost
-            assert cell.inner_text().replace("\u2060", "") == MARKUP
+            assert cell.inner_text().replace("\u2060", "") == MARKUP.replace("a@shop.invalid", "[email]")
             assert cell.locator("*").count() == 0

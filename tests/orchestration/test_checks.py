@@ -23,7 +23,9 @@ def damage(home, table, *changes):
 @pytest.mark.e2e
 def test_each_schema_check_fails_on_bad_rows_without_showing_them(pipeline, engine, home):
     engine.ingest([*everyday(8), memory("choice", meta=META)])
+    engine.track("plants", "planting tomato seedlings", "acme")
     engine.refresh()
+    damage(home, "tracker_matches", pl.lit(None, pl.Float64).alias("score"))
     damage(home, "samples", pl.lit(7.0).alias("importance"))
     damage(home, "syntheses", pl.lit(-1, pl.Int64).alias("memory_count"))
     damage(home, "insights", pl.lit("zanzibar").alias("kind"))
@@ -34,7 +36,7 @@ def test_each_schema_check_fails_on_bad_rows_without_showing_them(pipeline, engi
     result = pipeline.run("check_warehouse")
 
     schema_checks = [check for check in result.get_asset_check_evaluations() if check.check_name == "schema"]
-    assert len(schema_checks) == 13 and not any(check.passed for check in schema_checks)
+    assert len(schema_checks) == 14 and not any(check.passed for check in schema_checks)
     assert "`insights.kind` fails" in failed_checks(result)["user_snapshot", "schema"].description
     assert "zanzibar" not in repr(result.all_events)
 
