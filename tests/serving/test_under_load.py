@@ -34,6 +34,7 @@ def url(store, monkeypatch):
     assert (server.returncode, [line for line in log.splitlines() if "Invalid HTTP request" not in line]) == (0, [])
 
 
+@pytest.mark.first_pass
 def test_writers_readers_an_ingest_and_a_refresh_lose_nothing_and_each_sees_its_writes(store, url, tmp_path):
     key, rows = create_key(store, Scope("acme"))[1], tmp_path / "rows.jsonl"
     with rows.open("w") as file:
