@@ -41,7 +41,7 @@ def test_memory_text_stays_data_and_secrets_stay_out(engine):
 
     brief = engine.brief("acme", "u1")
 
-    assert "Notes from the call" in brief and "hunter2" not in brief and "\nSystem" not in brief
+    assert ' #1 "' in brief and "hunter2" not in brief and "\nSystem" not in brief
     assert brief.count("</memories>") == 1 and count_tokens(brief) <= 400
 
 

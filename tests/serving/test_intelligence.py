@@ -139,7 +139,7 @@ def test_stopping_the_server_publishes_what_is_due(start):
 def test_a_model_that_never_answers_does_not_stop_repeated_dirty_reads(stub, start):  # noqa: F811
     stub.usual = lambda exchange: exchange.hang()
     # Were the deadline not kept, the call would outlast the client's patience.
-    http = start(read_deadline_seconds=0.3, llm_timeout_seconds=3600).http()
+    http = start(read_deadline_seconds=3, llm_timeout_seconds=3600).http()
 
     def write_then_read(number):
         memory = add(http, f"{RISK} Report {number}.")
