@@ -36,7 +36,7 @@ def run(*command, **options):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_package_runs_the_demo_offline_and_the_ui(home, tmp_path, source):
+def test_an_installed_package_runs_the_demo_offline_and_the_ui(home, tmp_path, model_folder, source):
     venv, folder = tmp_path / "venv", tmp_path / "a user's folder"
     folder.mkdir()
     uv = shutil.which("uv", path=os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]))
@@ -53,7 +53,8 @@ def test_an_installed_package_runs_the_demo_offline_and_the_ui(home, tmp_path, s
     (packages / "no_network.py").write_text(NO_NETWORK)
     (packages / "no_network.pth").write_text("import no_network")
     memsync, refused = venv / "bin" / "memsync", tmp_path / "refused.log"
-    offline = {"cwd": folder, "env": {"HOME": str(folder), "PATH": os.defpath, "REFUSED": str(refused)}}
+    environment = {"HOME": str(folder), "PATH": os.defpath, "REFUSED": str(refused)}
+    offline = {"cwd": folder, "env": environment | {"MEMSYNC_MODEL_FOLDER": str(model_folder)}}
 
     printed = run(memsync, "demo", **offline)
 
@@ -67,7 +68,7 @@ def test_an_installed_package_runs_the_demo_offline_and_the_ui(home, tmp_path, s
     else:
         assert run(memsync, "demo", **offline) == printed
         history = run(memsync, "sql", "SELECT version FROM snapshot_history", "--json", **offline)
-        assert json.loads(history) == [{"version": 1}] * 14
+        assert json.loads(history) == [{"version": 1}] * 15
         for command in example.NEXT_STEPS:
-            if command.startswith("memsync ") and command != "memsync ui":
+            if command.startswith("memsync ") and command not in ("memsync ui", "memsync explore"):
                 assert run(memsync, *shlex.split(command)[1:], **offline).count("\n") > 1
