@@ -135,6 +135,7 @@ def snapshots(store, selection=USERS):
     return found
 
 
+@pytest.mark.first_pass
 def test_two_workers_write_what_one_process_does_also_when_one_is_killed(home, environment, monkeypatch, tmp_path):
     def finished_run(count):
         records = instance.get_runs(dg.RunsFilter(job_name="refresh_dirty_users"))
