@@ -89,7 +89,8 @@ def environment(home):
 
 
 def start_worker(stack, name):
-    process = subprocess.Popen(documented("worker"), env=os.environ | {"PGAPPNAME": name}, start_new_session=True)
+    command = [*documented("worker"), "--processes", "1"]  # so that a killed worker loses exactly one step
+    process = subprocess.Popen(command, env=os.environ | {"PGAPPNAME": name}, start_new_session=True)
     stack.callback(kill, process)
     return process
 
