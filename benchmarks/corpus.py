@@ -3,7 +3,7 @@
 import random
 import re
 import tomllib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from itertools import accumulate
@@ -22,6 +22,7 @@ _KIND_WEIGHTS = list(accumulate(_KINDS.values()))
 _SLOT = re.compile(r"\{(\w+)\}")
 
 Owner = tuple[str, str]
+Writer = Callable[[random.Random, Owner], str]
 
 
 @cache
@@ -58,7 +59,7 @@ def moment(day: float) -> str:
 
 
 def memories(
-    count: int, owners: Sequence[Owner], *, name: str = "m", days: tuple[float, float] = (0, DAYS)
+    count: int, owners: Sequence[Owner], *, name: str = "m", days: tuple[float, float] = (0, DAYS), write: Writer = text
 ) -> Iterator[dict[str, str]]:
     """In time order. The owner of rank r writes a share proportional to 1/r. `name` seeds it and prefixes the ids."""
     rng = random.Random(f"{name}/{count}/{owners[0]}")
@@ -70,7 +71,7 @@ def memories(
             "id": f"{name}{number}",
             "tenant_id": owner[0],
             "user_id": owner[1],
-            "text": text(rng, owner),
+            "text": write(rng, owner),
             "created_at": moment(days[0] + (days[1] - days[0]) * number / count),
         }
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import dagster as dg
 
 from benchmarks import corpus
-from benchmarks.harness import Row, at_most, copied, environment, memsync, prepared
+from benchmarks.harness import Bench, Row, at_most, copied, environment, memsync, prepared
 from memsync_pipeline import Engine
 from memsync_pipeline.assets.instance import open_instance
 from memsync_pipeline.pipeline.refresh import refresh
@@ -37,12 +37,16 @@ def _build(home: Path, owners: list[corpus.Owner], per_user: int, *, users_left_
             refresh(store, Selection(kind="user"))
 
 
-def homes(folder: Path, scale: float) -> tuple[Path, Path]:
-    users, tenants = corpus.zipf_users(round(10_000 * scale), 20), round(1000 * scale)
+def homes(bench: Bench) -> tuple[Path, Path]:
+    users, tenants = corpus.zipf_users(bench.size(10_000), 20), bench.size(1000)
     small_tenants = corpus.zipf_users(3 * tenants, tenants)
     return (
-        prepared(folder / f"dirty-users-{len(users)}", lambda home: _build(home, users, 5, users_left_dirty=True)),
-        prepared(folder / f"tenants-{tenants}", lambda home: _build(home, small_tenants, 7, users_left_dirty=False)),
+        prepared(
+            bench.folder / f"dirty-users-{len(users)}", lambda home: _build(home, users, 5, users_left_dirty=True)
+        ),
+        prepared(
+            bench.folder / f"tenants-{tenants}", lambda home: _build(home, small_tenants, 7, users_left_dirty=False)
+        ),
     )
 
 
@@ -70,9 +74,9 @@ def _daemon_seconds(home: Path, job: str, scopes: int, **settings: str) -> float
     return ended - next(tick.timestamp for tick in ticks if run_id in tick.run_ids)
 
 
-def measure(folder: Path, scale: float) -> Iterator[Row]:
-    users, tenants = homes(folder, scale)
-    user_count, tenant_count = round(10_000 * scale), round(1000 * scale)
+def measure(bench: Bench) -> Iterator[Row]:
+    users, tenants = homes(bench)
+    user_count, tenant_count = bench.size(10_000), bench.size(1000)
     label = f"{user_count:,} dirty users"
     by_cli = memsync(copied(users, "by-cli"), "refresh").seconds
     by_daemon = _daemon_seconds(copied(users, "by-daemon"), "refresh_dirty_users", user_count)

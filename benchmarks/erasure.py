@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path
 
 from benchmarks import corpus
-from benchmarks.harness import Row, at_most, copied, memsync, prepared
+from benchmarks.harness import Bench, Row, at_most, copied, memsync, prepared
 
 SMALL_USER = ("tenant-0", "leaver")
 
@@ -44,10 +44,10 @@ def _erase(home: Path) -> tuple[float, float]:
     return usage.seconds, max(waits)
 
 
-def measure(folder: Path, scale: float) -> Iterator[Row]:
+def measure(bench: Bench) -> Iterator[Row]:
     results = []
-    for size in (round(100_000 * scale), round(1_000_000 * scale)):
-        home = prepared(folder / f"erasure-{size}", partial(build, size=size))
+    for size in (bench.size(100_000), bench.size(1_000_000)):
+        home = prepared(bench.folder / f"erasure-{size}", partial(build, size=size))
         results.append(_erase(copied(home, "erasing")))
         yield Row(f"Erase a user of 20 memories from {size:,}, start to exit", round(results[-1][0], 1), "s")
     yield at_most("The larger over the smaller", results[1][0] / results[0][0], "times", 3)

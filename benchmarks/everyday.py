@@ -13,8 +13,8 @@ import dagster as dg
 import duckdb
 
 from benchmarks import corpus
-from benchmarks.first_load import LARGE, loaded_home, owners
-from benchmarks.harness import MEMSYNC, Row, at_most, environment, median_ms, memsync, seconds
+from benchmarks.first_load import LARGE, loaded_home
+from benchmarks.harness import MEMSYNC, Bench, Row, at_most, environment, median_ms, memsync, seconds
 from memsync_pipeline import Engine, Scope
 from memsync_pipeline.assets.building import build_definitions
 from memsync_pipeline.assets.instance import open_instance
@@ -124,9 +124,9 @@ def _show(home: Path, scope: Scope) -> None:
     subprocess.run(command, env=environment(home), check=True, stdout=subprocess.DEVNULL)
 
 
-def measure(folder: Path, scale: float) -> Iterator[Row]:
-    size = round(LARGE * scale)
-    home, users = loaded_home(folder, size), owners(size)
+def measure(bench: Bench) -> Iterator[Row]:
+    size = bench.size(LARGE)
+    home, users = loaded_home(bench, size), bench.owners(size)
     yield from _hundred_users(home, users)
     yield _immaterial(home, users[0])
     yield at_most("An idle sensor tick", _idle_tick_ms(home), "ms", 50)

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 import httpx2
 
-from benchmarks.first_load import LARGE, loaded_home, owners
-from benchmarks.harness import Row, at_most, median_ms, seconds
+from benchmarks.first_load import LARGE, loaded_home
+from benchmarks.harness import Bench, Row, at_most, median_ms, seconds
 from memsync_pipeline import Engine
 from memsync_pipeline.interfaces.explorer import exploring
 from memsync_pipeline.interfaces.explorer.visit import address
@@ -16,9 +15,9 @@ from memsync_pipeline.store import open_store
 REPEATS = 5
 
 
-def measure(folder: Path, scale: float) -> Iterator[Row]:
-    size = round(LARGE * scale)
-    home, (tenant, user) = loaded_home(folder, size), owners(size)[0]
+def measure(bench: Bench) -> Iterator[Row]:
+    size = bench.size(LARGE)
+    home, (tenant, user) = loaded_home(bench, size), bench.owners(size)[0]
     with Engine(home) as engine:
         snapshot = engine.snapshot(tenant)
     pages = {

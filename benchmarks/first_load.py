@@ -1,62 +1,78 @@
-"""From a file to published snapshots, by the CLI, beside BERTopic."""
+"""From a file to published snapshots, by the CLI, beside topic models that only find topics."""
 
 import shutil
+import sys
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
-from statistics import mean
 
 from benchmarks import corpus
-from benchmarks.harness import Row, Usage, at_most, log, memsync, prepared, seconds
+from benchmarks.harness import Bench, Row, Usage, at_most, environment, log, memsync, prepared, reader_on, run
 
-SMALL, LARGE, BERTOPIC_SIZE = 100_000, 1_000_000, 20_000
-
-
-def owners(size: int) -> list[corpus.Owner]:
-    return corpus.zipf_users(size // 100, max(2, size // 50_000))
+ANALYZED, COMPARED, LARGE, LARGEST = 5000, 20_000, 1_000_000, 5_000_000
 
 
-def _load(home: Path, size: int) -> tuple[Usage, Usage]:
-    file = corpus.write_lines(home.with_suffix(".jsonl"), corpus.memories(size, owners(size)))
+def population_file(bench: Bench, size: int) -> Path:
+    return corpus.write_lines(bench.folder / f"corpus-{size}.jsonl", bench.population(size))
+
+
+def load(home: Path, file: Path) -> tuple[Usage, Usage]:
+    """What `ingest` and `refresh` use on a new home."""
+    log(f"Loading {file.name}")
+    shutil.rmtree(home, ignore_errors=True)
     return memsync(home, "ingest", file), memsync(home, "refresh")
 
 
-def loaded_home(folder: Path, size: int) -> Path:
-    return prepared(folder / f"corpus-{size}", lambda home: _load(home, size))
+def loaded_home(bench: Bench, size: int) -> Path:
+    return prepared(bench.folder / f"corpus-{size}", lambda home: load(home, population_file(bench, size)))
 
 
-def _bertopic_per_second(size: int) -> float:
-    from evaluation.baselines import bertopic_topics
-
-    texts = [row["text"] for row in islice(corpus.memories(SMALL, owners(SMALL)), size)]
-    # Untimed, so that it is not charged for imports, the model's download or compiling UMAP.
-    bertopic_topics(texts[: size // 4], seed=None)
-    return size / seconds(lambda: bertopic_topics(texts, seed=None))
+def _at_least(name: str, ratio: float, least: float) -> Row:
+    return Row(name, round(ratio, 1), "times", f"at least {least:g}", ratio >= least)
 
 
-def measure(folder: Path, scale: float) -> Iterator[Row]:
-    totals, baselines = {}, []
-    for size in (round(SMALL * scale), round(LARGE * scale)):
-        log(f"Loading {size:,} memories")
-        home = folder / f"corpus-{size}"
-        shutil.rmtree(home, ignore_errors=True)
-        ingest, refresh = _load(home, size)
+def measure(bench: Bench) -> Iterator[Row]:
+    from benchmarks import baselines
+
+    size = bench.size(COMPARED)
+    file, home = population_file(bench, size), bench.folder / "compared"
+    texts = baselines.texts_of(file)
+    ours = {"the first pass alone": sum(usage.seconds for usage in load(home, file))}
+    theirs = baselines.warm_seconds(baselines.bertopic, texts)
+    yield Row(f"BERTopic with MiniLM, topics only, on {size:,}", round(size / theirs), "memories/s")
+    if bench.reader:
+        with reader_on():
+            ours["by default"] = sum(usage.seconds for usage in load(home, file))
+    evocs = baselines.warm_seconds(baselines.evoc, texts)
+    yield Row("EVoC with int8 MiniLM, topics only", round(size / evocs), "memories/s")
+    for (label, taken), least in zip(ours.items(), (15, 4), strict=False):
+        yield Row(f"File to published snapshots, {label}", round(size / taken), "memories/s")
+        yield _at_least("That over BERTopic", theirs / taken, least)
+        yield _at_least("That over EVoC", evocs / taken, 1)
+
+
+def measure_analyze(bench: Bench) -> Iterator[Row]:
+    """Both sides from start to exit, with their models on disk."""
+    size = bench.size(ANALYZED)
+    file, home = population_file(bench, size), bench.folder / "analyzed"
+    shutil.rmtree(home, ignore_errors=True)
+    ours = memsync(home, "analyze", file, "--out", home / "reports", MEMSYNC_READER=str(bench.reader)).seconds
+    theirs = run([sys.executable, "-m", "benchmarks.baselines", str(file)], environment(home)).seconds
+    yield Row(f"`memsync analyze` on {size:,}{'' if bench.reader else ', the first pass alone'}", round(ours, 1), "s")
+    yield Row("A script that runs BERTopic on them", round(theirs, 1), "s")
+    yield _at_least("That over `analyze`", theirs / ours, 3)
+
+
+def measure_growth(bench: Bench) -> Iterator[Row]:
+    totals = []
+    for size in map(bench.size, (LARGE, LARGEST)):
+        home = bench.folder / f"corpus-{size}"
+        ingest, refresh = load(home, population_file(bench, size))
         home.with_name(f"{home.name}.ready").touch()
-        totals[size] = ingest.seconds + refresh.seconds
+        totals.append((ingest.seconds + refresh.seconds, ingest.cpu_seconds + refresh.cpu_seconds))
+        for name, usage in (("ingest", ingest), ("refresh and publish", refresh)):
+            yield Row(f"First load of {size:,}: {name}", round(usage.seconds), f"s ({usage.cpu_seconds:.0f} of CPU)")
         stored = sum(path.stat().st_size for path in home.rglob("*") if path.is_file())
-        yield Row(f"First load of {size:,}: ingest", round(ingest.seconds, 1), "s")
-        yield Row(f"First load of {size:,}: refresh and publish", round(refresh.seconds, 1), "s")
-        yield Row(f"First load of {size:,}: store and warehouse on disk", round(stored / 1e9, 2), "GB")
-        yield at_most(f"First load of {size:,}: peak memory", max(ingest.peak_bytes, refresh.peak_bytes) / 1e9, "GB", 2)
-        # Beside each load, since a shared machine's speed drifts.
-        log("Running BERTopic")
-        baselines.append(_bertopic_per_second(round(BERTOPIC_SIZE * scale)))
-    small, large = totals
-    yield at_most(f"First load of {large:,} over that of {small:,}", totals[large] / totals[small], "times", 12)
-
-    baseline = mean(baselines)
-    yield Row(f"BERTopic with MiniLM, topics only, on {round(BERTOPIC_SIZE * scale):,}", round(baseline), "memories/s")
-    for size, total in totals.items():
-        ratio = size / total / baseline
-        yield Row(f"File to published snapshots, {size:,}", round(size / total), "memories/s")
-        yield Row(f"That over BERTopic, {size:,}", round(ratio, 1), "times", "at least 10", ratio >= 10)
+        yield Row("Store and warehouse on disk", round(stored / 1e9, 2), "GB")
+        yield at_most("Peak memory", max(ingest.peak_bytes, refresh.peak_bytes) / 1e9, "GB", 2.5)
+    for label, smaller, larger in zip(("time", "CPU time"), *totals, strict=True):
+        yield at_most(f"The larger load's {label} over the smaller's", larger / smaller, "times", 6)

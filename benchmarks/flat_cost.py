@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path
 
 from benchmarks import corpus, serving
-from benchmarks.harness import Row, at_most, median_ms, memsync, prepared, seconds
+from benchmarks.harness import Bench, Row, at_most, median_ms, memsync, prepared, seconds
 from memsync_pipeline import Scope
 from memsync_pipeline.ingest.loading import IngestOptions, ingest_rows
 from memsync_pipeline.pipeline.reads import read_snapshot
@@ -44,8 +44,8 @@ def _recalls(count: int, memories: int) -> Iterator[dict[str, str]]:
         yield {"tenant_id": HEAVY[0], "user_id": HEAVY[1], "source_id": f"m{rng.randrange(memories)}", "at": at}
 
 
-def homes(folder: Path, scale: float) -> dict[str, Path]:
-    large, small, reader = round(1_000_000 * scale), round(10_000 * scale), round(5000 * scale)
+def homes(bench: Bench) -> dict[str, Path]:
+    large, small, reader = bench.size(1_000_000), bench.size(10_000), bench.size(5000)
     builders = {
         f"tenant-{large}": lambda home: _build(home, _tenant(large)),
         f"skewed-{large}": lambda home: _build(home, _skewed_tenant(large)),
@@ -57,7 +57,7 @@ def homes(folder: Path, scale: float) -> dict[str, Path]:
     }
     with ThreadPoolExecutor(2) as pool:
         return dict(
-            zip(builders, pool.map(lambda name: prepared(folder / name, builders[name]), builders), strict=True)
+            zip(builders, pool.map(lambda name: prepared(bench.folder / name, builders[name]), builders), strict=True)
         )
 
 
@@ -78,9 +78,9 @@ def _recompute_seconds(store: Store, scope: Scope, writer: corpus.Owner, rng: ra
     return elapsed
 
 
-def measure(folder: Path, scale: float) -> Iterator[Row]:
-    built = homes(folder, scale)
-    large, small = round(1_000_000 * scale), round(10_000 * scale)
+def measure(bench: Bench) -> Iterator[Row]:
+    built = homes(bench)
+    large, small = bench.size(1_000_000), bench.size(10_000)
     tenant = Scope(HEAVY[0])
     cases = [
         ("a user with {:,} memories", "skewed", Scope(*HEAVY), HEAVY, 2, 1.5),
@@ -100,7 +100,7 @@ def measure(folder: Path, scale: float) -> Iterator[Row]:
         yield at_most("The larger over the smaller", many / few, "times", limit)
 
 
-def measure_serving(folder: Path, scale: float) -> Iterator[Row]:
-    built, large = homes(folder, scale), round(1_000_000 * scale)
+def measure_serving(bench: Bench) -> Iterator[Row]:
+    built, large = homes(bench), bench.size(1_000_000)
     yield from serving.measure(built["user-1000"], {"1,000 memories": Scope(*HEAVY)})
     yield from serving.measure(built[f"skewed-{large}"], {f"{large // 2:,} memories": Scope(*HEAVY)})

@@ -87,7 +87,7 @@ def _minilm_file(name: str) -> str:
         ) from error
 
 
-def _load_minilm() -> Encoder:
+def load_minilm(weights: str = "onnx/model.onnx") -> Encoder:
     from tokenizers import Padding, Tokenizer, Truncation
 
     if not (find_spec("onnxruntime") and find_spec("huggingface_hub")):
@@ -99,7 +99,7 @@ def _load_minilm() -> Encoder:
     tokenizer = Tokenizer.from_file(_minilm_file("tokenizer.json")).compile()
     options = onnxruntime.SessionOptions()
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # idle threads would starve other stages
-    session = onnxruntime.InferenceSession(_minilm_file("onnx/model.onnx"), options, ["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(_minilm_file(weights), options, ["CPUExecutionProvider"])
 
     def encode(texts: list[str]) -> Vectors:
         vectors = np.zeros((len(texts), 384), np.float32)
@@ -117,7 +117,7 @@ def _load_minilm() -> Encoder:
     return encode
 
 
-_LOADERS: dict[str, Callable[[], Encoder]] = {"wordllama": _load_wordllama, "minilm": _load_minilm}
+_LOADERS: dict[str, Callable[[], Encoder]] = {"wordllama": _load_wordllama, "minilm": load_minilm}
 _loaded: dict[str, Encoder] = {}
 _loading = threading.Lock()
 
