@@ -13,7 +13,7 @@ from memsync_pipeline.enrich import activity as streams
 from memsync_pipeline.enrich.duplicates import settle_copies
 from memsync_pipeline.enrich.leaders import update_leaders, update_newest
 from memsync_pipeline.enrich.readers import choose_reader, is_outdated, stamp
-from memsync_pipeline.enrich.risks.comparison import Comparison, compare
+from memsync_pipeline.enrich.risks.comparison import RelationChanges, compare
 from memsync_pipeline.enrich.rows import (
     Edits,
     Enriched,
@@ -89,7 +89,7 @@ class _Batch:
         }
         self.memories: dict[RowKey, MemoryRow] = {}
         self.edits = Edits({}, {})
-        self.comparison = Comparison()
+        self.comparison = RelationChanges()
         self.activity = streams.Activity()
         self.progress: dict[int, Progress] = defaultdict(Progress)
         self.placement = Placement({}, {})

@@ -11,8 +11,8 @@ import orjson
 
 from memsync_pipeline.model import times
 from memsync_pipeline.model.evidence import Inference, MemoryText
-from memsync_pipeline.model.meta import DECISION_RECORD_TRIGGER
 from memsync_pipeline.model.scope import MAX_ID_LENGTH
+from memsync_pipeline.model.why.meta import DECISION_RECORD_TRIGGER
 from memsync_pipeline.store import Db
 from memsync_pipeline.store.sets import as_text_sql, chunks, rows_with_keys
 from memsync_pipeline.text.cleaning import TIME_STAMP

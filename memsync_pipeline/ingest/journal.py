@@ -5,11 +5,11 @@ from collections import Counter
 import orjson
 import polars as pl
 
-from memsync_pipeline.model.content import Content
 from memsync_pipeline.model.fields import exact_time, new_uuid
-from memsync_pipeline.model.records import Identity, RawRecord
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.times import now
+from memsync_pipeline.model.why.content import Content
+from memsync_pipeline.model.why.records import Identity, RawRecord
 from memsync_pipeline.store import Db
 from memsync_pipeline.store.queries import hold, in_scope, insert_row, select_in
 from memsync_pipeline.store.records import entry_columns

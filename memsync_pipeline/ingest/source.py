@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.ingest.options import Kind
-from memsync_pipeline.model.records import Speaker
+from memsync_pipeline.model.why.records import Speaker
 
 MAX_ROW_BYTES = 4 * 2**20
 TOO_LONG = f"the row is longer than {MAX_ROW_BYTES // 2**20} MiB. Split it into several memories."

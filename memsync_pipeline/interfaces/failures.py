@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from memsync_pipeline.errors import InvalidInput, MemsyncError, NotFound, RefreshFailed, StoreError
 from memsync_pipeline.interfaces.serving import errors
-from memsync_pipeline.model.content import ContentTooLarge
+from memsync_pipeline.model.why.content import ContentTooLarge
 from memsync_pipeline.store.failures import describe
 from memsync_pipeline.why.archive import DamagedArchive
 

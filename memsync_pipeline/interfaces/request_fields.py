@@ -14,11 +14,11 @@ from memsync_pipeline.interfaces.serving.limits import (
     check_object,
     check_text,
 )
-from memsync_pipeline.model.content import MIB, Content
 from memsync_pipeline.model.fields import Storable
 from memsync_pipeline.model.memory import MAX_LABEL_LENGTH, Attributes, Prose
-from memsync_pipeline.model.meta import MetaMemory
 from memsync_pipeline.model.scope import MAX_ID_LENGTH
+from memsync_pipeline.model.why.content import MIB, Content
+from memsync_pipeline.model.why.meta import MetaMemory
 
 MAX_TAGS = 100
 

@@ -1,8 +1,11 @@
 """The snapshot JSON, the same from Python, the CLI, HTTP and MCP."""
 
+import hashlib
 from typing import Any, Literal, NamedTuple, NotRequired
 
 from typing_extensions import TypedDict  # pydantic cannot read typing's before Python 3.12
+
+from memsync_pipeline.model.scope import Scope
 
 SCHEMA_VERSION = 1
 
@@ -162,3 +165,10 @@ class Snapshot(SnapshotContent):
     computed_at: str
     slice: NotRequired[dict[str, Any]]
     """Only in a slice's snapshot: its `where`, `from` and `to`."""
+
+
+def insight_id(scope: Scope, kind: InsightKind, *subject: str | int | None) -> str:
+    """An opaque id that depends on what the insight is about, not on its wording or its citations."""
+    # No id can hold NUL, so different scopes never join to the same key.
+    key = "\x00".join((scope.tenant_id, scope.user_id or "", kind, *map(str, subject)))
+    return hashlib.blake2b(key.encode(), digest_size=10).hexdigest()

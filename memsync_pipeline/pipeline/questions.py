@@ -10,7 +10,7 @@ from memsync_pipeline.snapshots.shared import as_end_user_sees
 from memsync_pipeline.store import Store
 from memsync_pipeline.warehouse.slices.comparison import Comparison, compare_by
 from memsync_pipeline.warehouse.slices.filters import Slice, checked_key
-from memsync_pipeline.warehouse.slices.listing import KeyCount, Page, keys_of, page_of
+from memsync_pipeline.warehouse.slices.listing import KeyCount, MemoryPage, keys_of, page_of
 from memsync_pipeline.warehouse.slices.selection import SliceRows, answer, risk_id_of
 from memsync_pipeline.warehouse.slices.snapshot import snapshot_of
 from memsync_pipeline.warehouse.user_health import UserHealth, health_sql, with_reasons
@@ -62,7 +62,7 @@ def compare(store: Store, wanted: Slice, by: str) -> Comparison:
     return answer(store, _published(store, wanted), lambda selection: compare_by(selection, key))
 
 
-def slice_memories(store: Store, wanted: Slice, *, limit: int = 50, before: str | None = None) -> Page:
+def slice_memories(store: Store, wanted: Slice, *, limit: int = 50, before: str | None = None) -> MemoryPage:
     return answer(store, _published(store, wanted), lambda selection: page_of(selection, limit, before))
 
 

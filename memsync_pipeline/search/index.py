@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from memsync_pipeline.model.meta import followed_meta
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.model.why.meta import followed_meta
 from memsync_pipeline.search.terms import pieces, term
 from memsync_pipeline.store import Db, Row, Store
 from memsync_pipeline.store.queries import column_json, column_text, hold, in_scope, owned, run_in, select_in

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.model.meta import followed_meta
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.times import now, to_stored
 from memsync_pipeline.model.unicode import check_marks
+from memsync_pipeline.model.why.meta import followed_meta
 from memsync_pipeline.search.index import read_postings, update_index
 from memsync_pipeline.search.terms import pieces, query_terms, term
 from memsync_pipeline.store import Db, Store

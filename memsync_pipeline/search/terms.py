@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
-from memsync_pipeline.model.meta import Meta, has_reasons
+from memsync_pipeline.model.why.meta import Meta, has_reasons
 from memsync_pipeline.text.tokens import stem, words
 
 # Not `text.stopwords`, whose long list holds words that people search for.

@@ -5,19 +5,19 @@ from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
 from memsync_pipeline.errors import InvalidInput, NotFound
-from memsync_pipeline.model.content import Content
 from memsync_pipeline.model.fields import dump_json, exact_time, new_uuid, validated
 from memsync_pipeline.model.memory import ATTRIBUTES
-from memsync_pipeline.model.meta import Meta, captured_meta, same_meta
-from memsync_pipeline.model.records import (
+from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.model.times import now
+from memsync_pipeline.model.why.content import Content
+from memsync_pipeline.model.why.meta import Meta, captured_meta, same_meta
+from memsync_pipeline.model.why.records import (
     Association,
     MemoryChange,
     MemoryExtension,
     MemoryRecord,
     NewMemory,
 )
-from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.model.times import now
 from memsync_pipeline.store import Db, Row, Store
 from memsync_pipeline.store.queries import (
     MAX_INTEGER,

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
-from memsync_pipeline.model.content import Content
 from memsync_pipeline.model.fields import dump_json, exact_time
 from memsync_pipeline.model.memory import ATTRIBUTES, Attributes
-from memsync_pipeline.model.meta import Meta, complete_meta, meta_digest, stored_meta, unavailable_meta
-from memsync_pipeline.model.records import MemoryRecord, RawRecord
 from memsync_pipeline.model.times import from_stored, to_stored
+from memsync_pipeline.model.why.content import Content
+from memsync_pipeline.model.why.meta import Meta, complete_meta, meta_digest, stored_meta, unavailable_meta
+from memsync_pipeline.model.why.records import MemoryRecord, RawRecord
 from memsync_pipeline.store import Row
 from memsync_pipeline.store.queries import column_json, column_list, column_text
 

@@ -20,7 +20,7 @@ from memsync_pipeline.synthesis import confidence
 from memsync_pipeline.synthesis.corrections import corrected
 from memsync_pipeline.synthesis.drafts import BUILTIN, Draft, Point
 from memsync_pipeline.synthesis.merging import citing, from_finding, merge, ranked
-from memsync_pipeline.synthesis.private_counts import add_private_counts
+from memsync_pipeline.synthesis.risks.private_counts import add_private_counts
 from memsync_pipeline.synthesis.routing import Group
 from memsync_pipeline.synthesis.sample import NO_TOTAL, Sample
 from memsync_pipeline.synthesis.skepticism.statements import LEVELS, statements

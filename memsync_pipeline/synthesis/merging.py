@@ -4,8 +4,7 @@ from dataclasses import replace
 from datetime import date
 
 from memsync_pipeline.model.evidence import GRAVE, MEMORIES, Total
-from memsync_pipeline.model.insight_ids import insight_id
-from memsync_pipeline.model.snapshot import INSIGHT_KINDS, Insight, InsightKind
+from memsync_pipeline.model.snapshot import INSIGHT_KINDS, Insight, InsightKind, insight_id
 from memsync_pipeline.model.times import from_stored
 from memsync_pipeline.synthesis.drafts import Point
 from memsync_pipeline.synthesis.routing import Group

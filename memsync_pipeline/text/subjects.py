@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from memsync_pipeline.text.embedders import Vectors, embed, unit_rows
 
 
-class Vocabulary(NamedTuple):
+class SubjectNames(NamedTuple):
     names: list[str]
     glosses: list[str]
     vectors: Vectors
@@ -21,10 +21,10 @@ class Vocabulary(NamedTuple):
 
 
 @cache
-def vocabulary(embedder: str = "wordllama") -> Vocabulary:
+def vocabulary(embedder: str = "wordllama") -> SubjectNames:
     areas = tomllib.loads(files(__package__).joinpath("subjects.toml").read_text(encoding="utf-8"))
     names = [name for own in areas.values() for name in own]
     glosses = [gloss for own in areas.values() for gloss in own.values()]
     vectors = unit_rows(embed([name.lower() for name in names], embedder) + 2 * embed(glosses, embedder))
     area_of = np.repeat(np.arange(len(areas)), list(map(len, areas.values())))
-    return Vocabulary(names, glosses, vectors, list(areas), area_of)
+    return SubjectNames(names, glosses, vectors, list(areas), area_of)

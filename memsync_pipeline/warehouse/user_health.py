@@ -67,7 +67,7 @@ def health_sql(first_risk: str = "NULL") -> str:
         ) USING (tenant_id, user_id)"""
 
 
-VIEW = View("user_health", views.UserHealth, health_sql())
+VIEW = View("user_health", views.UserHealthSchema, health_sql())
 
 
 class RiskEvidence(TypedDict):

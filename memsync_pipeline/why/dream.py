@@ -10,13 +10,13 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.model.content import Content
 from memsync_pipeline.model.fields import dump_json, exact_time
-from memsync_pipeline.model.meta import DREAM_TRIGGER, MAX_META_ITEMS, OTHER_TURNS, parse_meta
-from memsync_pipeline.model.records import Association, Gate, MemoryExtension, MemoryRecord
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.times import now
 from memsync_pipeline.model.unicode import normalize
+from memsync_pipeline.model.why.content import Content
+from memsync_pipeline.model.why.meta import DREAM_TRIGGER, MAX_META_ITEMS, OTHER_TURNS, parse_meta
+from memsync_pipeline.model.why.records import Association, Gate, MemoryExtension, MemoryRecord
 from memsync_pipeline.store import Db, Store
 from memsync_pipeline.store.memories import insert_memory
 from memsync_pipeline.store.queries import hold, in_scope
@@ -55,7 +55,7 @@ class DreamResult:
         return {name: value for name, value in asdict(self).items() if name not in ("groups_left", "scopes")}
 
 
-class Group(NamedTuple):
+class EntryGroup(NamedTuple):
     entries: list[StoredEntry]
     """One user's, session's and day's, oldest first."""
     topic: str | None
@@ -121,7 +121,7 @@ def _moment(entry: StoredEntry) -> datetime:
     return datetime.fromisoformat(entry.created_at)
 
 
-def group_entries(entries: Sequence[StoredEntry]) -> list[Group]:
+def group_entries(entries: Sequence[StoredEntry]) -> list[EntryGroup]:
     """By day, session and topic; entries without a topic are cut at pauses and changes of subject."""
     buckets: defaultdict[tuple[str, str, str], list[StoredEntry]] = defaultdict(list)
     for entry in sorted(entries, key=lambda entry: (_moment(entry), entry.uuid)):
@@ -131,14 +131,14 @@ def group_entries(entries: Sequence[StoredEntry]) -> list[Group]:
         if topic:
             # A topic that only withheld entries name is as secret as they are.
             shown = mask(topic) if any(entry.is_open for entry in members) else None
-            groups.append(Group(members, shown, shown))
+            groups.append(EntryGroup(members, shown, shown))
             continue
         segments = list(_segments(members))
         for index, segment in enumerate(segments):
             counts = Counter(token for entry in segment if entry.is_open for token in _tokens(entry))
             hint = "+".join(sorted(counts, key=lambda token: (-counts[token], token))[:3])
             fallback = f"auto-{day.replace('-', '')}-{index}" if index == len(segments) - 1 else None
-            groups.append(Group(segment, None, hint or fallback))
+            groups.append(EntryGroup(segment, None, hint or fallback))
     # A summary has an edge to each entry, and one to its twin.
     groups = [group._replace(entries=part) for group in groups for part in chunks(group.entries, MAX_META_ITEMS - 1)]
     return sorted(groups, key=lambda group: (_moment(group.entries[0]), group.entries[0].session_id, group.hint or ""))
@@ -163,7 +163,7 @@ def _cut(text: str, size: int) -> str:
     return text if len(encoded) <= size else encoded[:size].decode(errors="ignore") + "..."
 
 
-def summary_text(group: Group) -> str:
+def summary_text(group: EntryGroup) -> str:
     session, withheld = mask(group.entries[0].session_id), len(group.entries) - len(group.usable)
     redacted = f" [Redacted raw records: {withheld}]" if withheld else ""
     said = sorted((entry for entry in group.usable if _first_text(entry)), key=lambda entry: not _is_users(entry))
@@ -183,7 +183,7 @@ def _is_users(entry: StoredEntry) -> bool:
     return bool(entry.rest["speaker"] == "user")
 
 
-def _write(db: Db, user: Scope, group: Group, promote: bool) -> bool:
+def _write(db: Db, user: Scope, group: EntryGroup, promote: bool) -> bool:
     """Store the group's memories and mark its entries, unless a tick, import or erasure has touched them meanwhile."""
     hold(db, "links", user.tenant_id)
     current = load_entries(db, user, [entry.entry_id for entry in group.entries])
@@ -214,7 +214,7 @@ def _write(db: Db, user: Scope, group: Group, promote: bool) -> bool:
     return True
 
 
-def _records(group: Group, episodic_id: str, semantic_ids: list[str], at: str) -> Iterator[MemoryRecord]:
+def _records(group: EntryGroup, episodic_id: str, semantic_ids: list[str], at: str) -> Iterator[MemoryRecord]:
     entries, text = group.entries, summary_text(group)
     origin = {
         "raw_session_id": entries[0].session_id,

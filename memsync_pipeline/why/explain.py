@@ -6,9 +6,9 @@ from functools import cache
 from typing import Any
 
 from memsync_pipeline.errors import NotFound
-from memsync_pipeline.model.meta import Meta, followed_meta, has_reasons, meta_problem
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import INSIGHT_LISTS, Snapshot
+from memsync_pipeline.model.why.meta import Meta, followed_meta, has_reasons, meta_problem
 from memsync_pipeline.store import Db, Store
 from memsync_pipeline.store.memories import MemoryName, memory_records
 from memsync_pipeline.store.queries import column_text, in_scope

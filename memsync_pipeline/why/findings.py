@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from textwrap import shorten
 
 from memsync_pipeline.model.evidence import Findings
-from memsync_pipeline.model.insight_ids import insight_id
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.model.snapshot import Insight, InsightKind
+from memsync_pipeline.model.snapshot import Insight, InsightKind, insight_id
 from memsync_pipeline.store import Db
 from memsync_pipeline.store.memories import load_memories
 from memsync_pipeline.store.queries import in_scope

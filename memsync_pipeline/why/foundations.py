@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from memsync_pipeline.model.meta import meta_digest, stored_meta
-from memsync_pipeline.model.records import Lapse
+from memsync_pipeline.model.why.meta import meta_digest, stored_meta
+from memsync_pipeline.model.why.records import Lapse
 from memsync_pipeline.store import Db, Row
 from memsync_pipeline.store.queries import column_json, select_in
 from memsync_pipeline.why.links import LOST_SUPPORT, RIVALRIES, SOURCE_RESTS_ON_TARGET, Link, text_digest

@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from memsync_pipeline.model.meta import complete_meta, followed_meta
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.model.why.meta import complete_meta, followed_meta
 from memsync_pipeline.store import Db
 from memsync_pipeline.store.memories import MemoryName, load_memories
 from memsync_pipeline.store.queries import in_scope, only_row, owned, rows_named, select_in

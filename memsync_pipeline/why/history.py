@@ -3,8 +3,8 @@
 from itertools import pairwise
 from typing import Any, Literal, TypedDict
 
-from memsync_pipeline.model.meta import stored_meta
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.model.why.meta import stored_meta
 from memsync_pipeline.store import Row, Store
 from memsync_pipeline.store.memories import MemoryName, find_memory
 from memsync_pipeline.store.queries import column_json, column_text

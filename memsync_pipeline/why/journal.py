@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.model.fields import exact_time, new_uuid, validated
-from memsync_pipeline.model.meta import captured_meta, followed_meta, same_meta
-from memsync_pipeline.model.records import Gate, Identity, NewEntry, RawRecord
 from memsync_pipeline.model.scope import Scope, check_storable
 from memsync_pipeline.model.times import now
+from memsync_pipeline.model.why.meta import captured_meta, followed_meta, same_meta
+from memsync_pipeline.model.why.records import Gate, Identity, NewEntry, RawRecord
 from memsync_pipeline.search.index import update_index
 from memsync_pipeline.search.ranking import Ranking, check_limit
 from memsync_pipeline.store import Db, Row, Store

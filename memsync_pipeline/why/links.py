@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from memsync_pipeline.model.fields import dump_json, is_uuid
-from memsync_pipeline.model.meta import Meta, followed_meta
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.model.why.meta import Meta, followed_meta
 from memsync_pipeline.store import MAX_LIST, Db, outbox
 from memsync_pipeline.store.queries import column_text, hold, in_scope, run_in, select_in
 from memsync_pipeline.store.sets import chunks

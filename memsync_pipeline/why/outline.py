@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from memsync_pipeline.model.meta import DREAM_TRIGGER, Meta
+from memsync_pipeline.model.why.meta import DREAM_TRIGGER, Meta
 
 _LINE_CHARACTERS = 300
 _MAX_LISTED = 12

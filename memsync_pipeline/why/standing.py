@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import Any, Literal, NamedTuple, Self
 
-from memsync_pipeline.model.meta import DREAM_TRIGGER, Meta, followed_meta
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.model.why.meta import DREAM_TRIGGER, Meta, followed_meta
 from memsync_pipeline.store import Db, Row, outbox
 from memsync_pipeline.store.queries import run_in, select_in
 from memsync_pipeline.why.foundations import Foundations

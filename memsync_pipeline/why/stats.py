@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from typing import Any, get_args
 
-from memsync_pipeline.model.records import StoreName
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.model.why.records import StoreName
 from memsync_pipeline.store import Store
 from memsync_pipeline.store.queries import column_json, in_scope
 

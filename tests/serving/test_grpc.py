@@ -9,7 +9,7 @@ from google.protobuf import descriptor_pb2
 import memsync_pipeline
 from memsync_pipeline.interfaces.grpc_api import memsync_pb2 as pb
 from memsync_pipeline.interfaces.grpc_api.memsync_pb2_grpc import EncodeStub, RecallStub
-from memsync_pipeline.model.meta import CAPTURE_STATUSES, RELATIONS, Alternative, MetaEdge, MetaEvidence, MetaMemory
+from memsync_pipeline.model.why.meta import CAPTURE_STATUSES, RELATIONS, Alternative, MetaEdge, MetaEvidence, MetaMemory
 from tests.serving.builders import RISK, count
 
 Status = grpc.StatusCode

@@ -8,7 +8,7 @@ from memsync_pipeline.store.memories import store_memory
 @pytest.fixture
 def put(store):
     """Store a memory under `name`. A keyword that is a relation becomes an edge; any other goes into its meta."""
-    from memsync_pipeline.model.meta import RELATIONS
+    from memsync_pipeline.model.why.meta import RELATIONS
 
     def write(name, text=None, *, user="ada", tenant="acme", **meta):
         edges = [{"relation": key, "target_id": meta.pop(key)} for key in list(meta) if key in RELATIONS]

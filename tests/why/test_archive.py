@@ -9,8 +9,8 @@ from cryptography.hazmat.primitives.kdf.argon2 import Argon2id
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from memsync_pipeline.model.meta import RELATIONS
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.model.why.meta import RELATIONS
 from memsync_pipeline.store.memories import get_memory, store_memories
 from memsync_pipeline.why.archive import DamagedArchive
 from memsync_pipeline.why.archive.exporting import export_archive

@@ -2,8 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from memsync_pipeline.model.records import Gate
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.model.why.records import Gate
 from memsync_pipeline.pipeline.reads import read_snapshot
 from memsync_pipeline.pipeline.why import explain
 from memsync_pipeline.store.memories import each_memory

@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 
 from memsync_pipeline import Engine
-from memsync_pipeline.model.meta import RELATIONS
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.model.why.meta import RELATIONS
 from memsync_pipeline.pipeline.links import check_links
 from memsync_pipeline.pipeline.reads import read_snapshot
 from memsync_pipeline.pipeline.refresh import refresh

@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.model.meta import MAX_META_ITEMS
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.model.why.meta import MAX_META_ITEMS
 from memsync_pipeline.search.ranking import search
 from memsync_pipeline.store.memories import store_memories, store_memory, update_memory
 from memsync_pipeline.why import standing

@@ -1,8 +1,8 @@
 import pytest
 
 from memsync_pipeline.errors import InvalidInput, NotFound
-from memsync_pipeline.model.content import ContentTooLarge
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.model.why.content import ContentTooLarge
 from memsync_pipeline.store.memories import (
     forget_memories,
     get_memory,

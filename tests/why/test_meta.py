@@ -3,7 +3,7 @@ import re
 import pytest
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.model.meta import LEGACY_RATIONALE, complete_meta, parse_meta, stored_meta
+from memsync_pipeline.model.why.meta import LEGACY_RATIONALE, complete_meta, parse_meta, stored_meta
 
 
 def test_every_accepted_spelling_becomes_the_canonical_one():

@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from memsync_pipeline.model.records import Gate
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.model.why.records import Gate
 from memsync_pipeline.pipeline.refresh import refresh
 from memsync_pipeline.search import index
 from memsync_pipeline.search.ranking import search

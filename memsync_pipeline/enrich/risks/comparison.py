@@ -20,7 +20,7 @@ _OUTCOMES = ("risk_id", "risk_state", "resolved_by", "replaced_by")
 
 
 @dataclass(slots=True)
-class Comparison:
+class RelationChanges:
     gone: set[RowKey] = field(default_factory=set)
     """Memories whose passages and relations no longer hold."""
     passages: list[StoredPassage] = field(default_factory=list)
@@ -42,7 +42,7 @@ class Comparison:
         return settled
 
 
-def compare(store: Store, edits: Edits, passages: Mapping[RowKey, Passage | None]) -> Comparison:
+def compare(store: Store, edits: Edits, passages: Mapping[RowKey, Passage | None]) -> RelationChanges:
     """`passages` has a key for each memory that was read. Gives the risks among `edits.after` their ids."""
     before, after = edits
     gone, new = before.keys() - after.keys(), []
@@ -55,7 +55,7 @@ def compare(store: Store, edits: Edits, passages: Mapping[RowKey, Passage | None
         if passage:
             new.append(StoredPassage.of(after[key], passage))
     if not new:
-        return Comparison(gone)
+        return RelationChanges(gone)
 
     pairs = find_pairs(store, choose_reader(store.settings), new, gone)
     earlier_ids = {key: risk_id for key in gone if (risk_id := before[key].risk_id)}
@@ -82,4 +82,4 @@ def compare(store: Store, edits: Edits, passages: Mapping[RowKey, Passage | None
         if pair.relation != "same" and {pair.earlier.role, pair.later.role} != {"remark"}
     }
     stored = [passage._replace(risk_id=risk_ids.get(passage.key)) for passage in new]
-    return Comparison(gone, stored, relations, material)
+    return RelationChanges(gone, stored, relations, material)

@@ -14,7 +14,7 @@ from memsync_pipeline.enrich.signals.importance import rate, rate_boilerplate, r
 from memsync_pipeline.enrich.signals.sentences import Sentence, read_sentences
 from memsync_pipeline.model.analysis import Analysis, RiskMark
 from memsync_pipeline.model.evidence import GRAVE, SIGNALS, Inference, MemoryText, Passage
-from memsync_pipeline.model.meta import OTHER_TURNS
+from memsync_pipeline.model.why.meta import OTHER_TURNS
 from memsync_pipeline.settings import Settings
 from memsync_pipeline.text.cleaning import plain
 from memsync_pipeline.text.figures import DATE, has_figure

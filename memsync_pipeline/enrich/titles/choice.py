@@ -39,7 +39,7 @@ class Candidate(NamedTuple):
     """How far it is true of each memory."""
 
 
-class Group:
+class TitleSample:
     """Some memories, read once for all their possible titles."""
 
     def __init__(self, texts: Sequence[Text], vectors: Vectors) -> None:
@@ -63,7 +63,7 @@ class Group:
         return np.array(found, np.float32).reshape(len(self.texts), len(stems))
 
 
-def candidates(own: Group, others: Group, language: str, *, is_theme: bool) -> list[Candidate]:
+def candidates(own: TitleSample, others: TitleSample, language: str, *, is_theme: bool) -> list[Candidate]:
     """Best first. `others` are memories of the same scope that are not in the group."""
     if own.is_english:
         centre = unit_rows(own.vectors.mean(axis=0, keepdims=True) - 0.5 * _mean(others.vectors))[0]
@@ -73,12 +73,12 @@ def candidates(own: Group, others: Group, language: str, *, is_theme: bool) -> l
     return sorted(found, key=lambda candidate: (-round(candidate.score, 4), candidate.title))
 
 
-def _commonest(own: Group, language: str, limit: int) -> list[Phrase]:
+def _commonest(own: TitleSample, language: str, limit: int) -> list[Phrase]:
     phrases = [p for p in find_phrases(own.texts, language) if len(p.texts) > 1 or len(own.texts) < 4]
     return sorted(phrases, key=lambda phrase: (-len(phrase.texts) * len(phrase.key), phrase.key))[:limit]
 
 
-def _english_phrases(own: Group, others: Group, centre: Vectors) -> list[Candidate]:
+def _english_phrases(own: TitleSample, others: TitleSample, centre: Vectors) -> list[Candidate]:
     if not (phrases := _commonest(own, "en", MAX_CANDIDATES)):
         return []
     titles, keys = [in_prose(phrase, own.texts) for phrase in phrases], [phrase.key for phrase in phrases]
@@ -108,7 +108,7 @@ def _form(title: str, weight: float) -> float:
     return LENGTH_BONUS["en"][len(parts) - 1] - 0.3 * is_name - 0.25 * is_code - 0.12 * vagueness
 
 
-def _other_phrases(own: Group, others: Group, language: str) -> list[Candidate]:
+def _other_phrases(own: TitleSample, others: TitleSample, language: str) -> list[Candidate]:
     """The embedder knows too little of other languages, so a phrase is true of memories that have its words."""
     found = []
     phrases = _commonest(own, language, 2 * MAX_CANDIDATES)
@@ -129,14 +129,14 @@ def _other_phrases(own: Group, others: Group, language: str) -> list[Candidate]:
     return found
 
 
-def _written(title: str, score: float, covers: Vectors, phrase: Phrase, own: Group) -> Candidate:
+def _written(title: str, score: float, covers: Vectors, phrase: Phrase, own: TitleSample) -> Candidate:
     # Whoever wrote these very words counts, whether or not the reader marked them there.
     wording = re.compile(rf"(?i)(?<![\w.-]){re.escape(title)}(?![-.]?\w)")
     users = {text.user_id for place, text in enumerate(own.texts) if place in phrase.texts or wording.search(text.text)}
     return Candidate(title, float(score), float(covers.mean()), len(users), covers)
 
 
-def _general_names(own: Group, others: Group, centre: Vectors, with_areas: bool) -> list[Candidate]:
+def _general_names(own: TitleSample, others: TitleSample, centre: Vectors, with_areas: bool) -> list[Candidate]:
     known, names = vocabulary(), _names()
     nearness = (known.vectors @ centre + names.vectors @ centre) / 2
     best = np.argsort(-nearness, kind="stable")[:MAX_CANDIDATES].tolist()
@@ -167,18 +167,18 @@ def _general_names(own: Group, others: Group, centre: Vectors, with_areas: bool)
     return found
 
 
-def _in_area(group: Group, members: np.ndarray, gloss: frozenset[str]) -> Vectors:
+def _in_area(group: TitleSample, members: np.ndarray, gloss: frozenset[str]) -> Vectors:
     nearest = group.to_names[:, members].max(axis=1, keepdims=True)
     return np.asarray(group.means(nearest - 0.05) * (0.5 + 0.5 * group.uses([gloss])))[:, 0]
 
 
-def _uses(group: Group) -> dict[str, float]:
+def _uses(group: TitleSample) -> dict[str, float]:
     """The share of the memories that have each stem."""
     counts = Counter(chain.from_iterable(text.stems for text in group.texts))
     return {word: count / len(group.texts) for word, count in counts.items()}
 
 
-def _general(name: str, score: float, covers: Vectors, own: Group) -> Candidate:
+def _general(name: str, score: float, covers: Vectors, own: TitleSample) -> Candidate:
     users = {text.user_id for text, cover in zip(own.texts, covers, strict=True) if cover >= 0.5}
     return Candidate(_uncapitalised(name), float(score), float(covers.mean()), len(users), covers)
 

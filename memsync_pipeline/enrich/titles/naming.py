@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from memsync_pipeline.enrich.titles.choice import Candidate, Group, candidates
+from memsync_pipeline.enrich.titles.choice import Candidate, TitleSample, candidates
 from memsync_pipeline.enrich.titles.phrases import Text, key_of
 from memsync_pipeline.enrich.topics.templates import cleaned, find_templates, without_templates
 from memsync_pipeline.model.evidence import Memory
@@ -115,12 +115,12 @@ class Namer:
         unread = " ".join(memory.text[:200] for memory in members if not memory.assessed)
         return language_of(unread if len(unread) > 200 else f"{unread} {self._unread}")
 
-    def _group(self, members: Sequence[Memory]) -> Group:
+    def _group(self, members: Sequence[Memory]) -> TitleSample:
         places = [self._places[memory.memory_id] for memory in members]
-        return Group([self._texts[place] for place in places], self._vectors[places])
+        return TitleSample([self._texts[place] for place in places], self._vectors[places])
 
 
-def _with_earlier(ranked: list[Candidate], earlier: str, group: Group) -> list[Candidate]:
+def _with_earlier(ranked: list[Candidate], earlier: str, group: TitleSample) -> list[Candidate]:
     """A title stays in the running, in its spelling, while memories still have its words."""
     key = key_of(earlier)
     if not earlier or any(key_of(candidate.title) == key for candidate in ranked):
@@ -138,7 +138,7 @@ def _mark_subjects(texts: list[Text], reader: Reader) -> None:
         text.subjects = [text.text[start:end] for start, end in reading.subjects]
 
 
-def _takes_article(title: str, group: Group) -> bool:
+def _takes_article(title: str, group: TitleSample) -> bool:
     uses = re.findall(
         rf"(?i)\b((?:an?|the|this|my|our|his|her|their) (?:\w+ )?)?{re.escape(title)}\b",
         "\n".join(text.text for text in group.texts),
@@ -162,7 +162,7 @@ def _vector(title: str) -> Vectors:
     return np.asarray(embed([title])[0])
 
 
-def _typical(members: Sequence[Memory], group: Group, title: Candidate | None) -> list[int]:
+def _typical(members: Sequence[Memory], group: TitleSample, title: Candidate | None) -> list[int]:
     """Those nearest to the others that bear the title out, and that read well as a quote."""
     echoes: Vectors = (group.vectors @ group.vectors.sum(axis=0) - 1) / max(len(members) - 1, 1)
     merits = echoes / max(float(echoes.max()), 0.1) + (title.covers if title else 0)

@@ -13,7 +13,7 @@ from typing import NamedTuple, Protocol
 
 from memsync_pipeline.enrich.topics import discovery
 from memsync_pipeline.enrich.topics.features import Indices
-from memsync_pipeline.enrich.topics.model import POOR_FIT, Progress, Topics, TopicText, clusters_of
+from memsync_pipeline.enrich.topics.model import POOR_FIT, TopicProgress, Topics, TopicText, clusters_of
 from memsync_pipeline.enrich.topics.regrouping import TINY_TENANT, regroup, relearn
 from memsync_pipeline.enrich.topics.revision import REVISION_SAMPLE, revise
 from memsync_pipeline.enrich.topics.templates import cleaned
@@ -24,7 +24,7 @@ MIN_REGROUPING_GROWTH = 12
 REVISION_GROWTH = 0.2
 
 
-class Stored(Protocol):
+class ClusteredMemories(Protocol):
     """The tenant's memories that have a cluster."""
 
     def newest(self, limit: int) -> Sequence[TopicText]: ...
@@ -42,7 +42,7 @@ class Update(NamedTuple):
 
 
 def assign_topics(
-    progress: Progress, topics: Topics | None, new: Sequence[TopicText], stored: Stored, embedder: str
+    progress: TopicProgress, topics: Topics | None, new: Sequence[TopicText], stored: ClusteredMemories, embedder: str
 ) -> Update:
     """Give each new or reworded memory of one tenant a cluster number. A number never passes to another subject.
 
@@ -86,7 +86,7 @@ def assign_topics(
 
 
 def _revised(
-    recent: list[TopicText], changed: dict[int, int], stored: Stored, topics: Topics, progress: Progress
+    recent: list[TopicText], changed: dict[int, int], stored: ClusteredMemories, topics: Topics, progress: TopicProgress
 ) -> dict[int, int]:
     """`changed` holds what this call has placed or moved so far, which the store has yet to learn."""
 
@@ -114,7 +114,7 @@ def _changed(memories: Sequence[TopicText], clusters: Indices, new: Sequence[Top
     return {memories[row].memory_id: int(clusters[row]) for row in differs.nonzero()[0].tolist()}
 
 
-def _regrouping_is_due(progress: Progress, seen_before: int) -> bool:
+def _regrouping_is_due(progress: TopicProgress, seen_before: int) -> bool:
     growth = progress.seen - progress.seen_at_regrouping
     return seen_before < TINY_TENANT or (
         seen_before < YOUNG_TENANT

@@ -6,7 +6,7 @@ import numpy as np
 
 from memsync_pipeline.enrich.topics.features import Indices, Points
 from memsync_pipeline.enrich.topics.grouping import find_groups
-from memsync_pipeline.enrich.topics.model import NEW, POOR_FIT, Progress, Topics, TopicText, clusters_of
+from memsync_pipeline.enrich.topics.model import NEW, POOR_FIT, TopicProgress, Topics, TopicText, clusters_of
 from memsync_pipeline.enrich.topics.regrouping import REGROUPED_TOPICS
 from memsync_pipeline.enrich.topics.templates import find_templates
 from memsync_pipeline.text.embedders import Vectors
@@ -18,7 +18,7 @@ EARLIER_MEMORIES = 4000
 MIN_NEW_SUBJECT = 6
 
 
-def place(points: Points, topics: Topics, progress: Progress) -> tuple[Indices, Vectors]:
+def place(points: Points, topics: Topics, progress: TopicProgress) -> tuple[Indices, Vectors]:
     """Each point's cluster, and its similarity to the nearest."""
     fits = topics.fits(points)
     nearest = fits.argmax(axis=1)
@@ -31,7 +31,7 @@ def discover(
     new_points: Points,
     with_stored: Callable[[int], list[TopicText]],
     topics: Topics,
-    progress: Progress,
+    progress: TopicProgress,
     *,
     is_old: bool,
 ) -> tuple[list[TopicText], Indices]:

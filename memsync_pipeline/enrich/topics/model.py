@@ -33,7 +33,7 @@ def clusters_of(memories: Sequence[TopicText]) -> Indices:
 
 
 @dataclass(slots=True)
-class Progress:
+class TopicProgress:
     """How far the tenant has come. It says nothing of any memory's content."""
 
     next_cluster: int = 1
@@ -80,7 +80,7 @@ class Topics:
         self.centroids, self.clusters = self.centroids.take(rows), self.clusters[rows]
         self.last_used = self.last_used[rows]
 
-    def add(self, centroids: Points, progress: Progress) -> None:
+    def add(self, centroids: Points, progress: TopicProgress) -> None:
         """Where there is no room, the topics that have been idle longest stop taking memories."""
         self.keep(np.sort(np.argsort(-self.last_used, kind="stable")[: MAX_TOPICS - len(centroids)]))
         self.centroids = self.centroids.followed_by(centroids)
@@ -88,7 +88,7 @@ class Topics:
         self.last_used = np.concatenate([self.last_used, np.full(len(centroids), progress.seen)])
 
 
-def dump(progress: Progress, topics: Topics | None) -> bytes:
+def dump(progress: TopicProgress, topics: Topics | None) -> bytes:
     arrays = {"progress": np.array(astuple(progress), np.int64)}
     if topics is not None:
         wording = topics.centroids.wording
@@ -109,13 +109,13 @@ def dump(progress: Progress, topics: Topics | None) -> bytes:
     return bytes(safetensors.save(arrays))
 
 
-def load(model: bytes, embedder: str) -> tuple[Progress, Topics | None]:
+def load(model: bytes, embedder: str) -> tuple[TopicProgress, Topics | None]:
     """An empty model is one that has yet to be learnt."""
     if not model:
-        return Progress(), None
+        return TopicProgress(), None
     try:
         arrays = safetensors.load(model)
-        progress = Progress(*arrays["progress"].tolist())
+        progress = TopicProgress(*arrays["progress"].tolist())
         if len(arrays) == 1:
             return progress, None
         shape = len(arrays["meaning"]), FEATURES

@@ -7,7 +7,7 @@ import numpy as np
 from memsync_pipeline.enrich.topics.features import Indices, Points, Space, read
 from memsync_pipeline.enrich.topics.grouping import find_groups, inherited, labels_of, members
 from memsync_pipeline.enrich.topics.keywords import by_keywords
-from memsync_pipeline.enrich.topics.model import MAX_TOPICS, NEW, OTHER, Progress, Topics, TopicText, clusters_of
+from memsync_pipeline.enrich.topics.model import MAX_TOPICS, NEW, OTHER, TopicProgress, Topics, TopicText, clusters_of
 from memsync_pipeline.enrich.topics.templates import find_templates, without_templates
 from memsync_pipeline.text.embedders import Vectors
 from memsync_pipeline.text.language import is_english, language_of
@@ -23,7 +23,7 @@ MIN_GAIN = 0.01
 
 
 def regroup(
-    memories: Sequence[TopicText], progress: Progress, embedder: str, *, freely: bool
+    memories: Sequence[TopicText], progress: TopicProgress, embedder: str, *, freely: bool
 ) -> tuple[Topics, Indices]:
     """The topics, and each memory's cluster."""
     current = clusters_of(memories)
@@ -48,7 +48,7 @@ def regroup(
     return topics, topics.columns[fits.argmax(axis=1)] if freely else _move_sparingly(fits, topics.columns, current)
 
 
-def relearn(memories: Sequence[TopicText], progress: Progress, embedder: str) -> tuple[Topics, Indices]:
+def relearn(memories: Sequence[TopicText], progress: TopicProgress, embedder: str) -> tuple[Topics, Indices]:
     """Learn the stored clusters as they stand, including those whose older memories are out of reach."""
     current = clusters_of(memories)
     known = np.flatnonzero(current > OTHER)
@@ -63,7 +63,7 @@ def relearn(memories: Sequence[TopicText], progress: Progress, embedder: str) ->
 
 
 def _learn_space(
-    memories: Sequence[TopicText], progress: Progress, embedder: str
+    memories: Sequence[TopicText], progress: TopicProgress, embedder: str
 ) -> tuple[frozenset[int], str, Space, Points]:
     progress.seen_at_regrouping = progress.seen_at_discovery = progress.seen
     progress.misfits = 0

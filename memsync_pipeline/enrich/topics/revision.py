@@ -9,7 +9,7 @@ import numpy as np
 
 from memsync_pipeline.enrich.topics.features import Indices, Points
 from memsync_pipeline.enrich.topics.grouping import SAME_SUBJECT, find_groups, members
-from memsync_pipeline.enrich.topics.model import MAX_TOPICS, Progress, Topics, TopicText, clusters_of
+from memsync_pipeline.enrich.topics.model import MAX_TOPICS, TopicProgress, Topics, TopicText, clusters_of
 
 REVISION_SAMPLE = 2500
 MAX_REVISED = 20_000
@@ -22,7 +22,7 @@ DIFFERENT_SUBJECTS = 0.2
 Members = Callable[[int, int], list[TopicText] | None]
 
 
-def revise(recent: list[TopicText], members_of: Members, topics: Topics, progress: Progress) -> dict[int, int]:
+def revise(recent: list[TopicText], members_of: Members, topics: Topics, progress: TopicProgress) -> dict[int, int]:
     """The new cluster of each memory that moves."""
     points, current = topics.points(recent), clusters_of(recent)
     rows_of = {int(current[rows[0]]): rows for rows in members(current) if current[rows[0]] in topics.clusters}
@@ -65,7 +65,7 @@ def _mixed(points: Points, rows_of: dict[int, Indices]) -> Iterator[tuple[int, l
 
 
 def _split(
-    cluster: int, centroids: Points, everyone: list[TopicText], topics: Topics, progress: Progress
+    cluster: int, centroids: Points, everyone: list[TopicText], topics: Topics, progress: TopicProgress
 ) -> dict[int, int]:
     """The part that takes most of the topic's memories keeps its number."""
     nearest = topics.points(everyone).similarity(centroids).argmax(axis=1)

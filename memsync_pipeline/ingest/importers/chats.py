@@ -11,7 +11,7 @@ from memsync_pipeline.ingest.normalize.values import as_id, dump_json, is_blank,
 from memsync_pipeline.ingest.options import IngestOptions
 from memsync_pipeline.ingest.source import Row, Source, Table, Turn
 from memsync_pipeline.model.digests import digest
-from memsync_pipeline.model.records import Speaker
+from memsync_pipeline.model.why.records import Speaker
 from memsync_pipeline.store import Store
 
 SPEAKERS: dict[str, Speaker] = {

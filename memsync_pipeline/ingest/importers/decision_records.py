@@ -7,9 +7,9 @@ from typing import Any
 from urllib.parse import unquote
 
 from memsync_pipeline.ingest.importers.conversion import Memory, short_id, stored_time
-from memsync_pipeline.ingest.readers.markdown import Block, blocks_of
+from memsync_pipeline.ingest.readers.markdown import Paragraph, blocks_of
 from memsync_pipeline.ingest.source import Row
-from memsync_pipeline.model.meta import DECISION_RECORD_TRIGGER
+from memsync_pipeline.model.why.meta import DECISION_RECORD_TRIGGER
 
 _SECTIONS = {
     "status": r"status",
@@ -39,10 +39,10 @@ def with_fields_as_lines(markdown: str) -> str:
     )
 
 
-def decision_in(path: str, front: Row, blocks: list[Block], paths: Sequence[str]) -> Memory | None:
+def decision_in(path: str, front: Row, blocks: list[Paragraph], paths: Sequence[str]) -> Memory | None:
     """None unless the document has a decision section, and a status or else a context and a number."""
     title = next((block.text for block in blocks if block.is_heading and not _section(block)), None)
-    sections: dict[str | None, list[Block]] = {name: [] for name in (*_SECTIONS, None)}
+    sections: dict[str | None, list[Paragraph]] = {name: [] for name in (*_SECTIONS, None)}
     for block in blocks:
         sections[_section(block)].append(block)
     given = ((key, one) for key, value in front.items() for one in (value if isinstance(value, list) else [value]))
@@ -77,7 +77,7 @@ def decision_in(path: str, front: Row, blocks: list[Block], paths: Sequence[str]
     }
 
 
-def _section(block: Block) -> str | None:
+def _section(block: Paragraph) -> str | None:
     """The outermost known heading decides, but consequences and options may be filed under the decision."""
     found = None
     for heading in (*block.context, *[block.text] * block.is_heading):
@@ -87,15 +87,15 @@ def _section(block: Block) -> str | None:
     return found
 
 
-def _prose(blocks: list[Block]) -> list[Block]:
+def _prose(blocks: list[Paragraph]) -> list[Paragraph]:
     return [block for block in blocks if not block.is_heading]
 
 
-def _joined(blocks: list[Block]) -> str:
+def _joined(blocks: list[Paragraph]) -> str:
     return "\n".join(block.text for block in _prose(blocks))
 
 
-def _opening(blocks: list[Block]) -> str:
+def _opening(blocks: list[Paragraph]) -> str:
     """As many whole blocks as make a short statement."""
     text = blocks[0].text
     for block in blocks[1:]:
@@ -105,14 +105,14 @@ def _opening(blocks: list[Block]) -> str:
     return text
 
 
-def _by_heading(blocks: list[Block], path: str) -> list[dict[str, str]]:
+def _by_heading(blocks: list[Paragraph], path: str) -> list[dict[str, str]]:
     texts: dict[str, list[str]] = {}
     for block in blocks:
         texts.setdefault(" / ".join(block.context[block.has_title :][:1]) or "Introduction", []).append(block.text)
     return [{"label": label, "excerpt": "\n".join(parts), "uri": path} for label, parts in texts.items()]
 
 
-def _alternatives(sections: dict[str | None, list[Block]], decision: str) -> Iterator[dict[str, Any]]:
+def _alternatives(sections: dict[str | None, list[Paragraph]], decision: str) -> Iterator[dict[str, Any]]:
     listed = sections["options"][1:]
     options = (
         [block for block in listed if block.is_heading] or [block for block in listed if block.depth == 1] or listed
@@ -129,7 +129,7 @@ def _alternatives(sections: dict[str | None, list[Block]], decision: str) -> Ite
 
 
 def _edges(
-    path: str, status: str, stating: list[Block], blocks: list[Block], paths: Sequence[str]
+    path: str, status: str, stating: list[Paragraph], blocks: list[Paragraph], paths: Sequence[str]
 ) -> Iterator[dict[str, str]]:
     """A record that is replaced in part is contested by its successor: it neither holds whole nor has fallen."""
     me, seen = _id_of(path), set()
@@ -146,7 +146,7 @@ def _edges(
                 yield ends | {"relation": relation, "rationale": block.text}
 
 
-def _named(path: str, block: Block, words: str, paths: Sequence[str]) -> list[str]:
+def _named(path: str, block: Paragraph, words: str, paths: Sequence[str]) -> list[str]:
     """The records that a block links to or, failing that, names by number."""
     folder = posixpath.dirname(path)
     links = [unquote(link.partition("#")[0]) for link in block.links]

@@ -10,7 +10,7 @@ from memsync_pipeline.ingest.importers.conversion import Memory, converted, plai
 from memsync_pipeline.ingest.importers.decision_records import decision_in, with_fields_as_lines
 from memsync_pipeline.ingest.normalize.dates import is_a_time
 from memsync_pipeline.ingest.options import IngestOptions
-from memsync_pipeline.ingest.readers.markdown import MARKDOWN, Block, blocks_of, split_front_matter
+from memsync_pipeline.ingest.readers.markdown import MARKDOWN, Paragraph, blocks_of, split_front_matter
 from memsync_pipeline.ingest.source import Row, Source, Table
 from memsync_pipeline.model.digests import digest
 from memsync_pipeline.store import Store
@@ -57,7 +57,7 @@ def sources(store: Store, table: Table, options: IngestOptions) -> Iterator[Sour
     )
 
 
-def memories_in(blocks: list[Block], name: str) -> Iterator[Memory]:
+def memories_in(blocks: list[Paragraph], name: str) -> Iterator[Memory]:
     """An id comes from the block's own words, so it stays while the rest of the document changes."""
     seen: Counter[str] = Counter()
     for block in blocks:
@@ -75,7 +75,7 @@ def memories_in(blocks: list[Block], name: str) -> Iterator[Memory]:
         }
 
 
-def _with_context(block: Block) -> str:
+def _with_context(block: Paragraph) -> str:
     """A bare "Penicillin" says nothing without "Allergies". The document's title adds nothing."""
     above = block.context[-1].rstrip(":") if len(block.context) > block.has_title else None
     is_fragment = len(block.text.split()) <= _FRAGMENT_WORDS and len(block.text) < 40 and ":" not in block.text

@@ -10,7 +10,7 @@ from memsync_pipeline.ingest.normalize.columns import ColumnMap, checked_map, fi
 from memsync_pipeline.ingest.normalize.values import is_blank
 from memsync_pipeline.ingest.options import IngestOptions
 from memsync_pipeline.ingest.source import Numbered, Row, Source, Table, Turn, Unreadable, counted
-from memsync_pipeline.model.records import Speaker
+from memsync_pipeline.model.why.records import Speaker
 
 _ALSO_JOBS = {"model", "agent", "developer", "claude"}
 _DELETION_MARKS = ("is_deleted", "deleted", "deleted_at")

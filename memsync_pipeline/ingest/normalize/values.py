@@ -14,8 +14,8 @@ from uuid import UUID
 import orjson
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.model.meta import parse_meta
 from memsync_pipeline.model.unicode import stored_text
+from memsync_pipeline.model.why.meta import parse_meta
 
 MAX_LIST_ITEMS = 1_000
 _LONGEST_LITERAL = 100_000

@@ -25,7 +25,7 @@ _PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
 
 @dataclass(slots=True)
-class Block:
+class Paragraph:
     """A heading, a paragraph, a bullet or a table's row. Code, comments and struck-out words are none of them."""
 
     line: int
@@ -57,8 +57,8 @@ def split_front_matter(name: str, text: str) -> tuple[dict[str, Any], str]:
     return (front, "\n" * match[0].count("\n") + text[match.end() :]) if isinstance(front, dict) else ({}, text)
 
 
-def blocks_of(markdown: str) -> list[Block]:
-    blocks: list[Block] = []
+def blocks_of(markdown: str) -> list[Paragraph]:
+    blocks: list[Paragraph] = []
     headings: dict[str, str] = {}
     parents: list[str | None] = []
     header: list[str] = []
@@ -68,7 +68,7 @@ def blocks_of(markdown: str) -> list[Block]:
     def add(token: Token, text: str, **more: Any) -> None:
         context = tuple(part[:_LONGEST_CONTEXT] for part in (*headings.values(), *parents) if part)
         if re.search(r"\w", text):
-            blocks.append(Block(line, text, context, "h1" in headings, _links(token), depth=len(parents), **more))
+            blocks.append(Paragraph(line, text, context, "h1" in headings, _links(token), depth=len(parents), **more))
 
     line = 1
     for before, token in zip([None, *tokens], tokens, strict=False):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.interfaces.explorer.access import Gate
+from memsync_pipeline.interfaces.explorer.access import Sessions
 from memsync_pipeline.interfaces.explorer.app import build_app
 from memsync_pipeline.interfaces.server import Running, listen, running
 from memsync_pipeline.interfaces.serving.access import CREATE_A_KEY, is_loopback
@@ -29,5 +29,5 @@ def exploring(store: Store, host: str = "127.0.0.1", port: int | None = None) ->
         listener = listen(host, 0)
     with listener, Snapshots(store) as snapshots:
         warm_up(store)
-        with running(build_app(snapshots, Gate(store, token, listener.getsockname()[1])), host, listener) as server:
+        with running(build_app(snapshots, Sessions(store, token, listener.getsockname()[1])), host, listener) as server:
             yield f"{server.url}/{f'?token={token}' if token else ''}", server

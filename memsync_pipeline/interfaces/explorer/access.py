@@ -19,7 +19,7 @@ class Visitor(NamedTuple):
     form_token: str
 
 
-class Gate:
+class Sessions:
     """A cookie holds a session's id and never the secret, since browsers send it to every port of the host."""
 
     def __init__(self, store: Store, token: str | None, port: int) -> None:

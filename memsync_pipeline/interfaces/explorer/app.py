@@ -15,7 +15,7 @@ from starlette.routing import Route
 from memsync_pipeline.errors import InvalidInput, NotFound
 from memsync_pipeline.interfaces.cli.shared import printable
 from memsync_pipeline.interfaces.explorer import actions, details, overviews, searches
-from memsync_pipeline.interfaces.explorer.access import Gate, Visitor, require_own_form
+from memsync_pipeline.interfaces.explorer.access import Sessions, Visitor, require_own_form
 from memsync_pipeline.interfaces.explorer.visit import Page, Refreshing, Visit, address
 from memsync_pipeline.interfaces.failures import failure_of
 from memsync_pipeline.interfaces.query_output import spreadsheet_cell
@@ -51,7 +51,7 @@ _HEADERS = {
 }
 
 
-def build_app(snapshots: Snapshots, gate: Gate) -> Starlette:
+def build_app(snapshots: Snapshots, gate: Sessions) -> Starlette:
     def show(request: Request, params: QueryParams) -> Response:
         name = request.path_params["name"]
         if "token" in params:
@@ -115,7 +115,7 @@ def _local(target: str) -> str:
     return target if target.startswith("/") and target[1:].partition("?")[0] in PAGES else "/"
 
 
-def _signed_in(request: Request, gate: Gate, visitor: Visitor, target: str) -> Response:
+def _signed_in(request: Request, gate: Sessions, visitor: Visitor, target: str) -> Response:
     response = RedirectResponse(target, 303)
     # Lax, so that a link from Dagster or a colleague opens. No page changes anything.
     response.set_cookie(gate.cookie, visitor.session, httponly=True, secure=request.url.scheme == "https")

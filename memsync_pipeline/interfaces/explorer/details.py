@@ -9,13 +9,20 @@ from memsync_pipeline.interfaces.explorer.tables import every_page
 from memsync_pipeline.interfaces.explorer.visit import PAGE_SIZE, Page, Table, Visit
 from memsync_pipeline.interfaces.report.charts import bar_chart, timeline, topic_timeline
 from memsync_pipeline.model import times
-from memsync_pipeline.model.insight_ids import insight_id
+from memsync_pipeline.model.snapshot import insight_id
 from memsync_pipeline.model.themes import OTHER_TITLE
 from memsync_pipeline.model.trackers import Match
 from memsync_pipeline.pipeline.trackers import show_tracker, tracker_matches
 from memsync_pipeline.pipeline.why import explain, quotable
 from memsync_pipeline.snapshots.browse.lists import list_risks
-from memsync_pipeline.snapshots.browse.memories import Group, Quote, count_members, counts_by_day, page_of, read_quotes
+from memsync_pipeline.snapshots.browse.memories import (
+    MemoryFilter,
+    Quote,
+    count_members,
+    counts_by_day,
+    page_of,
+    read_quotes,
+)
 from memsync_pipeline.snapshots.periods import dated_days
 from memsync_pipeline.snapshots.themes import shown_themes
 from memsync_pipeline.store.scopes import ScopeState
@@ -31,7 +38,7 @@ def theme(visit: Visit) -> Page:
         shown, parent = found
         chart = topic_timeline(db, state.scope, shown.topic_ids, dated_days(db, state))
     is_other = shown.title == OTHER_TITLE
-    context, tables = _members(visit, state, Group(shown.topic_ids), "" if is_other else shown.title)
+    context, tables = _members(visit, state, MemoryFilter(shown.topic_ids), "" if is_other else shown.title)
     context |= {
         "theme": shown,
         "parent": parent,
@@ -51,15 +58,17 @@ def risk(visit: Visit) -> Page:
     insight = next((one for one in snapshot["risks"] if one.get("risk_id") == wanted), None)
     with visit.store.read() as db:
         listed = list_risks(db, state, visit.store.settings, limit=1, only=wanted)
-        chart = timeline(counts_by_day(db, state, Group(risk_id=wanted)), dated_days(db, state))
+        chart = timeline(counts_by_day(db, state, MemoryFilter(risk_id=wanted)), dated_days(db, state))
     if not (insight or listed):
         raise NotFound(f"There is no open risk {wanted} for {state.scope}. It may have been resolved or dismissed.")
-    context, tables = _members(visit, state, Group(risk_id=wanted), "")
+    context, tables = _members(visit, state, MemoryFilter(risk_id=wanted), "")
     context |= {"risk": insight or listed[0], "insight": insight, "chart": chart}
     return Page("risk", context | {"insight_id": insight_id(state.scope, "risk", wanted)}, tables)
 
 
-def _members(visit: Visit, state: ScopeState, group: Group, about: str) -> tuple[dict[str, Any], dict[str, Table]]:
+def _members(
+    visit: Visit, state: ScopeState, group: MemoryFilter, about: str
+) -> tuple[dict[str, Any], dict[str, Table]]:
     settings, dates = visit.store.settings, visit.slice
     group = group._replace(start=dates.start, end=dates.end)
 

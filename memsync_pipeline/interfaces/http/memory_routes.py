@@ -20,9 +20,9 @@ from memsync_pipeline.interfaces.serving.feedback import Feedback, give_feedback
 from memsync_pipeline.interfaces.serving.relations import Related, relate
 from memsync_pipeline.model import times
 from memsync_pipeline.model.fields import dump_json
-from memsync_pipeline.model.meta import parse_meta
-from memsync_pipeline.model.records import NewMemory
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.model.why.meta import parse_meta
+from memsync_pipeline.model.why.records import NewMemory
 from memsync_pipeline.pipeline.recall import recall
 from memsync_pipeline.store import Store, memories
 from memsync_pipeline.store.queries import in_scope

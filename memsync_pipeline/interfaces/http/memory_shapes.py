@@ -12,8 +12,8 @@ from memsync_pipeline.interfaces.serving.limits import MAX_BATCH, check_text
 from memsync_pipeline.interfaces.serving.relations import ClientRelation
 from memsync_pipeline.model.fields import Share, Time, validated
 from memsync_pipeline.model.memory import ATTRIBUTES
-from memsync_pipeline.model.meta import DREAM_TRIGGER, Relation, complete_meta
-from memsync_pipeline.model.records import MemoryChange, NewMemory
+from memsync_pipeline.model.why.meta import DREAM_TRIGGER, Relation, complete_meta
+from memsync_pipeline.model.why.records import MemoryChange, NewMemory
 from memsync_pipeline.store.records import StoredMemory
 
 MAX_BULK_ADD = 50

@@ -9,7 +9,7 @@ from memsync_pipeline.interfaces.http.context import Context
 from memsync_pipeline.interfaces.http.guard import IMPORT_PATH, GuardedRoute
 from memsync_pipeline.interfaces.why_plane import calls, replies, requests
 from memsync_pipeline.model.fields import Uuid
-from memsync_pipeline.model.records import MemoryRecord
+from memsync_pipeline.model.why.records import MemoryRecord
 from memsync_pipeline.store.memories import get_record
 from memsync_pipeline.why.stats import record_stats
 

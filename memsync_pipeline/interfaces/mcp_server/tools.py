@@ -15,8 +15,8 @@ from memsync_pipeline.interfaces.serving.limits import MAX_BATCH, MAX_GRAPH_DEPT
 from memsync_pipeline.interfaces.serving.snapshots import Snapshots, shortened
 from memsync_pipeline.interfaces.why_plane import calls, requests
 from memsync_pipeline.model.fields import Closed, dump_json, load_json, validated
-from memsync_pipeline.model.meta import RELATIONS
-from memsync_pipeline.model.records import EntrySource, SecrecyLevel, Speaker, StoreName, Visibility
+from memsync_pipeline.model.why.meta import RELATIONS
+from memsync_pipeline.model.why.records import EntrySource, SecrecyLevel, Speaker, StoreName, Visibility
 from memsync_pipeline.pipeline.why import explain
 from memsync_pipeline.search.ranking import MAX_HITS
 from memsync_pipeline.snapshots.shared import as_end_user_sees

@@ -9,9 +9,9 @@ from memsync_pipeline.model import times
 from memsync_pipeline.model.evidence import MemoryText
 from memsync_pipeline.model.fields import exact_time
 from memsync_pipeline.model.memory import ATTRIBUTES
-from memsync_pipeline.model.meta import Meta, parse_meta
-from memsync_pipeline.model.records import NewMemory
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.model.why.meta import Meta, parse_meta
+from memsync_pipeline.model.why.records import NewMemory
 from memsync_pipeline.store import Db
 from memsync_pipeline.store.memories import load_memories, write_memory
 from memsync_pipeline.store.queries import hold

@@ -8,9 +8,9 @@ from typing_extensions import TypedDict
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.interfaces.serving.limits import check_object
 from memsync_pipeline.model.fields import exact_time
-from memsync_pipeline.model.meta import Relation, has_reasons
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.times import now
+from memsync_pipeline.model.why.meta import Relation, has_reasons
 from memsync_pipeline.store import Store
 from memsync_pipeline.store.memories import change_memory, find_memory, lock_memory
 

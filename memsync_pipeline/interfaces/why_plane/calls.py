@@ -8,8 +8,8 @@ from memsync_pipeline.interfaces.serving.errors import Unconfirmed, UnsupportedC
 from memsync_pipeline.interfaces.why_plane import requests
 from memsync_pipeline.interfaces.why_plane.replies import Reply
 from memsync_pipeline.model.fields import new_uuid
-from memsync_pipeline.model.records import Gate, MemoryChange, NewEntry, NewMemory, StoreName
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.model.why.records import Gate, MemoryChange, NewEntry, NewMemory, StoreName
 from memsync_pipeline.pipeline import recall as recalling
 from memsync_pipeline.pipeline.why import walk
 from memsync_pipeline.search import ranking as search

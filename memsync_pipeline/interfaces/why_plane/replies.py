@@ -4,9 +4,9 @@ from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
-from memsync_pipeline.model.content import Content
-from memsync_pipeline.model.meta import MetaEdge, MetaMemory
-from memsync_pipeline.model.records import AssociationType, MemoryRecord, RawRecord, StoreName
+from memsync_pipeline.model.why.content import Content
+from memsync_pipeline.model.why.meta import MetaEdge, MetaMemory
+from memsync_pipeline.model.why.records import AssociationType, MemoryRecord, RawRecord, StoreName
 
 
 class Stored(TypedDict):

@@ -16,10 +16,10 @@ from memsync_pipeline.interfaces.request_fields import (
     Text,
 )
 from memsync_pipeline.interfaces.serving.limits import MAX_BATCH, MAX_GRAPH_DEPTH, check_text
-from memsync_pipeline.model.content import ByteValues, Content
 from memsync_pipeline.model.fields import Reference, Share, Time, Uuid
-from memsync_pipeline.model.meta import Relation
-from memsync_pipeline.model.records import (
+from memsync_pipeline.model.why.content import ByteValues, Content
+from memsync_pipeline.model.why.meta import Relation
+from memsync_pipeline.model.why.records import (
     Association,
     AssociationType,
     Emotion,

@@ -14,7 +14,7 @@ class ScopeColumns(pa.DataFrameModel):
     user_id: str = optional("The user; null in a tenant's row.")
 
 
-class Snapshots(ScopeColumns):
+class SnapshotsSchema(ScopeColumns):
     version: int = column("Rises when the content is rewritten.", ge=1)
     watermark: int = column("The highest memory_id that the snapshot has processed.", ge=0)
     as_of: Timestamp = optional("The scope's newest dated activity.")
@@ -32,15 +32,15 @@ class Snapshots(ScopeColumns):
     memory_ids: IdList = column("The sample and every cited memory.")
 
 
-class UserSnapshots(Snapshots):
+class UserSnapshotsSchema(SnapshotsSchema):
     """One row per user: the current snapshot."""
 
 
-class TenantSnapshots(Snapshots):
+class TenantSnapshotsSchema(SnapshotsSchema):
     """One row per tenant: the current snapshot."""
 
 
-class SnapshotHistory(Snapshots):
+class SnapshotHistorySchema(SnapshotsSchema):
     """One row per kept version of a snapshot, as it was when written."""
 
     snapshot: str = column("The whole snapshot, as JSON text.")
@@ -52,7 +52,7 @@ class InsightColumns(ScopeColumns):
     kind: str = column(f"One of {', '.join(f'`{kind}`' for kind in INSIGHT_LISTS)}.", isin=list(INSIGHT_LISTS))
 
 
-class Insights(InsightColumns):
+class InsightsSchema(InsightColumns):
     """One row per insight of a current snapshot."""
 
     rank: int = column("1 is the strongest of its kind in the snapshot.", ge=1)
@@ -80,7 +80,7 @@ class Insights(InsightColumns):
     current_share: float = optional("Trends: the topic's share of the later window.", ge=0, le=1)
 
 
-class Citations(InsightColumns):
+class CitationsSchema(InsightColumns):
     """One row per current insight and memory that it cites."""
 
     memory_id: int = column("The cited memory.", ge=1)
@@ -89,7 +89,7 @@ class Citations(InsightColumns):
     created_at: Timestamp = optional("When the memory was made.")
 
 
-class InsightChanges(InsightColumns):
+class InsightChangesSchema(InsightColumns):
     """One row per insight that appeared, changed or ended."""
 
     cursor: int = column("Rises with each change; the cursor of `memsync changes`.", ge=1, unique=True)
@@ -103,7 +103,7 @@ class InsightChanges(InsightColumns):
     memory_ids: IdList = column("The cited memories.")
 
 
-class Samples(ScopeColumns):
+class SamplesSchema(ScopeColumns):
     """One row per scope, strategy and sampled memory."""
 
     # pandera's models have a method named `strategy`.
@@ -115,7 +115,7 @@ class Samples(ScopeColumns):
     change_cursor: int = column("How many of the scope's changes the sample has seen.", ge=0)
 
 
-class Syntheses(ScopeColumns):
+class SynthesesSchema(ScopeColumns):
     """One row per scope and content type in its sample: the routed result, before the merge."""
 
     content_type: str = column("The memories' content type.")
@@ -132,7 +132,7 @@ class Syntheses(ScopeColumns):
     change_cursor: int = column("How many of the scope's changes the synthesis has seen.", ge=0)
 
 
-class ModelUsage(ScopeColumns):
+class ModelUsageSchema(ScopeColumns):
     """One row per synthesis by a language model."""
 
     version: int = column("The snapshot version that it produced or confirmed.", ge=1)
@@ -168,19 +168,19 @@ class MemoryColumns(pa.DataFrameModel):
     created_at: Timestamp = optional("The source's time, not the time of loading.")
 
 
-class StoredMemories(MemoryColumns):
+class StoredMemoriesSchema(MemoryColumns):
     passing: bool = column("Its risk ends by itself.")
     first_pass: bool = column("Only the first pass has read it.")
     repeat_key: int = optional("Equal for a user's equal texts, so that a slice can count them once; else null.")
 
 
-class Memories(MemoryColumns):
+class MemoriesSchema(MemoryColumns):
     """One row per live memory, without its text."""
 
     theme_id: int = optional("Its theme in `themes`. Null for a new topic, until its tenant is refreshed.")
 
 
-class UserHealth(pa.DataFrameModel):
+class UserHealthSchema(pa.DataFrameModel):
     """One row per user with a live memory. Private memories count toward no risk here."""
 
     tenant_id: str = column("The tenant.")
@@ -195,14 +195,14 @@ class UserHealth(pa.DataFrameModel):
     memory_ids: IdList = column("The most telling memory of each of those.")
 
 
-class ThemeTopics(ScopeColumns):
+class ThemeTopicsSchema(ScopeColumns):
     topic_id: int = column("The topic.")
     theme_id: int = column("Its theme.")
     title: str = column("The theme's title.")
     is_child: bool = column("The topic is listed under the theme.")
 
 
-class Themes(pa.DataFrameModel):
+class ThemesSchema(pa.DataFrameModel):
     """One row per theme of a tenant, and one titled "Other" for the memories that are in none."""
 
     tenant_id: str = column("The tenant.")
@@ -216,12 +216,12 @@ class Themes(pa.DataFrameModel):
     last_seen: pl.Date = optional("The day of its last memory.")
 
 
-class TopicTitles(ScopeColumns):
+class TopicTitlesSchema(ScopeColumns):
     topic_id: int = column("The topic.")
     title: str = column("Its title in this scope.")
 
 
-class Topics(pa.DataFrameModel):
+class TopicsSchema(pa.DataFrameModel):
     """One row per topic with a live memory."""
 
     tenant_id: str = column("The tenant.")
@@ -234,7 +234,7 @@ class Topics(pa.DataFrameModel):
     last_seen: pl.Date = optional("The day of its last memory.")
 
 
-class TopicActivity(ScopeColumns):
+class TopicActivitySchema(ScopeColumns):
     """One row per scope, topic and week with a dated memory."""
 
     topic_id: int = column("The topic.")

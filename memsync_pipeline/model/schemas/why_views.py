@@ -2,8 +2,8 @@
 
 import pandera.polars as pa
 
-from memsync_pipeline.model.meta import CAPTURE_STATUSES, RELATIONS
 from memsync_pipeline.model.schemas.columns import Timestamp, column, optional
+from memsync_pipeline.model.why.meta import CAPTURE_STATUSES, RELATIONS
 
 
 class Owned(pa.DataFrameModel):
@@ -11,7 +11,7 @@ class Owned(pa.DataFrameModel):
     user_id: str = column("The user.")
 
 
-class Decisions(Owned):
+class DecisionsSchema(Owned):
     """One row per live decision, with whether it still holds."""
 
     memory_id: int = column("The memory that records the decision.", ge=1, unique=True)
@@ -32,7 +32,7 @@ class Decisions(Owned):
     created_at: Timestamp = optional("The memory's time.")
 
 
-class MetaEdges(Owned):
+class MetaEdgesSchema(Owned):
     """One row per edge in a live memory's meta, read as "source relation target"."""
 
     memory_id: int = column("The memory whose meta holds the edge.", ge=1)
@@ -48,7 +48,7 @@ class MetaEdges(Owned):
     confidence: float = optional("The writer's confidence in the edge.", ge=0, le=1)
 
 
-class Reasons(pa.DataFrameModel):
+class ReasonsSchema(pa.DataFrameModel):
     memory_id: int = column("A memory with meta, a standing or both.")
     capture_status: str = column("Where its meta came from.", isin=list(CAPTURE_STATUSES))
     is_decision: bool = column("It records a decision.")
@@ -57,7 +57,7 @@ class Reasons(pa.DataFrameModel):
     has_edges: bool = column("Its meta has an edge.")
 
 
-class MetaCoverage(Owned):
+class MetaCoverageSchema(Owned):
     """One row per user: how many live memories say why."""
 
     memory_count: int = column("Live memories, copies included.", ge=0)

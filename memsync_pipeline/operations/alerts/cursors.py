@@ -12,7 +12,7 @@ LOOKBACK = timedelta(days=1)
 """A new rule starts this far back in the feed."""
 
 
-class Cursor(NamedTuple):
+class AlertCursor(NamedTuple):
     """A row of `alert_cursors`, which describes the columns."""
 
     rule: str
@@ -25,15 +25,15 @@ class Cursor(NamedTuple):
     retry_at: str | None = None
 
 
-def read_cursor(db: Db, name: str) -> Cursor:
-    row = db.first(f"SELECT {', '.join(Cursor._fields)} FROM alert_cursors WHERE rule = :rule", rule=name)
-    return Cursor._make(row) if row else Cursor(name, _last_before(db, times.now() - LOOKBACK))
+def read_cursor(db: Db, name: str) -> AlertCursor:
+    row = db.first(f"SELECT {', '.join(AlertCursor._fields)} FROM alert_cursors WHERE rule = :rule", rule=name)
+    return AlertCursor._make(row) if row else AlertCursor(name, _last_before(db, times.now() - LOOKBACK))
 
 
-def save_cursor(store: Store, cursor: Cursor) -> Cursor:
+def save_cursor(store: Store, cursor: AlertCursor) -> AlertCursor:
     with store.write() as db:
         db.run("DELETE FROM alert_cursors WHERE rule = :rule", rule=cursor.rule)
-        db.insert("alert_cursors", Cursor._fields, [cursor])
+        db.insert("alert_cursors", AlertCursor._fields, [cursor])
     return cursor
 
 

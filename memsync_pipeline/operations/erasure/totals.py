@@ -6,7 +6,7 @@ from collections.abc import Collection
 from memsync_pipeline.enrich import activity as streams
 from memsync_pipeline.enrich.duplicates import settle_copies
 from memsync_pipeline.enrich.leaders import update_leaders, update_newest
-from memsync_pipeline.enrich.risks.comparison import Comparison
+from memsync_pipeline.enrich.risks.comparison import RelationChanges
 from memsync_pipeline.enrich.risks.totals import add_to_risks
 from memsync_pipeline.enrich.rows import Edits, read_rows, rows_where, write_rows
 from memsync_pipeline.enrich.totals import Counts, add_to_totals, count_rows
@@ -48,7 +48,7 @@ def subtract_memories(db: Db, user: ScopeState, tenant: ScopeState, source_ids: 
     update_leaders(db, edits)
     db.run("UPDATE scopes SET active_at = :at WHERE scope_id = :id", at=_active_at(db, user), id=user.scope_id)
     update_newest(db, [user.scope_id])
-    settled = Comparison({row.key for row in erased}).write(
+    settled = RelationChanges({row.key for row in erased}).write(
         db, tenant.tenant_id, tenant.scope_id, edits, [user.scope_id]
     )
     count_rows(counts, settled.after.values(), settled.before.values())

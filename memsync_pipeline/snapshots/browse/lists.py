@@ -89,7 +89,7 @@ def list_risks(
     return [RiskRow(row.risk_id, titles[row.gravest], *row[1:5]) for row in rows if row.gravest in titles]
 
 
-class Facts(NamedTuple):
+class FactList(NamedTuple):
     """The newest first. `is_cut` says that there are older ones."""
 
     current: list[Quote]
@@ -98,7 +98,7 @@ class Facts(NamedTuple):
     is_cut: bool
 
 
-def list_facts(db: Db, user: ScopeState, settings: Settings, limit: int) -> Facts:
+def list_facts(db: Db, user: ScopeState, settings: Settings, limit: int) -> FactList:
     current = db.column(
         f"""SELECT p.memory_id FROM passages p JOIN facts f ON f.memory_id = p.memory_id AND f.scope_id = p.scope_id
             WHERE p.scope_id = :user AND p.role = 'fact' AND f.replaced_by IS NULL AND f.copies > 0
@@ -112,21 +112,21 @@ def list_facts(db: Db, user: ScopeState, settings: Settings, limit: int) -> Fact
         user=user.scope_id,
     )
     quotes = read_quotes(db, user, settings, {*current, *(key for pair in pairs for key in pair)})
-    return Facts(
+    return FactList(
         [quotes[key] for key in current[:limit] if key in quotes],
         [(quotes[old], quotes[new]) for old, new in pairs[:limit] if old in quotes and new in quotes],
         max(len(current), len(pairs)) > limit,
     )
 
 
-class Decisions(NamedTuple):
+class DecisionList(NamedTuple):
     listed: list[tuple[Quote, str]]
     """Each with its standing: those in doubt, then the newest."""
     counts: dict[str, int]
     """Of all, by standing."""
 
 
-def list_decisions(db: Db, state: ScopeState, settings: Settings, limit: int, offset: int = 0) -> Decisions:
+def list_decisions(db: Db, state: ScopeState, settings: Settings, limit: int, offset: int = 0) -> DecisionList:
     scope = state.scope
     standing = f"CASE WHEN {fault_is_seen_sql(scope)} THEN standing ELSE 'holds' END"
     source = f"FROM standings WHERE {in_scope(scope)} AND is_decision = 1"
@@ -135,4 +135,4 @@ def list_decisions(db: Db, state: ScopeState, settings: Settings, limit: int, of
     ids = db.column(f"SELECT memory_id {source} ORDER BY {order} LIMIT {limit} OFFSET {offset}", **scope.key)
     standings = read_standings(db, scope, ids)
     listed = [(quote, standings[key].standing) for key, quote in read_quotes(db, state, settings, ids).items()]
-    return Decisions(listed, {row[0]: row[1] for row in counts})
+    return DecisionList(listed, {row[0]: row[1] for row in counts})

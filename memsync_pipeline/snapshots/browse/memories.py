@@ -77,7 +77,7 @@ def _marks(memory: Memory, text: str, terms: set[int]) -> list[Sequence[int]]:
     return [risk["cue"]] if risk and "key_point" not in risk else []
 
 
-class Group(NamedTuple):
+class MemoryFilter(NamedTuple):
     """The memories of some topics, or the open ones of a risk, between two days that are both inclusive."""
 
     topic_ids: Sequence[int] = ()
@@ -110,7 +110,7 @@ class Members(NamedTuple):
     """Each with their number of memories, the most first."""
 
 
-def count_members(db: Db, state: ScopeState, settings: Settings, group: Group) -> Members:
+def count_members(db: Db, state: ScopeState, settings: Settings, group: MemoryFilter) -> Members:
     condition, params = group.sql(state)
     rows = db.all(
         f"""SELECT s.user_id, n, shown FROM (
@@ -125,7 +125,7 @@ def count_members(db: Db, state: ScopeState, settings: Settings, group: Group) -
 
 
 def page_of(
-    db: Db, state: ScopeState, settings: Settings, group: Group, before: str | None, limit: int
+    db: Db, state: ScopeState, settings: Settings, group: MemoryFilter, before: str | None, limit: int
 ) -> tuple[list[int], str | None]:
     """The ids of quotable memories, newest first, and the `before` of the next page."""
     if not (cursor := _CURSOR.fullmatch(before or "9999-99_0")):
@@ -142,7 +142,7 @@ def page_of(
     return [row.memory_id for row in rows[:limit]], following
 
 
-def counts_by_day(db: Db, state: ScopeState, group: Group) -> dict[int, int]:
+def counts_by_day(db: Db, state: ScopeState, group: MemoryFilter) -> dict[int, int]:
     condition, params = group.sql(state)
     rows = db.all(f"SELECT substr(f.created_at, 1, 10), count(*) FROM facts f WHERE {condition} GROUP BY 1", **params)
     return {times.day_number(date.fromisoformat(day)): count for day, count in rows if day}

@@ -20,7 +20,7 @@ _KINDS = {str: "text", int: "a whole number", float: "a number", bytes: "a blob"
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
-class Table(NamedTuple):
+class TableLayout(NamedTuple):
     name: str
     columns: dict[str, type]
     key: list[str]
@@ -84,7 +84,7 @@ def _copy(old: Db, new: Db, on_table: Callable[[str, int], None]) -> dict[str, i
     return counts
 
 
-def _tables(old: Db, new: Db) -> list[Table]:
+def _tables(old: Db, new: Db) -> list[TableLayout]:
     source, target = sa.inspect(old.connection), sa.inspect(new.connection)
     known = set(target.get_table_names())
     tables = []
@@ -99,11 +99,11 @@ def _tables(old: Db, new: Db) -> list[Table]:
             )
         key = source.get_pk_constraint(name)["constrained_columns"] or ["rowid"]
         serial = next((column["name"] for column in columns if column.get("identity")), None)
-        tables.append(Table(name, types, key, serial))
+        tables.append(TableLayout(name, types, key, serial))
     return tables
 
 
-def _batches(old: Db, table: Table) -> Iterator[list[Sequence[Any]]]:
+def _batches(old: Db, table: TableLayout) -> Iterator[list[Sequence[Any]]]:
     """Rows of the columns and then the key."""
     batch, size = list[Sequence[Any]](), 0
     for row in old.run(f"SELECT {', '.join([*table.columns, *table.key])} FROM {table.name}"):
@@ -131,7 +131,7 @@ def _fault(value: object, kind: type) -> str | None:
     return None
 
 
-def _insert(new: Db, table: Table, rows: Sequence[Sequence[Any]]) -> int:
+def _insert(new: Db, table: TableLayout, rows: Sequence[Sequence[Any]]) -> int:
     from psycopg import DataError, IntegrityError
     from psycopg.errors import ProgramLimitExceeded
 
@@ -149,7 +149,7 @@ def _insert(new: Db, table: Table, rows: Sequence[Sequence[Any]]) -> int:
     return len(rows)
 
 
-def _refusal(table: Table, row: Sequence[Any], fault: str) -> InvalidInput:
+def _refusal(table: TableLayout, row: Sequence[Any], fault: str) -> InvalidInput:
     key = zip(table.key, row[len(table.columns) :], strict=True)
     where = " AND ".join(f"{name} = {value!r:.210}" for name, value in key)
     return InvalidInput(

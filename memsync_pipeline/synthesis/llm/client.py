@@ -15,7 +15,7 @@ from memsync_pipeline.synthesis.llm.answers import Answer, parse_answer, without
 from memsync_pipeline.synthesis.llm.budget import Budget
 from memsync_pipeline.synthesis.llm.grounding import ground
 from memsync_pipeline.synthesis.llm.prompts import Prompt
-from memsync_pipeline.synthesis.llm.server import FILTERED, ONLY_REASONING, Failure, Options, Reply, Server
+from memsync_pipeline.synthesis.llm.server import FILTERED, ONLY_REASONING, FailedCall, Options, Reply, Server
 
 FIRST_PAUSE_SECONDS = 0.5
 LONGEST_PAUSE_SECONDS = 120
@@ -49,24 +49,24 @@ class ModelClient:
         self._budget = budget
         self._lock = threading.Lock()
         self._refusal: ModelError | None = None
-        self._failures_in_a_row: list[Failure] = []
+        self._failures_in_a_row: list[FailedCall] = []
         self._resting_until = 0.0
         self._warned: set[str] = set()
 
-    def ask(self, write_prompt: Callable[[int], Prompt], usage: ModelUsage) -> Answer | Failure:
+    def ask(self, write_prompt: Callable[[int], Prompt], usage: ModelUsage) -> Answer | FailedCall:
         """A grounded answer, or why not. `write_prompt` takes a size in tokens; what is spent is added to `usage`."""
         with self._lock:
             if self._failures_in_a_row and time.monotonic() < self._resting_until:
                 return self._failures_in_a_row[-1]
         outcome = self._try_repeatedly(write_prompt, usage)
         with self._lock:
-            if isinstance(outcome, Failure) and outcome.remedy in ("wait", "rest"):
+            if isinstance(outcome, FailedCall) and outcome.remedy in ("wait", "rest"):
                 self._failures_in_a_row.append(outcome)
                 if len(self._failures_in_a_row) >= FAILURES_BEFORE_REST:
                     self._resting_until = time.monotonic() + REST_SECONDS
             else:
                 self._failures_in_a_row.clear()
-        if isinstance(outcome, Failure):
+        if isinstance(outcome, FailedCall):
             self._warn(f"gave no answer: {outcome.reason}. The built-in result stands in until a later run")
         return outcome
 
@@ -76,7 +76,7 @@ class ModelClient:
                 self._warned.add(message)
                 _log.warning("The model at %s %s.", self._server.address, message)
 
-    def _try_repeatedly(self, write_prompt: Callable[[int], Prompt], usage: ModelUsage) -> Answer | Failure:
+    def _try_repeatedly(self, write_prompt: Callable[[int], Prompt], usage: ModelUsage) -> Answer | FailedCall:
         options = first_options = self._server.options
         prompt = write_prompt(options.prompt_tokens)
         retries = 0
@@ -104,26 +104,26 @@ class ModelClient:
             elif outcome.remedy == "wait" and not self._pause(retries, outcome.retry_after):
                 return outcome
             retries += 1
-        return Failure("no memory fits in the prompt; see llm_prompt_tokens and the model's context size", "none")
+        return FailedCall("no memory fits in the prompt; see llm_prompt_tokens and the model's context size", "none")
 
-    def _check(self, reply: Reply, prompt: Prompt, options: Options, usage: ModelUsage) -> Answer | Failure:
+    def _check(self, reply: Reply, prompt: Prompt, options: Options, usage: ModelUsage) -> Answer | FailedCall:
         if reply.ending in ("filtered", "refused"):
-            return FILTERED if reply.ending == "filtered" else Failure("it refused", "none")
+            return FILTERED if reply.ending == "filtered" else FailedCall("it refused", "none")
         if _SMALLEST_WINDOW <= reply.prompt_tokens < prompt.fewest_tokens:
             # What it dropped was the start, with the instructions, so even an answer that reads well is not kept.
             self._warn(
                 "read only part of a prompt, so this run sends shorter ones. Raise its context size "
                 "(for Ollama, OLLAMA_CONTEXT_LENGTH) or lower llm_prompt_tokens"
             )
-            return Failure("it cut the prompt", options._replace(prompt_tokens=reply.prompt_tokens))
+            return FailedCall("it cut the prompt", options._replace(prompt_tokens=reply.prompt_tokens))
         if answer := parse_answer(reply.text):
             answer = ground(answer, prompt.sources)
             usage["dropped_insights"] += answer.dropped
-            return answer if answer.claims else Failure("the memories bear out none of its insights", "repeat")
+            return answer if answer.claims else FailedCall("the memories bear out none of its insights", "repeat")
         if reply.ending != "cut_off":
-            return Failure("its reply was empty or not the JSON asked for", "repeat")
+            return FailedCall("its reply was empty or not the JSON asked for", "repeat")
         if without_reasoning(reply.text).strip():
-            return Failure("its reply was cut off; raise llm_reply_tokens", "repeat")
+            return FailedCall("its reply was cut off; raise llm_reply_tokens", "repeat")
         most = ROOM_TO_REASON * self._settings.llm_reply_tokens
         return ONLY_REASONING._replace(
             remedy=options._replace(reply_tokens=most) if options.reply_tokens < most else "rest"
@@ -137,22 +137,22 @@ class ModelClient:
         time.sleep(seconds)
         return True
 
-    def _call(self, prompt: Prompt, options: Options, usage: ModelUsage) -> Reply | Failure:
+    def _call(self, prompt: Prompt, options: Options, usage: ModelUsage) -> Reply | FailedCall:
         slots = _call_slots(self._settings.llm_concurrency)
         patience = self._deadline - time.monotonic()
         if patience <= 0 or not slots.acquire(timeout=None if math.isinf(patience) else patience):
-            return Failure("the request could not wait for it", "none")
+            return FailedCall("the request could not wait for it", "none")
         try:
             return self._call_within_budget(prompt, options, usage)
         finally:
             slots.release()
 
-    def _call_within_budget(self, prompt: Prompt, options: Options, usage: ModelUsage) -> Reply | Failure:
+    def _call_within_budget(self, prompt: Prompt, options: Options, usage: ModelUsage) -> Reply | FailedCall:
         if self._refusal:
             raise ModelError(str(self._refusal))
         reserved = prompt.tokens + options.reply_tokens
         if not self._budget.reserve(reserved):
-            return Failure("this run has spent llm_run_tokens", "none")
+            return FailedCall("this run has spent llm_run_tokens", "none")
         spent = 0
         try:
             usage["calls"] += 1

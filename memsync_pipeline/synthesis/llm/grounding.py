@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from memsync_pipeline.model.unicode import normalize
 from memsync_pipeline.synthesis.llm.answers import Answer, Claim
-from memsync_pipeline.synthesis.llm.prompts import Source
+from memsync_pipeline.synthesis.llm.prompts import PromptMemory
 
 _MAX_SUMMARY_CHARACTERS = 2000
 
@@ -44,7 +44,7 @@ class _Figure(NamedTuple):
     is_percent: bool
 
 
-def ground(answer: Answer, sources: Mapping[int, Source]) -> Answer:
+def ground(answer: Answer, sources: Mapping[int, PromptMemory]) -> Answer:
     """The answer without its unsupported insights. An unsupported summary is emptied, and counted like one."""
     claims = [claim for claim in answer.claims if _holds(claim, sources)]
     summary = answer.summary
@@ -70,7 +70,7 @@ def find_quote(quote: str, text: str) -> str | None:
     return " … ".join(matches) or None
 
 
-def _holds(claim: Claim, sources: Mapping[int, Source]) -> bool:
+def _holds(claim: Claim, sources: Mapping[int, PromptMemory]) -> bool:
     if not all(memory_id in sources for memory_id in claim.memory_ids):
         return False
     cited = [sources[memory_id] for memory_id in claim.memory_ids]
@@ -79,7 +79,7 @@ def _holds(claim: Claim, sources: Mapping[int, Source]) -> bool:
     return _is_supported(claim.title, cited) and _is_supported(claim.text, cited)
 
 
-def _is_supported(statement: str, cited: Sequence[Source]) -> bool:
+def _is_supported(statement: str, cited: Sequence[PromptMemory]) -> bool:
     quotations = ("".join(groups) for groups in _QUOTATION.findall(statement))
     if not all(_is_quoted(quotation, cited) for quotation in quotations):
         return False
@@ -94,11 +94,11 @@ def _is_supported(statement: str, cited: Sequence[Source]) -> bool:
     return known.issuperset(_figures(statement, every_reading=False))
 
 
-def _is_quoted(quotation: str, cited: Iterable[Source]) -> bool:
+def _is_quoted(quotation: str, cited: Iterable[PromptMemory]) -> bool:
     return any(find_quote(quotation, text) for text in _texts(cited))
 
 
-def _texts(cited: Iterable[Source]) -> Iterator[str]:
+def _texts(cited: Iterable[PromptMemory]) -> Iterator[str]:
     for source in cited:
         yield source.fact.get("text", "")
         for key in ("key_points", "entities", "tags"):

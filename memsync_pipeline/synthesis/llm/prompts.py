@@ -52,7 +52,7 @@ than invent. Write titles, texts and the summary in the language of the memories
 class Prompt(NamedTuple):
     instructions: str
     data: str
-    sources: dict[int, "Source"]
+    sources: dict[int, "PromptMemory"]
     """The memories that the model is shown, by id."""
 
     @property
@@ -65,7 +65,7 @@ class Prompt(NamedTuple):
         return len(_PIECE.findall(f"{self.instructions} {self.data}")) * 3 // 4
 
 
-class Source(NamedTuple):
+class PromptMemory(NamedTuple):
     """One memory's entries in the three streams."""
 
     fact: dict[str, Any]
@@ -156,7 +156,7 @@ def _most_telling_first(evidence: Evidence, memories: Sequence[Memory]) -> list[
     return list({memory.memory_id: memory for memory in chain(*zip_longest(*queues)) if memory}.values())
 
 
-def _source(evidence: Evidence, memory: Memory, hints: dict[str, int | None]) -> Source:
+def _source(evidence: Evidence, memory: Memory, hints: dict[str, int | None]) -> PromptMemory:
     def entry(**values: Any) -> dict[str, Any]:
         given = {name: value for name, value in values.items() if value}
         return {"id": memory.memory_id, **given} if given else {}
@@ -164,7 +164,7 @@ def _source(evidence: Evidence, memory: Memory, hints: dict[str, int | None]) ->
     def brief(labels: Sequence[str]) -> list[str]:
         return [label[:_MAX_LABEL_CHARACTERS] for label in labels[:_MAX_LABELS]]
 
-    return Source(
+    return PromptMemory(
         entry(
             date=memory.created_at and memory.created_at.date().isoformat(),
             **hints,
@@ -211,7 +211,7 @@ def _about_topics(evidence: Evidence, topic_ids: Iterable[int | None], trends: S
     }
 
 
-def _data(evidence: Evidence, sources: Sequence[Source], trends: Sequence[Trend]) -> str:
+def _data(evidence: Evidence, sources: Sequence[PromptMemory], trends: Sequence[Trend]) -> str:
     return to_json(
         {
             "memories": [source.fact for source in sources],

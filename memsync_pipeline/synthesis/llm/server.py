@@ -43,7 +43,7 @@ class Reply(NamedTuple):
     completion_tokens: int
 
 
-class Failure(NamedTuple):
+class FailedCall(NamedTuple):
     reason: str
     remedy: Literal["wait", "repeat", "shorten", "rest", "none"] | Options
     """Options are what to try instead. `rest`: no retry, and other prompts will fare no better."""
@@ -51,8 +51,8 @@ class Failure(NamedTuple):
     may_be_billed: bool = False
 
 
-FILTERED = Failure("the server's content filter stopped it", "none")
-ONLY_REASONING = Failure("it spent its whole reply on reasoning; see llm_reasoning_effort", "rest")
+FILTERED = FailedCall("the server's content filter stopped it", "none")
+ONLY_REASONING = FailedCall("it spent its whole reply on reasoning; see llm_reasoning_effort", "rest")
 
 
 class Server:
@@ -81,12 +81,12 @@ class Server:
             settings.llm_reasoning_effort,
         )
 
-    def send(self, prompt: Prompt, options: Options, seconds: float) -> Reply | Failure:
+    def send(self, prompt: Prompt, options: Options, seconds: float) -> Reply | FailedCall:
         import httpx2
         import openai
 
         give_up_at = time.monotonic() + seconds
-        timed_out = Failure("the server did not answer in time", "wait", may_be_billed=True)
+        timed_out = FailedCall("the server did not answer in time", "wait", may_be_billed=True)
         body = bytearray()
         try:
             create = self._client.chat.completions.with_streaming_response.create
@@ -97,7 +97,7 @@ class Server:
                     if time.monotonic() > give_up_at:
                         return timed_out
                     if len(body) > _MAX_REPLY_BYTES:
-                        return Failure("the reply was far too long", "none", may_be_billed=True)
+                        return FailedCall("the reply was far too long", "none", may_be_billed=True)
         except openai.APIStatusError as error:
             said, wait = str(error.body).lower(), error.response.headers.get("retry-after", "")
             self._raise_if_lasting(error.status_code, said)
@@ -105,9 +105,9 @@ class Server:
         except (openai.APITimeoutError, httpx2.TimeoutException):
             return timed_out
         except openai.APIConnectionError:
-            return Failure("the server could not be reached", "wait")
+            return FailedCall("the server could not be reached", "wait")
         except httpx2.HTTPError:
-            return Failure("the connection broke during the reply", "wait", may_be_billed=True)
+            return FailedCall("the connection broke during the reply", "wait", may_be_billed=True)
         return _read_reply(bytes(body), prompt)
 
     def _request(self, prompt: Prompt, options: Options) -> dict[str, Any]:
@@ -141,19 +141,19 @@ class Server:
             return
         raise ModelError(f"The model server at {self.address} {fault} (HTTP {status}). {advice}.") from None
 
-    def _explain(self, status: int, said: str, wait: str, options: Options) -> Failure:
+    def _explain(self, status: int, said: str, wait: str, options: Options) -> FailedCall:
         reason = f"the server answered HTTP {status}"
         if status in (400, 403, 422) and _FILTERED.search(said):
             return FILTERED
         if status in (400, 422) and options.reply_tokens > self._settings.llm_reply_tokens and "token" in said:
             return ONLY_REASONING  # and it allows no longer reply
         if status == 413 or (status != 429 and _TOO_LONG.search(said)):
-            return Failure("the prompt is too long for the model; lower llm_prompt_tokens", "shorten")
+            return FailedCall("the prompt is too long for the model; lower llm_prompt_tokens", "shorten")
         if status in (400, 422, 501) or (status == 500 and _ABOUT_FORMAT.search(said)):
-            return Failure(reason, _plainer(options, said) or "rest")
+            return FailedCall(reason, _plainer(options, said) or "rest")
         if status in (408, 409, 429) or status >= 500:
-            return Failure(reason, "wait", float(wait) if re.fullmatch(r"\d{1,9}(?:\.\d+)?", wait) else 0)
-        return Failure(reason, "none")
+            return FailedCall(reason, "wait", float(wait) if re.fullmatch(r"\d{1,9}(?:\.\d+)?", wait) else 0)
+        return FailedCall(reason, "none")
 
 
 def _plainer(options: Options, said: str) -> Options | None:
@@ -168,7 +168,7 @@ def _plainer(options: Options, said: str) -> Options | None:
     return options._replace(output="json_object" if options.output == "json_schema" else "text")
 
 
-def _read_reply(body: bytes, prompt: Prompt) -> Reply | Failure:
+def _read_reply(body: bytes, prompt: Prompt) -> Reply | FailedCall:
     try:
         completion = orjson.loads(body)
         choice = completion["choices"][0]
@@ -182,7 +182,7 @@ def _read_reply(body: bytes, prompt: Prompt) -> Reply | Failure:
             int(usage.get("completion_tokens") or count_tokens(text)), int(usage.get("total_tokens") or 0) - read, 0
         )
     except (ValueError, LookupError, TypeError, AttributeError):
-        return Failure("the server's reply was not a chat completion", "wait")
+        return FailedCall("the server's reply was not a chat completion", "wait")
     finish = str(choice.get("finish_reason"))
     if finish.startswith("content_filter"):
         return Reply("", "filtered", read, written)

@@ -20,7 +20,7 @@ from memsync_pipeline.synthesis.llm.cache import keep_answers, read_answers
 from memsync_pipeline.synthesis.llm.client import ModelClient
 from memsync_pipeline.synthesis.llm.points import to_points
 from memsync_pipeline.synthesis.llm.prompts import build_prompt, content_key, worth_showing
-from memsync_pipeline.synthesis.llm.server import FILTERED, Failure
+from memsync_pipeline.synthesis.llm.server import FILTERED, FailedCall
 from memsync_pipeline.synthesis.llm.titles import examples, titles_in, titles_key, titles_prompt
 from memsync_pipeline.synthesis.profiles import load_profiles
 from memsync_pipeline.synthesis.routing import Group, route
@@ -57,7 +57,7 @@ class ModelSynthesiser:
         if used != cached:
             keep_answers(self._store, evidence, used)
         answered = {content_type: answer for content_type, answer in answers.items() if isinstance(answer, Answer)}
-        reasons = sorted({answer.reason for answer in (*answers.values(), titles) if isinstance(answer, Failure)})
+        reasons = sorted({answer.reason for answer in (*answers.values(), titles) if isinstance(answer, FailedCall)})
         # Summaries of only some groups would mislead; without any, assembly writes one from all the insights.
         summarised = not reasons and all(answer.summary for answer in answered.values())
 
@@ -85,15 +85,15 @@ class ModelSynthesiser:
 
     def _titles(
         self, evidence: Evidence, cached: _Answers, used: _Answers, usage: ModelUsage
-    ) -> dict[int, str] | Failure | None:
+    ) -> dict[int, str] | FailedCall | None:
         """By theme; None unless the themes are the model's to name."""
         if not self._names_themes(evidence):
             return None
         key = titles_key(self._identity, evidence)
-        answer: Answer | Failure | None = cached.get(key)
+        answer: Answer | FailedCall | None = cached.get(key)
         if not isinstance(answer, Answer) or titles_in(answer, evidence) is None:
             answer = self._open_client().ask(partial(titles_prompt, evidence), usage)
-        if isinstance(answer, Failure) and answer != FILTERED:
+        if isinstance(answer, FailedCall) and answer != FILTERED:
             return answer
         used[key] = answer if isinstance(answer, Answer) else _NOT_TO_BE_SENT
         return titles_in(used[key], evidence) or {}
@@ -103,10 +103,10 @@ class ModelSynthesiser:
 
     def _answers(
         self, evidence: Evidence, groups: list[Group], cached: _Answers, used: _Answers, usage: ModelUsage
-    ) -> dict[str, Answer | Failure]:
+    ) -> dict[str, Answer | FailedCall]:
         """By content type, for the groups that are the model's to write. Adds to `used` what is worth keeping."""
         trends = find_trends(evidence)
-        answers: dict[str, Answer | Failure] = {}
+        answers: dict[str, Answer | FailedCall] = {}
         for key, group in self._keyed(evidence, groups, trends).items():
             usage["cached_groups"] += key in cached
             answer = cached.get(key) or self._open_client().ask(partial(build_prompt, evidence, group, trends), usage)

@@ -5,7 +5,7 @@ from itertools import chain, zip_longest
 
 from memsync_pipeline.model.evidence import Evidence, Memory
 from memsync_pipeline.synthesis.llm.answers import Answer
-from memsync_pipeline.synthesis.llm.prompts import Prompt, Source, to_json
+from memsync_pipeline.synthesis.llm.prompts import Prompt, PromptMemory, to_json
 
 SHOWN_PER_THEME = 8
 MAX_CHARACTERS = 300
@@ -54,7 +54,7 @@ def titles_prompt(evidence: Evidence, max_tokens: int) -> Prompt:
             for memory in memories[:each]
         }
         data = to_json({"memories": list(facts.values()), "themes": themes})
-        prompt = Prompt(_INSTRUCTIONS, data, {key: Source(fact, {}, {}) for key, fact in facts.items()})
+        prompt = Prompt(_INSTRUCTIONS, data, {key: PromptMemory(fact, {}, {}) for key, fact in facts.items()})
         if prompt.tokens <= max_tokens:
             return prompt
     return Prompt(_INSTRUCTIONS, "", {})

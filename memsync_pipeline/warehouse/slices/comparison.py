@@ -33,7 +33,7 @@ READ = 60
 Kind = Literal["theme", "risk", "signal"]
 
 
-class Group(TypedDict):
+class ComparedSlice(TypedDict):
     value: str
     where: list[str]
     """The filters that give its slice."""
@@ -67,7 +67,7 @@ class Difference(TypedDict):
 class Comparison(TypedDict):
     by: str
     slice: dict[str, object]
-    groups: list[Group]
+    groups: list[ComparedSlice]
     differences: list[Difference]
     difference_count: int
     """How many `differences` would hold if it were not cut."""
@@ -108,7 +108,7 @@ def compare_by(selection: SliceRows, key: str) -> Comparison:
     )
 
 
-def _groups(selection: SliceRows, key: str) -> tuple[list[Group], list[str]]:
+def _groups(selection: SliceRows, key: str) -> tuple[list[ComparedSlice], list[str]]:
     """Leaves in the table only the rows that are compared."""
     notes = []
     only_private = "SELECT value FROM slice GROUP BY value HAVING bool_and(private)"
@@ -131,7 +131,7 @@ def _groups(selection: SliceRows, key: str) -> tuple[list[Group], list[str]]:
     if is_numeric:
         rows.sort(key=lambda row: number(row[0].partition(" ")[0]) or 0)
     groups = [
-        Group(
+        ComparedSlice(
             value=value,
             where=_filters(key, value, bool(is_numeric)),
             memory_count=n,

@@ -26,7 +26,7 @@ class ListedMemory(TypedDict):
     signals: list[str]
 
 
-class Page(TypedDict):
+class MemoryPage(TypedDict):
     total: int
     withheld: int
     """Of `total`, those that a tenant's page may not quote: private or unread, or all of them under `min_users`."""
@@ -47,7 +47,7 @@ class KeyCount(TypedDict):
     values: list[ValueCount]
 
 
-def page_of(selection: SliceRows, limit: int, before: str | None) -> Page:
+def page_of(selection: SliceRows, limit: int, before: str | None) -> MemoryPage:
     """Newest first. `before` is the `next` of the page before."""
     if not 1 <= limit <= MAX_PAGE:
         raise InvalidInput(f"limit is {limit}. Use 1 to {MAX_PAGE}.")
@@ -61,7 +61,7 @@ def page_of(selection: SliceRows, limit: int, before: str | None) -> Page:
         f"SELECT count(*), count(DISTINCT writer), count(*) FILTER ({shown}) FROM slice WHERE counted"
     )
     if users < selection.min_users:
-        return Page(total=0, withheld=0, memories=[], next=None)
+        return MemoryPage(total=0, withheld=0, memories=[], next=None)
     rows = selection.all(
         f"""SELECT coalesce(moment, {_UNDATED}) AS place, memory_id FROM slice
             WHERE counted AND {shown} AND (place < {moment} OR (place = {moment} AND memory_id < {memory_id}))
@@ -84,7 +84,7 @@ def page_of(selection: SliceRows, limit: int, before: str | None) -> Page:
         if not selection.is_guarded or (memory.assessed and "private" not in memory.signals)
     ]
     following = "{}_{}".format(*rows[limit - 1]) if len(rows) > limit else None
-    return Page(total=total, withheld=total - quotable, memories=memories, next=following)
+    return MemoryPage(total=total, withheld=total - quotable, memories=memories, next=following)
 
 
 def keys_of(selection: SliceRows) -> list[KeyCount]:

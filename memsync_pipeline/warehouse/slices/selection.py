@@ -13,7 +13,7 @@ from memsync_pipeline.enrich.trackers.stored import read_trackers
 from memsync_pipeline.errors import InvalidInput, NotFound
 from memsync_pipeline.model import times
 from memsync_pipeline.model.evidence import Memory
-from memsync_pipeline.model.insight_ids import insight_id
+from memsync_pipeline.model.snapshot import insight_id
 from memsync_pipeline.model.themes import Tree
 from memsync_pipeline.sample.dates import real_days
 from memsync_pipeline.sample.evidence import load_enriched

@@ -1,6 +1,6 @@
 """The feed of changed insights, as a warehouse table and view."""
 
-from memsync_pipeline.model.schemas.views import InsightChanges
+from memsync_pipeline.model.schemas.views import InsightChangesSchema
 from memsync_pipeline.snapshots.feed import changes_where
 from memsync_pipeline.store import Db, outbox
 from memsync_pipeline.warehouse.tables import KEY, Rows, TableSource, View
@@ -14,10 +14,10 @@ def _read_changes(db: Db, snapshot_ids: list[int]) -> Rows:
 SOURCES = (
     TableSource(
         outbox.VERSION,
-        {"insight_changes": InsightChanges},
+        {"insight_changes": InsightChangesSchema},
         _read_changes,
         "SELECT DISTINCT snapshot_id FROM insight_changes",
         keys_per_file=2000,
     ),
 )
-VIEWS = (View("insight_changes", InsightChanges, "FROM {insight_changes}"),)
+VIEWS = (View("insight_changes", InsightChangesSchema, "FROM {insight_changes}"),)

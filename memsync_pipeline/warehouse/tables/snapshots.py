@@ -152,13 +152,13 @@ SOURCES = (
     TableSource(
         outbox.SCOPE,
         {
-            "snapshots": schemas.Snapshots,
-            "insights": schemas.Insights,
-            "citations": schemas.Citations,
-            "samples": schemas.Samples,
-            "syntheses": schemas.Syntheses,
-            "topic_titles": schemas.TopicTitles,
-            "theme_topics": schemas.ThemeTopics,
+            "snapshots": schemas.SnapshotsSchema,
+            "insights": schemas.InsightsSchema,
+            "citations": schemas.CitationsSchema,
+            "samples": schemas.SamplesSchema,
+            "syntheses": schemas.SynthesesSchema,
+            "topic_titles": schemas.TopicTitlesSchema,
+            "theme_topics": schemas.ThemeTopicsSchema,
         },
         _read_scopes,
         "SELECT scope_id FROM scopes",
@@ -166,31 +166,35 @@ SOURCES = (
     ),
     TableSource(
         outbox.VERSION,
-        {"snapshot_history": schemas.SnapshotHistory, "model_usage": schemas.ModelUsage},
+        {"snapshot_history": schemas.SnapshotHistorySchema, "model_usage": schemas.ModelUsageSchema},
         _read_versions,
         "SELECT snapshot_id FROM snapshots",
         keys_per_file=2000,
     ),
     TableSource(
-        outbox.MEMORY, {"memories": schemas.StoredMemories}, _read_memories, "SELECT memory_id FROM facts", 250_000
+        outbox.MEMORY,
+        {"memories": schemas.StoredMemoriesSchema},
+        _read_memories,
+        "SELECT memory_id FROM facts",
+        250_000,
     ),
 )
 
 _DAY = "CAST(timezone('UTC', created_at) AS DATE)"
 _THEME_OF = "(SELECT topic_id, theme_id FROM {theme_topics})"
 VIEWS = (
-    View("user_snapshots", schemas.UserSnapshots, "FROM {snapshots} WHERE scope = 'user'"),
-    View("tenant_snapshots", schemas.TenantSnapshots, "FROM {snapshots} WHERE scope = 'tenant'"),
-    View("snapshot_history", schemas.SnapshotHistory, "FROM {snapshot_history}"),
-    View("insights", schemas.Insights, "FROM {insights}"),
-    View("citations", schemas.Citations, "FROM {citations}"),
-    View("samples", schemas.Samples, "FROM {samples}"),
-    View("syntheses", schemas.Syntheses, "FROM {syntheses}"),
-    View("model_usage", schemas.ModelUsage, "FROM {model_usage}"),
-    View("memories", schemas.Memories, f"FROM {{memories}} LEFT JOIN {_THEME_OF} USING (topic_id)"),
+    View("user_snapshots", schemas.UserSnapshotsSchema, "FROM {snapshots} WHERE scope = 'user'"),
+    View("tenant_snapshots", schemas.TenantSnapshotsSchema, "FROM {snapshots} WHERE scope = 'tenant'"),
+    View("snapshot_history", schemas.SnapshotHistorySchema, "FROM {snapshot_history}"),
+    View("insights", schemas.InsightsSchema, "FROM {insights}"),
+    View("citations", schemas.CitationsSchema, "FROM {citations}"),
+    View("samples", schemas.SamplesSchema, "FROM {samples}"),
+    View("syntheses", schemas.SynthesesSchema, "FROM {syntheses}"),
+    View("model_usage", schemas.ModelUsageSchema, "FROM {model_usage}"),
+    View("memories", schemas.MemoriesSchema, f"FROM {{memories}} LEFT JOIN {_THEME_OF} USING (topic_id)"),
     View(
         "themes",
-        schemas.Themes,
+        schemas.ThemesSchema,
         f"""SELECT m.tenant_id, theme_id, theme_id AS id, title, count(*) FILTER (copies > 0) AS memory_count,
                    count(DISTINCT m.user_id) AS user_count,
                    coalesce(list_sort(list(DISTINCT topic_id) FILTER (is_child)), []) AS children,
@@ -199,7 +203,7 @@ VIEWS = (
     ),
     View(
         "topics",
-        schemas.Topics,
+        schemas.TopicsSchema,
         f"""SELECT *, coalesce(sampled_title, given_title) AS title FROM (
                 SELECT tenant_id, topic_id, min(topic) AS given_title, count(*) FILTER (copies > 0) AS memory_count,
                        count(DISTINCT user_id) AS user_count, min({_DAY}) AS first_seen, max({_DAY}) AS last_seen
@@ -211,7 +215,7 @@ VIEWS = (
     ),
     View(
         "topic_activity",
-        schemas.TopicActivity,
+        schemas.TopicActivitySchema,
         f"""SELECT CASE grouping(user_id) WHEN 0 THEN 'user' ELSE 'tenant' END AS scope, tenant_id, user_id, topic_id,
                    week, count(*) AS memory_count, count(DISTINCT user_id) AS user_count,
                    count(*) FILTER (list_contains(signals, 'risk') AND risk_state IS DISTINCT FROM 'dismissed')

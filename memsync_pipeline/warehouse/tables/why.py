@@ -3,10 +3,10 @@
 from collections import defaultdict
 from typing import Any
 
-from memsync_pipeline.model.meta import CAPTURE_STATUSES, followed_meta, has_reasons
 from memsync_pipeline.model.schemas import why_views as schemas
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.times import from_stored, to_stored
+from memsync_pipeline.model.why.meta import CAPTURE_STATUSES, followed_meta, has_reasons
 from memsync_pipeline.store import Db
 from memsync_pipeline.warehouse.tables import KEY, Rows, TableSource, View
 from memsync_pipeline.why.links import EDGE, OUTBOX_KIND, Owner, load_owners, select_links
@@ -79,7 +79,7 @@ def _edges(db: Db, tenant_id: str, owners: list[int]) -> list[dict[str, Any]]:
 SOURCES = (
     TableSource(
         OUTBOX_KIND,
-        {"decisions": schemas.Decisions, "meta_edges": schemas.MetaEdges, "reasons": schemas.Reasons},
+        {"decisions": schemas.DecisionsSchema, "meta_edges": schemas.MetaEdgesSchema, "reasons": schemas.ReasonsSchema},
         _read,
         "SELECT memory_id FROM standings",
         keys_per_file=50_000,
@@ -90,11 +90,11 @@ _BY_STATUS = ", ".join(
     f"count(*) FILTER (coalesce(capture_status, 'unavailable') = '{status}') AS {status}" for status in CAPTURE_STATUSES
 )
 VIEWS = (
-    View("decisions", schemas.Decisions, "FROM {decisions}"),
-    View("meta_edges", schemas.MetaEdges, "FROM {meta_edges}"),
+    View("decisions", schemas.DecisionsSchema, "FROM {decisions}"),
+    View("meta_edges", schemas.MetaEdgesSchema, "FROM {meta_edges}"),
     View(
         "meta_coverage",
-        schemas.MetaCoverage,
+        schemas.MetaCoverageSchema,
         f"""SELECT *, (provided + inferred) / memory_count AS coverage FROM (
                 SELECT tenant_id, user_id, count(*) AS memory_count, {_BY_STATUS},
                        count(*) FILTER (has_rationale) AS with_rationale,

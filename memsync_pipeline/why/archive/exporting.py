@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from memsync_pipeline.model.fields import is_uuid
-from memsync_pipeline.model.meta import has_reasons, id_slots, meta_problem
-from memsync_pipeline.model.records import Lapse
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.model.why.meta import has_reasons, id_slots, meta_problem
+from memsync_pipeline.model.why.records import Lapse
 from memsync_pipeline.store import Db, Row, Store
 from memsync_pipeline.store.memories import load_memories, memory_records
 from memsync_pipeline.store.queries import column_json, in_scope

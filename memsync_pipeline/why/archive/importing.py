@@ -7,11 +7,11 @@ from typing import Any, Literal, NamedTuple
 
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.model.fields import MAX_STORED_NESTING, exact_time, validated
-from memsync_pipeline.model.meta import DREAM_TRIGGER, LEGACY_RATIONALE, Meta, id_slots, parse_meta, stored_meta
-from memsync_pipeline.model.records import Identity, MemoryRecord, RawRecord
 from memsync_pipeline.model.scope import DEFAULT_ID, Scope
 from memsync_pipeline.model.times import now
 from memsync_pipeline.model.unicode import check_marks
+from memsync_pipeline.model.why.meta import DREAM_TRIGGER, LEGACY_RATIONALE, Meta, id_slots, parse_meta, stored_meta
+from memsync_pipeline.model.why.records import Identity, MemoryRecord, RawRecord
 from memsync_pipeline.store import Db, Row, Store
 from memsync_pipeline.store.erased import LOCK, erased_rows
 from memsync_pipeline.store.queries import hold, in_scope, insert_row, run_in, select_in, update_row

@@ -2,13 +2,13 @@ import pytest
 
 from memsync_pipeline.synthesis.llm.answers import Answer, Claim
 from memsync_pipeline.synthesis.llm.grounding import ground
-from memsync_pipeline.synthesis.llm.prompts import Source
+from memsync_pipeline.synthesis.llm.prompts import PromptMemory
 
 SOURCES = {
-    1: Source(
+    1: PromptMemory(
         {"text": "Sales fell 10-15% to $1,200k; we're unable to hire three engineers.", "date": "2025-03-12"}, {}, {}
     ),
-    2: Source({"text": "预算已经超支了,项目可能延期。"}, {}, {"times": 4}),
+    2: PromptMemory({"text": "预算已经超支了,项目可能延期。"}, {}, {"times": 4}),
 }
 
 

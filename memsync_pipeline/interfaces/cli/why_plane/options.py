@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, get_args
 import typer
 
 if TYPE_CHECKING:
-    from memsync_pipeline.model.records import Gate
+    from memsync_pipeline.model.why.records import Gate
 
 StoreName = Literal["episodic", "semantic", "procedural", "emotional", "working"]
 RecordId = Annotated[str, typer.Argument(metavar="ID", help="A UUID, your own id or a memory_id.", show_default=False)]
@@ -29,7 +29,7 @@ def choices(option: str, value: str | None, allowed: tuple[str, ...]) -> list[st
 
 
 def gate(scratch: bool, sealed: bool, secrecy_levels: str | None) -> "Gate":
-    from memsync_pipeline.model.records import Gate, SecrecyLevel
+    from memsync_pipeline.model.why.records import Gate, SecrecyLevel
 
     levels = choices("--secrecy-levels", secrecy_levels, get_args(SecrecyLevel))
     return Gate.model_validate({"include_private_scratch": scratch, "include_sealed": sealed, "secrecy_levels": levels})

@@ -46,7 +46,7 @@ def _given(**fields: Any) -> dict[str, Any]:
 
 
 def _note_unknown_keys(meta_json: str | None) -> None:
-    from memsync_pipeline.model.meta import parse_meta, unknown_keys
+    from memsync_pipeline.model.why.meta import parse_meta, unknown_keys
 
     if meta_json is not None and (paths := unknown_keys(parse_meta(meta_json))):
         note(f"Kept, but neither searched nor followed: {', '.join(paths[:10])}. Check the spelling.")

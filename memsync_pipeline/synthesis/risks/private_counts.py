@@ -1,8 +1,7 @@
 """Count the memories that a tenant's snapshot may not quote, once enough users have some."""
 
 from memsync_pipeline.model.evidence import ALL_TOPICS, PRIVATE_RISK, Evidence, Total
-from memsync_pipeline.model.insight_ids import insight_id
-from memsync_pipeline.model.snapshot import Insight, SnapshotContent
+from memsync_pipeline.model.snapshot import Insight, SnapshotContent, insight_id
 from memsync_pipeline.sample.privacy import SHARED_BY
 from memsync_pipeline.synthesis.wording import counted
 

@@ -4,9 +4,9 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, StrictBool, model_validator
 
-from memsync_pipeline.model.content import Content
 from memsync_pipeline.model.fields import Closed, Open, Reference, Share, Storable, Time, Uuid
 from memsync_pipeline.model.memory import Attributes, Prose
+from memsync_pipeline.model.why.content import Content
 
 StoreName = Literal["episodic", "semantic", "procedural", "emotional", "working"]
 AssociationType = Literal[

@@ -1,0 +1,1 @@
+"""The why plane's records: content blocks, meta, requests and journal entries."""
