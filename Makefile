@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PYTEST := $(BIN)/pytest
 
-.PHONY: install demo test test-e2e test-services lint docs train eval bench constraints
+.PHONY: install demo test test-e2e test-services kills lint docs train eval bench constraints
 
 install: $(VENV)/.installed
 
@@ -43,6 +43,10 @@ test-e2e: $(VENV)/.installed-dev
 # Needs them installed, and SeaweedFS's `weed` for the hand-off to S3.
 test-services: $(VENV)/.installed-dev
 	$(BIN)/python -m tests.services $(PYTEST) -n 2 -m 'services or not (e2e or live_model or sqlite_only)'
+
+# Kills every writing command at 1,000 seeded moments, and checks the home after each. Slow, so not part of CI.
+kills: $(VENV)/.installed-dev
+	POLARS_MAX_THREADS=1 $(BIN)/python -m tests.services $(BIN)/python -m tests.kills $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

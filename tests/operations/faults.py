@@ -14,13 +14,7 @@ from memsync_pipeline.store import Db
 
 # Each child is forked from a process that has done the imports and has started no threads.
 _PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload(
-    [
-        *(f"memsync_pipeline.{name}" for name in ("interfaces.cli", "ingest.loading", "why.dream")),
-        *(f"memsync_pipeline.operations.{name}" for name in ("compaction", "erasure")),
-        *("memsync_pipeline.synthesis.builtin", "pyarrow", "pytest"),
-    ]
-)
+_PROCESSES.set_forkserver_preload(["tests.operations.warm"])
 _FILE_EVENTS = {"open", "os.mkdir", "os.remove", "os.rename", "os.rmdir", "sqlite3.connect"}
 
 
@@ -39,18 +33,22 @@ class Ending(NamedTuple):
 
 
 def _child(commands, environment, pipe, kill, max_file_size, barrier):
-    from memsync_pipeline.interfaces.cli import main
+    from memsync_pipeline.interfaces import cli
+    from tests.operations.warm import COMMAND
 
+    cli.build_app = lambda: COMMAND
+    os.setpgid(0, 0)  # so that a kill takes the command's own children too, as a power cut would
     os.environ.clear()
     os.environ.update(environment)
     steps = {"statements": 0, "files": 0}
+    around = os.path.dirname(environment["MEMSYNC_HOME"])
 
     def count(counting):
         steps[counting] += 1
         if kill and (counting, steps[counting]) == kill[:2]:
             if not kill.delay:
-                os.kill(os.getpid(), signal.SIGKILL)
-            threading.Timer(kill.delay, os.kill, (os.getpid(), signal.SIGKILL)).start()
+                os.killpg(os.getpid(), signal.SIGKILL)
+            threading.Timer(kill.delay, os.killpg, (os.getpid(), signal.SIGKILL)).start()
 
     def counted(statement):
         def run(*arguments, **params):
@@ -60,7 +58,8 @@ def _child(commands, environment, pipe, kill, max_file_size, barrier):
         return run
 
     def on_audit(event, arguments):
-        if event in _FILE_EVENTS and environment["MEMSYNC_HOME"] in str(arguments[0]):
+        # Beside the home too, where backups and exports go. A migration's steps are its scripts.
+        if event in _FILE_EVENTS and (str(arguments[0]).startswith(around) or str(arguments[0]).endswith(".sql")):
             count("files")
 
     sys.addaudithook(on_audit)
@@ -74,7 +73,7 @@ def _child(commands, environment, pipe, kill, max_file_size, barrier):
         sys.argv = ["memsync", *map(str, command)]
         with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()) as stderr:
             try:
-                main()
+                cli.main()
             except SystemExit as ending:
                 pipe.send(Ending(ending.code or 0, stderr.getvalue(), steps))
 
