@@ -42,6 +42,8 @@ class Tracker(TypedDict):
     complete: bool
     """False while part of the past is unread."""
     cutoff: float | None
+    below_floor: bool
+    """Fewer than `min_users` users match, perhaps none, so the counts are withheld and read 0."""
 
 
 class Match(TypedDict):
@@ -82,7 +84,7 @@ class TrackerReport(Tracker):
     weeks: list[Week]
     trend: TrackerTrend
     users: list[MatchingUser]
-    """Those with the most matches."""
+    """The most matches first."""
     quotes: list[Match]
     borderline: list[Match]
     """The memories just above and below the cut-off, of which a verdict teaches most."""

@@ -5,6 +5,7 @@ from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import Snapshot
 from memsync_pipeline.pipeline.reads import published_snapshot, read_snapshot
 from memsync_pipeline.pipeline.refresh import publish
+from memsync_pipeline.sample.privacy import is_anonymous
 from memsync_pipeline.snapshots.brief import DEFAULT_TOKENS, write_brief
 from memsync_pipeline.snapshots.shared import as_end_user_sees
 from memsync_pipeline.store import Store
@@ -37,6 +38,11 @@ def list_users(
     """Gravest first. `at_risk` keeps those with an open risk, and `risk` those who have that one of the tenant's."""
     if offset < 0 or (limit is not None and limit < 1):
         raise InvalidInput("Use a limit of 1 or more, and an offset of 0 or more.")
+    if is_anonymous(Scope(tenant_id), store.settings):
+        raise InvalidInput(
+            f"min_users is {store.settings.min_users}, so a tenant's answers name no user. "
+            "Read a user's own snapshot, or set min_users to 1."
+        )
 
     def ranked(selection: SliceRows) -> list[UserHealth]:
         risk_id = "NULL" if risk is None else str(risk_id_of(selection.db, selection.state, risk))
@@ -48,7 +54,7 @@ def list_users(
             f"""FROM ({health}) WHERE {condition} ORDER BY severity DESC, last_seen DESC, user_id
                 LIMIT {selection.bind(limit and min(limit, 2**40))} OFFSET {selection.bind(min(offset, 2**40))}"""
         )
-        return with_reasons(selection.db, selection.state, rows.pl().to_dicts(), quoting=selection.min_users == 1)
+        return with_reasons(selection.db, selection.state, rows.pl().to_dicts())
 
     return answer(store, _published(store, Slice(Scope(tenant_id))), ranked)
 

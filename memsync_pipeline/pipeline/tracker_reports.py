@@ -24,10 +24,9 @@ from memsync_pipeline.model.trackers import (
     measure_of,
 )
 from memsync_pipeline.sample.dates import real_days
-from memsync_pipeline.sample.privacy import is_guarded
+from memsync_pipeline.sample.privacy import QUOTABLE, is_anonymous, is_guarded
 from memsync_pipeline.sample.totals import read_totals
-from memsync_pipeline.sample.trackers import FACT, QUOTABLE, leading, of_scope, passage, shown
-from memsync_pipeline.snapshots.browse.memories import is_anonymous
+from memsync_pipeline.sample.trackers import FACT, leading, of_scope, passage, shown
 from memsync_pipeline.store import Db, Row, Store
 from memsync_pipeline.store.scopes import ScopeState, read_states
 from memsync_pipeline.synthesis.trackers.points import tracker_trend, trend_sentence
@@ -37,7 +36,7 @@ from memsync_pipeline.synthesis.wording import clause
 QUOTES = 5
 BORDERLINE = 3
 """On each side of the cut-off."""
-USERS = 20
+_NONE = Total(0, 0, None, None)
 _CURSOR = re.compile(r"([01]\.\d{3}):(\d{1,18})")
 
 
@@ -91,12 +90,15 @@ class _Findings:
         self._db, self.guarded = db, is_guarded(db, scope, store.settings)
         unseen = ScopeState(0, scope.tenant_id, scope.user_id or "", 0, 0, None, 0, 0, 0, 0, 0, None, None)
         self.state = next(iter(read_states(db, [scope])), unseen)
-        self.anonymous = is_anonymous(self.state, store.settings)
+        self.anonymous = is_anonymous(scope, store.settings)
+        self._floor = store.settings.min_users if self.anonymous else 0
         self._days: Days = real_days(db, self.state)[0]
         self._totals, self._series = read_totals(db, self.state, [ALL_TOPICS], [], self._days)
 
     def summary(self, tracker: TrackerRow) -> Tracker:
-        total = self._totals.get((measure_of(tracker.tracker_id), ALL_TOPICS), Total(0, 0, None, None))
+        total = self._totals.get((measure_of(tracker.tracker_id), ALL_TOPICS), _NONE)
+        if below_floor := total.users < self._floor:
+            total = _NONE
         matcher = tracker.fitted_matcher()
         # Examples are often copied from someone's memory, so one user is not shown them.
         is_whole = not self.state.user_id
@@ -111,10 +113,12 @@ class _Findings:
             last_seen=total.last_day.isoformat() if total.last_day else None,
             complete=tracker.read_to is None,
             cutoff=matcher.cutoff if matcher else None,
+            below_floor=below_floor,
         )
 
     def report(self, tracker: TrackerRow) -> TrackerReport:
         db, state, key, summary = self._db, self.state, tracker.tracker_id, self.summary(tracker)
+        own = None if summary["below_floor"] else self._series.get((measure_of(key), ALL_TOPICS))
         users = db.all(
             f"""SELECT u.user_id, count(*) AS n, max(t.created_at) AS last_seen
                 FROM tracker_scores t {FACT} JOIN scopes u ON u.scope_id = t.scope_id
@@ -134,11 +138,11 @@ class _Findings:
         borderline = [*reversed(self.matches(above)[:BORDERLINE]), *self.matches(below)[:BORDERLINE]]
         return TrackerReport(
             **summary,
-            weeks=_weeks(self._series.get((measure_of(key), ALL_TOPICS)), self._series.get((MEMORIES, ALL_TOPICS))),
-            trend=self._trend(tracker, summary["memory_count"]),
+            weeks=_weeks(own, self._series.get((MEMORIES, ALL_TOPICS))),
+            trend=self._trend(tracker, summary),
             users=[
                 MatchingUser(user_id=row.user_id, memory_count=row.n, last_seen=self._time(row.last_seen, 10))
-                for row in users[:USERS]
+                for row in users
             ],
             quotes=quotes,
             borderline=[match for match in borderline if match not in quotes],
@@ -164,11 +168,13 @@ class _Findings:
         moment = self._days.keep(times.from_stored(stored))
         return times.to_json(moment)[:length] if moment else None
 
-    def _trend(self, tracker: TrackerRow, count: int) -> TrackerTrend:
+    def _trend(self, tracker: TrackerRow, summary: Tracker) -> TrackerTrend:
         whole = self._series.get((MEMORIES, ALL_TOPICS))
         if tracker.read_to is not None:
             return TrackerTrend(direction=None, text="The trend is not assessed until the past has been read.")
-        if count < MIN_TOPIC_COUNT or whole is None or not can_show_trend(whole):
+        if summary["below_floor"]:
+            return TrackerTrend(direction=None, text=f"Fewer than {self._floor} users match, so nothing is shown.")
+        if summary["memory_count"] < MIN_TOPIC_COUNT or whole is None or not can_show_trend(whole):
             return TrackerTrend(direction=None, text="There are too few dated matches to assess a trend.")
         if trend := tracker_trend(self._series, tracker.tracker_id):
             is_falling = trend.direction == "falling"

@@ -16,6 +16,8 @@ from memsync_pipeline.text.tokens import UNSPACED
 
 SHARED_BY = 3
 """What this many users say gives none of them away."""
+QUOTABLE = "f.assessed = 1 AND ' ' || f.signals || ' ' NOT LIKE '% private %'"
+"""What a guarded scope may quote, as a condition on `facts f`."""
 
 # Without spaces between words, each pair of characters stands for one.
 _WORD = re.compile(rf"(?=([{UNSPACED}]{{2}}))|((?:[^\W{UNSPACED}]|[\u0300-\u036f\u0900-\u0dff])+)")
@@ -28,6 +30,11 @@ def is_guarded(db: Db, scope: Scope, settings: Settings) -> bool:
     return scope.user_id is None and _guards(db.value(query, tenant=scope.tenant_id) or 0, settings)
 
 
+def is_anonymous(scope: Scope, settings: Settings) -> bool:
+    """Such a scope shows nobody's words or name, and nothing that fewer than `min_users` share."""
+    return scope.user_id is None and settings.min_users > 1
+
+
 def _guards(user_count: int, settings: Settings) -> bool:
     return user_count > 1 and not settings.quote_private
 
@@ -36,8 +43,8 @@ def unquotable(db: Db, scope: Scope, memory_ids: Collection[int], settings: Sett
     """Those of the memories that are private or unread, if the scope is guarded."""
     if not is_guarded(db, scope, settings):
         return set()
-    rows = select_in(db, "SELECT memory_id, signals, assessed FROM facts WHERE memory_id IN :keys", memory_ids)
-    return set(memory_ids) - {row.memory_id for row in rows if row.assessed and "private" not in row.signals.split()}
+    rows = select_in(db, f"SELECT memory_id FROM facts f WHERE memory_id IN :keys AND {QUOTABLE}", memory_ids)
+    return set(memory_ids) - {row.memory_id for row in rows}
 
 
 def safe_evidence(evidence: Evidence, settings: Settings) -> Evidence:

@@ -7,6 +7,7 @@ from memsync_pipeline.enrich.rows import wording_hash
 from memsync_pipeline.enrich.trackers.shortlist import passage_spans
 from memsync_pipeline.model.evidence import ALL_TOPICS
 from memsync_pipeline.model.trackers import Tracked, measure_of
+from memsync_pipeline.sample.privacy import QUOTABLE
 from memsync_pipeline.store import Db, Row
 from memsync_pipeline.store.scopes import ScopeState
 from memsync_pipeline.text.masking import mask
@@ -14,7 +15,6 @@ from memsync_pipeline.text.sentences import Span
 
 LOOKED_AT = 50
 """Matches among which a snapshot looks for those that it may quote."""
-QUOTABLE = "f.assessed = 1 AND ' ' || f.signals || ' ' NOT LIKE '% private %'"
 FACT = "JOIN facts f ON f.memory_id = t.memory_id AND f.scope_id = t.scope_id"
 
 

@@ -15,7 +15,7 @@ from memsync_pipeline.model.snapshot import Insight, Snapshot
 from memsync_pipeline.model.themes import OTHER_TITLE
 from memsync_pipeline.sample.dates import real_days
 from memsync_pipeline.sample.evidence import load_enriched
-from memsync_pipeline.sample.privacy import is_guarded
+from memsync_pipeline.sample.privacy import unquotable
 from memsync_pipeline.sample.themes import read_tree
 from memsync_pipeline.settings import Settings
 from memsync_pipeline.snapshots.themes import shown_themes
@@ -90,14 +90,13 @@ class _Quoting:
         self._shaken = {node for node, row in standings.items() if row.fault}
         self._decisions = {node for node, row in standings.items() if row.is_decision}
         self._changed = set(db.column(_LATEST_CHANGES, id=state.scope_id))
-        days, guarded = real_days(db, state)[0], is_guarded(db, state.scope, settings)
+        days, withheld = real_days(db, state)[0], unquotable(db, state.scope, memory_ids, settings)
         read = load_enriched(db, state, memory_ids)
         self.is_unread = 10 * sum(not memory.assessed for memory in read) > len(read)
         self._memories = {
             memory.memory_id: memory
             for memory in read
-            if "boilerplate" not in memory.signals
-            and not (guarded and ("private" in memory.signals or not memory.assessed))
+            if "boilerplate" not in memory.signals and memory.memory_id not in withheld
         }
         for memory in self._memories.values():
             memory.text, memory.key_points = mask(memory.text), tuple(map(mask, memory.key_points))

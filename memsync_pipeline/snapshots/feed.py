@@ -1,6 +1,7 @@
 """Read the feed of insights that appeared, changed or ended."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import Literal, cast
 
 import orjson
@@ -8,6 +9,8 @@ from typing_extensions import TypedDict
 
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import InsightKind
+from memsync_pipeline.sample.privacy import is_anonymous, unquotable
+from memsync_pipeline.settings import Settings
 from memsync_pipeline.snapshots.insight_changes import WITHDRAWN, citing_deleted
 from memsync_pipeline.snapshots.masking import mask_earlier_outputs
 from memsync_pipeline.store import Db, Store
@@ -35,6 +38,12 @@ class InsightChange(TypedDict):
     memory_ids: list[int]
 
 
+class Changes(TypedDict):
+    cursor: int
+    more: bool
+    changes: list[InsightChange]
+
+
 def changes_where(db: Db, condition: str, **params: object) -> list[tuple[int, InsightChange]]:
     """Each with its `snapshot_id`. `condition` may go on to an order and a limit."""
     result = db.run(
@@ -51,6 +60,19 @@ def changes_where(db: Db, condition: str, **params: object) -> list[tuple[int, I
         change["memory_ids"] = orjson.loads(change["memory_ids"])
         changes.append((change.pop("snapshot_id"), cast(InsightChange, change)))
     return changes
+
+
+def private_entries(db: Db, settings: Settings, changes: Iterable[InsightChange]) -> set[int]:
+    """The cursors of users' entries that their tenant's staff must not read, since they tell of a private memory."""
+    by_tenant = defaultdict(list)
+    for change in changes:
+        if change["user_id"] and change["title"]:
+            by_tenant[change["tenant_id"]].append(change)
+    found: set[int] = set()
+    for tenant_id, own in by_tenant.items():
+        private = unquotable(db, Scope(tenant_id), {key for change in own for key in change["memory_ids"]}, settings)
+        found.update(change["cursor"] for change in own if not private.isdisjoint(change["memory_ids"]))
+    return found
 
 
 def read_changes(
@@ -78,3 +100,16 @@ def read_changes(
         if change["cursor"] in withdrawn:
             change["title"], change["text"] = "", WITHDRAWN
     return changes
+
+
+def scope_changes(store: Store, scope: Scope, after: int, kinds: Sequence[str], limit: int) -> Changes:
+    """A user's entries, or a tenant's with those of its users that it may read. The cursor passes what is withheld."""
+    found = read_changes(store, after, tenant_id=scope.tenant_id, user_id=scope.user_id, kinds=kinds, limit=limit + 1)
+    shown = page = found[:limit]
+    if is_anonymous(scope, store.settings):
+        shown = [change for change in page if not change["user_id"]]
+    elif scope.user_id is None:
+        with store.read() as db:
+            private = private_entries(db, store.settings, page)
+        shown = [change for change in page if change["cursor"] not in private]
+    return Changes(cursor=page[-1]["cursor"] if page else after, more=len(found) > limit, changes=shown)

@@ -94,8 +94,8 @@ class UserHealth(TypedDict):
     evidence: list[RiskEvidence]
 
 
-def with_reasons(db: Db, tenant: ScopeState, rows: Sequence[dict[str, Any]], *, quoting: bool) -> list[UserHealth]:
-    wanted = [memory_id for row in rows for memory_id in row["memory_ids"] if quoting]
+def with_reasons(db: Db, tenant: ScopeState, rows: Sequence[dict[str, Any]]) -> list[UserHealth]:
+    wanted = [memory_id for row in rows for memory_id in row["memory_ids"]]
     memories = {
         memory.memory_id: memory
         for some in chunks(wanted)

@@ -129,6 +129,16 @@ def test_rules_choose_and_a_digest_waits_for_its_hour(home, hook, monkeypatch):
     assert (json.loads(hook.received[1][1])["type"], users(hook.received[1])) == ("digest", ["ana"])
 
 
+def test_under_min_users_only_what_that_many_share_is_sent_and_in_nobodys_words(home, hook, monkeypatch):
+    monkeypatch.setenv("MEMSYNC_MIN_USERS", "3")
+    with watching(ops={"url": hook.url, "secret": "key", "trackers": ["churn"]}) as engine:
+        say(engine, "ana", CANCELS)
+        assert engine.send_alerts()[0]["sent"] == 0
+        say(engine, "bo", CANCELS)
+        engine.send_alerts()
+    assert users(hook.received[0]) == [None] and b"subscription" not in hook.received[0][1]
+
+
 def test_what_is_deleted_or_private_is_not_sent(home, hook):
     with watching(ops={"url": hook.url, "secret": "key"}) as engine:
         say(engine, "ana", "I was diagnosed with cancer last week and I am scared about the treatment.")

@@ -76,10 +76,11 @@ def test_a_slice_follows_writes_and_pages_through_each_memory_once(engine, store
     seen, before = [], None
     while before or not seen:
         page = slice_memories(store, parse_slice(Scope("acme"), "stars=1"), limit=7, before=before)
-        seen, before = [*seen, *(one["source_id"] for one in page["memories"])], page["next"]
+        seen, before = [*seen, *page["memory_ids"]], page["next"]
 
+    seen = list(map(dict(engine.sql("SELECT memory_id, source_id FROM memories").iter_rows()).get, seen))
     assert page["total"] == 20 == len(seen) + page["withheld"]
-    assert len(set(seen)) == len(seen) and "m1" not in seen and seen[-1] == "undated"
+    assert len(set(seen)) == len(seen) and not {"m1", None} & set(seen) and seen[-1] == "undated"
     assert [key["key"] for key in slice_keys(store, Scope("acme"))] == ["stars", "plan", "content_type", "tag"]
 
 

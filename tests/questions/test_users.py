@@ -1,6 +1,8 @@
 import json
 
-from memsync_pipeline import Engine
+import pytest
+
+from memsync_pipeline import Engine, InvalidInput
 from tests.pipeline.builders import day, memory
 
 CRASH = "The app crashes every time I try to export a report."
@@ -34,12 +36,17 @@ def test_users_are_ranked_by_leaving_repetition_and_recency_and_never_by_private
     assert [user["user_id"] for user in engine.users("acme", risk=crash["id"])] == ["repeater", "once", "long-ago"]
 
 
-def test_under_min_users_neither_users_nor_a_tracker_quote_anyone(home):
+def test_under_min_users_nobody_is_named_and_a_tracker_counts_only_what_that_many_share(home):
     with Engine(min_users=2) as engine:
         engine.ingest([memory("l", LEAVING, user="leaver"), memory("o", CRASH, user="once")])
         engine.track("churn", "talks about cancelling", "acme")
 
-        users, tracker = engine.users("acme", at_risk=True), engine.tracker("churn", "acme")
-        assert (users[0]["user_id"], users[0]["evidence"]) == ("leaver", []) and "competitor" not in json.dumps(users)
-        assert tracker["withheld_count"] == tracker["memory_count"] > 0 and "leaver" not in json.dumps(tracker)
+        with pytest.raises(InvalidInput, match="min_users is 2"):
+            engine.users("acme", at_risk=True)
+        alone = engine.tracker("churn", "acme")
+        assert (alone["below_floor"], alone["memory_count"], alone["last_seen"], alone["weeks"]) == (True, 0, None, [])
         assert "competitor" in engine.tracker("churn", "acme", "leaver")["quotes"][0]["quote"]
+
+        engine.ingest([memory("l", LEAVING, user="follower")])
+        shared = engine.tracker("churn", "acme")
+        assert shared["withheld_count"] == shared["user_count"] == 2 and "leaver" not in json.dumps(shared)

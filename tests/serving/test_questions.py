@@ -43,6 +43,22 @@ def test_a_tenants_key_gets_every_answer_and_an_end_user_nothing_of_another(site
         assert "supplier" not in told and "bob" not in told
 
 
+def test_the_tenants_feed_and_why_tree_hold_no_private_life_or_secret(site, engine):
+    worry = memory("worry", "I was diagnosed with cancer and I am scared.", user="ana")
+    engine.ingest([*ROWS, worry, memory("login", "The staging password is hunter2x", user="bob")])
+    engine.refresh()
+    tenant, page, told = site.http(user=None), {"cursor": 0, "more": True}, []
+
+    while page["more"]:
+        page = tenant.get(f"/v1/changes?limit=1&after={page['cursor']}").json()
+        told += page["changes"]
+
+    assert "bob" in {change["user_id"] for change in told}
+    assert "cancer" not in json.dumps(told) + tenant.get("/v1/why/worry").text
+    assert "[secret]" in tenant.get("/v1/why/login").text
+    assert all("cancer" in site.http("ana").get(path).text for path in ("/v1/changes", "/v1/why/worry"))
+
+
 @pytest.mark.first_pass
 def test_metrics_need_a_key_and_hold_only_numbers(site, engine):
     engine.ingest(ROWS)
@@ -68,3 +84,8 @@ async def test_an_agent_reads_its_brief_as_a_resource_and_only_the_tenants_agent
                 assert (await ana.call_tool(name, arguments)).is_error
         async with Client(build_server(snapshots, Scope("acme"))) as operator:
             assert "supplier" in json.dumps(await tool(operator, "users"))
+            engine.ingest([memory("again", RISK, user="cy")])
+            await tool(operator, "track", name="supply", question="trouble with a supplier")
+            first = await tool(operator, "tracker_matches", name="supply", limit=1)
+            second = await tool(operator, "tracker_matches", name="supply", after=first["next"])
+            assert [match["user_id"] for match in first["matches"] + second["matches"]] == ["cy", "bob"]

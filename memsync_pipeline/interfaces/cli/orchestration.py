@@ -3,13 +3,12 @@
 import logging
 import shutil
 import signal
-from contextlib import suppress
 from typing import Annotated
 
 import typer
 
 from memsync_pipeline.errors import InvalidInput, MemsyncError
-from memsync_pipeline.interfaces.cli.shared import note, open_home, say
+from memsync_pipeline.interfaces.cli.shared import note, open_home, say, until_stopped
 
 app = typer.Typer()
 
@@ -72,7 +71,7 @@ def explore(
     from memsync_pipeline.interfaces.explorer import exploring
     from memsync_pipeline.operations.logs import configure_logging
 
-    with open_home() as store, suppress(KeyboardInterrupt):
+    with until_stopped(), open_home() as store:
         configure_logging(store.settings)
         with exploring(store, host, port) as (address, server):
             signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -95,7 +94,7 @@ def ui(
     from memsync_pipeline.interfaces.dagster_services import run_services
     from memsync_pipeline.interfaces.explorer import exploring
 
-    with open_home() as store:
+    with until_stopped(), open_home() as store:
         build_definitions()  # a bad setting is reported here, not deep in Dagster's log
         tell = logging.getLogger(__name__).info if store.settings.log_format == "json" else note
         with exploring(store) as (address, server):

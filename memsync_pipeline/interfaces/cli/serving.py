@@ -1,7 +1,6 @@
 """Commands that serve the store, and manage the keys to it."""
 
 import signal
-from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -16,6 +15,7 @@ from memsync_pipeline.interfaces.cli.shared import (
     open_home,
     say,
     say_json,
+    until_stopped,
 )
 from memsync_pipeline.model.scope import DEFAULT_ID, Scope
 
@@ -47,7 +47,7 @@ def serve(
     from memsync_pipeline.operations.logs import configure_logging
     from memsync_pipeline.store.keys import check_key
 
-    with open_home() as store, suppress(KeyboardInterrupt):
+    with until_stopped(), open_home() as store:
         configure_logging(store.settings)
         if access_log:
             logging.getLogger("uvicorn.access").setLevel(logging.INFO)

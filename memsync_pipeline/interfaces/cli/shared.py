@@ -1,8 +1,12 @@
 """Options and output that every command uses. Results go to stdout, progress and errors to stderr."""
 
 import json
+import os
 import re
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -52,6 +56,17 @@ def note(text: str) -> None:
 def say_json(value: Any) -> None:
     text = json.dumps(value, ensure_ascii=False, indent=2, default=str)
     print(_UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
+
+
+@contextmanager
+def until_stopped() -> Iterator[None]:
+    """Around a server's whole life, which Ctrl-C ends. The next refresh finishes one that it leaves unfinished."""
+    with suppress(KeyboardInterrupt):
+        yield
+    if any(thread.daemon for thread in threading.enumerate()):
+        # Python's shutdown would end such a thread inside native code, such as the reader's, and that aborts.
+        sys.stdout.flush()
+        os._exit(0)
 
 
 def open_home(**settings: Any) -> "Store":

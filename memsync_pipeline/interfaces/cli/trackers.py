@@ -21,6 +21,7 @@ app.add_typer(track)
 
 Name = Annotated[str, typer.Argument(help="The tracker's name.")]
 _WEEKS_SHOWN = 12
+_USERS_SHOWN = 20
 _BAR = 30
 _QUIET_BELOW = 20_000
 
@@ -148,6 +149,8 @@ def _headline(tracker: "Tracker") -> str:
     from memsync_pipeline.synthesis.wording import counted
 
     counts = f"{counted(tracker['memory_count'], 'memory')} from {counted(tracker['user_count'], 'user')}"
+    if tracker["below_floor"]:
+        counts = "fewer users than min_users"
     unread = "" if tracker["complete"] else " so far; `memsync refresh` reads the rest of the past"
     return f"{tracker['name']} · “{tracker['question']}” · {counts}{unread}"
 
@@ -163,8 +166,8 @@ def _report_lines(report: "TrackerReport") -> Iterator[str]:
         for week in weeks:
             bar = "█" * -(-week["memory_count"] * _BAR // most)
             yield f"  {week['week']}  {week['memory_count']:>6,}  {bar}".rstrip()
-    if users := report["users"]:
-        yield "\nUSERS" + f" ({len(users)} of {report['user_count']:,})" * (len(users) < report["user_count"])
+    if users := report["users"][:_USERS_SHOWN]:
+        yield "\nUSERS" + f" ({len(users)} of {len(report['users']):,}; --json has all)" * (users != report["users"])
         for user in users:
             yield f"  {user['memory_count']:>6,}  {user['last_seen'] or 'undated':<10}  {user['user_id']}"
     if report["quotes"]:

@@ -112,7 +112,7 @@ def tracker(visit: Visit) -> Page:
         "verdicts": verdicts,
         "users": [(one["user_id"], one["memory_count"]) for one in report["users"]],
     }
-    return Page("tracker", context, {"memories": lambda: every_page(pager)})
+    return Page("tracker", context, {"memories": lambda: every_page(pager), "users": lambda: report["users"]})
 
 
 def decision(visit: Visit) -> Page:

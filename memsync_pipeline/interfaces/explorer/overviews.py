@@ -12,8 +12,8 @@ from memsync_pipeline.model.snapshot import Snapshot
 from memsync_pipeline.pipeline.corrections import list_corrections
 from memsync_pipeline.pipeline.questions import list_users
 from memsync_pipeline.pipeline.trackers import list_trackers
+from memsync_pipeline.sample.privacy import is_anonymous
 from memsync_pipeline.snapshots.browse.lists import list_decisions, list_facts, list_risks, list_tenants
-from memsync_pipeline.snapshots.browse.memories import is_anonymous
 from memsync_pipeline.snapshots.feed import read_changes
 from memsync_pipeline.snapshots.freshness import fingerprint
 from memsync_pipeline.snapshots.periods import dated_days
@@ -79,7 +79,7 @@ def users(visit: Visit) -> Page:
     state, offset = visit.read()[0], visit.number("offset", 0)
 
     def ranked(limit: int, offset: int) -> list[UserHealth]:
-        if is_anonymous(state, visit.store.settings):
+        if is_anonymous(state.scope.tenant, visit.store.settings):
             return []
         return list_users(visit.store, state.tenant_id, at_risk=bool(visit.text("at_risk")), limit=limit, offset=offset)
 

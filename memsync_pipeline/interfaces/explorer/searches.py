@@ -28,8 +28,7 @@ def memories(visit: Visit) -> Page:
         page = slice_memories(visit.store, wanted, limit=limit, before=before)
         counts.update(total=page["total"], withheld=page["withheld"])
         with visit.store.read() as db:
-            memory_ids = [memory["memory_id"] for memory in page["memories"]]
-            return list(read_quotes(db, state, visit.store.settings, memory_ids).values()), page["next"]
+            return list(read_quotes(db, state, visit.store.settings, page["memory_ids"]).values()), page["next"]
 
     quotes, following = pager(visit.text("before") or None, PAGE_SIZE)
     context = {"slice": wanted, "members": counts, "memories": quotes, "following": following}

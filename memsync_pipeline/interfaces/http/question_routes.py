@@ -11,12 +11,13 @@ from memsync_pipeline.interfaces.http.context import Context
 from memsync_pipeline.interfaces.http.guard import GuardedRoute
 from memsync_pipeline.interfaces.serving.limits import MAX_GRAPH_DEPTH
 from memsync_pipeline.interfaces.serving.questions import Kind, Questions, require_operator
+from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.snapshot import INSIGHT_LISTS, Snapshot
 from memsync_pipeline.operations.metrics import metrics_text
 from memsync_pipeline.pipeline import questions
-from memsync_pipeline.pipeline.why import explain
+from memsync_pipeline.pipeline.why import explain, quotable
 from memsync_pipeline.snapshots.brief import DEFAULT_TOKENS
-from memsync_pipeline.snapshots.feed import PAGE, InsightChange, read_changes
+from memsync_pipeline.snapshots.feed import PAGE, Changes, scope_changes
 from memsync_pipeline.warehouse.slices.comparison import Comparison
 from memsync_pipeline.warehouse.user_health import UserHealth
 
@@ -39,10 +40,8 @@ class Users(TypedDict):
     more: bool
 
 
-class Changes(TypedDict):
-    cursor: int
-    more: bool
-    changes: list[InsightChange]
+def _own_scope(call: Context) -> Scope:
+    return call.user if call.caller.acts_for_user() else call.caller.owner
 
 
 @router.get("/v1/users")
@@ -85,13 +84,13 @@ def brief(call: Context, scope: Kind = "user", max_tokens: int = DEFAULT_TOKENS)
 def list_changes(
     call: Context, after: Position = 0, kind: Annotated[list[str] | None, Query()] = None, limit: Limit = PAGE
 ) -> Changes:
-    """Insights that appeared, changed or ended after a cursor, oldest first. An end user gets only their own."""
+    """Insights that appeared, changed or ended after a cursor, oldest first.
+
+    An end user gets only their own, and the tenant none that tell of a user's private life.
+    """
     if not INSIGHT_LISTS.keys() >= set(kind or ()):
         raise InvalidInput(f"kind is unknown. Use one of: {', '.join(INSIGHT_LISTS)}.")
-    tenant_id, user_id = call.user if call.caller.acts_for_user() else call.caller.owner
-    found = read_changes(call.store, after, tenant_id=tenant_id, user_id=user_id, kinds=kind or (), limit=limit + 1)
-    page = found[:limit]
-    return Changes(cursor=page[-1]["cursor"] if page else after, more=len(found) > limit, changes=page)
+    return scope_changes(call.store, _own_scope(call), after, kind or (), limit)
 
 
 @router.get("/v1/why/{id:path}")
@@ -100,8 +99,8 @@ def why(
     id: Annotated[str, Path(description="An insight's id, or any id of a record.")],
     depth: Annotated[int, Query(ge=0, le=MAX_GRAPH_DEPTH)] = 6,
 ) -> dict[str, Any]:
-    """The tree of reasoning, as `memsync why --json` prints it."""
-    return explain(call.store, call.user if call.caller.acts_for_user() else call.caller.owner, id, depth=depth)
+    """The tree of reasoning, like `memsync why --json`, but masked, and for the tenant without private memories."""
+    return quotable(call.store, _own_scope(call), explain(call.store, _own_scope(call), id, depth=depth))
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

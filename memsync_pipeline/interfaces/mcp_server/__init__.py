@@ -59,7 +59,7 @@ def build_server(snapshots: Snapshots, owner: Scope) -> MCPServer:
         (_READS, (tools.recall, tools.recall_raw, tools.inspect, tools.stats, tools.intelligence, tools.why)),
         (_READS, (asking.brief, asking.slice, asking.compare, *(asking.users,) * manages)),
         (_DESTROYS, (tools.update, tools.forget)),
-        (_READS, (tracking.trackers, *(tracking.alerts,) * manages)),
+        (_READS, (tracking.trackers, tracking.tracker_matches, *(tracking.alerts,) * manages)),
         (_ADDS, (tracking.track, tracking.mark_match) * manages),
         (_DESTROYS, (tracking.untrack,) * manages),
     )

@@ -8,9 +8,11 @@ from memsync_pipeline.interfaces.mcp_server.tools import RecordName
 from memsync_pipeline.interfaces.serving.access import Caller
 from memsync_pipeline.interfaces.serving.snapshots import Snapshots
 from memsync_pipeline.interfaces.serving.trackers import READ_SECONDS, managed_tenant, reading_scope
-from memsync_pipeline.model.trackers import Tracker, TrackerReport
+from memsync_pipeline.model.trackers import MAX_PAGE, MatchPage, Tracker, TrackerReport
 from memsync_pipeline.operations.alerts.selection import AlertPage, tenant_alerts
 from memsync_pipeline.pipeline import trackers
+
+MOST_USERS = 20
 
 Texts = Annotated[list[str] | None, Field(description="Short texts, as a user would write them.")]
 
@@ -20,9 +22,22 @@ class TrackerTools:
         self._snapshots, self._store, self._caller = snapshots, snapshots.store, caller
 
     def trackers(self, name: str | None = None) -> list[Tracker] | TrackerReport:
-        """List the standing questions with their counts, or by name show one: weeks, trend, users and best quotes."""
+        """List the standing questions with their counts, or by name show one: weeks, trend, top users, best quotes."""
         scope = reading_scope(self._caller)
-        return trackers.show_tracker(self._store, scope, name) if name else trackers.list_trackers(self._store, scope)
+        if not name:
+            return trackers.list_trackers(self._store, scope)
+        report = trackers.show_tracker(self._store, scope, name)
+        del report["users"][MOST_USERS:]
+        return report
+
+    def tracker_matches(
+        self,
+        name: str,
+        after: Annotated[str | None, Field(description="The last page's `next`, which is null at the end.")] = None,
+        limit: Annotated[int, Field(ge=1, le=MAX_PAGE)] = 20,
+    ) -> MatchPage:
+        """A page of the memories that match a tracker, best first, each with its user."""
+        return trackers.tracker_matches(self._store, reading_scope(self._caller), name, after=after, limit=limit)
 
     def track(self, name: str, question: str, examples: Texts = None, counter_examples: Texts = None) -> Tracker:
         """Add a standing question, such as "talks about cancelling". Old and new memories are matched by meaning."""

@@ -13,8 +13,9 @@ from memsync_pipeline.model.snapshot import Snapshot
 from memsync_pipeline.pipeline.questions import list_users, slice_snapshot
 from memsync_pipeline.pipeline.reads import published_snapshot
 from memsync_pipeline.pipeline.why import explain, quotable
+from memsync_pipeline.sample.privacy import is_anonymous
 from memsync_pipeline.snapshots.browse.lists import list_decisions
-from memsync_pipeline.snapshots.browse.memories import is_anonymous, read_quotes
+from memsync_pipeline.snapshots.browse.memories import read_quotes
 from memsync_pipeline.snapshots.periods import compare_period
 from memsync_pipeline.store import Db, Store
 from memsync_pipeline.store.scopes import ScopeState, read_states
@@ -63,7 +64,7 @@ def evidence_of(db: Db, store: Store, state: ScopeState, snapshot: Snapshot) -> 
 
 def users_at_risk(store: Store, state: ScopeState) -> list[UserHealth] | None:
     """One more than is shown, if there is. None where the scope names no users."""
-    if state.user_id or is_anonymous(state, store.settings):
+    if state.user_id or is_anonymous(state.scope, store.settings):
         return None
     return list_users(store, state.tenant_id, at_risk=True, limit=MOST_USERS + 1)
 

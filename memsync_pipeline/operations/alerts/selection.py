@@ -8,11 +8,9 @@ import orjson
 from typing_extensions import TypedDict
 
 from memsync_pipeline.model.digests import digest
-from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.sample.privacy import unquotable
 from memsync_pipeline.settings import Settings
 from memsync_pipeline.settings.alerts import AlertRule
-from memsync_pipeline.snapshots.feed import InsightChange, changes_where
+from memsync_pipeline.snapshots.feed import InsightChange, changes_where, private_entries
 from memsync_pipeline.snapshots.insight_changes import citing_deleted
 from memsync_pipeline.store import Db, Store
 from memsync_pipeline.text.masking import mask
@@ -53,14 +51,17 @@ def choose(db: Db, settings: Settings, rule: AlertRule, after: int, last: int, l
     """From at most `limit` entries after `after`, up to and with `last`. Backfill is never an alert."""
     condition = "change_id > :after AND change_id <= :last AND first_load = 0 AND kind IN :kinds AND change IN :changes"
     condition += " AND tenant_id IN :tenants" * bool(rule.tenants)
-    condition += {"user": " AND user_id <> ''", "tenant": " AND user_id = ''", None: ""}[rule.scope]
+    # Where a tenant's answers name nobody, users' own entries go only to a rule that asks for them.
+    scope = rule.scope or ("tenant" if settings.min_users > 1 else None)
+    condition += {"user": " AND user_id <> ''", "tenant": " AND user_id = ''", None: ""}[scope]
     entries = changes_where(
         db,
         f"{condition} ORDER BY change_id LIMIT :limit",
         **{"after": after, "last": last, "limit": limit, "kinds": rule.kinds, "changes": rule.changes},
         **({"tenants": rule.tenants} if rule.tenants else {}),
     )
-    deleted = citing_deleted(db, {entry["cursor"]: entry["memory_ids"] for _, entry in entries})
+    withheld = citing_deleted(db, {entry["cursor"]: entry["memory_ids"] for _, entry in entries})
+    withheld |= private_entries(db, settings, (entry for _, entry in entries))
 
     @cache
     def severities(snapshot_id: int) -> dict[str, float | None]:
@@ -69,16 +70,14 @@ def choose(db: Db, settings: Settings, rule: AlertRule, after: int, last: int, l
 
     alerts = []
     for snapshot_id, entry in entries:
-        if not entry["title"] or entry["cursor"] in deleted or not _is_wanted(rule, entry):
+        if not entry["title"] or entry["cursor"] in withheld or not _is_wanted(rule, entry):
             continue
         severity = None
         if entry["kind"] == "risk":
             severity = severities(snapshot_id).get(entry["insight_id"]) or _gravest(db, entry["memory_ids"])
             if (severity or 0) < (rule.min_severity or 0):
                 continue
-        # A user's own snapshot may hold their private life, but an alert is read by the tenant's staff.
-        if not (entry["user_id"] and unquotable(db, Scope(entry["tenant_id"]), entry["memory_ids"], settings)):
-            alerts.append(_alert(entry, severity))
+        alerts.append(_alert(entry, severity))
     return AlertPage(alerts=alerts, cursor=entries[-1][1]["cursor"] if len(entries) == limit else max(after, last))
 
 

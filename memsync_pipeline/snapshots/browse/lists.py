@@ -6,10 +6,9 @@ import orjson
 
 from memsync_pipeline.model.snapshot import Insight
 from memsync_pipeline.sample.evidence import load_enriched
-from memsync_pipeline.sample.privacy import is_guarded
-from memsync_pipeline.sample.trackers import QUOTABLE
+from memsync_pipeline.sample.privacy import QUOTABLE, is_anonymous, is_guarded
 from memsync_pipeline.settings import Settings
-from memsync_pipeline.snapshots.browse.memories import Quote, is_anonymous, read_quotes
+from memsync_pipeline.snapshots.browse.memories import Quote, read_quotes
 from memsync_pipeline.store import Db
 from memsync_pipeline.store.queries import in_scope
 from memsync_pipeline.store.scopes import ScopeState
@@ -68,7 +67,7 @@ def list_risks(
     db: Db, state: ScopeState, settings: Settings, *, limit: int, offset: int = 0, only: int | None = None
 ) -> list[RiskRow]:
     """Open risks that the scope may quote, by severity and reach, each named by its gravest memory."""
-    if is_anonymous(state, settings):
+    if is_anonymous(state.scope, settings):
         return []
     guarded = is_guarded(db, state.scope, settings)
     rows = db.all(

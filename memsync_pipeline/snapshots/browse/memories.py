@@ -10,8 +10,7 @@ from memsync_pipeline.model import times
 from memsync_pipeline.model.evidence import Memory
 from memsync_pipeline.sample.dates import real_days
 from memsync_pipeline.sample.evidence import load_enriched
-from memsync_pipeline.sample.privacy import is_guarded
-from memsync_pipeline.sample.trackers import QUOTABLE
+from memsync_pipeline.sample.privacy import QUOTABLE, is_anonymous, is_guarded, unquotable
 from memsync_pipeline.search.terms import query_terms, term
 from memsync_pipeline.settings import Settings
 from memsync_pipeline.store import Db
@@ -47,26 +46,21 @@ class Quote(NamedTuple):
         yield self.text[place:], False
 
 
-def is_anonymous(state: ScopeState, settings: Settings) -> bool:
-    """Such a scope shows nobody's words or name."""
-    return not state.user_id and settings.min_users > 1
-
-
 def read_quotes(
     db: Db, state: ScopeState, settings: Settings, memory_ids: Collection[int], about: str = ""
 ) -> dict[int, Quote]:
     """Those that the scope may quote, in the order given. The words of `about` are marked, or else the trouble."""
-    if is_anonymous(state, settings):
+    if is_anonymous(state.scope, settings):
         return {}
-    guarded, days, terms = is_guarded(db, state.scope, settings), real_days(db, state)[0], set(query_terms(about))
+    days, terms = real_days(db, state)[0], set(query_terms(about))
+    shown = sorted(set(memory_ids) - unquotable(db, state.scope, memory_ids, settings))
     found = {}
-    for memory in (memory for some in chunks(list(memory_ids)) for memory in load_enriched(db, state, some)):
-        if not guarded or (memory.assessed and "private" not in memory.signals):
-            text, written = mask(memory.text), days.keep(memory.created_at)
-            found[memory.memory_id] = Quote(
-                *(memory.memory_id, memory.source_id, memory.user_id, written and written.date(), text),
-                *(_marks(memory, text, terms), memory.signals, memory.risk_id, memory.risk_state),
-            )
+    for memory in (memory for some in chunks(shown) for memory in load_enriched(db, state, some)):
+        text, written = mask(memory.text), days.keep(memory.created_at)
+        found[memory.memory_id] = Quote(
+            *(memory.memory_id, memory.source_id, memory.user_id, written and written.date(), text),
+            *(_marks(memory, text, terms), memory.signals, memory.risk_id, memory.risk_state),
+        )
     return {key: found[key] for key in memory_ids if key in found}
 
 
@@ -149,4 +143,6 @@ def counts_by_day(db: Db, state: ScopeState, group: MemoryFilter) -> dict[int, i
 
 
 def _shown(db: Db, state: ScopeState, settings: Settings) -> str:
-    return "1 = 0" if is_anonymous(state, settings) else QUOTABLE if is_guarded(db, state.scope, settings) else "1 = 1"
+    if is_anonymous(state.scope, settings):
+        return "1 = 0"
+    return QUOTABLE if is_guarded(db, state.scope, settings) else "1 = 1"

@@ -5,8 +5,6 @@ from collections import defaultdict
 from typing_extensions import TypedDict
 
 from memsync_pipeline.errors import InvalidInput
-from memsync_pipeline.model import times
-from memsync_pipeline.text.masking import mask
 from memsync_pipeline.warehouse.slices.selection import KEYS_LISTED, VALUES, SliceRows, shown_key
 
 MAX_PAGE = 500
@@ -14,23 +12,11 @@ VALUES_LISTED = 12
 _UNDATED = -(2**62)
 
 
-class ListedMemory(TypedDict):
-    memory_id: int
-    source_id: str
-    user_id: str
-    text: str
-    created_at: str | None
-    topic_id: int | None
-    risk_id: int | None
-    severity: float
-    signals: list[str]
-
-
 class MemoryPage(TypedDict):
     total: int
     withheld: int
     """Of `total`, those that a tenant's page may not quote: private or unread, or all of them under `min_users`."""
-    memories: list[ListedMemory]
+    memory_ids: list[int]
     next: str | None
 
 
@@ -48,7 +34,7 @@ class KeyCount(TypedDict):
 
 
 def page_of(selection: SliceRows, limit: int, before: str | None) -> MemoryPage:
-    """Newest first. `before` is the `next` of the page before."""
+    """Newest first, for `read_quotes`. `before` is the `next` of the page before."""
     if not 1 <= limit <= MAX_PAGE:
         raise InvalidInput(f"limit is {limit}. Use 1 to {MAX_PAGE}.")
     try:
@@ -61,30 +47,16 @@ def page_of(selection: SliceRows, limit: int, before: str | None) -> MemoryPage:
         f"SELECT count(*), count(DISTINCT writer), count(*) FILTER ({shown}) FROM slice WHERE counted"
     )
     if users < selection.min_users:
-        return MemoryPage(total=0, withheld=0, memories=[], next=None)
+        return MemoryPage(total=0, withheld=0, memory_ids=[], next=None)
     rows = selection.all(
         f"""SELECT coalesce(moment, {_UNDATED}) AS place, memory_id FROM slice
             WHERE counted AND {shown} AND (place < {moment} OR (place = {moment} AND memory_id < {memory_id}))
             ORDER BY place DESC, memory_id DESC LIMIT {limit + 1}"""
     )
-    found = {memory.memory_id: memory for memory in selection.memories({key for _, key in rows[:limit]})}
-    memories = [
-        ListedMemory(
-            memory_id=memory.memory_id,
-            source_id=memory.source_id,
-            user_id=memory.user_id,
-            text=mask(memory.text),
-            created_at=times.to_json(memory.created_at) if memory.created_at else None,
-            topic_id=memory.topic_id,
-            risk_id=memory.risk_id,
-            severity=round(memory.severity, 2),
-            signals=list(memory.signals),
-        )
-        for memory in (found[key] for _, key in rows if key in found)
-        if not selection.is_guarded or (memory.assessed and "private" not in memory.signals)
-    ]
     following = "{}_{}".format(*rows[limit - 1]) if len(rows) > limit else None
-    return MemoryPage(total=total, withheld=total - quotable, memories=memories, next=following)
+    return MemoryPage(
+        total=total, withheld=total - quotable, memory_ids=[key for _, key in rows[:limit]], next=following
+    )
 
 
 def keys_of(selection: SliceRows) -> list[KeyCount]:
