@@ -53,16 +53,28 @@ def count_tokens(text: str) -> int:
     return len(_llama_tokenizer().encode(text, add_special_tokens=False).ids)
 
 
-def _load_wordllama() -> Encoder:
+@cache
+def _llama_weights() -> Vectors:
     from safetensors.numpy import load_file
-    from scipy.sparse import csr_array
 
-    tokenizer = _llama_tokenizer()
-    weights = load_file(_wordllama_folder() / "weights" / "l2_supercat_256.safetensors")["embedding.weight"].astype(
+    return load_file(_wordllama_folder() / "weights" / "l2_supercat_256.safetensors")["embedding.weight"].astype(
         np.float32
     )
 
+
+def static_vector(text: str) -> Vectors:
+    """The sum of its tokens' vectors. For one short text this is ten times faster than a batch of one."""
+    return np.asarray(_llama_weights()[_llama_tokenizer().encode(text or " ", add_special_tokens=False).ids].sum(0))
+
+
+def _load_wordllama() -> Encoder:
+    from scipy.sparse import csr_array
+
+    tokenizer, weights = _llama_tokenizer(), _llama_weights()
+
     def encode(texts: list[str]) -> Vectors:
+        if len(texts) == 1:
+            return static_vector(texts[0])[None]
         tokens = [tokenizer.encode(text, add_special_tokens=False).ids for text in texts]
         columns = np.fromiter(chain.from_iterable(tokens), np.int32)
         starts = np.cumsum([0, *map(len, tokens)])

@@ -1,19 +1,15 @@
 """Rank the possible titles of a group by how many of its memories they are true of, and how few of the others."""
 
-import re
 from collections import Counter
-from collections.abc import Sequence
-from functools import cache
-from itertools import chain, compress
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from memsync_pipeline.enrich.titles.phrases import Key, Phrase, Text, find_phrases, in_prose, is_unspaced, key_of
-from memsync_pipeline.text.embedders import Vectors, embed, unit_rows, word_weights
-from memsync_pipeline.text.stopwords import function_words
+from memsync_pipeline.enrich.titles.groups import TitleSample, general_names
+from memsync_pipeline.enrich.titles.phrases import Key, Phrase, find_phrases, in_prose, is_unspaced, key_of, uses_of
+from memsync_pipeline.text.embedders import Vectors, static_vector, unit_rows
 from memsync_pipeline.text.subjects import vocabulary
-from memsync_pipeline.text.tokens import stem, words
 
 MAX_CANDIDATES = 20
 """Of each kind: phrases and general names."""
@@ -39,30 +35,6 @@ class Candidate(NamedTuple):
     """How far it is true of each memory."""
 
 
-class TitleSample:
-    """Some memories, read once for all their possible titles."""
-
-    def __init__(self, texts: Sequence[Text], vectors: Vectors) -> None:
-        self.texts, self.vectors = texts, vectors
-        self.is_english = 2 * sum(text.is_english for text in texts) >= len(texts)
-        self.to_names = vectors @ vocabulary().vectors.T
-        # A long text is far from every short name, so each is held against the best that any name does for it.
-        self._best = np.maximum(self.to_names.max(axis=1, keepdims=True), 0.38)
-
-    def means(self, similarity: Vectors) -> Vectors:
-        """From 0 to 1, for each memory and name: how far the name says what the memory is about."""
-        return np.asarray(((similarity / self._best - 0.45) / 0.4).clip(0, 1))
-
-    def says(self, keys: Sequence[Key]) -> Vectors:
-        found = [[text.has(key) for key in keys] for text in self.texts]
-        return np.array(found, np.float32).reshape(len(self.texts), len(keys))
-
-    def uses(self, stems: Sequence[frozenset[str]]) -> Vectors:
-        """Whether each memory has any of each set."""
-        found = [[not text.stems.isdisjoint(some) for some in stems] for text in self.texts]
-        return np.array(found, np.float32).reshape(len(self.texts), len(stems))
-
-
 def candidates(own: TitleSample, others: TitleSample, language: str, *, is_theme: bool) -> list[Candidate]:
     """Best first. `others` are memories of the same scope that are not in the group."""
     if own.is_english:
@@ -74,7 +46,7 @@ def candidates(own: TitleSample, others: TitleSample, language: str, *, is_theme
 
 
 def _commonest(own: TitleSample, language: str, limit: int) -> list[Phrase]:
-    phrases = [p for p in find_phrases(own.texts, language) if len(p.texts) > 1 or len(own.texts) < 4]
+    phrases = find_phrases(own.texts, language, least=1 if len(own.texts) < 4 else 2)
     return sorted(phrases, key=lambda phrase: (-len(phrase.texts) * len(phrase.key), phrase.key))[:limit]
 
 
@@ -82,19 +54,28 @@ def _english_phrases(own: TitleSample, others: TitleSample, centre: Vectors) -> 
     if not (phrases := _commonest(own, "en", MAX_CANDIDATES)):
         return []
     titles, keys = [in_prose(phrase, own.texts) for phrase in phrases], [phrase.key for phrase in phrases]
-    vectors, said = embed(titles), own.says(keys)
-    covers = np.maximum(said, 0.8 * own.means(own.vectors @ vectors.T))
-    elsewhere = np.maximum(others.says(keys), 0.8 * others.means(others.vectors @ vectors.T))
-    scores = covers.mean(axis=0) - CONTRAST * _mean(elsewhere) + MEANING * vectors @ centre
+    vectors, weights = zip(*map(meaning, titles), strict=True)
+    matrix, said = np.array(vectors), own.says(keys)
+    covers = np.maximum(said, 0.8 * own.means(matrix))
+    elsewhere = np.maximum(others.says(keys), 0.8 * others.means(matrix))
+    scores = covers.mean(axis=0) - CONTRAST * _mean(elsewhere) + MEANING * matrix @ centre
     found = []
-    for column, (phrase, title, weight) in enumerate(zip(phrases, titles, word_weights(titles), strict=True)):
-        if said[:, column].mean() >= MIN_SAID:
+    rows = zip(phrases, titles, weights, scores.tolist(), said.sum(axis=0).tolist(), covers.T, strict=True)
+    for phrase, title, weight, score, saying, cover in rows:
+        if saying >= MIN_SAID * len(own.texts):
             # The reader marks a noun in most of its uses, and a verb or a person's name only by mistake.
-            as_such = min(2 * len(phrase.texts) / said[:, column].sum(), 1)
-            score = scores[column] + _form(title, weight) + 0.6 * (as_such - 1)
-            title = _general_forms().get(phrase.key, title)
-            found.append(_written(title, score, covers[:, column], phrase, own))
+            as_such = min(2 * len(phrase.texts) / saying, 1)
+            bonus = _form(title, weight) + 0.6 * (as_such - 1)
+            found.append(_written(_general_forms().get(phrase.key, title), score + bonus, cover, phrase, own))
     return found
+
+
+@lru_cache(maxsize=1 << 14)
+def meaning(title: str) -> tuple[Vectors, float]:
+    """Its unit vector, and how much it says."""
+    vector = static_vector(title)
+    weight = float(np.sqrt(vector @ vector))
+    return vector / max(weight, 1e-9), weight
 
 
 def _form(title: str, weight: float) -> float:
@@ -110,104 +91,72 @@ def _form(title: str, weight: float) -> float:
 
 def _other_phrases(own: TitleSample, others: TitleSample, language: str) -> list[Candidate]:
     """The embedder knows too little of other languages, so a phrase is true of memories that have its words."""
+    if not (phrases := _commonest(own, language, 2 * MAX_CANDIDATES)):
+        return []
+    columns = {word: column for column, word in enumerate({word: 0 for phrase in phrases for word in phrase.key})}
+    keys = [(word,) for word in columns]
+    said, elsewhere = own.says(keys), _mean(others.says(keys))
+    telling = np.maximum(said.mean(axis=0) - elsewhere, 0.01) ** 2
+    longer = [({*phrase.key}, len(phrase.texts)) for phrase in phrases if len(phrase.key) > 1]
     found = []
-    phrases = _commonest(own, language, 2 * MAX_CANDIDATES)
     for phrase in phrases:
         # A word that mostly comes within one phrase is a fragment of it, as "mise" is of "mise à jour".
-        if any({*phrase.key} < {*other.key} and len(other.texts) >= 0.7 * len(phrase.texts) for other in phrases):
+        parts = {*phrase.key}
+        if any(parts < other and uses >= 0.7 * len(phrase.texts) for other, uses in longer):
             continue
-        keys = [(word,) for word in phrase.key]
-        said, elsewhere = own.says(keys), _mean(others.says(keys))
-        telling = np.maximum(said.mean(axis=0) - elsewhere, 0.01)
-        covers = said @ (telling**2 / (telling**2).sum())
+        its = np.array([columns[word] for word in phrase.key])
+        covers = said[:, its] @ (telling[its] / telling[its].sum())
         length = min(len(phrase.key[0]) // 2, 2) if is_unspaced(phrase.key) else len(phrase.key)
         whole = len(phrase.texts) / len(own.texts)
         bonus = LENGTH_BONUS["other"][min(length, 3) - 1] * min(whole / 0.2, 1)
         bonus *= 0.4 if is_unspaced(phrase.key) else 1
-        score = covers.mean() + 0.3 * whole - 2 * CONTRAST * elsewhere.min() + bonus
+        score = covers.sum() / len(covers) + 0.3 * whole - 2 * CONTRAST * elsewhere[its].min() + bonus
         found.append(_written(in_prose(phrase, own.texts), score, covers, phrase, own))
     return found
 
 
 def _written(title: str, score: float, covers: Vectors, phrase: Phrase, own: TitleSample) -> Candidate:
     # Whoever wrote these very words counts, whether or not the reader marked them there.
-    wording = re.compile(rf"(?i)(?<![\w.-]){re.escape(title)}(?![-.]?\w)")
-    users = {text.user_id for place, text in enumerate(own.texts) if place in phrase.texts or wording.search(text.text)}
-    return Candidate(title, float(score), float(covers.mean()), len(users), covers)
+    users = {own.texts[place].user_id for place in phrase.texts}
+    for text in own.texts:
+        if text.user_id not in users and uses_of(title, text):
+            users.add(text.user_id)
+    return Candidate(title, float(score), float(covers.sum() / len(covers)), len(users), covers)
 
 
 def _general_names(own: TitleSample, others: TitleSample, centre: Vectors, with_areas: bool) -> list[Candidate]:
-    known, names = vocabulary(), _names()
+    known, names, fits = vocabulary(), general_names(), own.corpus.fits
     nearness = (known.vectors @ centre + names.vectors @ centre) / 2
-    best = np.argsort(-nearness, kind="stable")[:MAX_CANDIDATES].tolist()
-    keys, glosses = [names.keys[name] for name in best], [names.glosses[name] for name in best]
-    covers, elsewhere = (
-        np.maximum(group.says(keys), group.means(group.to_names[:, best]) * (0.5 + 0.5 * group.uses(glosses)))
-        for group in (own, others)
-    )
-    scores = covers.mean(axis=0) - CONTRAST * _mean(elsewhere) + MEANING * nearness[best] + GENERAL_BONUS
-    uses, said = _uses(own), own.says(keys).mean(axis=0)
-    found = []
-    for column, name in enumerate(best):
-        # One shared word proves nothing: an ORM's "relationship" is not a romantic one.
-        breadth = sum(uses.get(word, 0) >= 0.1 for word in glosses[column])
-        claimed = np.array([uses.get(word, 0) for word in names.stems[name]])
-        if breadth >= 2 or said[column] >= MIN_SAID:
-            # And each word of a name makes a claim: not all baggage is lost.
-            support = np.maximum(claimed / 0.3, names.word_vectors[name] @ centre / 0.3).clip(0, 1).min()
-            found.append(_general(known.names[name], scores[column] + 0.5 * (support - 1), covers[:, column], own))
-    # An area is a title only where several of its subjects are.
-    subjects = np.unique(own.to_names.argmax(axis=1)[own.to_names.max(axis=1) >= 0.25])
-    for area in np.flatnonzero(np.bincount(known.area_of[subjects]) > 1) if with_areas else ():
-        members = np.flatnonzero(known.area_of == area)
-        inside, outside = (_in_area(group, members, names.area_glosses[area]) for group in (own, others))
-        if sum(uses.get(word, 0) >= 0.04 for word in names.area_glosses[area]) >= 3:
-            score = inside.mean() - CONTRAST * _mean(outside) + MEANING * np.sort(nearness[members])[-3:].mean()
-            found.append(_general(known.areas[area], score + AREA_BONUS, inside, own))
-    return found
-
-
-def _in_area(group: TitleSample, members: np.ndarray, gloss: frozenset[str]) -> Vectors:
-    nearest = group.to_names[:, members].max(axis=1, keepdims=True)
-    return np.asarray(group.means(nearest - 0.05) * (0.5 + 0.5 * group.uses([gloss])))[:, 0]
-
-
-def _uses(group: TitleSample) -> dict[str, float]:
-    """The share of the memories that have each stem."""
-    counts = Counter(chain.from_iterable(text.stems for text in group.texts))
-    return {word: count / len(group.texts) for word, count in counts.items()}
-
-
-def _general(name: str, score: float, covers: Vectors, own: TitleSample) -> Candidate:
-    users = {text.user_id for text, cover in zip(own.texts, covers, strict=True) if cover >= 0.5}
-    return Candidate(_uncapitalised(name), float(score), float(covers.mean()), len(users), covers)
+    best = np.argsort(-nearness, kind="stable")[:MAX_CANDIDATES]
+    uses = fits.stems[own.rows].sum(axis=0) / len(own.rows)
+    # One shared word proves nothing: an ORM's "relationship" is not a romantic one.
+    breadth, said = names.glosses @ (uses >= 0.1), fits.says[own.rows[:, None], best].sum(axis=0)
+    chosen = best[(breadth[best] >= 2) | (said >= MIN_SAID * len(own.rows))].tolist()
+    bonuses = []
+    for name in chosen:
+        # And each word of a name makes a claim: not all baggage is lost.
+        support = np.maximum(uses[names.stems[name]], names.word_vectors[name] @ centre).min() / 0.3
+        bonuses.append(MEANING * nearness[name] + GENERAL_BONUS + 0.5 * (min(max(support, 0), 1) - 1))
+    if with_areas:
+        # An area is a title only where several of its subjects are.
+        subjects = Counter(known.area_of[name] for name in set(fits.nearest[own.rows].tolist()) - {-1})
+        breadth = names.glosses @ (uses >= 0.04)
+        for area in sorted(subjects):
+            if subjects[area] > 1 and breadth[len(known.names) + area] >= 3:
+                chosen.append(len(known.names) + area)
+                bonuses.append(MEANING * np.sort(nearness[known.area_of == area])[-3:].mean() + AREA_BONUS)
+    columns, titles = np.array(chosen, np.int64), [*known.names, *known.areas]
+    covers = own.covers(columns)
+    shares = covers.sum(axis=0) / len(covers)
+    scores = shares - CONTRAST * _mean(others.covers(columns)) + bonuses
+    return [
+        Candidate(_uncapitalised(titles[name]), score, share, own.writers(cover >= 0.5), cover)
+        for name, score, share, cover in zip(chosen, scores.tolist(), shares.tolist(), covers.T, strict=True)
+    ]
 
 
 def _uncapitalised(name: str) -> str:
     return name if name[1].isupper() else name[0].lower() + name[1:]
-
-
-class _Names(NamedTuple):
-    """The vocabulary's names, each by its own words."""
-
-    vectors: Vectors
-    word_vectors: list[Vectors]
-    keys: list[Key]
-    stems: list[list[str]]
-    glosses: list[frozenset[str]]
-    area_glosses: list[frozenset[str]]
-
-
-@cache
-def _names() -> _Names:
-    known = vocabulary()
-    parts = [[word for word in words(name) if word not in function_words("en")] or words(name) for name in known.names]
-    word_vectors = np.split(embed(list(chain(*parts))), np.cumsum(list(map(len, parts)))[:-1])
-    glosses = [frozenset(map(stem, [*own, *words(gloss)])) for own, gloss in zip(parts, known.glosses, strict=True)]
-    areas = [frozenset(chain(*compress(glosses, known.area_of == area))) for area in range(len(known.areas))]
-    stems = [list(map(stem, own)) for own in parts]
-    vectors = embed([name.lower() for name in known.names])
-    return _Names(vectors, word_vectors, list(map(key_of, known.names)), stems, glosses, areas)
 
 
 @cache

@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Collection, Sequence
-from functools import lru_cache
 
 import numpy as np
 
-from memsync_pipeline.enrich.titles.choice import Candidate, TitleSample, candidates
-from memsync_pipeline.enrich.titles.phrases import Text, key_of
+from memsync_pipeline.enrich.titles.choice import Candidate, candidates, meaning
+from memsync_pipeline.enrich.titles.groups import Corpus, TitleSample
+from memsync_pipeline.enrich.titles.phrases import Text, key_of, nouns_of, uses_of
 from memsync_pipeline.enrich.topics.templates import cleaned, find_templates, without_templates
 from memsync_pipeline.model.evidence import Memory
 from memsync_pipeline.model.themes import UNNAMED, Name
-from memsync_pipeline.text.embedders import Vectors, embed
+from memsync_pipeline.text.embedders import Vectors
 from memsync_pipeline.text.language import language_of
 from memsync_pipeline.text.reader import Reader
 
@@ -29,6 +29,7 @@ CLOSELY_READ, CLOSE_LENGTH = 2000, 250
 MIN_SCORE, SECOND_BEST = 0.55, 0.45
 LOYALTY = 0.5
 """How much better a title must score than the one that a group has."""
+_ARTICLE = re.compile(r"\b(?:an?|the|this|my|our|his|her|their) (?:\w+ )?$")
 
 
 class Namer:
@@ -66,7 +67,7 @@ class Namer:
         ]
         if reader:
             _mark_subjects([t for m, t in zip(everything, self._texts, strict=True) if m.memory_id in wanted], reader)
-        self._vectors = embed([text.text for text in self._texts])
+        self._corpus = Corpus(self._texts)
 
     def name(
         self, members: Sequence[Memory], taken: Collection[str], earlier: str, *, is_theme: bool, share: float
@@ -74,8 +75,8 @@ class Namer:
         """`taken` are other groups' titles, `earlier` this one's so far, and `share` a parent's part of the scope."""
         if not members:
             return UNNAMED
-        own, ranked = self._group(members), self._candidates(members, is_theme)
-        ranked = _with_earlier(ranked, earlier, own)
+        own = self._group(members)
+        ranked = _with_earlier(self._candidates(members, own, is_theme), earlier, own)
         least_writers = 0 if own.is_english else self._unread_by
         least_fit = MIN_FIT if not share else MIN_PARENT_FIT if share < LARGE else MIN_LARGE_FIT
         # Of a few memories, two that happen to share a word are a large part.
@@ -106,18 +107,18 @@ class Namer:
     def labelled(self, members: Sequence[Memory], label: str) -> Name:
         return Name(label, 0, "", 1.0, _typical(members, self._group(members), None)) if members else UNNAMED
 
-    def _candidates(self, members: Sequence[Memory], is_theme: bool) -> list[Candidate]:
+    def _candidates(self, members: Sequence[Memory], own: TitleSample, is_theme: bool) -> list[Candidate]:
         topics = {memory.topic_id for memory in members}
         others = [memory for memory in self._sample if memory.topic_id not in topics]
-        return candidates(self._group(members), self._group(others), self._language(members), is_theme=is_theme)
+        language = "en" if own.is_english else self._language(members)
+        return candidates(own, self._group(others), language, is_theme=is_theme)
 
     def _language(self, members: Sequence[Memory]) -> str:
         unread = " ".join(memory.text[:200] for memory in members if not memory.assessed)
         return language_of(unread if len(unread) > 200 else f"{unread} {self._unread}")
 
     def _group(self, members: Sequence[Memory]) -> TitleSample:
-        places = [self._places[memory.memory_id] for memory in members]
-        return TitleSample([self._texts[place] for place in places], self._vectors[places])
+        return TitleSample(self._corpus, [self._places[memory.memory_id] for memory in members])
 
 
 def _with_earlier(ranked: list[Candidate], earlier: str, group: TitleSample) -> list[Candidate]:
@@ -126,7 +127,7 @@ def _with_earlier(ranked: list[Candidate], earlier: str, group: TitleSample) -> 
     if not earlier or any(key_of(candidate.title) == key for candidate in ranked):
         return [c._replace(title=earlier) if earlier and key_of(c.title) == key else c for c in ranked]
     covers = group.says([key])[:, 0]
-    users = {text.user_id for text in group.texts if earlier.lower() in text.text.lower()}
+    users = {text.user_id for text in group.texts if earlier.lower() in text.lower}
     score = (ranked[0].score if ranked else 0) - LOYALTY + covers.mean() - 0.5 * MIN_FIT
     return [*ranked, Candidate(earlier, float(score), float(covers.mean()), len(users), covers)] if users else ranked
 
@@ -139,27 +140,22 @@ def _mark_subjects(texts: list[Text], reader: Reader) -> None:
 
 
 def _takes_article(title: str, group: TitleSample) -> bool:
-    uses = re.findall(
-        rf"(?i)\b((?:an?|the|this|my|our|his|her|their) (?:\w+ )?)?{re.escape(title)}\b",
-        "\n".join(text.text for text in group.texts),
-    )
-    return not title.istitle() and not title.endswith(("s", "ing")) and sum(map(bool, uses)) > max(0.7 * len(uses), 1)
+    if title.istitle() or title.endswith(("s", "ing")):
+        return False
+    uses = [_ARTICLE.search(t.lower, max(start - 40, 0), start) for t in group.texts for start in uses_of(title, t)]
+    return sum(map(bool, uses)) > max(0.7 * len(uses), 1)
 
 
 def _distinct(candidates: list[Candidate], taken: list[str], earlier: str, by_meaning: bool) -> list[Candidate]:
     """Without those that have another title's words, or mean the same: "odor" beside "odour"."""
-    used = {frozenset(key_of(title)) for title in taken}
-    candidates = [candidate for candidate in candidates if frozenset(key_of(candidate.title)) not in used]
+    used = {nouns_of(title) for title in taken}
+    candidates = [candidate for candidate in candidates if nouns_of(candidate.title) not in used]
     if not (candidates and taken and by_meaning):
         return candidates
-    lengths = np.array([[title.count(" ") == c.title.count(" ") for title in taken] for c in candidates])
-    alike = (np.array([_vector(c.title) for c in candidates]) @ np.array(list(map(_vector, taken))).T) * lengths
-    return [c for c, own in zip(candidates, alike, strict=True) if own.max() < SYNONYMS or c.title == earlier]
-
-
-@lru_cache(maxsize=4096)
-def _vector(title: str) -> Vectors:
-    return np.asarray(embed([title])[0])
+    lengths = np.equal.outer([c.title.count(" ") for c in candidates], [title.count(" ") for title in taken])
+    vectors = np.array([meaning(candidate.title)[0] for candidate in candidates])
+    alike = (vectors @ np.array([meaning(title)[0] for title in taken]).T) * lengths
+    return [c for c, own in zip(candidates, alike.max(axis=1), strict=True) if own < SYNONYMS or c.title == earlier]
 
 
 def _typical(members: Sequence[Memory], group: TitleSample, title: Candidate | None) -> list[int]:

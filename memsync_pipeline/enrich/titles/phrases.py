@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from itertools import chain
 
 from memsync_pipeline.text.stopwords import function_words
 from memsync_pipeline.text.tokens import singular, stem, words
@@ -17,12 +18,16 @@ _UNSPACED = "\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3\u3005\u3041-\u30fa\u30fc-\u
 _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
 _LETTER = rf"(?:[^\W{_UNSPACED}]|[\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0966-\u0dff])"
 _WORD = re.compile(rf"{_LETTER}+(?:[-.]{_LETTER}+)*[+#]*")
+_ASCII_WORD = re.compile(r"\w+(?:[-.]\w+)*[+#]*", re.ASCII)
+"""The same words, sooner."""
+_WORD_START, _WORD_END = re.compile(r"(?<![\w.-])"), re.compile(r"(?![-.]?\w)")
 _CLAUSE_END = re.compile(r"[^\w\s'’+#\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0966-\u0dff](?!(?<=\w[-.])\w)")
 # Japanese grammar is written in hiragana. No word starts with a Thai vowel sign or ends with a leading vowel.
 _BAD_EDGE = re.compile("^[\u3041-\u309f\u30fc\u0e30-\u0e3a\u0e45-\u0e4e]|[\u3041-\u309f\u0e40-\u0e44\u0e31]$")
 _ABBREVIATION = re.compile(r"\b[b-df-hj-np-tv-xz]{2,4}?(?=s?\b)")
 """Letters that cannot be spoken as a word."""
 _INNER_CAPITAL = re.compile(r"\b[A-Z]{2,4}\b|[a-z][A-Z]|[A-Z]{2}[a-z]")
+_WITHIN_A_SENTENCE = re.compile(r"(?<=[\w,] )[^\W\da-z]\w*(?:[-.]\w+)*")
 _stem = lru_cache(maxsize=1 << 16)(stem)
 
 Key = tuple[str, ...]
@@ -38,6 +43,18 @@ class Text:
     subjects: Sequence[str] = ()
     """The phrases that the reader marked."""
     is_english: bool = True
+    _forms: dict[str, list[tuple[str, Key]]] = field(default_factory=dict)
+
+    @cached_property
+    def lower(self) -> str:
+        return self.text.lower()
+
+    def forms(self, language: str) -> list[tuple[str, Key]]:
+        """In English the reader says which words are a noun phrase. Elsewhere any run of words may be one."""
+        if language not in self._forms:
+            found = chain(*map(_marked, self.subjects)) if language == "en" else _runs(self.text, language)
+            self._forms[language] = [(form, key) for form, key in found if 1 < len(form) <= MAX_CHARACTERS]
+        return self._forms[language]
 
     @cached_property
     def nouns(self) -> frozenset[str]:
@@ -55,41 +72,51 @@ class Text:
 @dataclass
 class Phrase:
     key: Key
-    forms: Counter[str] = field(default_factory=Counter)
-    """As written, each with its number of uses."""
-    texts: set[int] = field(default_factory=set)
+    forms: list[str]
+    """As written, at each use."""
+    texts: set[int]
     """The places of the texts that use it as such."""
 
 
 def key_of(text: str) -> Key:
-    return tuple(map(singular, _WORD.findall(text.lower()))) or (text,)
+    return tuple(map(singular, (_ASCII_WORD if text.isascii() else _WORD).findall(text.lower()))) or (text,)
+
+
+@lru_cache(maxsize=1 << 14)
+def nouns_of(title: str) -> frozenset[str]:
+    return frozenset(key_of(title))
+
+
+def uses_of(title: str, text: Text) -> list[int]:
+    """Where the text has these very words, in any case."""
+    title, start, starts = title.lower(), -1, []
+    while (start := text.lower.find(title, start + 1)) >= 0:
+        if _WORD_START.match(text.lower, start) and _WORD_END.match(text.lower, start + len(title)):
+            starts.append(start)
+    return starts
 
 
 def is_unspaced(key: Key) -> bool:
     return bool(_UNSPACED_RUN.match(key[0]))
 
 
-def find_phrases(texts: Sequence[Text], language: str = "en") -> list[Phrase]:
-    """In English the reader says which words are a noun phrase. Elsewhere any run of words may be one."""
-    idle = function_words(language)
-    phrases: dict[Key, Phrase] = {}
+def find_phrases(texts: Sequence[Text], language: str = "en", least: int = 1) -> list[Phrase]:
+    """Those that at least `least` of the texts use."""
+    uses: dict[Key, list[tuple[str, int]]] = defaultdict(list)
     for place, text in enumerate(texts):
-        for form in _marked(text.subjects) if language == "en" else _runs(text.text, idle):
-            if 1 < len(form) <= MAX_CHARACTERS:
-                key = key_of(form if language == "en" else " ".join(_full_words(form, idle)))
-                phrase = phrases.get(key) or phrases.setdefault(key, Phrase(key))
-                phrase.forms[form] += 1
-                phrase.texts.add(place)
-    return _whole(list(phrases.values()))
+        for form, key in text.forms(language):
+            uses[key].append((form, place))
+    phrases = [
+        Phrase(key, [form for form, _ in own], {place for _, place in own})
+        for key, own in uses.items()
+        if len(own) >= least
+    ]
+    return _whole([phrase for phrase in phrases if len(phrase.texts) >= least])
 
 
 def in_prose(phrase: Phrase, texts: Sequence[Text]) -> str:
     """Its commonest form, as it would stand inside a sentence."""
-    spellings = Counter(form.lower() for form in phrase.forms.elements())
-    spelling = max(spellings, key=lambda form: (spellings[form] * (1.5 if form.endswith("s") else 1), form))
-    # Whoever writes "URL" or "SQLAlchemy" knows better than those who do not, and a capital may only start a sentence.
-    weights = {form: 4 if _INNER_CAPITAL.search(form) else 1 + form.islower() for form in phrase.forms}
-    form = max((phrase.forms[form] * weights[form], form) for form in weights if form.lower() == spelling)[1]
+    form = phrase.forms[0] if len(set(phrase.forms)) == 1 else _commonest(phrase.forms)
     form = _ABBREVIATION.sub(lambda letters: letters[0].upper(), form) if form.isascii() else form
     first, _, rest = form.partition(" ")
     if form.isupper() and len(form) > 4 and (" " in form or any(_shouts(texts[place]) for place in phrase.texts)):
@@ -97,51 +124,59 @@ def in_prose(phrase: Phrase, texts: Sequence[Text]) -> str:
     is_name = (
         not first.istitle()
         or rest[:1].isupper()
-        or any(re.search(rf"[\w,] {re.escape(first)}\b", texts[place].text) for place in phrase.texts)
+        or any(first in _WITHIN_A_SENTENCE.findall(texts[place].text) for place in phrase.texts)
     )
     return form if is_name else first.lower() + form[len(first) :]
+
+
+def _commonest(forms: list[str]) -> str:
+    spellings, uses = Counter(map(str.lower, forms)), Counter(forms)
+    spelling = max(spellings, key=lambda form: (spellings[form] * (1.5 if form.endswith("s") else 1), form))
+    # Whoever writes "URL" or "SQLAlchemy" knows better than those who do not, and a capital may only start a sentence.
+    weights = {form: 4 if _INNER_CAPITAL.search(form) else 1 + form.islower() for form in uses}
+    return max((uses[form] * weights[form], form) for form in weights if form.lower() == spelling)[1]
 
 
 def _shouts(text: Text) -> bool:
     return 2 * sum(map(str.isupper, text.text)) > len(text.text)
 
 
-def _marked(subjects: Sequence[str]) -> Iterator[str]:
+@lru_cache(maxsize=1 << 14)
+def _marked(subject: str) -> list[tuple[str, Key]]:
     """A noun phrase less its first words is one too, unless that cuts a name in two."""
-    idle = function_words("en")
-    for parts in map(str.split, subjects):
-        for start in range(len(parts) - 1, max(len(parts) - MAX_WORDS, 0) - 1, -1):
-            if not _is_plain_word(parts[start]) or (parts[start].lower() in idle and not parts[start].isupper()):
-                break
-            if not (start and parts[start - 1].istitle() and parts[start].istitle()):
-                yield " ".join(parts[start:])
+    idle, parts, forms = function_words("en"), subject.split(), []
+    for start in range(len(parts) - 1, max(len(parts) - MAX_WORDS, 0) - 1, -1):
+        if not _is_plain_word(parts[start]) or (parts[start].lower() in idle and not parts[start].isupper()):
+            break
+        if not (start and parts[start - 1].istitle() and parts[start].istitle()):
+            forms.append(" ".join(parts[start:]))
+    return [(form, key_of(form)) for form in forms]
 
 
-def _full_words(text: str, idle: frozenset[str]) -> list[str]:
-    return [word for word in _WORD.findall(text) if _is_full(word, idle)] or [text]
+@lru_cache(maxsize=1 << 16)
+def _key_if_full(word: str, language: str) -> Key:
+    is_full = len(word) > 2 and _is_plain_word(word) and word.lower() not in function_words(language)
+    return key_of(word) if is_full else ()
 
 
-def _is_full(word: str, idle: frozenset[str]) -> bool:
-    return len(word) > 2 and _is_plain_word(word) and word.lower() not in idle
-
-
-def _runs(text: str, idle: frozenset[str]) -> Iterator[str]:
+def _runs(text: str, language: str) -> Iterator[tuple[str, Key]]:
     for clause in _CLAUSE_END.split(text):
-        found = list(_WORD.finditer(clause))
-        full = [_is_full(word[0], idle) for word in found]
-        for start in (place for place, is_full in enumerate(full) if is_full):
-            for end in range(start, min(start + MAX_WORDS + 1, len(found))):
-                # Only a short word, such as a preposition, may stand between two others.
-                if not full[end] and len(found[end][0]) > 4:
+        found = [(_key_if_full(word[0], language), *word.span()) for word in _WORD.finditer(clause)]
+        for place, (first, start, _) in enumerate(found):
+            key: Key = ()
+            for more, since, end in found[place : place + MAX_WORDS + 1] if first else ():
+                if more:
+                    key += more
+                    yield clause[start:end], key
+                elif end - since > 4:  # only a short word, such as a preposition, may stand between two others
                     break
-                if full[end]:
-                    yield clause[found[start].start() : found[end].end()]
+    idle = function_words(language)
     for run in _UNSPACED_RUN.findall(text[:120]):
         for length in UNSPACED_LENGTHS:
             for start in range(len(run) - length + 1):
                 form = run[start : start + length]
                 if not (_BAD_EDGE.search(form) or idle.intersection((form, form[:2], form[-2:]))):
-                    yield from () if idle.issuperset(form) or "的" in (form[0], form[-1]) else (form,)
+                    yield from () if idle.issuperset(form) or "的" in (form[0], form[-1]) else ((form, (form,)),)
 
 
 def _is_plain_word(word: str) -> bool:
