@@ -1,6 +1,8 @@
 """Fixtures for every test. With MEMSYNC_TEST_POSTGRES set to a server's URL, each home's store is a schema there."""
 
+import gc
 import os
+import sqlite3
 import subprocess
 import sys
 import uuid
@@ -12,8 +14,43 @@ from memsync_pipeline import Engine
 from memsync_pipeline.errors import ModelUnavailable
 from memsync_pipeline.store import open_store
 from memsync_pipeline.text.reader import base_model
+from memsync_pipeline.tuning import collect_garbage_seldom
 
 POSTGRES = os.environ.get("MEMSYNC_TEST_POSTGRES")
+# Their subject is parsing, wording or a protocol. The SQL beneath it runs on PostgreSQL in the other files.
+ABOVE_THE_STORE = """
+    answers/test_report ingest/test_files ingest/test_misreads ingest/test_reader_properties
+    ingest/test_workbook_limits orchestration/test_definitions orchestration/test_example orchestration/test_previews
+    serving/test_cerememory_client serving/test_grpc serving/test_limits serving/test_mcp synthesis/llm/test_faults
+    synthesis/llm/test_grounding synthesis/llm/test_providers synthesis/llm/test_titles synthesis/test_assembly
+    synthesis/test_profiles synthesis/test_themes synthesis/test_trends test_docs why/test_commands why/test_meta
+""".split()  # noqa: SIM905
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """`make test-services` repeats only the tests that PostgreSQL could change."""
+    for item in items:
+        file = item.nodeid.partition(".py")[0].removeprefix("tests/")
+        needs_it = item.get_closest_marker("services") or "postgres_url" in item.fixturenames
+        if not needs_it and (file in ABOVE_THE_STORE or "home" not in item.fixturenames):
+            item.add_marker("sqlite_only")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _without_waiting():
+    """No test cuts the power, so this process need not wait for the disk; nor walk every imported class for garbage."""
+
+    @sa.event.listens_for(sa.Engine, "connect")
+    def unsynced(connection, _record):
+        if isinstance(connection, sqlite3.Connection):
+            connection.execute("PRAGMA synchronous = OFF")
+
+    gc.freeze()
+    collect_garbage_seldom()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", os.fstat)
+        yield
 
 
 @pytest.fixture

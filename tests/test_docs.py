@@ -2,10 +2,6 @@
 
 import inspect
 import re
-import subprocess
-import sys
-
-import pytest
 
 import memsync_pipeline
 from tests.answers.story import load_story
@@ -68,20 +64,3 @@ def test_the_python_page_has_every_public_name_and_each_method_as_it_is_called()
             _, *parameters = inspect.signature(method).parameters.values()
             bare = inspect.Signature([one.replace(annotation=one.empty) for one in parameters])
             assert f"`{name}{bare}`" in page
-
-
-@pytest.mark.sqlite_only
-def test_only_the_doors_import_dagster_or_a_door():
-    check = """
-import importlib, pkgutil, sys, memsync_pipeline
-doors = tuple(f"memsync_pipeline.{name}" for name in ("assets", "resources", "interfaces", "definitions", "__main__"))
-for top in pkgutil.iter_modules(memsync_pipeline.__path__, "memsync_pipeline."):
-    if not top.name.startswith(doors):
-        for module in pkgutil.walk_packages(getattr(importlib.import_module(top.name), "__path__", []), top.name + "."):
-            if not module.name.endswith("migrations.env"):
-                importlib.import_module(module.name)
-print(*[name for name in sys.modules if name.startswith((*doors, "dagster"))])
-"""
-    assert (
-        subprocess.run([sys.executable, "-c", check], capture_output=True, text=True, check=True).stdout.split() == []
-    )

@@ -146,6 +146,7 @@ def test_the_shards_of_a_run_share_one_budget(stub, team):  # noqa: F811
     assert 3000 < len(stub.requests) * 750 <= 5000  # the stub bills 750 a call
 
 
+@pytest.mark.e2e
 def test_one_machine_imports_nothing_of_celery(home):
     script = "import sys, memsync_pipeline.definitions; print([m for m in sys.modules if 'celery' in m.split('.')[0]])"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[]\n"

@@ -54,7 +54,8 @@ def test_theme_counts_are_of_all_memories_not_of_the_sample(engine):
 
 
 @pytest.mark.sqlite_only
-def test_the_work_of_a_refresh_does_not_grow_with_the_history(home, monkeypatch):
+@pytest.mark.parametrize("longer", [3_000, pytest.param(12_000, marks=pytest.mark.e2e)])
+def test_the_work_of_a_refresh_does_not_grow_with_the_history(home, monkeypatch, longer):
     for module in (passages, relations):
         monkeypatch.setattr(module, "WINDOW", 200)  # so that the short history fills it too
 
@@ -73,4 +74,4 @@ def test_the_work_of_a_refresh_does_not_grow_with_the_history(home, monkeypatch)
             assert read_snapshot(store, Scope("acme")).version == 2
         return len(steps)
 
-    assert steps_to_refresh(12_000) < 1.15 * steps_to_refresh(600)
+    assert steps_to_refresh(longer) < 1.15 * steps_to_refresh(600)

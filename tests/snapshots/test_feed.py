@@ -132,6 +132,7 @@ def test_a_doubt_that_newer_ones_push_off_the_list_has_not_ended(engine, store):
     assert [c["kind"] for c in engine.changes() if (c["change"], c["scope"]) == ("ended", "user")] == ["skepticism"]
 
 
+@pytest.mark.first_pass
 def test_a_trend_that_stronger_ones_push_off_the_list_has_not_ended(engine, monkeypatch):
     monkeypatch.setitem(INSIGHT_KINDS, "trend", INSIGHT_KINDS["trend"]._replace(limit=1))
     engine.ingest(everyday(150))

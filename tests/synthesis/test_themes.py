@@ -55,6 +55,7 @@ def test_a_users_title_never_has_another_users_words(scenario):
     assert "zorblatt" not in str(scenario.snapshot()).lower()
 
 
+@pytest.mark.first_pass
 def test_a_subject_that_every_user_touched_once_does_not_lead(scenario):
     for number in range(12):
         scenario.note(f"Chose the start page {number}", user=f"u{number}", topic="Setup")
@@ -104,6 +105,7 @@ def test_other_languages_get_themes_and_say_what_was_not_assessed(new_scenario, 
     assert snapshot["confidence"] < english.snapshot()["confidence"]
 
 
+@pytest.mark.first_pass
 def test_counts_cover_the_whole_scope_and_not_the_sample(scenario):
     for number in range(300):
         scenario.note(f"Invoice {number} was sent to the customer.", day=number % 30, topic="Billing", importance=0.1)
@@ -146,6 +148,7 @@ def test_ids_survive_new_memories_and_differ_between_scopes(scenario):
     assert len({*ids(after), *ids(scenario.snapshot("u2")), *ids(scenario.snapshot(None))}) == 6
 
 
+@pytest.mark.first_pass
 def test_a_trend_is_told_with_its_dates_and_shares(scenario):
     for day in range(120):
         scenario.note(f"Reviewed invoice {day}.", day=day, topic="billing")

@@ -25,6 +25,7 @@ while seen < 7:
 """
 
 
+@pytest.mark.first_pass
 def test_an_analyst_with_the_file_open_sees_each_publish_whole_and_blocks_none(engine, home):
     engine.ingest(everyday(8))
     engine.refresh()

@@ -73,6 +73,7 @@ with open_store() as store:
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems do not enforce the cap")
+@pytest.mark.e2e
 def test_what_plain_sql_stores_past_the_limits_is_read_under_a_cap_on_memory(sql):
     meta = json.dumps({"edges": [{"target_id": f"n{n}", "relation": "derived_from"} for n in range(60_000)]})
     insert = (

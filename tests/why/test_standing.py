@@ -246,6 +246,7 @@ def test_the_views_follow_a_change_to_another_record(store, put, sql):
 
 
 @pytest.mark.parametrize("seed", range(6))
+@pytest.mark.first_pass
 def test_standings_equal_a_rebuild_and_do_not_depend_on_when_enrichment_ran(store, put, sql, standings, seed):
     choose = random.Random(seed)
     names, entries = [f"m{n}" for n in range(8)], {}

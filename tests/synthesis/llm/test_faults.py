@@ -42,6 +42,7 @@ def waiting_for_retry(store):
     "wrapping",
     ["```json\n%s\n```", f"<think>Perhaps {DRAFT}?</think>\n%s", "Here is {the} briefing: %s Anything else?"],
 )
+@pytest.mark.first_pass
 def test_an_answer_is_found_inside_fences_reasoning_and_remarks(stub, team, wrapping):
     stub.usual = lambda exchange: exchange.say(wrapping % exchange.answer())
 
@@ -50,6 +51,7 @@ def test_an_answer_is_found_inside_fences_reasoning_and_remarks(stub, team, wrap
 
 
 @pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.first_pass
 def test_a_lasting_fault_gets_bounded_retries_and_then_the_builtin_result(stub, team, store, fault):
     stub.usual = FAULTS[fault]
 
