@@ -116,7 +116,8 @@ def _groups(selection: SliceRows, key: str) -> tuple[list[ComparedSlice], list[s
         selection.run(f"DELETE FROM slice WHERE value IN ({only_private})")
         notes.append("Values that only private memories have are left out.")
     [(values, is_numeric)] = selection.all(
-        "SELECT count(DISTINCT value), bool_and(isfinite(coalesce(TRY_CAST(value AS DOUBLE), 'nan'))) FROM slice"
+        """SELECT count(*), bool_and(isfinite(coalesce(TRY_CAST(value AS DOUBLE), 'nan')))
+           FROM (SELECT DISTINCT value FROM slice)"""
     )
     if not values:
         selection.require_key(key)
@@ -142,7 +143,8 @@ def _groups(selection: SliceRows, key: str) -> tuple[list[ComparedSlice], list[s
         for value, n, users, read, risks, _ in rows
     ]
     kept = selection.bind([group["value"] for group in groups])
-    selection.run(f"DELETE FROM slice WHERE value NOT IN (SELECT unnest({kept}::VARCHAR[]))")
+    if len(groups) < values:
+        selection.run(f"DELETE FROM slice WHERE value NOT IN (SELECT unnest({kept}::VARCHAR[]))")
     if len(groups) < 2:
         notes.append(f"{'Only one' if groups else 'No'} value of {key} can be shown here, so nothing was compared.")
     if rows and rows[0][5] > len(rows):
