@@ -101,7 +101,7 @@ class Model(nn.Module):
         self.sentence = nn.Linear(2 * WIDTH, reading.SENTENCE_COLUMNS)
         self.word = nn.Linear(WIDTH, reading.WORD_COLUMNS)
         self.pair = nn.Linear(5 * WIDTH, len(reading.RELATIONS))
-        nn.init.constant_(self.sentence.bias[: reading.GATE], -2)
+        nn.init.constant_(self.sentence.bias[reading.FLAGS], -2)
 
     def encode(self, batch: list[Tokens], vectors: list[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
         """The last layer's states, and which of them belong to the earlier and to the later text."""

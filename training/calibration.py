@@ -14,9 +14,13 @@ from memsync_pipeline.text.reader import reading
 from memsync_pipeline.text.reader.first_pass import FirstPass
 from memsync_pipeline.text.reader.transformer import Transformer
 from memsync_pipeline.text.reader.words import split_words
-from training.examples import GATED, Pair, Sentence
+from training.examples import Pair, Sentence
 
-GATE_RECALL = 0.98
+GATE_RECALLS = {
+    **{"risk": 0.94, "leaving": 0.9, "over": 0.8, "standing": 0.85, "decision": 0.6},
+    **{"private": 0.8, "forward": 0.85, "hedged": 0.6, "promotional": 0.6, "absolute": 0.5},
+}
+"""The share of each label's rows that the first pass hands to the reader for that label alone."""
 RECALL_WEIGHTS = {"private": 4.0, "leaving": 0.7}
 """What a miss costs, in false alarms. `private` guards a promise; a false `leaving` puts a user on a call list."""
 ENOUGH = 60
@@ -72,13 +76,13 @@ def flag_calibration(model: FirstPass | Transformer, rows: list[Sentence], data:
         scale, shift = lines[column]
         return reading.sigmoid(scores[:, column] * scale + shift), scores[:, reading.CONTENT_TYPE].argmax(axis=1)
 
-    lines, cutoffs = [], []
-    for column, label in enumerate((*reading.LABELS, "gate")):
+    lines, cutoffs, gates = [], [], []
+    for column, label in enumerate(reading.LABELS):
         scores = scores_of(*(row.text for row in rows))
-        truth = np.array([row.gate if label == "gate" else row.labels[label] for row in rows]) >= 0.5
+        truth = np.array([row.labels[label] for row in rows]) >= 0.5
         lines.append(_scale_and_shift(scores[:, column], truth))
         for data_set, gold, field, wanted, _ in TASKS:
-            if label == wanted or (label == "gate" and wanted in GATED):
+            if label == wanted:
                 public = half(data, data_set, gold, tuning=True)
                 scores = np.vstack([scores, scores_of(*(row["text"] for row in public))])
                 truth = np.append(truth, [row[field] for row in public])
@@ -88,15 +92,22 @@ def flag_calibration(model: FirstPass | Transformer, rows: list[Sentence], data:
             for number in range(len(reading.CONTENT_TYPES))
         ]
         f_scores = np.array([_f_scores(chances[own], truth[own], RECALL_WEIGHTS.get(label, 1)) for own in groups])
-        if label == "gate":
-            cutoffs.append([np.quantile(chances[own & truth], 1 - GATE_RECALL) for own in groups])
-        elif label == "risk":
+        if label == "risk":
             requests = scores_of(*(row["text"] for row in half(data, "clinc150", "topics", tuning=True)))
             cutoffs.append(_sparing_requests(f_scores, *chances_and_types(requests, column)))
         else:
             cutoffs.append(_CUTOFFS[f_scores.argmax(axis=1)])
+        if recall := GATE_RECALLS.get(label):
+            gates.append(np.minimum(cutoffs[-1], [np.quantile(chances[own & truth], 1 - recall) for own in groups]))
+        else:
+            gates.append(np.full(len(groups), np.inf))
     scales, shifts = np.transpose(lines)
-    return {"flag_scale": scales, "flag_shift": shifts, "flag_cutoffs": np.transpose(cutoffs)}
+    return {
+        "flag_scale": scales,
+        "flag_shift": shifts,
+        "flag_cutoffs": np.transpose(cutoffs),
+        "gate_cutoffs": np.transpose(gates),
+    }
 
 
 def pair_calibration(model: FirstPass | Transformer, pairs: list[Pair]) -> dict[str, np.ndarray]:

@@ -10,7 +10,6 @@ from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.text.reader.reading import CONTENT_TYPES, KINDS, LABELS, RELATIONS, Span
 
 DATA = Path(__file__).parent / "data"
-GATED = ("risk", "private", "leaving", "over", "forward", "hedged", "promotional")
 _MARK = re.compile(r"\{\{(.+?)\}\}|\[\[(.+?)\]\]")
 
 
@@ -24,11 +23,6 @@ class Sentence:
     trouble: Span | None = None
     subjects: list[Span] | None = None
     source: str = field(default="", compare=False)
-
-    @property
-    def gate(self) -> float | None:
-        known = [self.labels[label] for label in GATED if label in self.labels]
-        return max(known) if known and (max(known) >= 0.5 or "risk" in self.labels) else None
 
 
 @dataclass

@@ -31,7 +31,7 @@ class Model(nn.Module):
         self.pair = nn.Linear(pair_width, len(reading.RELATIONS))
         nn.init.zeros_(self.grams.weight)
         nn.init.normal_(self.window.weight, std=0.15)
-        nn.init.constant_(self.sentence.bias[: reading.GATE], -2)
+        nn.init.constant_(self.sentence.bias[reading.FLAGS], -2)
 
     def forward(self, sentences: Tensor, words: Tensor, grams: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
         """`real` is 0 on padding."""

@@ -13,8 +13,8 @@ from training.examples import Sentence
 UNKNOWN = -100
 _NEVER = -1e4
 # Rare labels that cost most when they are missed count for more.
-_FLAG_WEIGHTS = {"risk": 3.0, "private": 1.5, "leaving": 1.5, "over": 1.2, "gate": 0.5}
-_WEIGHTS = torch.tensor([_FLAG_WEIGHTS.get(label, 1.0) for label in (*reading.LABELS, "gate")])
+_FLAG_WEIGHTS = {"risk": 3.0, "private": 1.5, "leaving": 1.5, "over": 1.2}
+_WEIGHTS = torch.tensor([_FLAG_WEIGHTS.get(label, 1.0) for label in reading.LABELS])
 
 
 class Target(NamedTuple):
@@ -42,7 +42,7 @@ def target_of(row: Sentence, word_count: int) -> Target:
     # A risk's subject is left unmarked when it lies within the trouble, so such a row does not say that it has none.
     subjects_known = row.subjects is not None and (row.subjects or not row.trouble)
     return Target(
-        [*(row.labels.get(label, UNKNOWN) for label in reading.LABELS), UNKNOWN if row.gate is None else row.gate],
+        [row.labels.get(label, UNKNOWN) for label in reading.LABELS],
         UNKNOWN if row.severity is None else row.severity,
         reading.KINDS.index(row.kind) if row.kind else UNKNOWN,
         reading.CONTENT_TYPES.index(row.content_type) if row.content_type else UNKNOWN,

@@ -43,7 +43,7 @@ def test_an_answer_does_not_depend_on_the_rest_of_the_batch(model):
 def test_any_text_gets_a_whole_reading_with_spans_on_whole_words(model):
     for text, reading in zip(SENTENCES, model.read(SENTENCES), strict=True):
         assert set(reading.probabilities) == set(LABELS) >= reading.labels
-        assert all(0 <= value <= 1 for value in (*reading.probabilities.values(), reading.severity, reading.gate))
+        assert all(0 <= value <= 1 for value in (*reading.probabilities.values(), reading.severity))
         for start, end in filter(None, (reading.trouble, *reading.subjects)):
             assert text[start:end] == text[start:end].strip() != ""
             assert text in ("x" * 50_000,) or not (text[start - 1 : start] + text[end : end + 1]).strip(" ,.\x00")

@@ -11,8 +11,8 @@ from operator import attrgetter
 
 import numpy as np
 
+from memsync_pipeline.enrich.risks.judging import Pair
 from memsync_pipeline.enrich.risks.passages import WINDOW, StoredPassage, vectors_of
-from memsync_pipeline.enrich.risks.relations import Pair
 from memsync_pipeline.enrich.rows import RowKey, stable_hash
 from memsync_pipeline.store import Db
 from memsync_pipeline.store.corrections import corrections_where

@@ -3,21 +3,18 @@
 from collections import Counter
 from collections.abc import Sequence
 from datetime import timedelta
-from functools import cache
-
-import numpy as np
 
 from memsync_pipeline.enrich.readers import choose_reader, stamp
 from memsync_pipeline.enrich.rows import PASSING
 from memsync_pipeline.enrich.signals.claims import doubts, statement_class
 from memsync_pipeline.enrich.signals.importance import rate, rate_boilerplate, rate_unread
+from memsync_pipeline.enrich.signals.passages import DOCUMENTS, Chosen, choose_passage, with_vectors
 from memsync_pipeline.enrich.signals.sentences import Sentence, read_sentences
 from memsync_pipeline.model.analysis import Analysis, RiskMark
-from memsync_pipeline.model.evidence import GRAVE, SIGNALS, Inference, MemoryText, Passage
+from memsync_pipeline.model.evidence import GRAVE, SIGNALS, Inference, MemoryText
 from memsync_pipeline.model.why.meta import OTHER_TURNS
 from memsync_pipeline.settings import Settings
-from memsync_pipeline.text.cleaning import plain
-from memsync_pipeline.text.figures import DATE, has_figure
+from memsync_pipeline.text.figures import DATE
 from memsync_pipeline.text.reader import Reader, first_pass
 
 DEFAULT_TYPE = "conversation"
@@ -26,19 +23,13 @@ FIRM = 0.5
 """A risk that is less likely than this has the signal, but joins no list and no count of a risk."""
 FADING = timedelta(days=180)
 """How long a risk lasts that is not grave and may be a passing one."""
-SHORT_MEMORY = 200
-"""Characters up to which a memory is compared whole, rather than by its most telling sentence."""
 
-_MAY_STAND = 0.15
-_MAY_FIX = 0.1
-"""From these probabilities on a memory is compared with its neighbours. They are low, as the pair's reading decides."""
 _MAY_PASS = 0.1
 _SURE_BOILERPLATE = 0.6
 _SURE_TYPE = 0.6
 _SHORTEST_DOCUMENT = 100
 _IMPERSONAL = ("deadline", "dependency", "security", "outage", "business", "product", "service")
 _READ_TOGETHER = 500
-_DOCUMENTS = ("quarterly_report", "pitch_deck")
 
 
 def infer(memories: Sequence[MemoryText], settings: Settings | None) -> list[Inference]:
@@ -49,99 +40,65 @@ def infer(memories: Sequence[MemoryText], settings: Settings | None) -> list[Inf
     inferences: list[Inference] = []
     for start in range(0, len(memories), _READ_TOGETHER):
         some = memories[start : start + _READ_TOGETHER]
-        batch = _Batch(reader)
-        inferences += map(batch.infer, some, read_sentences(some, reader))
+        found = [_infer(memory, own, reader) for memory, own in zip(some, read_sentences(some, reader), strict=True)]
+        passages = with_vectors(list({chosen for _, chosen in found if chosen}), reader)
+        inferences += (inference._replace(passage=chosen and passages[chosen]) for inference, chosen in found)
     return inferences
 
 
-class _Batch:
-    def __init__(self, reader: Reader) -> None:
-        self._reader, self._stamp = reader, stamp(reader.identity)
-        self._embed = cache(lambda text: reader.embed([text])[0])
+def _infer(memory: MemoryText, sentences: list[Sentence] | None, reader: Reader) -> tuple[Inference, Chosen | None]:
+    content_type, read_by = memory.content_type or _content_type(sentences or ()), stamp(reader.identity)
+    if sentences is None:
+        return Inference(rate_unread(memory), content_type, read_by, assessed=False), None
+    others_from = len(memory.text.partition(OTHER_TURNS)[0])
+    said = [
+        sentence
+        for sentence in sentences
+        if not _says_nothing(sentence) and (sentence.key_point is not None or sentence.start < others_from)
+    ]
+    if not said:
+        return Inference(rate_boilerplate(memory), content_type, read_by, ("boilerplate",)), None
 
-    def infer(self, memory: MemoryText, sentences: list[Sentence] | None) -> Inference:
-        content_type = memory.content_type or _content_type(sentences or ())
-        if sentences is None:
-            return Inference(rate_unread(memory), content_type, self._stamp, assessed=False)
-        others_from = len(memory.text.partition(OTHER_TURNS)[0])
-        said = [
-            sentence
-            for sentence in sentences
-            if not _says_nothing(sentence) and (sentence.key_point is not None or sentence.start < others_from)
-        ]
-        if not said:
-            return Inference(rate_boilerplate(memory), content_type, self._stamp, ("boilerplate",))
+    # What the assistant or the system says may be private or doubtful, but is not the user's risk or fact.
+    own = said if memory.by_owner else []
+    risks = _open_risks(own, reader)
+    risk = max(risks, key=_weight, default=None)
+    firm = risk if risk and _is_firm(risk) else None
+    severity = risk.reading.severity if risk else 0.0
+    in_text = [sentence for sentence in said if sentence.key_point is None]
+    analysis = _analysis(in_text, risk, by_owner=memory.by_owner)
+    if memory.has_status:
+        analysis["has_status"] = True
+    found = {
+        "risk": risk is not None,
+        "leaving": any(sentence.has("leaving") for sentence in risks),
+        "private": any(map(_is_private, sentences)),
+        "forward_looking": any(sentence.has("forward") for sentence in in_text),
+        "promotional": any(sentence.has("promotional") or sentence.has("absolute") for sentence in in_text),
+        "hedged": any(sentence.has("hedged") for sentence in in_text),
+    }
+    inference = Inference(
+        rate(memory, said, analysis, severity),
+        content_type,
+        read_by,
+        tuple(filter(found.get, SIGNALS)),
+        risk_kind=risk.reading.kind if risk else None,
+        severity=severity,
+        lasts=None if found["leaving"] else _lasts(risks),
+        analysis=analysis,
+    )
+    return inference, choose_passage(memory, content_type, in_text, firm, analysis) if own else None
 
-        # What the assistant or the system says may be private or doubtful, but is not the user's risk or fact.
-        own = said if memory.by_owner else []
-        risks = self._open_risks(own)
-        risk = max(risks, key=_weight, default=None)
-        firm = risk if risk and _is_firm(risk) else None
-        severity = risk.reading.severity if risk else 0.0
-        in_text = [sentence for sentence in said if sentence.key_point is None]
-        analysis = _analysis(in_text, risk, by_owner=memory.by_owner)
-        if memory.has_status:
-            analysis["has_status"] = True
-        found = {
-            "risk": risk is not None,
-            "leaving": any(sentence.has("leaving") for sentence in risks),
-            "private": any(map(_is_private, sentences)),
-            "forward_looking": any(sentence.has("forward") for sentence in in_text),
-            "promotional": any(sentence.has("promotional") or sentence.has("absolute") for sentence in in_text),
-            "hedged": any(sentence.has("hedged") for sentence in in_text),
-        }
-        return Inference(
-            rate(memory, said, analysis, severity),
-            content_type,
-            self._stamp,
-            tuple(filter(found.get, SIGNALS)),
-            risk_kind=risk.reading.kind if risk else None,
-            severity=severity,
-            lasts=None if found["leaving"] else _lasts(risks),
-            passage=self._passage(memory, content_type, in_text, firm, analysis) if own else None,
-            analysis=analysis,
-        )
 
-    def _open_risks(self, sentences: Sequence[Sentence]) -> list[Sentence]:
-        """Less those that the memory itself goes on to end: "The site went down at noon. It is fixed now"."""
-        risks = []
-        for place, sentence in enumerate(sentences):
-            if sentence.has("risk"):
-                pairs = [(sentence.text, later.text) for later in sentences[place + 1 :] if later.has("over")]
-                if all(pair.relation != "resolves" for pair in self._reader.relate(pairs[:2])):
-                    risks.append(sentence)
-        return risks
-
-    def _passage(
-        self, memory: MemoryText, content_type: str, sentences: list[Sentence], risk: Sentence | None, found: Analysis
-    ) -> Passage | None:
-        """The words to compare with the user's other memories. Notes their place in `found`."""
-        telling = risk or max(sentences, key=lambda s: s.chance("standing", "decision", "over"), default=None)
-        if telling is None:
-            return None
-        is_whole = telling.key_point is None and len(memory.text) <= SHORT_MEMORY
-        if "risk" in found:
-            is_fix = "resolves" in found and is_whole
-        else:
-            is_fix = "resolves" in found or (is_whole and telling.chance("over") >= _MAY_FIX)
-        # In a long text some sentence always passes a low bar.
-        is_fact = telling.chance("standing", "decision") >= (_MAY_STAND if is_whole else 2 * _MAY_STAND)
-        if not (risk or is_fix or is_fact or (is_whole and has_figure(telling.text))):
-            return None
-        if is_whole:
-            text = plain(memory.text)
-        else:
-            text = " ".join(telling.text.split())
-            if telling.key_point is None:
-                found["passage"] = {"span": telling.span}
-        vector = self._embed(text)
-        if risk:
-            # Two reports of one problem differ in everything but the words that name it.
-            trouble, subject = found["risk"]["trouble"], found["risk"]["subject"]
-            vector = vector + self._embed(trouble if subject in trouble else f"{subject}: {trouble}")
-        in_bytes = np.rint(vector * 127 / max(np.abs(vector).max(), 1e-9)).astype(np.int8).tobytes()
-        role = "reported" if content_type in _DOCUMENTS else "fact" if is_fact or DATE.search(text) else "remark"
-        return Passage("risk" if risk else role, is_fix, text, in_bytes)
+def _open_risks(sentences: Sequence[Sentence], reader: Reader) -> list[Sentence]:
+    """Less those that the memory itself goes on to end: "The site went down at noon. It is fixed now"."""
+    risks = []
+    for place, sentence in enumerate(sentences):
+        if sentence.has("risk"):
+            pairs = [(sentence.text, later.text) for later in sentences[place + 1 :] if later.has("over")]
+            if all(pair.relation != "resolves" for pair in reader.relate(pairs[:2])):
+                risks.append(sentence)
+    return risks
 
 
 def _says_nothing(sentence: Sentence) -> bool:
@@ -215,4 +172,4 @@ def _content_type(sentences: Sequence[Sentence]) -> str:
         votes[sentence.reading.content_type] += len(sentence.text)
     name = next((name for name, count in votes.items() if count >= _SURE_TYPE * votes.total()), DEFAULT_TYPE)
     # These profiles expect risks and doubts, which one remark about a business should not be held to.
-    return DEFAULT_TYPE if name in _DOCUMENTS and votes.total() < _SHORTEST_DOCUMENT else name
+    return DEFAULT_TYPE if name in DOCUMENTS and votes.total() < _SHORTEST_DOCUMENT else name

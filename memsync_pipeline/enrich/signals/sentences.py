@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from memsync_pipeline.model.evidence import MemoryText
 from memsync_pipeline.text.cleaning import clean
+from memsync_pipeline.text.figures import AMOUNT, DATE
 from memsync_pipeline.text.language import is_english
 from memsync_pipeline.text.reader import Reader, Reading, first_pass
 from memsync_pipeline.text.sentences import sentence_spans
@@ -13,8 +14,10 @@ MAX_CHARACTERS = 20_000
 MAX_SENTENCES = 150
 MAX_KEY_POINTS = 10
 """The first pass reads this much of a memory."""
-READ_CLOSELY = 6
-"""Of those sentences, the reader takes the ones that are likeliest to matter."""
+SHORT_MEMORY = 200
+"""Characters up to which a memory is read and compared whole, rather than by its most telling sentences."""
+MORE_READ, MOST_READ = 0.1, 1000
+"""The reader takes `SHORT_MEMORY` characters and this share of the rest, at most this many, the likeliest first."""
 
 
 class Sentence(NamedTuple):
@@ -23,6 +26,8 @@ class Sentence(NamedTuple):
     start: int
     key_point: int | None
     reading: Reading
+    is_read_closely: bool
+    """Whether the gate let it through."""
 
     @property
     def span(self) -> list[int]:
@@ -53,16 +58,16 @@ def read_sentences(memories: Sequence[MemoryText], reader: Reader) -> list[list[
     pieces = list(map(_pieces, memories))
     texts = list(dict.fromkeys(piece.text for own in pieces for piece in own or ()))
     rough = dict(zip(texts, first_pass().read(texts), strict=True))
-    chosen = [_worth_reading(own or (), rough) if reader is not first_pass() else [] for own in pieces]
+    chosen = [_worth_reading(own or (), rough) for own in pieces]
     texts = list(dict.fromkeys(text for own in chosen for text in own))
-    close = dict(zip(texts, reader.read(texts), strict=True))
+    close = rough if reader is first_pass() else dict(zip(texts, reader.read(texts), strict=True))
 
     def sentence(piece: _Piece, read_closely: list[str]) -> Sentence:
-        reading = (close if piece.text in read_closely else rough)[piece.text]
-        if read_closely and piece.text not in read_closely:
-            # The first pass alone would raise a false alarm in most long texts.
-            reading = reading._replace(labels=reading.labels - {"risk", "leaving", "passing", "over"})
-        return Sentence(*piece, reading)
+        if piece.text in read_closely:
+            return Sentence(*piece, close[piece.text], is_read_closely=True)
+        # The first pass alone would raise a false alarm in most long texts.
+        labels = rough[piece.text].labels - {"risk", "leaving", "passing", "over"}
+        return Sentence(*piece, rough[piece.text]._replace(labels=labels), is_read_closely=False)
 
     return [
         None if own is None else [sentence(piece, read_closely) for piece in own]
@@ -71,9 +76,25 @@ def read_sentences(memories: Sequence[MemoryText], reader: Reader) -> list[list[
 
 
 def _worth_reading(pieces: Sequence[_Piece], rough: dict[str, Reading]) -> list[str]:
-    gated = [piece.text for piece in pieces if rough[piece.text].may_matter]
-    gated.sort(key=lambda text: -rough[text].gate - rough[text].probabilities["risk"] * (1 + rough[text].severity))
-    return gated[:READ_CLOSELY]
+    def promise(text: str) -> float:
+        chances = rough[text].probabilities
+        other = max(chances["over"], chances["standing"], chances["decision"], chances["private"] / 2)
+        return max(chances["risk"] * (1 + rough[text].severity) + 2 * chances["leaving"], other)
+
+    length = sum(len(piece.text) for piece in pieces)
+    gated = [
+        piece.text
+        for piece in pieces
+        # A note's figure may disagree with another's, whatever else it says.
+        if rough[piece.text].may_matter
+        or (length <= SHORT_MEMORY / 2 and (AMOUNT.search(piece.text) or DATE.search(piece.text)))
+    ]
+    chosen, room = [], min(SHORT_MEMORY + MORE_READ * length, MOST_READ)
+    for text in sorted(dict.fromkeys(gated), key=promise, reverse=True):
+        if room >= len(text) / 2:
+            chosen.append(text)
+            room -= len(text)
+    return chosen or gated[:1]
 
 
 def _pieces(memory: MemoryText) -> list[_Piece] | None:

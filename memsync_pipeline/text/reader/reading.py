@@ -32,9 +32,8 @@ CONTENT_TYPES = (
 RELATIONS = ("unrelated", "replaces", "resolves", "conflicts", "same")
 
 # The columns of a sentence's scores.
-GATE = len(LABELS)
-FLAGS = slice(0, GATE + 1)
-SEVERITY = GATE + 1
+FLAGS = slice(0, len(LABELS))
+SEVERITY = FLAGS.stop
 KIND = slice(SEVERITY + 1, SEVERITY + 1 + len(KINDS))
 CONTENT_TYPE = slice(KIND.stop, KIND.stop + len(CONTENT_TYPES))
 SENTENCE_COLUMNS = CONTENT_TYPE.stop
@@ -44,6 +43,7 @@ TROUBLE, SUBJECT = slice(0, 3), slice(3, 6)
 WORD_COLUMNS = 6
 TROUBLE_WORDS, SUBJECT_WORDS = 8, 4
 """The longest spans, counting punctuation."""
+_ORDINARY_WORDS = 18
 _FIRST_SUBJECT, _SECOND_SUBJECT = -2.0, -0.5
 """The least scores. One subject is wanted wherever there may be one; a second only where it is likely."""
 
@@ -62,10 +62,8 @@ class Reading(NamedTuple):
     """The words that name a risk's problem."""
     subjects: tuple[Span, ...]
     """At most two, the likelier first."""
-    gate: float
-    """The probability of any of risk, private, leaving, over, forward, hedged and promotional."""
     may_matter: bool
-    """Whether `gate` passes a cut-off that is set for recall."""
+    """Whether any label passes a second, lower cut-off, which is set for recall."""
 
 
 class PairReading(NamedTuple):
@@ -108,24 +106,27 @@ def to_readings(words: Words, sentence_scores: Floats, word_scores: Floats, weig
     chances = sigmoid(sentence_scores[:, FLAGS] * weights["flag_scale"] + weights["flag_shift"]).round(3)
     content_types = sentence_scores[:, CONTENT_TYPE].argmax(axis=1)
     flags = chances >= weights["flag_cutoffs"][content_types]
-    column = dict(zip(LABELS, flags.T, strict=False))  # views, so these edit `flags`
+    column = dict(zip(LABELS, flags.T, strict=True))  # views, so these edit `flags`
     column["risk"] |= column["leaving"]
     column["passing"] &= column["risk"]
     column["boilerplate"] &= ~column["risk"]
 
     troubles = _span_scores(words, word_scores[:, TROUBLE], TROUBLE_WORDS)
     subjects = _span_scores(words, word_scores[:, SUBJECT], SUBJECT_WORDS)
+    # A short sentence is cheap to read, so a slighter chance is worth it.
+    cost = np.clip(np.diff(words.starts) / _ORDINARY_WORDS, 0.4, 1)
     rows = zip(
         flags.tolist(),
         chances.tolist(),
         sentence_scores[:, KIND].argmax(axis=1).tolist(),
         sigmoid(sentence_scores[:, SEVERITY]).round(3).tolist(),
         content_types.tolist(),
+        (chances >= weights["gate_cutoffs"][content_types] * cost[:, None]).any(axis=1).tolist(),
         strict=True,
     )
     readings = []
-    for number, (flag, chance, kind, severity, content_type) in enumerate(rows):
-        labels = frozenset([label for label, on in zip(LABELS, flag, strict=False) if on])
+    for number, (flag, chance, kind, severity, content_type, may_matter) in enumerate(rows):
+        labels = frozenset([label for label, on in zip(LABELS, flag, strict=True) if on])
         own = slice(words.starts[number], words.starts[number + 1])
         trouble = _best_spans(troubles[own], -np.inf) if "risk" in labels else []
         about = [] if "boilerplate" in labels else _best_spans(subjects[own], _FIRST_SUBJECT, _SECOND_SUBJECT)
@@ -134,14 +135,13 @@ def to_readings(words: Words, sentence_scores: Floats, word_scores: Floats, weig
         readings.append(
             Reading(
                 labels,
-                dict(zip(LABELS, chance, strict=False)),
+                dict(zip(LABELS, chance, strict=True)),
                 KINDS[kind],
                 severity,
                 CONTENT_TYPES[content_type],
                 spans[0] if trouble else None,
                 tuple(spans[len(trouble) :]),
-                chance[GATE],
-                flag[GATE],
+                may_matter,
             )
         )
     return readings

@@ -129,7 +129,10 @@ def _session(graph: Path, weights: dict[str, NDArray[np.generic]]) -> Any:
     options.add_external_initializers(
         list(weights), list(map(onnxruntime.OrtValue.ortvalue_from_numpy, weights.values()))
     )
-    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+    # The fused norm is slower than its parts.
+    return onnxruntime.InferenceSession(
+        graph, options, ["CPUExecutionProvider"], disabled_optimizers=["SkipLayerNormFusion"]
+    )
 
 
 class Transformer:

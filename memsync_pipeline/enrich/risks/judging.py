@@ -1,0 +1,94 @@
+"""Decide what a later passage does to an earlier one. Nearly all neighbours are unrelated, so the bars are high."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from memsync_pipeline.enrich.risks.passages import StoredPassage
+from memsync_pipeline.text.figures import differing_figures
+from memsync_pipeline.text.reader import Reader, first_pass
+from memsync_pipeline.text.tokens import stem, words
+
+LEAST_LIKENESS = {"fact": 0.2, "reported": 0.6, "remark": 0.6, "risk": 0.3}
+"""The cosine below which a passage of that role is not worth reading beside a later one."""
+_LEAST_FOR_A_FIX = 0.38
+_ONE_THING = 0.6
+_SHORT = 80
+
+
+class Pair(NamedTuple):
+    earlier: StoredPassage
+    later: StoredPassage
+    relation: str
+    likeness: float
+
+    @property
+    def texts(self) -> tuple[str, str]:
+        return self.earlier.text, self.later.text
+
+    @property
+    def both_risks(self) -> bool:
+        return self.earlier.role == self.later.role == "risk"
+
+    @property
+    def raises_again(self) -> bool:
+        return self.both_risks and self.relation in ("same", "replaces")
+
+    @property
+    def ends_a_risk(self) -> bool:
+        return self.earlier.role == "risk" and not self.raises_again
+
+
+def judge(reader: Reader, pairs: Sequence[Pair]) -> list[str | None]:
+    """Each pair's relation, if it has one."""
+    texts = list(dict.fromkeys(pair.texts for pair in pairs if _is_worth_reading(pair)))
+    readings = dict(zip(texts, reader.relate(texts), strict=True))
+    found: list[str | None] = []
+    for pair in pairs:
+        reading = readings.get(pair.texts) if _is_worth_reading(pair) else None
+        if reading is None or (reader is first_pass() and reading.relation == "unrelated"):
+            found.append("same" if pair.both_risks and pair.earlier.text == pair.later.text else None)
+        else:
+            found.append(_relation(pair, reading.probabilities))
+    return found
+
+
+def _is_worth_reading(pair: Pair) -> bool:
+    earlier, later, _, likeness = pair
+    if earlier.text == later.text:
+        return False
+    if earlier.role == "risk" and (later.is_fix or later.role != "risk"):
+        return likeness >= _LEAST_FOR_A_FIX
+    if earlier.role == "fact":
+        # A risk may end a fact too ("was laid off"), but seldom a distant one.
+        return later.role == "fact" or likeness >= 0.4
+    if pair.both_risks and max(map(len, pair.texts)) <= _SHORT and likeness < _ONE_THING:
+        return True  # a few words give the vectors too little to tell a paraphrase by
+    return likeness >= _ONE_THING and differing_figures(*pair.texts) is not None
+
+
+def _relation(pair: Pair, chances: Mapping[str, float]) -> str | None:
+    earlier, later, _, likeness = pair
+    figures_differ = differing_figures(earlier.text, later.text) is not None
+    untouched, unlike = len(_stems(earlier.text) - _stems(later.text)), max(0.0, 0.35 - likeness)
+    least = min(0.97, max(0.3, 0.18 + 0.09 * untouched if figures_differ else 0.17 * untouched) + unlike)
+    if earlier.role in ("reported", "remark"):
+        least = max(0.7, least)  # "Ran 5 km" and "Ran 7 km" are a log
+    elif not earlier.created_at:
+        least = max(0.6, least)  # without dates, which is the later is a guess too
+    # Any good news reads like a fix, so it must also be about that trouble.
+    is_fix = (later.is_fix or not pair.both_risks) and likeness >= _LEAST_FOR_A_FIX
+    if earlier.role == "risk" and is_fix and chances["resolves"] >= (0.7 if later.is_fix else 0.85):
+        return "resolves"
+    # One document goes through its segments in nearly the same words, and does not change its mind.
+    may_change = not (earlier.role == "reported" and earlier.created_at[:10] == later.created_at[:10])
+    # Between two risks only a new figure counts: "three weeks late" after "a week late".
+    if chances["replaces"] >= least and may_change and (figures_differ or not pair.both_risks):
+        return "replaces"
+    if pair.both_risks:
+        return "same" if chances["same"] + chances["replaces"] >= max(0.45, 1 - likeness) else None
+    is_one_thing = likeness >= _ONE_THING and untouched <= (3 if may_change else 0)
+    return "conflicts" if chances["conflicts"] >= 0.5 and figures_differ and is_one_thing else None
+
+
+def _stems(text: str) -> set[str]:
+    return {stem(word) for word in words(text) if word.isalpha() and len(word) > 2}
