@@ -1,28 +1,19 @@
 """What erasing one small user costs as the store grows, and how long it holds other writers up."""
 
+import os
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing
-from functools import partial
-from itertools import chain
 from pathlib import Path
 
 from benchmarks import corpus
-from benchmarks.harness import Bench, Row, at_most, copied, memsync, prepared
-
-SMALL_USER = ("tenant-0", "leaver")
-
-
-def build(home: Path, size: int) -> None:
-    others = corpus.memories(size, corpus.zipf_users(max(1, size // 100), 1))
-    rows = sorted(chain(others, corpus.memories(20, [SMALL_USER], name="s")), key=lambda row: row["created_at"])
-    memsync(home, "ingest", corpus.write_lines(home.with_suffix(".jsonl"), rows))
-    memsync(home, "refresh")
+from benchmarks.first_load import LARGE, loaded_home
+from benchmarks.harness import Bench, Row, at_most, copied, memsync
 
 
-def _erase(home: Path) -> tuple[float, float]:
+def _erase(home: Path, owner: corpus.Owner) -> tuple[float, float]:
     """Start to exit, and the longest that a writer beside it waited, both in seconds."""
     waits, done = [0.0], threading.Event()
 
@@ -37,7 +28,7 @@ def _erase(home: Path) -> tuple[float, float]:
     writer = threading.Thread(target=take_turns)
     writer.start()
     try:
-        usage = memsync(home, "erase", "--tenant", SMALL_USER[0], "--user", SMALL_USER[1], "--confirm")
+        usage = memsync(home, "erase", "--tenant", owner[0], "--user", owner[1], "--confirm")
     finally:
         done.set()
         writer.join()
@@ -45,10 +36,16 @@ def _erase(home: Path) -> tuple[float, float]:
 
 
 def measure(bench: Bench) -> Iterator[Row]:
+    """A home's first erasure also clears what its load left in the file, so a second is timed too."""
     results = []
-    for size in (bench.size(100_000), bench.size(1_000_000)):
-        home = prepared(bench.folder / f"erasure-{size}", partial(build, size=size))
-        results.append(_erase(copied(home, "erasing")))
-        yield Row(f"Erase a user of 20 memories from {size:,}, start to exit", round(results[-1][0], 1), "s")
-    yield at_most("The larger over the smaller", results[1][0] / results[0][0], "times", 3)
-    yield at_most("Another writer's longest wait in the larger", results[1][1], "s", 1)
+    for size in (bench.size(LARGE // 10), bench.size(LARGE)):
+        home = copied(loaded_home(bench, size), "erasing")
+        memsync(home, "sql", "SELECT 1")  # points the copy's views at its own files
+        os.sync()
+        smallest = [owner for owner in bench.owners(size) if owner[0] == "tenant-0"][-2:]
+        results.append([_erase(home, owner) for owner in smallest])
+        for turn, (taken, _) in zip(("first", "second"), results[-1], strict=False):
+            yield Row(f"Erase a small user from {size:,}, start to exit: the {turn}", round(taken, 1), "s")
+    for turn, (smaller, _), (larger, _) in zip(("first", "second"), *results, strict=False):
+        yield at_most(f"The larger over the smaller: the {turn}", larger / smaller, "times", 3)
+    yield at_most("Another writer's longest wait in the larger", max(wait for _, wait in results[1]), "s", 1)

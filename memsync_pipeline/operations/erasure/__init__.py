@@ -17,7 +17,7 @@ from memsync_pipeline.model import times
 from memsync_pipeline.model.digests import digest
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.operations.erasure.excerpts import clue_for, erase_excerpts
-from memsync_pipeline.operations.erasure.history import prune_history, unname_user
+from memsync_pipeline.operations.erasure.history import prune_history, scopes_silent_on, unname_user
 from memsync_pipeline.operations.erasure.inbox import clear_inbox
 from memsync_pipeline.operations.erasure.rows import COUNTED, Subject, erase_rows, is_stored, owners_of, was_erased
 from memsync_pipeline.operations.erasure.traces import Traces
@@ -30,7 +30,7 @@ from memsync_pipeline.store.admin.scrubbing import scrub_store, unscrubbed
 from memsync_pipeline.store.erased import LOCK
 from memsync_pipeline.store.scopes import read_states
 from memsync_pipeline.synthesis.synthesisers import open_synthesiser
-from memsync_pipeline.warehouse.publishing import republish
+from memsync_pipeline.warehouse.purging import purge
 
 __all__ = ["Subject", "erase", "finish_erasures", "receipt_path"]
 
@@ -51,6 +51,8 @@ def erase(store: Store, subjects: Sequence[Subject], erase_previews: ErasePrevie
     started = times.now()
     # What waits in the inbox may be the subject's, or quote them.
     load_inbox(store)
+    with store.read() as db:
+        silent = {subject: scopes_silent_on(db, subject.scope) for subject in subjects if _kind(subject) == "user"}
     counts: Counter[str] = Counter()
     with store.lock(LOCK), store.lock("tenant", subjects[0].tenant_id), store.write() as db:
         stored = [subject for subject in subjects if is_stored(db, subject)]
@@ -67,7 +69,7 @@ def erase(store: Store, subjects: Sequence[Subject], erase_previews: ErasePrevie
         for subject in stored:
             counts.update(erase_rows(db, subject, traces))
             if _kind(subject) == "user":
-                unname_user(db, subject.scope)
+                unname_user(db, subject.scope, silent[subject])
         # The current version goes too if it holds any of it, so erasing does not depend on a synthesiser that works.
         for state in read_states(db, [Scope(tenant_id), *(Scope(tenant_id, user) for user, _ in traces.names if user)]):
             counts["snapshot_versions"] += prune_history(db, state.scope_id, traces)
@@ -98,7 +100,7 @@ def finish_erasures(store: Store, erase_previews: ErasePreviews) -> int:
         try:
             inbox = clear_inbox(store, {key for receipt in receipts for key in receipt.pop(_CLUES, ())})
             _rewrite_snapshots(store)
-            republish(store)
+            purge(store)
             scrub_store(store)
             erase_previews(store.settings)
             for receipt in receipts:

@@ -11,7 +11,7 @@ from memsync_pipeline.operations.erasure.traces import Traces, wordings, words_o
 from memsync_pipeline.snapshots.insight_changes import WITHDRAWN
 from memsync_pipeline.snapshots.retention import drop_versions
 from memsync_pipeline.store import Db, Row, outbox
-from memsync_pipeline.store.queries import column_json, run_in
+from memsync_pipeline.store.queries import column_json, run_in, select_in
 from memsync_pipeline.synthesis.drafts import BUILTIN
 from memsync_pipeline.why.findings import attribution
 
@@ -69,18 +69,37 @@ def prune_history(db: Db, scope_id: int, traces: Traces) -> int:
     return len(held)
 
 
-def unname_user(db: Db, user: Scope) -> None:
-    """Other users' snapshots name whoever contested a decision of theirs."""
-    name, scopes = (
-        attribution(user.key["user_id"]),
-        "scope_id IN (SELECT scope_id FROM scopes WHERE tenant_id = :tenant)",
-    )
-    for table, column, old in (("snapshots", "content", dump_json(name)[1:-1]), ("insight_changes", "text", name)):
-        without = f"replace({column}, :old, ' of another user')"
-        query = (
-            f"UPDATE {table} SET {column} = {without} WHERE {scopes} AND {column} <> {without} RETURNING snapshot_id"
-        )
-        outbox.mark_unpublished(db, outbox.VERSION, set(db.column(query, old=old, tenant=user.tenant_id)))
+def scopes_silent_on(db: Db, user: Scope) -> set[tuple[int, int]]:
+    """The id and version of each scope whose history does not name the user. It reads all of the tenant's."""
+    scopes = _versions(db, user.tenant_id)
+    naming = set()
+    for table, column, name in _names(user):
+        query = f"SELECT scope_id FROM {table} WHERE scope_id IN :keys AND replace({column}, :name, '') <> {column}"
+        naming |= {row.scope_id for row in select_in(db, query, sorted(dict(scopes)), name=name)}
+    return {(scope_id, version) for scope_id, version in scopes if scope_id not in naming}
+
+
+def unname_user(db: Db, user: Scope, silent: set[tuple[int, int]]) -> None:
+    """Other users' snapshots name whoever contested a decision of theirs. `silent` was read before writers waited."""
+    scope_ids = [scope_id for scope_id, _ in _versions(db, user.tenant_id) - silent]
+    for table, column, name in _names(user):
+        without = f"replace({column}, :name, ' of another user')"
+        query = f"""UPDATE {table} SET {column} = {without} WHERE scope_id IN :keys AND {column} <> {without}
+                    RETURNING scope_id, snapshot_id"""
+        rows = select_in(db, query, scope_ids, name=name)
+        outbox.mark_unpublished(db, outbox.VERSION, {row.snapshot_id for row in rows})
+        outbox.mark_unpublished(db, outbox.SCOPE, {row.scope_id for row in rows})
+
+
+def _versions(db: Db, tenant_id: str) -> set[tuple[int, int]]:
+    rows = db.all("SELECT scope_id, version FROM scopes WHERE tenant_id = :tenant", tenant=tenant_id)
+    return {(row.scope_id, row.version) for row in rows}
+
+
+def _names(user: Scope) -> list[tuple[str, str, str]]:
+    """Each table and column that may name the user, and how."""
+    name = attribution(user.key["user_id"])
+    return [("snapshots", "content", dump_json(name)[1:-1]), ("insight_changes", "text", name)]
 
 
 def _holds(content: dict[str, Any], traces: Traces, own_words: set[str]) -> bool:

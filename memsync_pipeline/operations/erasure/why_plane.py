@@ -44,7 +44,11 @@ def erase_records(db: Db, scope: Scope, source_id: str | None, traces: Traces) -
     if scope.user_id is not None or source_id is not None:
         deleted = _named(db, "tombstones", "tombstone_id, node", scope, None if source_id is None else {source_id})
         traces.note(db, memories, entries, deleted)
-    outbox.mark_unpublished(db, OUTBOX_KIND, [row.memory_id for row in memories])
+    # Also those whose delete is still waiting, since their changes go too.
+    doomed = {*(row.memory_id for row in memories), *traces.memory_ids}
+    if scope.user_id is None and source_id is None:
+        doomed.update(db.column("SELECT memory_id FROM standings WHERE tenant_id = :tenant_id", **scope.key))
+    outbox.mark_unpublished(db, OUTBOX_KIND, sorted(doomed))
     run_in(db, "DELETE FROM memories WHERE memory_id IN :keys", [row.memory_id for row in memories])
     if scope.user_id is None and source_id is None:
         for table in (*_OWNED_TABLES, "link_queue"):

@@ -1,12 +1,15 @@
 """Remove the bytes that deleted rows leave behind in a database's files."""
 
 import sqlite3
+import subprocess
+import sys
 import time
 from contextlib import closing
 from pathlib import Path
 
 from memsync_pipeline.errors import StoreError
 from memsync_pipeline.store import Store
+from memsync_pipeline.store.admin import unused_bytes
 from memsync_pipeline.store.database import BUSY_SECONDS, STORE_FILE
 
 READER_WAIT_SECONDS = 60.0
@@ -34,11 +37,14 @@ def unscrubbed(store: Store) -> list[str]:
 
 
 def scrub_sqlite(path: Path) -> None:
-    """Rewrite the file without free pages and empty its write-ahead log. Others may have it open."""
+    """Leave no deleted bytes in the file, and empty its write-ahead log. Others may have it open."""
+    zeroing = [sys.executable, "-P", unused_bytes.__file__, str(path), str(BUSY_SECONDS)]
+    is_clean = subprocess.run(zeroing, capture_output=True, check=False).returncode == 0
     try:
         with closing(sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)) as connection:
-            # `secure_delete` would not do: it is off for other writers, and misses the copies that moved rows leave.
-            connection.execute("VACUUM")
+            if not is_clean:
+                connection.execute("PRAGMA secure_delete = ON")
+                connection.execute("VACUUM")
             # Writers wait while a checkpoint does, so wait for readers in short turns.
             connection.execute("PRAGMA busy_timeout = 200")
             deadline = time.monotonic() + READER_WAIT_SECONDS

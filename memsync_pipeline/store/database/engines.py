@@ -42,6 +42,7 @@ def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     # Plain SQL can store text that is not UTF-8, and the driver's error would quote it.
     connection.text_factory = partial(str, encoding="utf-8", errors="replace")
     connection.execute("PRAGMA cache_size = -65536")
+    connection.execute("PRAGMA secure_delete = ON")  # or an erasure must rewrite the whole file
     connection.execute("PRAGMA temp_store = MEMORY")  # keeps memory text out of temporary files
 
 

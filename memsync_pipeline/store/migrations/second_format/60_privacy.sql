@@ -11,6 +11,8 @@ UPDATE scopes SET unguarded_version = version WHERE user_id = '';
 
 -- Erasure looks for excerpts in these.
 CREATE INDEX memories_with_meta ON memories (tenant_id) WHERE meta IS NOT NULL;
+CREATE INDEX revisions_with_meta ON revisions (tenant_id) WHERE meta IS NOT NULL;
+CREATE INDEX journal_with_meta ON journal (tenant_id) WHERE meta IS NOT NULL;
 
 -- These answers were given to unmasked prompts.
 DELETE FROM model_cache;
