@@ -1,6 +1,7 @@
 """Rules of the layout that import-linter cannot check."""
 
 import ast
+import re
 from pathlib import Path
 
 import memsync_pipeline
@@ -30,3 +31,13 @@ def test_only_the_store_knows_which_database_it_is_on():
     }
 
     assert knowing == {"store"}
+
+
+def files_with(pattern):
+    return {
+        str(path.relative_to(PACKAGE)) for path in PACKAGE.rglob("*.py") if re.search(pattern, path.read_text("utf-8"))
+    }
+
+
+def test_one_module_writes_memories():
+    assert files_with(r'(INTO|UPDATE|DELETE FROM) memories\b|(insert|_row)\((db, )?"memories"') == {"store/writes.py"}

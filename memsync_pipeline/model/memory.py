@@ -42,7 +42,7 @@ class InputField:
 class Attributes(Closed):
     """What a writer may say about a memory. What is left out is inferred."""
 
-    # To add an input field, add it here, and add a column of its name to `memories` and `revisions`.
+    # To add an input field, append it here, and call `add_input_field` in a migration.
     importance: Annotated[Share | None, InputField("share", "0 is trivia, 1 is vital. Inferred if absent.")] = None
     topic: Annotated[
         Prose | None, InputField("label", "Your label for the subject. Inferred if absent.", MAX_LABEL_LENGTH)

@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import polars as pl
 
@@ -13,6 +13,7 @@ from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.times import now, to_stored
 from memsync_pipeline.store import Db, Store
 from memsync_pipeline.store.erased import LOCK
+from memsync_pipeline.store.writes import delete_memories, edit_memories, insert_memories
 
 Key = tuple[str, str, str]
 KEY = ("tenant_id", "user_id", "source_id")
@@ -106,15 +107,10 @@ def write_memories(
         if counts["added"]:
             _insert_new(db, counts["added"], stored_at)
         if counts["edited"]:
-            db.run(
-                f"""UPDATE memories SET {", ".join(f"{name} = i.{name}" for name in editable)},
-                    version = memories.version + 1, updated_at = :now
-                FROM ({_stored_rows("o.*, m.memory_id", "edited")}) i WHERE memories.memory_id = i.memory_id""",
-                now=to_stored(now()),
-            )
+            edits = f"FROM ({_stored_rows('o.*, m.memory_id', 'edited')}) i WHERE memories.memory_id = i.memory_id"
+            edit_memories(db, {name: f"i.{name}" for name in editable}, edits)
         if counts["deleted_earlier"]:
-            doomed = _stored_rows("m.memory_id", "deleted_earlier")
-            counts["deleted"] = db.run(f"DELETE FROM memories WHERE memory_id IN ({doomed})").rowcount
+            counts["deleted"] = delete_memories(db, _stored_rows("m.memory_id", "deleted_earlier"))
             counts["deleted_earlier"] -= counts["deleted"]
         db.run(
             f"""INSERT INTO loaded_memories ({_KEYS}, row_hash, origin)
@@ -134,17 +130,12 @@ def _stored_rows(columns: str, outcome: str) -> str:
 
 
 def _insert_new(db: Db, count: int, stored_at: str) -> None:
-    columns = ", ".join((*KEY, *CONTENT_FIELDS, "uuid"))
-    insert = f"INSERT INTO memories ({columns}, stored_at) SELECT {columns}, :at FROM incoming WHERE outcome IS NULL"
+    values = {name: name for name in (*KEY, *CONTENT_FIELDS, "uuid")}
+    # On PostgreSQL an API write may take the id meanwhile. It then stands, as if it had come just after this one.
+    order = "rowid" if db.is_sqlite else "position ON CONFLICT DO NOTHING"
     awaited = "SELECT 1 FROM incoming i WHERE EXISTS (SELECT 1 FROM links WHERE tenant_id = i.tenant_id)"
-    if not db.is_sqlite:
-        # An API write may take the id meanwhile. It then stands, as if it had come just after this one.
-        db.run(f"{insert} ORDER BY position ON CONFLICT DO NOTHING", at=stored_at)
-    elif count < MANY_ROWS or db.first(awaited):
-        db.run(f"{insert} ORDER BY rowid", at=stored_at)
-    else:
-        with _logged_as_a_set(db):
-            db.run(f"{insert} ORDER BY rowid", at=stored_at)
+    with _logged_as_a_set(db) if db.is_sqlite and count >= MANY_ROWS and not db.first(awaited) else nullcontext():
+        insert_memories(db, values, f"FROM incoming WHERE outcome IS NULL ORDER BY {order}", stored_at)
 
 
 @contextmanager
@@ -188,11 +179,8 @@ def write_activity(db: Db, table: str, fields: Sequence[str], frame: pl.DataFram
         db.run(f"INSERT INTO loaded_activity ({marks}) SELECT {marks} FROM {staging}")
         if table == "events":
             # The events are in already, so the delete trigger logs none of its own.
-            counts["deleted"] = db.run(
-                f"""DELETE FROM memories WHERE memory_id IN (
-                    SELECT m.memory_id FROM {staging} e CROSS JOIN memories m
-                    WHERE {_same_key("m", "e")} AND {_deletes("e", "m")})"""
-            ).rowcount
+            named = f"FROM {staging} e CROSS JOIN memories m WHERE {_same_key('m', 'e')} AND {_deletes('e', 'm')}"
+            counts["deleted"] = delete_memories(db, f"SELECT m.memory_id {named}")
     return counts
 
 
@@ -206,8 +194,7 @@ def delete_loaded(db: Db, keys: Sequence[Key], origin: str) -> int:
         )
         listed = f"({_KEYS}) IN (SELECT {_KEYS} FROM missing)"
         db.run(f"DELETE FROM loaded_memories WHERE {listed}")
-        deleted = db.run(f"DELETE FROM memories WHERE {listed}").rowcount
-    return deleted
+        return delete_memories(db, f"SELECT memory_id FROM memories WHERE {listed}")
 
 
 def loaded_users(db: Db, origin: str) -> set[Scope]:

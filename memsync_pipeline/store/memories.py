@@ -10,7 +10,7 @@ from memsync_pipeline.model.memory import ATTRIBUTES
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.times import now
 from memsync_pipeline.model.why.content import Content
-from memsync_pipeline.model.why.meta import Meta, captured_meta, same_meta
+from memsync_pipeline.model.why.meta import captured_meta, same_meta
 from memsync_pipeline.model.why.records import (
     Association,
     MemoryChange,
@@ -23,17 +23,15 @@ from memsync_pipeline.store.queries import (
     MAX_INTEGER,
     hold,
     in_scope,
-    insert_row,
     only_row,
     owned,
     rows_named,
-    run_in,
     select_in,
-    update_row,
     writer_of,
 )
 from memsync_pipeline.store.records import StoredMemory, column_time, memory_columns
 from memsync_pipeline.store.sets import chunks
+from memsync_pipeline.store.writes import delete_memories, edit_memory, insert_memory
 
 MemoryName = int | str
 """A memory_id; or a UUID, a source_id or the digits of a memory_id."""
@@ -113,12 +111,8 @@ def write_memory(
         **given,
     )
     meta = None if new.meta is None else captured_meta(new.meta, "encode.store", at)
-    return Written(StoredMemory.of(insert_memory(db, scope, record, meta, at)), "created")
-
-
-def insert_memory(db: Db, user: Scope, record: MemoryRecord, meta: Meta | None, at: str) -> Row:
-    """Every single memory is added here, be it a server's, the dream tick's or an archive's."""
-    return insert_row(db, "memories", memory_columns(record, meta) | user.key | {"stored_at": column_time(at)})
+    row = insert_memory(db, memory_columns(record, meta) | scope.key, column_time(at))
+    return Written(StoredMemory.of(row), "created")
 
 
 def _memory_row(db: Db, scope: Scope, name: MemoryName) -> Row:
@@ -221,12 +215,8 @@ def _revise(db: Db, row: Row, change: MemoryChange) -> Written:
         return Written(memory, "unchanged")
     if rest.get("content") == {}:
         del rest["content"]
-    columns |= {
-        "record": dump_json(rest) if rest else None,
-        "updated_at": column_time(at),
-        "version": memory.version + 1,
-    }
-    return Written(StoredMemory.of(update_row(db, "memories", "memory_id", row, columns)), "updated", tuple(changed))
+    columns["record"] = dump_json(rest) if rest else None
+    return Written(StoredMemory.of(edit_memory(db, memory.memory_id, columns)), "updated", tuple(changed))
 
 
 def _reworded(content: Content, text: str) -> Content:
@@ -261,7 +251,7 @@ def forget_memories(
             doomed.update(memory.memory_id for memory in each_memory(db, scope) if where(memory))
     if doomed and not dry_run:
         with store.write() as db:
-            run_in(db, "DELETE FROM memories WHERE memory_id IN :keys", sorted(doomed))
+            delete_memories(db, sorted(doomed))
     return sorted(doomed)
 
 

@@ -18,10 +18,10 @@ from memsync_pipeline.model.why.content import Content
 from memsync_pipeline.model.why.meta import DREAM_TRIGGER, MAX_META_ITEMS, OTHER_TURNS, parse_meta
 from memsync_pipeline.model.why.records import Association, Gate, MemoryExtension, MemoryRecord
 from memsync_pipeline.store import Db, Store
-from memsync_pipeline.store.memories import insert_memory
 from memsync_pipeline.store.queries import hold, in_scope
-from memsync_pipeline.store.records import StoredEntry
+from memsync_pipeline.store.records import StoredEntry, column_time, memory_columns
 from memsync_pipeline.store.sets import chunks
+from memsync_pipeline.store.writes import insert_memory
 from memsync_pipeline.text.masking import MARKERS, mask
 from memsync_pipeline.why.journal import gate_condition, load_entries
 
@@ -196,7 +196,7 @@ def _write(db: Db, user: Scope, group: EntryGroup, promote: bool) -> bool:
     for record in _records(group, episodic_id, semantic_ids, at):
         # An archive may have brought back the entries as they were before a tick that has already summarised them.
         if not db.first(f"SELECT 1 FROM memories WHERE {in_scope(user)} AND source_id = :id", id=record.id, **user.key):
-            insert_memory(db, user, record, parse_meta(record.meta), at)
+            insert_memory(db, memory_columns(record, parse_meta(record.meta)) | user.key, column_time(at))
     marks = {
         "_dream": {"processed_at": at, "last_summary_id": episodic_id},
         "_derived": {"episodic_summary_ids": [episodic_id], "semantic_ids": semantic_ids},

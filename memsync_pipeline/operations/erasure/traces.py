@@ -3,12 +3,13 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
+from memsync_pipeline.model.memory import ATTRIBUTES
 from memsync_pipeline.store import Db, Row
 from memsync_pipeline.store.queries import column_text, select_in
 from memsync_pipeline.text.masking import mask
 from memsync_pipeline.text.tokens import stem, words
 
-_WORDED = "text, topic, content_type, entities, key_points, tags"
+_WORDED = ", ".join(["text", *(name for name, given in ATTRIBUTES.items() if given.kind != "share")])
 
 
 @dataclass(slots=True)

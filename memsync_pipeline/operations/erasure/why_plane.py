@@ -9,6 +9,7 @@ from memsync_pipeline.operations.erasure.traces import Traces
 from memsync_pipeline.search.index import purge_records, purge_scope
 from memsync_pipeline.store import Db, Row, outbox
 from memsync_pipeline.store.queries import column_json, hold, in_scope, run_in, select_in
+from memsync_pipeline.store.writes import delete_memories
 from memsync_pipeline.why.links import (
     LOST_SUPPORT,
     OUTBOX_KIND,
@@ -49,7 +50,7 @@ def erase_records(db: Db, scope: Scope, source_id: str | None, traces: Traces) -
     if scope.user_id is None and source_id is None:
         doomed.update(db.column("SELECT memory_id FROM standings WHERE tenant_id = :tenant_id", **scope.key))
     outbox.mark_unpublished(db, OUTBOX_KIND, sorted(doomed))
-    run_in(db, "DELETE FROM memories WHERE memory_id IN :keys", [row.memory_id for row in memories])
+    delete_memories(db, [row.memory_id for row in memories])
     if scope.user_id is None and source_id is None:
         for table in (*_OWNED_TABLES, "link_queue"):
             db.run(f"DELETE FROM {table} WHERE tenant_id = :tenant_id", **scope.key)

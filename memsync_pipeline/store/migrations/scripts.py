@@ -3,6 +3,7 @@
 `x.sql` runs on both databases, with the `$names` below filled in; `x.sqlite.sql` and `x.postgresql.sql` run on one.
 """
 
+import re
 import sqlite3
 from pathlib import Path
 from string import Template
@@ -43,6 +44,23 @@ def run_scripts(connection: sa.Connection, folder: str) -> None:
             script = Template(script).substitute(_DIALECT_WORDS[dialect])
         for statement in _statements(script) if dialect == "sqlite" else [script]:
             cursor.execute(statement)
+
+
+def add_input_field(connection: sa.Connection, name: str, sql_type: str = "TEXT") -> None:
+    """Give a new field of `Attributes` its columns, and enter it beside `metadata` in the triggers that see edits."""
+    is_sqlite = connection.dialect.name == "sqlite"
+    cursor = connection.connection.cursor()
+    for table in ("memories", "revisions"):
+        cursor.execute(f"ALTER TABLE {table} ADD COLUMN {name} {sql_type}")
+    cursor.execute(
+        "SELECT name, sql FROM sqlite_master WHERE type = 'trigger' AND tbl_name = 'memories' ORDER BY rowid"
+        if is_sqlite
+        else "SELECT DISTINCT tgfoid, pg_get_functiondef(tgfoid) FROM pg_trigger WHERE tgrelid = 'memories'::regclass"
+    )
+    for trigger, definition in cursor.fetchall():
+        if is_sqlite:  # all of them, since their order decides which fires first
+            cursor.execute(f"DROP TRIGGER {trigger}")
+        cursor.execute(re.sub(r"(\w+\.)?\bmetadata\b", rf"\1{name}, \g<0>", definition))
 
 
 def _statements(script: str) -> list[str]:

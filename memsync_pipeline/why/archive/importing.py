@@ -8,14 +8,15 @@ from typing import Any, Literal, NamedTuple
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.model.fields import MAX_STORED_NESTING, exact_time, validated
 from memsync_pipeline.model.scope import DEFAULT_ID, Scope
-from memsync_pipeline.model.times import now
+from memsync_pipeline.model.times import now, to_stored
 from memsync_pipeline.model.unicode import check_marks
 from memsync_pipeline.model.why.meta import DREAM_TRIGGER, LEGACY_RATIONALE, Meta, id_slots, parse_meta, stored_meta
 from memsync_pipeline.model.why.records import Identity, MemoryRecord, RawRecord
 from memsync_pipeline.store import Db, Row, Store
 from memsync_pipeline.store.erased import LOCK, erased_rows
-from memsync_pipeline.store.queries import hold, in_scope, insert_row, run_in, select_in, update_row
+from memsync_pipeline.store.queries import hold, in_scope, insert_row, select_in, update_row
 from memsync_pipeline.store.records import StoredEntry, StoredMemory, entry_columns, memory_columns
+from memsync_pipeline.store.writes import delete_memories, edit_memory, insert_memory
 from memsync_pipeline.why.archive import (
     HEADER_USER,
     MAX_ARCHIVE_BYTES,
@@ -176,9 +177,9 @@ class _Importer:
                 )
             matched.update(rows)
             if not rows:
-                added.append(insert_row(db, table, record.columns | user.key))
+                added.append(_insert(db, table, record.columns | user.key))
             elif self._wins(table, record, row := next(iter(rows.values()))):
-                replaced.append(update_row(db, table, key, row, _keeping_equal_meta(record.columns, row)))
+                replaced.append(_replace(db, table, row, record.columns))
             else:
                 self.result.kept += 1
         if table == "journal":
@@ -192,7 +193,7 @@ class _Importer:
             if table == "journal":
                 bury_entries(db, user, absent)
             else:
-                run_in(db, "DELETE FROM memories WHERE memory_id IN :keys", absent)
+                delete_memories(db, absent)
             self.result.deleted += len(absent)
         self.result.added += len(added)
         self.result.replaced += len(replaced)
@@ -221,9 +222,15 @@ class _Importer:
         return _order(record.updated_at) > _order(memory.updated_at or memory.stored_at)
 
 
-def _keeping_equal_meta(columns: dict[str, Any], row: Row) -> dict[str, Any]:
-    """The same meta in another key order would count as restated, and clear a decision that an edit undermined."""
-    return columns | {"meta": row.meta} if stored_meta(row.meta) == stored_meta(columns["meta"]) else columns
+def _insert(db: Db, table: str, columns: dict[str, Any]) -> Row:
+    return insert_memory(db, columns, to_stored(now())) if table == "memories" else insert_row(db, table, columns)
+
+
+def _replace(db: Db, table: str, row: Row, columns: dict[str, Any]) -> Row:
+    # The same meta in another key order would count as restated, and clear a decision that an edit undermined.
+    if stored_meta(row.meta) == stored_meta(columns["meta"]):
+        columns = columns | {"meta": row.meta}
+    return edit_memory(db, row[0], columns) if table == "memories" else update_row(db, table, "entry_id", row, columns)
 
 
 def _dream_sources(meta_json: str | None) -> list[str]:
