@@ -15,6 +15,7 @@ def test_only_commands_import_our_own_modules_inside_a_function():
         f"{path.relative_to(PACKAGE)}:{node.lineno}"
         for path in PACKAGE.rglob("*.py")
         if not path.is_relative_to(PACKAGE / "interfaces" / "cli")
+        and re.search(rb"  (from|import) memsync", path.read_bytes())
         for function in ast.walk(ast.parse(path.read_bytes()))
         if isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef)
         for node in ast.walk(function)
@@ -41,3 +42,9 @@ def files_with(pattern):
 
 def test_one_module_writes_memories():
     assert files_with(r'(INTO|UPDATE|DELETE FROM) memories\b|(insert|_row)\((db, )?"memories"') == {"store/writes.py"}
+
+
+def test_only_the_pipeline_runs_a_stage():
+    stages = r"enrich import enrich\b|import .*\bforget_enrichment|snapshots\.commit import|pipeline import stages"
+
+    assert {name.partition("/")[0] for name in files_with(stages)} == {"pipeline"}

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from memsync_pipeline.model.analysis import Analysis
 from memsync_pipeline.model.corrections import Correction
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.model.snapshot import Insight
+from memsync_pipeline.model.snapshot import Insight, InsightKind
 from memsync_pipeline.model.themes import Spike, Theme
 from memsync_pipeline.model.trackers import Tracked
 
@@ -154,10 +154,18 @@ class Series(NamedTuple):
 class Findings:
     """Insights that the why plane draws from reasons and edges, strongest first."""
 
-    risks: list[Insight] = field(default_factory=list)
-    skepticism_points: list[Insight] = field(default_factory=list)
+    insights: list[tuple[InsightKind, Insight]] = field(default_factory=list)
     replaced_by: dict[int, int] = field(default_factory=dict)
     """Sampled memories that an edge or a later fact supersedes, each with the id of its replacement."""
+
+    def cited(self) -> list[int]:
+        return [memory_id for _, insight in self.insights for memory_id in insight["memory_ids"]]
+
+    def citing_only(self, memory_ids: set[int]) -> "Findings":
+        return Findings(
+            [(kind, insight) for kind, insight in self.insights if memory_ids.issuperset(insight["memory_ids"])],
+            {old: new for old, new in self.replaced_by.items() if {old, new} <= memory_ids},
+        )
 
 
 @dataclass(slots=True)

@@ -1,6 +1,7 @@
 """The snapshot JSON, the same from Python, the CLI, HTTP and MCP."""
 
 import hashlib
+from collections.abc import Iterator, Mapping
 from typing import Any, Literal, NamedTuple, NotRequired
 
 from typing_extensions import TypedDict  # pydantic cannot read typing's before Python 3.12
@@ -25,17 +26,33 @@ class Kind(NamedTuple):
     limit: int
     """How many are shown. The why plane's findings, which it bounds itself, come on top."""
     by_model: bool = False
-    """A language model, if one is set, writes them in the writer's place."""
+    """A language model, if one is set, writes them in the writer's place. Its prompt must then describe them."""
+    is_warning: bool = False
+    """It is about the memories that it cites, where others are about a subject and cite examples."""
+    by_users: bool = False
+    """Those that most users share come first."""
+    noun: str = ""
+    """What a sentence calls one, if not by the kind's name."""
 
 
 INSIGHT_KINDS = {
     "theme": Kind("themes", "Themes", "themes.points:theme_points", 13, by_model=True),
     "trend": Kind("trends", "Trends", "trends.points:trend_points", 6),
-    "risk": Kind("risks", "Risks", "risks.points:risk_points", 8, by_model=True),
-    "skepticism": Kind("skepticism_points", "Skepticism", "skepticism.points:skepticism_points", 6, by_model=True),
+    "risk": Kind("risks", "Risks", "risks.points:risk_points", 8, by_model=True, is_warning=True),
+    "skepticism": Kind(
+        "skepticism_points",
+        "Skepticism",
+        "skepticism.points:skepticism_points",
+        6,
+        by_model=True,
+        is_warning=True,
+        by_users=True,
+        noun="doubt",
+    ),
     "tracker": Kind("trackers", "Trackers", "trackers.points:tracker_points", 200),
 }
 INSIGHT_LISTS = {name: kind.key for name, kind in INSIGHT_KINDS.items()}
+WARNINGS = tuple(name for name, kind in INSIGHT_KINDS.items() if kind.is_warning)
 
 StatementClass = Literal["reported", "guided", "hedged"]
 ConfidenceLevel = Literal["high", "medium", "low"]
@@ -165,6 +182,11 @@ class Snapshot(SnapshotContent):
     computed_at: str
     slice: NotRequired[dict[str, Any]]
     """Only in a slice's snapshot: its `where`, `from` and `to`."""
+
+
+def each_insight(content: Mapping[str, Any]) -> Iterator[tuple[InsightKind, Insight]]:
+    """A snapshot's insights with their kinds. One that was stored before a kind existed has no list of it."""
+    return ((kind, insight) for kind, name in INSIGHT_LISTS.items() for insight in content.get(name, ()))
 
 
 def insight_id(scope: Scope, kind: InsightKind, *subject: str | int | None) -> str:

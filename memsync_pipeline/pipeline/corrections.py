@@ -6,7 +6,7 @@ from functools import partial
 from memsync_pipeline.errors import NotFound, RefreshFailed
 from memsync_pipeline.model.corrections import Action, Correction, ListedCorrection
 from memsync_pipeline.model.scope import Scope, checked_scope
-from memsync_pipeline.model.snapshot import INSIGHT_LISTS
+from memsync_pipeline.model.snapshot import each_insight
 from memsync_pipeline.pipeline.reads import published_snapshot
 from memsync_pipeline.pipeline.refresh import publish, refresh_scopes
 from memsync_pipeline.snapshots import corrections
@@ -40,8 +40,8 @@ def dismiss(store: Store, insight_id: str, tenant_id: str | None = None) -> List
         scope = insight_scope(db, insight_id, None if tenant_id is None else checked_scope(tenant_id, None))
     if scope is not None:
         snapshot = published_snapshot(store, scope).parsed()
-        for kind, name in INSIGHT_LISTS.items():
-            for insight in (insight for insight in snapshot[name] if insight["id"] == insight_id):
+        for kind, insight in each_insight(snapshot):
+            if insight["id"] == insight_id:
                 return _record(store, scope, partial(corrections.dismissal, kind=kind, insight=insight))
     raise NotFound(
         f"No current snapshot has an insight {insight_id[:100]!r}. `memsync show --json` gives the ids, and "

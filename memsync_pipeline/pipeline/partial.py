@@ -4,12 +4,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from memsync_pipeline.enrich import enrich
+from memsync_pipeline.enrich.recount import forget_enrichment
 from memsync_pipeline.model.evidence import Strategy
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.pipeline import stages
 from memsync_pipeline.pipeline.reader import fetch_reader, prepare_reader
 from memsync_pipeline.pipeline.refresh import (
     SCOPES_PER_TRANSACTION,
+    OnProgress,
     Refreshed,
     commit_snapshots,
     publish,
@@ -77,6 +79,19 @@ def recompute_tenants(store: Store) -> Refreshed:
         result.add(refresh_scopes(store, readers, synthesiser))
         result.add(publish(store, synthesiser))
     return result
+
+
+def rewrite_scopes(store: Store, scopes: Sequence[Scope]) -> Refreshed:
+    """Exactly these, dirty or not."""
+    result = refresh_scopes(store, scopes, open_synthesiser(store), "force")
+    result.add(publish(store))
+    return result
+
+
+def reenrich(store: Store, tenant_id: str | None, on_progress: OnProgress | None = None) -> Refreshed:
+    for scope in all_scopes(store, Selection(tenant_id, kind="tenant")):
+        forget_enrichment(store, scope.tenant_id)
+    return refresh(store, Selection(tenant_id), on_progress=on_progress)
 
 
 def compact(store: Store) -> dict[str, int]:

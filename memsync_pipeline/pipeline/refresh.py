@@ -13,7 +13,7 @@ from memsync_pipeline.enrich.signals import infer
 from memsync_pipeline.model.evidence import Evidence
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.synthesis import Synthesiser
-from memsync_pipeline.pipeline.links import check_links
+from memsync_pipeline.pipeline.consistency import check_links
 from memsync_pipeline.pipeline.reader import prepare_reader
 from memsync_pipeline.pipeline.stages import Effort, gather_evidence, needing_synthesis, synthesise
 from memsync_pipeline.pipeline.tracker_past import read_past

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from memsync_pipeline.errors import InvalidInput, NotFound
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.model.snapshot import INSIGHT_LISTS
-from memsync_pipeline.pipeline.links import catch_up
+from memsync_pipeline.model.snapshot import each_insight
+from memsync_pipeline.pipeline.consistency import catch_up
 from memsync_pipeline.pipeline.reads import published_snapshot
 from memsync_pipeline.sample.privacy import is_guarded, unquotable
 from memsync_pipeline.snapshots.shared import as_end_user_sees
@@ -37,7 +37,7 @@ def explain(store: Store, scope: Scope, name: MemoryName, *, depth: int = 6) -> 
     if not is_record and INSIGHT_ID.fullmatch(str(name)):
         if scope.user_id is not None:
             shared = as_end_user_sees(store, published_snapshot(store, scope.tenant)).parsed()
-            if any(insight["id"] == name for key in INSIGHT_LISTS.values() for insight in shared[key]):
+            if any(insight["id"] == name for _, insight in each_insight(shared)):
                 return explain_insight(store, scope, shared, str(name), depth)
         raise NotFound(
             f"There is no record or current insight {name!r} for {scope}. An insight ends when its snapshot drops it: "

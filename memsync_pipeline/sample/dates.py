@@ -40,7 +40,7 @@ def without_stray_dates(evidence: Evidence, days: Days) -> Evidence:
     """A memory with a stray date counts as undated. The totals and series are read within `days` to begin with."""
     for memory in evidence.memories:
         memory.created_at, memory.last_recalled_at = days.keep(memory.created_at), days.keep(memory.last_recalled_at)
-    for insight in (*evidence.findings.risks, *evidence.findings.skepticism_points):
+    for _, insight in evidence.findings.insights:
         seen = [day for day in (insight["first_seen"], insight["last_seen"]) if days.keep(times.from_stored(day))]
         insight["first_seen"], insight["last_seen"] = (seen[0], seen[-1]) if seen else (None, None)
     written = {memory.memory_id: memory.created_at.date() for memory in evidence.memories if memory.created_at}

@@ -44,7 +44,7 @@ def gather(db: Db, state: ScopeState, samples: Sequence[Draw], settings: Setting
         for pick in sample.picks:
             strategies[pick.memory_id] += (sample.strategy,)
     found = findings(db, state.scope, sorted(strategies))
-    cited = [memory_id for insight in (*found.risks, *found.skepticism_points) for memory_id in insight["memory_ids"]]
+    cited = found.cited()
     days, as_of = real_days(db, state)
     guarded = is_guarded(db, state.scope, settings)
     risks, risk_count = open_risks(db, state, as_of, strategies, with_private=not guarded)

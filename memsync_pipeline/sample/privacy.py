@@ -5,9 +5,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from memsync_pipeline.model.evidence import ALL_TOPICS, MEMORIES, Evidence, Findings, Memory
+from memsync_pipeline.model.evidence import ALL_TOPICS, MEMORIES, Evidence, Memory
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.model.snapshot import Insight
 from memsync_pipeline.settings import Settings
 from memsync_pipeline.store import Db
 from memsync_pipeline.store.queries import select_in
@@ -75,16 +74,8 @@ def safe_evidence(evidence: Evidence, settings: Settings) -> Evidence:
         totals={key: total for key, total in evidence.totals.items() if key[1] not in emptied},
         series={key: series for key, series in evidence.series.items() if key[1] not in emptied},
         topic_labels={key: label for key, label in evidence.topic_labels.items() if key not in emptied},
-        findings=_citing_only(evidence.findings, quotable),
+        findings=evidence.findings.citing_only(quotable),
     )
-
-
-def _citing_only(findings: Findings, quotable: set[int]) -> Findings:
-    def kept(insights: list[Insight]) -> list[Insight]:
-        return [insight for insight in insights if quotable.issuperset(insight["memory_ids"])]
-
-    replaced_by = {old: new for old, new in findings.replaced_by.items() if {old, new} <= quotable}
-    return Findings(kept(findings.risks), kept(findings.skepticism_points), replaced_by)
 
 
 def _in_shared_words(unread: Sequence[Memory]) -> Iterator[Memory]:

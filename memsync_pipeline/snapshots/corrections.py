@@ -10,7 +10,7 @@ from memsync_pipeline.model import times
 from memsync_pipeline.model.corrections import MAX_TITLE_LENGTH, Action, Correction, ListedCorrection
 from memsync_pipeline.model.evidence import ALL_TOPICS, MEMORIES
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.model.snapshot import Insight
+from memsync_pipeline.model.snapshot import INSIGHT_KINDS, Insight
 from memsync_pipeline.model.themes import OTHER_TITLE, TWO_LEVELS
 from memsync_pipeline.model.unicode import normalize
 from memsync_pipeline.sample.corrections import topics_under
@@ -197,5 +197,5 @@ def _describe_dismissal(db: Db, state: ScopeState, correction: Correction, setti
     # The list is the tenant's, and a user's own insight may be about their private life.
     is_told = title and not (citing_deleted(db, {title: cited}) or unquotable(db, state.scope.tenant, cited, settings))
     name = f"“{title}”" if is_told else correction.insight_id
-    noun = "doubt" if correction.kind == "skepticism" else correction.kind
+    noun = INSIGHT_KINDS[correction.kind or ""].noun or correction.kind
     return f"Dismissed the {noun} {name}.{' It has returned on new evidence.' * correction.has_returned}"

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.model.snapshot import INSIGHT_KINDS
 from memsync_pipeline.settings import Settings
 from memsync_pipeline.store import Db, Store
 from memsync_pipeline.store.failures import backing_off, retries_due
@@ -29,7 +30,14 @@ def fingerprint(store: Store) -> str:
     if store not in _fingerprints:
         settings = store.settings
         sizes = settings.top_k, settings.per_topic, settings.max_topics, settings.last_n, settings.min_users
-        parts = ALGORITHM, sizes, settings.quote_private, profiles_digest(settings.home), synthesiser_identity(settings)
+        parts = (
+            ALGORITHM,
+            list(INSIGHT_KINDS),
+            sizes,
+            settings.quote_private,
+            profiles_digest(settings.home),
+            synthesiser_identity(settings),
+        )
         _fingerprints[store] = hashlib.blake2b(repr(parts).encode(), digest_size=8).hexdigest()
     return _fingerprints[store]
 

@@ -3,7 +3,7 @@
 import orjson
 
 from memsync_pipeline.model.evidence import ALL_TOPICS, MEMORIES, Evidence
-from memsync_pipeline.model.snapshot import INSIGHT_LISTS, SnapshotContent
+from memsync_pipeline.model.snapshot import INSIGHT_LISTS, SnapshotContent, each_insight
 from memsync_pipeline.sample.privacy import SHARED_BY
 from memsync_pipeline.settings import Settings
 from memsync_pipeline.snapshots.stored import StoredSnapshot
@@ -22,9 +22,8 @@ def shared_content(evidence: Evidence, settings: Settings) -> SnapshotContent | 
     content = BuiltinSynthesiser(settings.model_copy(update={"min_users": least})).synthesise(evidence)["content"]
     # A content type is whatever its writer called it.
     content["profiles"] = {}
-    for name in INSIGHT_LISTS.values():
-        for insight in content[name]:
-            insight.pop("content_type", None)
+    for _, insight in each_insight(content):
+        insight.pop("content_type", None)
     return content
 
 

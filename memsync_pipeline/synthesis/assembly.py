@@ -8,6 +8,7 @@ from memsync_pipeline.model.evidence import FIRST_PASS, UNASSESSED, Evidence
 from memsync_pipeline.model.snapshot import (
     INSIGHT_KINDS,
     INSIGHT_LISTS,
+    WARNINGS,
     CitedMemory,
     Insight,
     InsightKind,
@@ -108,9 +109,8 @@ def assemble(
 
 def _shown_points(survey: Survey, drafts: list[Draft]) -> tuple[_Points, bool]:
     """And whether a correction changed them, so that a drafted summary no longer fits."""
-    sample, findings = survey.sample, survey.sample.evidence.findings
-    found = [from_finding("risk", risk) for risk in findings.risks]
-    found += [from_finding("skepticism", doubt) for doubt in findings.skepticism_points]
+    sample = survey.sample
+    found = [from_finding(*finding) for finding in sample.evidence.findings.insights]
     found_ids, groups = {point.details["id"] for point in found}, [draft.group for draft in drafts]
     drafted = [point for draft in drafts for point in draft.points]
     points = merge(sample, [*found, *drafted, *survey.points(groups, by_model=False)])
@@ -162,7 +162,7 @@ def _not_assessed(sample: Sample, points: _Points, by_model: bool) -> dict[str, 
         for measure, gap in _GAPS.items()
         if (count := sample.total(measure).n)
     ]
-    return reasons | dict.fromkeys(("risks", "skepticism_points") if gaps and not by_model else (), " ".join(gaps))
+    return reasons | {INSIGHT_LISTS[kind]: " ".join(gaps) for kind in WARNINGS if gaps and not by_model}
 
 
 def _open_risk_count(evidence: Evidence, shown: list[Point], anonymous: bool) -> int:

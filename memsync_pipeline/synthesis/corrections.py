@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from memsync_pipeline.model.corrections import Correction
+from memsync_pipeline.model.snapshot import WARNINGS
 from memsync_pipeline.synthesis.drafts import Point
 from memsync_pipeline.synthesis.survey import Survey
 
@@ -42,4 +43,4 @@ def _dismisses(dismissal: Correction, point: Point) -> bool:
         overlaps = point.details["current_window"]["start"] <= dismissal.last_day
         return bool(is_same and overlaps and point.details["direction"] == dismissal.direction)
     # The id of a doubt follows its oldest sampled memory, so it can come back under another.
-    return is_same or (point.kind in ("risk", "skepticism") and set(point.memory_ids) <= set(dismissal.memory_ids))
+    return is_same or (point.kind in WARNINGS and set(point.memory_ids) <= set(dismissal.memory_ids))

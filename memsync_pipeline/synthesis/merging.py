@@ -81,12 +81,12 @@ def _day(text: str | None) -> date | None:
 def ranked(
     sample: Sample, kind: InsightKind, points: list[Point], findings: set[str], groups: list[Group]
 ) -> list[Point]:
-    """The points of one kind to show, strongest first. A tenant's doubts rank by their users first."""
+    """The points of one kind to show, strongest first."""
     own = [point for point in points if point.kind == kind]
     found = [point for point in own if point.details["id"] in findings] if findings else []
     if found:
         own = [point for point in own if point.details["id"] not in findings]
-    by_users = kind == "skepticism"
+    by_users = INSIGHT_KINDS[kind].by_users
     if kind != "trend":
         own.sort(key=lambda point: (-_users(point) * by_users, -point.strength))
     if len(own) > (limit := INSIGHT_KINDS[kind].limit):
@@ -94,8 +94,7 @@ def ranked(
         shown = {point.details["id"] for point in (*own[: limit - len(grave)], *grave)}
         for group in groups:
             # A larger group must not crowd out what a profile requires.
-            least = {"risk": group.profile.min_risks, "skepticism": group.profile.min_skepticism_points}.get(kind, 0)
-            shown.update(point.details["id"] for point in citing(sample, own, group)[:least])
+            shown.update(point.details["id"] for point in citing(sample, own, group)[: group.profile.minimum(kind)])
         own = [point for point in own if point.details["id"] in shown]
     # Findings lead, but one user's shaken decision is not a tenant's top risk while more users share another.
     reach = max(map(_users, found), default=0)

@@ -7,7 +7,7 @@ from typing import Any
 
 from memsync_pipeline.errors import NotFound
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.model.snapshot import INSIGHT_LISTS, Snapshot
+from memsync_pipeline.model.snapshot import Snapshot, each_insight
 from memsync_pipeline.model.why.meta import Meta, followed_meta, has_reasons, meta_problem
 from memsync_pipeline.store import Db, Store
 from memsync_pipeline.store.memories import MemoryName, memory_records
@@ -96,24 +96,23 @@ def insight_scope(db: Db, insight_id: str, within: Scope | None = None) -> Scope
 
 
 def explain_insight(store: Store, scope: Scope, snapshot: Snapshot, insight_id: str, depth: int) -> Step:
-    for kind, name in INSIGHT_LISTS.items():
-        for insight in snapshot[name]:
-            if insight["id"] == insight_id:
-                cited = insight["memory_ids"][: _MAX_BRANCHES if depth else 0]
-                # A decision's risk cites its chain, which reads best as one branch under the decision.
-                first = cited[:1] if insight.get("category", "").endswith("_decision") else cited
-                with store.read() as db:
-                    tree = _Tree(db, scope)
-                    because = tree.grow([("derived_from", node) for node in first], depth - 1)
-                    because += tree.grow([("derived_from", node) for node in cited if node not in tree.seen], depth - 1)
-                shown = {"kind": "insight", "id": insight_id, "insight_kind": kind, "title": insight["title"]}
-                omitted = len(insight["memory_ids"]) - len(cited)
-                return shown | {
-                    "text": insight["text"],
-                    "meta": insight.get("meta"),
-                    "because": because,
-                    "omitted": omitted,
-                }
+    for kind, insight in each_insight(snapshot):
+        if insight["id"] == insight_id:
+            cited = insight["memory_ids"][: _MAX_BRANCHES if depth else 0]
+            # A decision's risk cites its chain, which reads best as one branch under the decision.
+            first = cited[:1] if insight.get("category", "").endswith("_decision") else cited
+            with store.read() as db:
+                tree = _Tree(db, scope)
+                because = tree.grow([("derived_from", node) for node in first], depth - 1)
+                because += tree.grow([("derived_from", node) for node in cited if node not in tree.seen], depth - 1)
+            shown = {"kind": "insight", "id": insight_id, "insight_kind": kind, "title": insight["title"]}
+            omitted = len(insight["memory_ids"]) - len(cited)
+            return shown | {
+                "text": insight["text"],
+                "meta": insight.get("meta"),
+                "because": because,
+                "omitted": omitted,
+            }
     raise NotFound(f"Insight {insight_id} has ended since {scope} was last refreshed. `memsync show` has today's.")
 
 

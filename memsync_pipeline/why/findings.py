@@ -48,20 +48,23 @@ def findings(db: Db, scope: Scope, sampled_ids: Sequence[int]) -> Findings:
     wanted |= {rows[group[0]].rival_node or 0 for group in groups}
     memories = load_memories(db, scope, [node for node in wanted if node > 0])
 
-    found = Findings(replaced_by={node: rival for node, rival in replaced.items() if rival in memories})
+    risks = []
     for group, chain in zip(groups, chains, strict=True):
         decisions = [memories[node] for node in group if node in memories]
         if decisions and (fault := rows[group[0]].fault):
             describe = _risk if len(group) == 1 else _common_risk
-            found.risks.append(describe(scope, decisions, fault, chain, memories))
-    found.risks.sort(key=lambda insight: -insight["confidence"])
-    found.skepticism_points = [_doubt(scope, memories[n], rows[n]) for n in doubtful[:MAX_DOUBTS] if n in memories]
+            risks.append(describe(scope, decisions, fault, chain, memories))
+    risks.sort(key=lambda insight: -insight["confidence"])
+    doubts = [_doubt(scope, memories[n], rows[n]) for n in doubtful[:MAX_DOUBTS] if n in memories]
     told = {node for group in groups for node in group}
     if others := [memories[node] for node in risky if node in memories and node not in told]:
-        found.risks.append(_shared(db, scope, "risk", len(told), others))
+        risks.append(_shared(db, scope, "risk", len(told), others))
     if others := [memories[node] for node in doubtful[MAX_DOUBTS:] if node in memories]:
-        found.skepticism_points.append(_shared(db, scope, "skepticism", MAX_DOUBTS, others))
-    return found
+        doubts.append(_shared(db, scope, "skepticism", MAX_DOUBTS, others))
+    return Findings(
+        [("risk", risk) for risk in risks] + [("skepticism", doubt) for doubt in doubts],
+        {node: rival for node, rival in replaced.items() if rival in memories},
+    )
 
 
 def _flagged(scope: Scope, flag: str) -> str:

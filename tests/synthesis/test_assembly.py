@@ -142,7 +142,7 @@ def test_citations_of_unknown_and_boilerplate_memories_are_dropped(evidence, hom
 
 def test_findings_come_first_and_a_superseded_memory_gives_way(evidence, store):
     old, new = evidence.memories[6:8]
-    evidence.findings = Findings(risks=[finding("ledger", [old])], replaced_by={old.memory_id: new.memory_id})
+    evidence.findings = Findings([("risk", finding("ledger", [old]))], replaced_by={old.memory_id: new.memory_id})
 
     content = BuiltinSynthesiser(store.settings).synthesise(evidence)["content"]
 
@@ -154,7 +154,9 @@ def test_findings_come_first_and_a_superseded_memory_gives_way(evidence, store):
 
 def test_min_users_withholds_findings_and_every_id_of_the_synthesis(evidence, store):
     first, last = evidence.memories[0], evidence.memories[6]
-    evidence.findings = Findings(risks=[finding("narrow", [first]), finding("wide", [first, last], users=2)])
+    evidence.findings = Findings(
+        [("risk", finding("narrow", [first])), ("risk", finding("wide", [first, last], users=2))]
+    )
 
     synthesis = BuiltinSynthesiser(store.settings.model_copy(update={"min_users": 2})).synthesise(evidence)
 

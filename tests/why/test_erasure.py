@@ -5,7 +5,7 @@ from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.operations.erasure.loading import record_erasure
 from memsync_pipeline.operations.erasure.traces import Traces
 from memsync_pipeline.operations.erasure.why_plane import erase_records
-from memsync_pipeline.pipeline.links import check_links
+from memsync_pipeline.pipeline.consistency import check_links
 from memsync_pipeline.search.index import POSTING, update_index
 from memsync_pipeline.search.ranking import search
 from memsync_pipeline.search.terms import term

@@ -5,7 +5,7 @@ import pytest
 
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.why.meta import RELATIONS
-from memsync_pipeline.pipeline.links import check_links
+from memsync_pipeline.pipeline.consistency import check_links
 from memsync_pipeline.pipeline.reads import read_snapshot
 from memsync_pipeline.pipeline.refresh import refresh
 from memsync_pipeline.snapshots.stored import clean_snapshot

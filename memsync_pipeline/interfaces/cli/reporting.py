@@ -161,8 +161,8 @@ def analyze(
     """
     start = _since(since)
     options = loading.ingest_options(**context.params)
-    from memsync_pipeline.pipeline.refresh import publish, refresh, refresh_scopes
-    from memsync_pipeline.synthesis.synthesisers import open_synthesiser
+    from memsync_pipeline.pipeline.partial import rewrite_scopes
+    from memsync_pipeline.pipeline.refresh import refresh
 
     with open_home() as store:
         loaded = loading.load_file(store, file, options)
@@ -180,8 +180,7 @@ def analyze(
         scopes = list(users) if len(users) == 1 else sorted({user.tenant for user in users})
         if loaded.kind != "memories" and loaded.changed:
             # Activity alone need not rewrite a snapshot, and the page must show the file that it was asked for.
-            failed |= refresh_scopes(store, scopes[:MOST_REPORTS], open_synthesiser(store), "force").failed
-            publish(store)
+            failed |= rewrite_scopes(store, scopes[:MOST_REPORTS]).failed
         for scope in scopes[:MOST_REPORTS]:
             # Several reports cannot share one file, so each gets its own name beside it.
             place = out.parent if out and len(scopes) > 1 and out.suffix.lower() in _PAGE_SUFFIXES else out

@@ -109,15 +109,11 @@ def reenrich(tenant: OptionalTenant = None, as_json: AsJson = False) -> None:
 
     Example: MEMSYNC_EMBEDDER=minilm memsync reenrich
     """
-    from memsync_pipeline.enrich.recount import forget_enrichment
-    from memsync_pipeline.pipeline import refresh as stages
-    from memsync_pipeline.snapshots.freshness import Selection, all_scopes
+    from memsync_pipeline.pipeline import partial
 
     with open_home() as store, progress_bars() as on_progress:
         _require_scopes(store, tenant, None)
-        for scope in all_scopes(store, Selection(tenant, kind="tenant")):
-            forget_enrichment(store, scope.tenant_id)
-        result = stages.refresh(store, Selection(tenant), on_progress=on_progress)
+        result = partial.reenrich(store, tenant, on_progress)
     _report_refresh(result, as_json)
 
 

@@ -9,7 +9,7 @@ from memsync_pipeline.interfaces.report.charts import trend_chart
 from memsync_pipeline.interfaces.report.templating import MOST_USERS, templates
 from memsync_pipeline.model.evidence import RECALLS
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.model.snapshot import Snapshot
+from memsync_pipeline.model.snapshot import WARNINGS, Snapshot, each_insight
 from memsync_pipeline.pipeline.questions import list_users, slice_snapshot
 from memsync_pipeline.pipeline.reads import published_snapshot
 from memsync_pipeline.pipeline.why import explain, quotable
@@ -76,7 +76,7 @@ def changes_since(db: Db, scope: Scope, snapshot: Snapshot, since: date | timede
     start = since if isinstance(since, date) else end - min(since - timedelta(days=1), end - date.min)
     if start > end:
         return {"period": None, "start": start}
-    warnings = [*snapshot["risks"], *snapshot["skepticism_points"]]
+    warnings = [insight for kind, insight in each_insight(snapshot) if kind in WARNINGS]
     recent = [insight for insight in warnings if (insight["last_seen"] or "") >= start.isoformat()]
     new = [insight for insight in recent if (insight["first_seen"] or "") >= start.isoformat()]
     return {

@@ -8,6 +8,7 @@ import orjson
 from typing_extensions import TypedDict
 
 from memsync_pipeline.model.digests import digest
+from memsync_pipeline.model.snapshot import WARNINGS
 from memsync_pipeline.settings import Settings
 from memsync_pipeline.settings.alerts import AlertRule
 from memsync_pipeline.snapshots.feed import InsightChange, changes_where, private_entries
@@ -16,7 +17,7 @@ from memsync_pipeline.store import Db, Store
 from memsync_pipeline.text.masking import mask
 
 PAGE = 5000
-_ALSO_THE_USERS = ("risk", "skepticism", "tracker")
+_ALSO_THE_USERS = (*WARNINGS, "tracker")
 
 
 class Alert(TypedDict):

@@ -3,15 +3,13 @@
 Work that is merely waiting, such as a logged change or an unpublished row, is not damage.
 """
 
-from memsync_pipeline.enrich import enrich
-from memsync_pipeline.enrich.recount import check_facts, forget_enrichment, recount
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.operations.status import is_lost
 from memsync_pipeline.operations.verification.damage import Damage
 from memsync_pipeline.operations.verification.enrichment import enrichment_fault
 from memsync_pipeline.operations.verification.snapshots import check_snapshots
 from memsync_pipeline.operations.verification.warehouse import check_warehouse
-from memsync_pipeline.pipeline.links import check_links
+from memsync_pipeline.pipeline.consistency import check_links, check_totals
 from memsync_pipeline.pipeline.refresh import refresh, stored_users
 from memsync_pipeline.search.verify import check_index
 from memsync_pipeline.snapshots.freshness import Selection
@@ -52,21 +50,14 @@ def _tenants(store: Store) -> list[str]:
 
 
 def _check_totals(store: Store, tenant_id: str, users: list[Scope], repair: bool) -> list[Damage]:
-    found = [
-        Damage("facts", f"Memories of {mismatch.scope} differ from what enrichment knows, and no change is logged.")
-        for mismatch in check_facts(store, users, repair=repair)
-    ]
     with store.read() as db:
         fault = enrichment_fault(db, tenant_id)
-    if fault:
-        found.append(Damage("facts", f"Memories of {Scope(tenant_id)} {fault}."))
-        if repair:
-            forget_enrichment(store, tenant_id)
-    if found and repair:
-        enrich(store, [Scope(tenant_id)])
-    return found + [
-        Damage("totals", f"The table {mismatch.table} differs from a recount for {mismatch.scope}.")
-        for mismatch in recount(store, tenant_id, users, repair=repair)
+    unlogged, miscounted = check_totals(store, tenant_id, users, is_misread=bool(fault), repair=repair)
+    unknown = "differ from what enrichment knows, and no change is logged"
+    return [
+        *(Damage("facts", f"Memories of {mismatch.scope} {unknown}.") for mismatch in unlogged),
+        *([Damage("facts", f"Memories of {Scope(tenant_id)} {fault}.")] if fault else []),
+        *(Damage("totals", f"The table {one.table} differs from a recount for {one.scope}.") for one in miscounted),
     ]
 
 

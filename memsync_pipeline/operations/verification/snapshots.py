@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from memsync_pipeline.model.scope import Scope
-from memsync_pipeline.model.snapshot import INSIGHT_LISTS
+from memsync_pipeline.model.snapshot import INSIGHT_LISTS, each_insight
 from memsync_pipeline.operations.verification.damage import Damage, is_json
 from memsync_pipeline.snapshots.retention import drop_versions
 from memsync_pipeline.store import Db, Row, Store
@@ -75,17 +75,15 @@ def _parsed(text: str) -> Content | None:
     whole = (
         has([content], summary=str, memory_ids=list)
         and has(content.get("memories"), memory_id=int, source_id=str, excerpt=str)
-        and all(
-            has(content.get(name, [] if name == "trackers" else None), id=str, memory_ids=list)
-            for name in INSIGHT_LISTS.values()
-        )
+        and "themes" in content  # an older version lacks the lists of newer kinds
+        and all(has(content.get(name, []), id=str, memory_ids=list) for name in INSIGHT_LISTS.values())
     )
     return content if whole else None
 
 
 def _citation_fault(db: Db, scope: Row, content: Content) -> str | None:
     quoted = {memory["memory_id"]: memory for memory in content["memories"]}
-    for insight in (insight for name in INSIGHT_LISTS.values() for insight in content.get(name, ())):
+    for _, insight in each_insight(content):
         # A tenant's snapshot only counts what is private, or everything under `min_users`.
         if scope.user_id and not insight["memory_ids"]:
             return "has an insight that cites nothing"

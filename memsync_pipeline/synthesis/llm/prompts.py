@@ -9,6 +9,7 @@ from itertools import chain, zip_longest
 from typing import Any, NamedTuple
 
 from memsync_pipeline.model.evidence import MEMORIES, Evidence, Memory
+from memsync_pipeline.model.snapshot import INSIGHT_LISTS
 from memsync_pipeline.synthesis.llm.answers import CATEGORIES, MAX_CITED, MAX_PER_LIST
 from memsync_pipeline.synthesis.routing import Group
 from memsync_pipeline.synthesis.trends.detection import Trend
@@ -126,11 +127,7 @@ def build_prompt(evidence: Evidence, group: Group, trends: Sequence[Trend], max_
 
 def _instructions(evidence: Evidence, group: Group) -> str:
     profile = group.profile
-    wanted = [
-        f"{least} {name}"
-        for least, name in ((profile.min_risks, "risks"), (profile.min_skepticism_points, "skepticism_points"))
-        if least
-    ]
+    wanted = [f"{least} {name}" for kind, name in INSIGHT_LISTS.items() if (least := profile.minimum(kind))]
     return _INSTRUCTIONS.format(
         owner="one user" if evidence.scope.user_id else "a team of users",
         profile=profile.prompt,

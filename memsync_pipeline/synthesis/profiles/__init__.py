@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from memsync_pipeline.errors import InvalidSettings
+from memsync_pipeline.model.snapshot import INSIGHT_LISTS, InsightKind
 
 PROFILES_FILE = "profiles.toml"
 FALLBACK = "general"
@@ -30,6 +31,9 @@ class Profile(NamedTuple):
     """The kinds of skepticism point that the built-in synthesiser looks for."""
     lead: str = "themes"
     """What the built-in summary stresses."""
+
+    def minimum(self, kind: InsightKind) -> int:
+        return int(getattr(self, f"min_{INSIGHT_LISTS[kind]}", 0))
 
 
 class Profiles(dict[str, Profile]):

@@ -18,7 +18,6 @@ from memsync_pipeline.model.evidence import (
     RISKS,
     UNASSESSED,
     Evidence,
-    Findings,
     Memory,
     Series,
     Strategy,
@@ -76,7 +75,7 @@ def gather_slice(selection: SliceRows) -> Evidence:
     found, conflicting = findings(db, state.scope, sorted(strategies)), conflicts(db, state)
     found.replaced_by = replacements(db, state, strategies) | found.replaced_by
     related = {*chain(*found.replaced_by.items(), *conflicting, fixes(db, strategies).values())}
-    related.update(*(insight["memory_ids"] for insight in (*found.risks, *found.skepticism_points)))
+    related.update(found.cited())
     related.update(*(each.name.typical for theme in named for each in theme.with_children()))
     related = _within(selection, related)
     cited = chain(*(risk.memory_ids for risk in risks), *(spike.memory_ids for spike in spikes))
@@ -93,11 +92,7 @@ def gather_slice(selection: SliceRows) -> Evidence:
         themes=themes,
         strays=strays,
         spikes=spikes,
-        findings=Findings(
-            [insight for insight in found.risks if related.issuperset(insight["memory_ids"])],
-            [insight for insight in found.skepticism_points if related.issuperset(insight["memory_ids"])],
-            {old: new for old, new in found.replaced_by.items() if {old, new} <= related},
-        ),
+        findings=found.citing_only(related),
         risks=risks,
         open_risks=risk_count,
         conflicts=[pair for pair in conflicting if related.issuperset(pair)],

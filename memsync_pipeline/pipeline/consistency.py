@@ -1,6 +1,7 @@
-"""Bring a scope's links and standings up to date, and check them."""
+"""Bring a scope's links, standings and totals up to date, and check them against its rows."""
 
 from memsync_pipeline.enrich import enrich
+from memsync_pipeline.enrich.recount import Mismatch, check_facts, forget_enrichment, recount
 from memsync_pipeline.errors import RefreshFailed
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.store import Store
@@ -40,3 +41,18 @@ def check_links(store: Store, tenant_id: str, *, repair: bool = False) -> int:
                 queue_links(db, Scope(tenant_id, user_id), nodes)
             catch_up(store, tenant)
     return len(wrong)
+
+
+def check_totals(
+    store: Store, tenant_id: str, users: list[Scope], *, is_misread: bool, repair: bool
+) -> tuple[list[Mismatch], list[Mismatch]]:
+    """Where enrichment's rows differ from the memories, and the totals from those rows. Each rests on the one before.
+
+    `is_misread` says that what enrichment inferred is damaged, so that a repair must infer it again.
+    """
+    unlogged = check_facts(store, users, repair=repair)
+    if repair and is_misread:
+        forget_enrichment(store, tenant_id)
+    if repair and (unlogged or is_misread):
+        enrich(store, [Scope(tenant_id)])
+    return unlogged, recount(store, tenant_id, users, repair=repair)
