@@ -15,5 +15,7 @@ def start_and_exit_quickly() -> None:
     collect_garbage_seldom()
     # Pydantic would read the metadata of every installed package in search of plugins.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    # The matrices are small, and idle threads would spin on the cores that worker processes need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # The last collection takes every imported class apart, only to free memory that the system is about to take back.
     atexit.register(gc.freeze)

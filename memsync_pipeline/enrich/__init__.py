@@ -1,18 +1,23 @@
 """The first stage: drain the change log into facts, running totals and cursors."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from functools import partial
 
-from memsync_pipeline.enrich.batch import Change, StartInference, apply_changes, infer_here
+from memsync_pipeline.enrich.ahead import Answers, Result, Spread, Task, read_ahead
+from memsync_pipeline.enrich.batch import Change, apply_changes
 from memsync_pipeline.errors import InvalidSettings, RefreshFailed, StoreError
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.store import MAX_LIST, Store
 from memsync_pipeline.store.failures import backing_off, describe, record_failure
 from memsync_pipeline.store.scopes import users_by_tenant
 
+READ_AHEAD = 200
+"""From this many changes on, the models read them before the tenant is locked."""
 _NOT_ONE_USERS_FAULT = (StoreError, InvalidSettings, RefreshFailed)
 
 
-def enrich(store: Store, scopes: Iterable[Scope], start_inference: StartInference = infer_here) -> dict[Scope, str]:
+def enrich(store: Store, scopes: Iterable[Scope], spread: Spread | None = None) -> dict[Scope, str]:
     """Apply the pending changes of these scopes. Returns the users whose changes failed, each with the reason."""
     failed: dict[Scope, str] = {}
     for tenant_id, users in users_by_tenant(scopes).items():
@@ -24,29 +29,29 @@ def enrich(store: Store, scopes: Iterable[Scope], start_inference: StartInferenc
                 )
                 failing = backing_off(db) if linked else set()
             others = [user for user in linked if user != users[0] and Scope(tenant_id, user) not in failing]
-            failed |= _drain_each(store, tenant_id, [*others, *users], start_inference)
+            failed |= _drain_each(store, tenant_id, [*others, *users], spread)
             continue
         try:
-            _drain(store, Scope(tenant_id), start_inference)
+            _drain(store, Scope(tenant_id), spread)
         except _NOT_ONE_USERS_FAULT:
             raise
         except Exception:
             with store.read() as db:
                 waiting = db.column("SELECT DISTINCT user_id FROM changes WHERE tenant_id = :tenant", tenant=tenant_id)
-            failed |= _drain_each(store, tenant_id, waiting, start_inference)
+            failed |= _drain_each(store, tenant_id, waiting, spread)
     return failed
 
 
 def apply_deletes(store: Store, user: Scope) -> None:
     """Apply only the pending deletes of a user whose other changes fail."""
-    _drain(store, user, infer_here, "AND op = 'delete'")
+    _drain(store, user, None, "AND op = 'delete'")
 
 
-def _drain_each(store: Store, tenant_id: str, users: list[str], start_inference: StartInference) -> dict[Scope, str]:
+def _drain_each(store: Store, tenant_id: str, users: list[str], spread: Spread | None) -> dict[Scope, str]:
     failed = {}
     for scope in (Scope(tenant_id, user) for user in users):
         try:
-            _drain(store, scope, start_inference)
+            _drain(store, scope, spread)
         except _NOT_ONE_USERS_FAULT:
             raise
         except Exception as error:
@@ -58,24 +63,42 @@ def _drain_each(store: Store, tenant_id: str, users: list[str], start_inference:
     return failed
 
 
-def _drain(store: Store, scope: Scope, start_inference: StartInference, only: str = "") -> None:
-    # A short batch ends the work, or a steady writer could keep it going for ever.
-    size = MAX_LIST
-    while size == MAX_LIST and _pending(store, scope, only, limit=1):
-        with store.lock("tenant", scope.tenant_id):
-            changes = _pending(store, scope, only, limit=MAX_LIST)
-            if changes:
-                apply_changes(store, scope.tenant_id, changes, start_inference)
-        size = len(changes)
+def _drain(store: Store, scope: Scope, spread: Spread | None, only: str = "") -> None:
+    only += " AND user_id = :user_id" if scope.user_id else ""
+
+    def pending(which: str, **values: object) -> list[Change]:
+        query = f"SELECT {', '.join(Change._fields)} FROM changes WHERE tenant_id = :tenant_id {only} AND {which}"
+        with store.read() as db:
+            return list(map(Change._make, db.all(query, **scope.key, **values)))
+
+    def following(after: int) -> list[Change]:
+        return pending(f"change_id > :after ORDER BY change_id LIMIT {MAX_LIST}", after=after)
+
+    def begin(changes: list[Change]) -> Callable[[], Answers]:
+        memory_ids = list({change.row_id for change in changes if change.op not in ("event", "recall", "delete")})
+        if len(memory_ids) < READ_AHEAD:
+            return partial(Answers, store)
+        return read_ahead(store, scope.tenant_id, memory_ids, spread or partial(_in_turn, store))
+
+    with ExitStack() as stack:
+        changes = following(0)
+        if len(changes) >= READ_AHEAD and not scope.user_id:
+            # Whoever else wants the whole tenant would read the same memories, so they queue. A user's read does not.
+            stack.enter_context(store.lock("backlog", scope.tenant_id))
+            changes = following(0)
+        finish = begin(changes)
+        while changes:
+            answers, first, last, chosen = finish(), changes[0].change_id, changes[-1].change_id, set(changes)
+            # A short batch ends the work, or a steady writer could keep it going for ever.
+            changes = following(last) if len(changes) == MAX_LIST else []
+            finish = begin(changes)
+            with store.lock("tenant", scope.tenant_id):
+                left = pending("change_id BETWEEN :first AND :last ORDER BY change_id", first=first, last=last)
+                if left := [change for change in left if change in chosen]:
+                    apply_changes(store, scope.tenant_id, left, answers)
 
 
-def _pending(store: Store, scope: Scope, only: str, limit: int) -> list[Change]:
-    of_user = "AND user_id = :user_id" if scope.user_id else ""
-    with store.read() as db:
-        rows = db.all(
-            f"SELECT {', '.join(Change._fields)} FROM changes WHERE tenant_id = :tenant_id {of_user} {only} "
-            "ORDER BY change_id LIMIT :limit",
-            **scope.key,
-            limit=limit,
-        )
-    return list(map(Change._make, rows))
+def _in_turn(
+    store: Store, work: Callable[[Store, Task], Result], tasks: Sequence[Task]
+) -> Iterator[tuple[Task, Result]]:
+    return ((task, work(store, task)) for task in tasks)

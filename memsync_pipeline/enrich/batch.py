@@ -5,11 +5,12 @@ that is logged twice, or out of order, does no harm.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from memsync_pipeline.enrich import activity as streams
+from memsync_pipeline.enrich.ahead import Answers
 from memsync_pipeline.enrich.duplicates import settle_copies
 from memsync_pipeline.enrich.leaders import update_leaders, update_newest
 from memsync_pipeline.enrich.readers import choose_reader, is_outdated, stamp
@@ -32,8 +33,6 @@ from memsync_pipeline.enrich.totals import Counts, add_to_totals, count_rows
 from memsync_pipeline.enrich.trackers.reading import TenantTrackers
 from memsync_pipeline.errors import StoreError
 from memsync_pipeline.model import times
-from memsync_pipeline.model.evidence import Inference, MemoryText
-from memsync_pipeline.settings import Settings
 from memsync_pipeline.store import Db, Store, outbox
 from memsync_pipeline.store.scopes import (
     Progress,
@@ -54,19 +53,11 @@ class Change(NamedTuple):
     logged_at: str
 
 
-StartInference = Callable[[list[MemoryText], Settings], Callable[[], list[Inference]]]
-"""Gives a function that returns the inferences, which another process may work on meanwhile."""
-
-
-def infer_here(memories: list[MemoryText], settings: Settings) -> Callable[[], list[Inference]]:
-    return partial(infer, memories, settings)
-
-
-def apply_changes(store: Store, tenant_id: str, changes: Sequence[Change], start_inference: StartInference) -> None:
-    """The caller holds the tenant's lock. The slow work comes first, so that the write transaction is short."""
+def apply_changes(store: Store, tenant_id: str, changes: Sequence[Change], answers: Answers) -> None:
+    """The caller holds the tenant's lock. The work comes first, so that the write transaction is short."""
     batch = _Batch(store, tenant_id, changes)
     batch.read()
-    batch.enrich(start_inference)
+    batch.enrich(answers)
     batch.count()
     trackers = TenantTrackers(store, tenant_id)
     write_matches = trackers.prepare(batch.edits, batch.memories)
@@ -114,8 +105,10 @@ class _Batch:
                         self.activity.add(self.scope_ids[user_id], source_id, measure, at)
                         self.progress[self.scope_ids[user_id]].material |= op == "event" and measure != "created"
 
-    def enrich(self, start_inference: StartInference) -> None:
-        inferences = start_inference([memory.for_inference() for memory in self.memories.values()], self.store.settings)
+    def enrich(self, answers: Answers) -> None:
+        inferences = answers.inferences
+        unread = [memory for memory in self.memories.values() if memory not in inferences]
+        inferences.update(zip(unread, infer([one.for_inference() for one in unread], self.store.settings), strict=True))
         before, after = self.edits
         kept = [
             key
@@ -125,10 +118,11 @@ class _Batch:
         self.placement = place_in_topics(self.store, self.tenant_id, self.tenant_scope_id, self.memories, before, kept)
         topic_ids, moves = self.placement.topic_ids, self.placement.moves
         passages = {}
-        for (key, memory), inferred in zip(self.memories.items(), inferences(), strict=True):
+        for key, memory in self.memories.items():
+            inferred = inferences[memory]
             after[key] = make_row(memory, inferred, key[1], self.tenant_scope_id, topic_ids[key])
             passages[key] = inferred.passage
-        self.comparison = compare(self.store, self.edits, passages)
+        self.comparison = compare(self.store, answers.reader, self.edits, passages)
         if moves:
             with self.store.read() as db:
                 for key, fact in read_rows(db, moves).items():

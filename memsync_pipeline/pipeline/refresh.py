@@ -4,12 +4,11 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any, Literal
 
 from memsync_pipeline.enrich import apply_deletes, enrich
 from memsync_pipeline.enrich.recount import check_facts, recount
-from memsync_pipeline.enrich.signals import infer
 from memsync_pipeline.model.evidence import Evidence
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.synthesis import Synthesiser
@@ -30,9 +29,11 @@ from memsync_pipeline.warehouse.compaction import compact_if_due
 from memsync_pipeline.warehouse.publishing import publish_outbox
 
 SCOPES_PER_TRANSACTION = 100
-PARALLEL_SCOPES = 400
-PARALLEL_CHANGES = 10_000
+PARALLEL_SCOPES = 200
+PARALLEL_CHANGES = 2000
 """From these sizes on, worker processes save more time than they take to start."""
+LOPSIDED = 0.65
+"""A tenant with this share of the changes is enriched here, and the others read its memories when they are free."""
 
 OnProgress = Callable[[Literal["changes", "scopes"], int, int], None]
 """Called with what is being counted, how many more are done, and how many there are."""
@@ -69,14 +70,28 @@ def refresh(
         scopes, failed = _enriched(store, workers, selection, effort, back_off, on_progress)
         result = Refreshed(failed=failed)
         # A model's calls wait on the network and share one budget, so they stay in this process.
-        is_large = len(scopes) >= PARALLEL_SCOPES and type(synthesiser) is BuiltinSynthesiser
         write = partial(write_snapshots, synthesiser=synthesiser, effort=effort)
-        for some, written in workers.run(write, list(chunks(scopes, SCOPES_PER_TRANSACTION)), worthwhile=is_large):
+        if type(synthesiser) is BuiltinSynthesiser and (workers.are_started or len(scopes) >= PARALLEL_SCOPES):
+            workers.start()
+            results = workers.run(write, _even_tasks(scopes, workers.count))
+        else:
+            results = ((some, write(store, some)) for some in chunks(scopes, SCOPES_PER_TRANSACTION))
+        for some, written in results:
             result.add(written)
             if on_progress:
                 on_progress("scopes", len(some), len(scopes))
     result.add(publish(store, synthesiser))
     return result
+
+
+def _even_tasks(scopes: list[Scope], processes: int) -> list[Sequence[Scope]]:
+    """Several for each process, and the tenants first, so that the processes end together."""
+    tenants, users = ([scope for scope in scopes if bool(scope.user_id) == is_user] for is_user in (False, True))
+    return [
+        some
+        for alike in (tenants, users)
+        for some in chunks(alike, min(len(alike) // (8 * processes) + 1, SCOPES_PER_TRANSACTION))
+    ]
 
 
 def _enriched(
@@ -93,11 +108,11 @@ def _enriched(
     total, failed = sum(pending.values()), dict[Scope, str]()
     # Largest first, so that the workers end together. One tenant's changes can only be applied in turn.
     tasks = [by_tenant[tenant_id] for tenant_id in pending]
-    is_large = total - max(pending.values(), default=0) >= PARALLEL_CHANGES
-    # Where one tenant has nearly all of them, a worker reads the signals while this process finds the topics.
-    is_lopsided = not is_large and total >= 2 * PARALLEL_CHANGES and workers.count > 1
-    work = partial(enrich, start_inference=partial(workers.start, infer)) if is_lopsided else enrich
-    for own, failures in workers.run(work, tasks, worthwhile=is_large):
+    if total >= PARALLEL_CHANGES:
+        workers.start()
+    alone = tasks[:1] if max(pending.values(), default=0) > LOPSIDED * total else []
+    others = workers.run(enrich, tasks[len(alone) :])
+    for own, failures in chain(((own, enrich(store, own, workers.run)) for own in alone), others):
         failed |= failures
         if on_progress:
             on_progress("changes", pending[own[0].tenant_id], total)

@@ -1,10 +1,9 @@
 """One batch's comparisons: made with the reader before its transaction, and stored within it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from operator import attrgetter
 
-from memsync_pipeline.enrich.readers import choose_reader
 from memsync_pipeline.enrich.risks.grouping import group_risks
 from memsync_pipeline.enrich.risks.passages import StoredPassage, write_passages
 from memsync_pipeline.enrich.risks.relations import find_pairs
@@ -13,6 +12,7 @@ from memsync_pipeline.enrich.risks.totals import add_to_risks
 from memsync_pipeline.enrich.rows import Edits, RowKey
 from memsync_pipeline.model.evidence import Passage
 from memsync_pipeline.store import Db, Store
+from memsync_pipeline.text.reader import Reader
 from memsync_pipeline.why.standing import update_standings
 
 _what_was_compared = attrgetter("wording_hash", "created_at", "reader", "analysis")
@@ -42,7 +42,9 @@ class RelationChanges:
         return settled
 
 
-def compare(store: Store, edits: Edits, passages: Mapping[RowKey, Passage | None]) -> RelationChanges:
+def compare(
+    store: Store, reader: Callable[[], Reader], edits: Edits, passages: Mapping[RowKey, Passage | None]
+) -> RelationChanges:
     """`passages` has a key for each memory that was read. Gives the risks among `edits.after` their ids."""
     before, after = edits
     gone, new = before.keys() - after.keys(), []
@@ -57,7 +59,7 @@ def compare(store: Store, edits: Edits, passages: Mapping[RowKey, Passage | None
     if not new:
         return RelationChanges(gone)
 
-    pairs = find_pairs(store, choose_reader(store.settings), new, gone)
+    pairs = find_pairs(store, reader(), new, gone)
     earlier_ids = {key: risk_id for key in gone if (risk_id := before[key].risk_id)}
     with store.read() as db:
         risk_ids = group_risks(db, [passage for passage in new if passage.role == "risk"], pairs, gone, earlier_ids)

@@ -16,7 +16,6 @@ from memsync_pipeline.model.synthesis import Synthesiser
 from memsync_pipeline.pipeline.cluster.budget import share_budget
 from memsync_pipeline.pipeline.reader import fetch_reader, prepare_reader
 from memsync_pipeline.pipeline.refresh import (
-    PARALLEL_CHANGES,
     SCOPES_PER_TRANSACTION,
     Refreshed,
     publish,
@@ -29,6 +28,7 @@ from memsync_pipeline.store.sets import chunks
 
 Stage = Literal["enrich", "snapshot"]
 
+LEAST_CHANGES = 10_000
 MOST_SHARDS = 256
 """Each shard is a step that Dagster has to track, so past this many they grow instead."""
 MOST_ATTEMPTS = 3
@@ -73,7 +73,7 @@ def _whole_tenants(db: Db, users: Sequence[Scope], size: int) -> Iterator[list[S
     """Largest first, so that the workers end together. Small tenants share a shard."""
     by_tenant = {tenant_id: list(own) for tenant_id, own in groupby(users, lambda user: user.tenant_id)}
     pending: dict[str, int] = {row[0]: row[1] for row in db.all("SELECT tenant_id, count(*) FROM changes GROUP BY 1")}
-    most_changes = max(PARALLEL_CHANGES, sum(pending.values()) // MOST_SHARDS)
+    most_changes = max(LEAST_CHANGES, sum(pending.values()) // MOST_SHARDS)
     shard, changes = list[Scope](), 0
     for tenant_id in sorted(by_tenant, key=lambda tenant_id: -pending.get(tenant_id, 0)):
         shard += by_tenant[tenant_id]
