@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from memsync_pipeline.errors import InvalidInput
+from memsync_pipeline.errors import InvalidInput, NotFound
 
 DEFAULT_ID = "default"
 MAX_ID_LENGTH = 200
@@ -34,6 +34,10 @@ class Scope(NamedTuple):
     def __str__(self) -> str:
         tenant = f"tenant {self.tenant_id!r}"
         return tenant if self.user_id is None else f"user {self.user_id!r} of {tenant}"
+
+
+def no_such(scope: Scope | str) -> NotFound:
+    return NotFound(f"There is no {scope}. `memsync show` lists the scopes.")
 
 
 def check_id(name: str, value: str) -> str:

@@ -5,7 +5,7 @@ from functools import partial
 
 from memsync_pipeline.errors import NotFound, RefreshFailed
 from memsync_pipeline.model.corrections import Action, Correction, ListedCorrection
-from memsync_pipeline.model.scope import Scope, checked_scope
+from memsync_pipeline.model.scope import Scope, checked_scope, no_such
 from memsync_pipeline.model.snapshot import each_insight
 from memsync_pipeline.pipeline.reads import published_snapshot
 from memsync_pipeline.pipeline.refresh import publish, refresh_scopes
@@ -89,7 +89,7 @@ def _correct_themes(
 def _record(store: Store, scope: Scope, draft: Callable[[Db, ScopeState], Correction]) -> ListedCorrection:
     with store.lock("tenant", scope.tenant_id), store.write() as db:
         if not (states := read_states(db, [scope])):
-            raise NotFound(f"There is no {scope}. `memsync show` lists the scopes.")
+            raise no_such(scope)
         correction = draft(db, states[0])
         # Two analysts may dismiss one insight at the same moment.
         for earlier in corrections_for(db, scope) if correction.insight_id else ():

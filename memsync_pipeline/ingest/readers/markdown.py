@@ -4,13 +4,12 @@ import html
 import json
 import re
 from dataclasses import dataclass
-from typing import Any
-
-import yaml
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
+from typing import TYPE_CHECKING, Any
 
 from memsync_pipeline.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from markdown_it.token import Token
 
 MARKDOWN = "Markdown"
 """The format of a table whose rows are whole documents, each with a `path` and its `markdown`."""
@@ -21,7 +20,6 @@ _MARKUP = re.compile(
     r"<!--.*?(?:-->|\Z)|<(script|style|pre|summary)\b.*?(?:</\1>|\Z)|<[^<>]*>", re.DOTALL | re.IGNORECASE
 )
 _LONGEST_CONTEXT = 200
-_PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
 
 @dataclass(slots=True)
@@ -46,6 +44,8 @@ def split_front_matter(name: str, text: str) -> tuple[dict[str, Any], str]:
     """All values are text, so that an id of 007 stays one. The body keeps its line numbers."""
     if not (match := _FRONT_MATTER.match(text)):
         return {}, text
+    import yaml  # slow to import
+
     # People and agents leave "title: Plan: May" unquoted, which YAML forbids.
     source = _UNQUOTED_COLON.sub(lambda line: line[1] + json.dumps(line[2]) if ": " in line[2] else line[0], match[1])
     try:
@@ -58,14 +58,17 @@ def split_front_matter(name: str, text: str) -> tuple[dict[str, Any], str]:
 
 
 def blocks_of(markdown: str) -> list[Paragraph]:
+    from markdown_it import MarkdownIt  # slow to import
+
+    parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
     blocks: list[Paragraph] = []
     headings: dict[str, str] = {}
     parents: list[str | None] = []
     header: list[str] = []
     cells: list[str] = []
-    tokens = _PARSER.parse(markdown.replace("\xa0", " "))  # text pasted from a page has these after its # and -
+    tokens = parser.parse(markdown.replace("\xa0", " "))  # text pasted from a page has these after its # and -
 
-    def add(token: Token, text: str, **more: Any) -> None:
+    def add(token: "Token", text: str, **more: Any) -> None:
         context = tuple(part[:_LONGEST_CONTEXT] for part in (*headings.values(), *parents) if part)
         if re.search(r"\w", text):
             blocks.append(Paragraph(line, text, context, "h1" in headings, _links(token), depth=len(parents), **more))
@@ -101,7 +104,7 @@ def blocks_of(markdown: str) -> list[Paragraph]:
     return blocks
 
 
-def _plain(inline: Token) -> str:
+def _plain(inline: "Token") -> str:
     parts, struck = [], False
     for token in inline.children or ():
         struck = token.type == "s_open" or (struck and token.type != "s_close")
@@ -118,5 +121,5 @@ def _plain(inline: Token) -> str:
     return ("\n" if all(re.match(r"[^:.]{1,30}: ", line) for line in lines) else " ").join(lines)
 
 
-def _links(inline: Token) -> tuple[str, ...]:
+def _links(inline: "Token") -> tuple[str, ...]:
     return tuple(str(token.attrs["href"]) for token in inline.children or () if token.type == "link_open")

@@ -5,14 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from memsync_pipeline.interfaces.cli.shared import EXIT_FAILED, AsJson, note, open_home, say, say_json
+from memsync_pipeline.interfaces.cli.shared import EXIT_FAILED, AsJson, command_group, note, open_home, say, say_json
 
 if TYPE_CHECKING:
     from memsync_pipeline.operations.alerts.sending import Delivery
 
 app = typer.Typer()
-alerts = typer.Typer(name="alerts", help="Send the alerts that memsync.toml asks for.", no_args_is_help=True)
-app.add_typer(alerts)
+alerts = command_group(app, "alerts", "Send the alerts that memsync.toml asks for.")
 
 
 @alerts.command()

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from memsync_pipeline.interfaces.cli.shared import AsJson, note, open_home, say, say_json
+from memsync_pipeline.interfaces.cli.shared import AsJson, answer, note, open_home, say
 
 app = typer.Typer()
 
@@ -26,10 +26,7 @@ def move_store(
 
     settings = load_settings(database_url=url) if url else load_settings()
     counts = moving.move_store(settings, lambda table, rows: note(f"  {table}: {rows:,}"))
-    if as_json:
-        say_json(counts)
-    else:
-        say(f"Moved {sum(counts.values()):,} rows, of which {counts['memories']:,} are memories.")
+    answer(as_json, counts, f"Moved {sum(counts.values()):,} rows, of which {counts['memories']:,} are memories.")
     note(
         f"Next, set MEMSYNC_DATABASE_URL to that URL for every process, or database_url in "
         f"{settings.home / SETTINGS_FILE}, and run `memsync verify`.\n"

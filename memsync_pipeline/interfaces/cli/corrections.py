@@ -4,21 +4,25 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from memsync_pipeline.interfaces.cli.shared import AsJson, OptionalTenant, open_home, say, say_json
+from memsync_pipeline.interfaces.cli.shared import (
+    AsJson,
+    OptionalTenant,
+    answer,
+    command_group,
+    open_home,
+    say,
+    say_json,
+)
 
 if TYPE_CHECKING:
     from memsync_pipeline.model.corrections import ListedCorrection
 
 app = typer.Typer()
-corrections = typer.Typer(name="corrections", help="List and undo corrections.", no_args_is_help=True)
-app.add_typer(corrections)
+corrections = command_group(app, "corrections", "List and undo corrections.")
 
 
 def say_recorded(correction: "ListedCorrection", as_json: bool) -> None:
-    if as_json:
-        say_json(correction)
-    else:
-        say(f"{correction['description']} To undo it: memsync corrections undo {correction['id']}")
+    answer(as_json, correction, f"{correction['description']} To undo it: memsync corrections undo {correction['id']}")
 
 
 @app.command()
@@ -72,7 +76,4 @@ def undo(
 
     with open_home() as store:
         undone = core.undo(store, correction_id, tenant)
-    if as_json:
-        say_json(undone)
-    else:
-        say(f"Undone: {undone['description']}")
+    answer(as_json, undone, f"Undone: {undone['description']}")

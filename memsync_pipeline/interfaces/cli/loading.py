@@ -1,8 +1,5 @@
 """Commands that bring rows in: `ingest`, `pull` and `rejected`."""
 
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -18,13 +15,13 @@ from memsync_pipeline.interfaces.cli.shared import (
     OptionalUser,
     note,
     open_home,
-    printable,
+    progress_bars,
     say,
     say_json,
 )
 
 if TYPE_CHECKING:
-    from memsync_pipeline.ingest.options import Batch, IngestOptions, IngestResult, Progress
+    from memsync_pipeline.ingest.options import Batch, IngestOptions, IngestResult
     from memsync_pipeline.store import Store
 
 app = typer.Typer()
@@ -95,29 +92,13 @@ def ingest_options(map: list[str] | None = None, **flags: Any) -> "IngestOptions
     return IngestOptions(map={field: column for field, _, column in pairs}, **given)
 
 
-@contextmanager
-def _progress_bar(name: str) -> Iterator["Progress | None"]:
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
-
-    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task(f"Reading {printable(name)}", total=None)
-        yield lambda stage, done, total: bar.update(
-            task, description=f"{stage.capitalize()} {printable(name)}", completed=done, total=total
-        )
-
-
 def load_file(store: "Store", path: Path, options: "IngestOptions") -> "IngestResult":
     """Load with a progress bar, and tell on stderr how the file was read and what was rejected."""
     from memsync_pipeline.ingest.loading import ingest_file
 
     try:
-        with _progress_bar(path.name) as progress:
-            result = ingest_file(store, path, options, progress)
+        with progress_bars(reading=f"Reading {path.name}", loading="Loading") as bar:
+            result = ingest_file(store, path, options, lambda stage, n, total: bar(stage, completed=n, total=total))
     except InvalidInput as error:
         raise InvalidInput(" ".join([str(error), *getattr(error, "__notes__", ())])) from None
     note(f"Read {path} as {result.kind} ({result.format}).")

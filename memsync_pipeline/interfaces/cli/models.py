@@ -5,11 +5,10 @@ from typing import Annotated
 
 import typer
 
-from memsync_pipeline.interfaces.cli.shared import AsJson, note, say, say_json
+from memsync_pipeline.interfaces.cli.shared import AsJson, answer, command_group, note
 
 app = typer.Typer()
-models = typer.Typer(name="models", help="Manage the reader's base model.", no_args_is_help=True)
-app.add_typer(models)
+models = command_group(app, "models", "Manage the reader's base model.")
 
 
 @models.command()
@@ -29,9 +28,6 @@ def pull(
 
     in_use = base_model_folder(load_settings().model_folder).resolve()
     folder = pull_base_model(to or in_use).resolve()
-    if as_json:
-        say_json({"model": REPOSITORY, "folder": str(folder)})
-    else:
-        say(f"{REPOSITORY} is in {folder}")
+    answer(as_json, {"model": REPOSITORY, "folder": str(folder)}, f"{REPOSITORY} is in {folder}")
     if folder != in_use:
         note(f"To read it from there, set MEMSYNC_MODEL_FOLDER={folder}, or model_folder in memsync.toml.")

@@ -12,12 +12,14 @@ from memsync_pipeline.interfaces.cli.shared import (
     EXIT_USAGE,
     AsJson,
     Tenant,
+    answer,
     note,
     open_home,
     say,
     say_json,
+    valid_id,
 )
-from memsync_pipeline.model.scope import Scope, check_id
+from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.operations.durations import describe_seconds, parse_seconds
 
 if TYPE_CHECKING:
@@ -134,10 +136,7 @@ def compact(as_json: AsJson = False) -> None:
 
     with open_home() as store:
         counts = {"erasures_finished": _finish_erasures(store), **compact_store(store)}
-    if as_json:
-        say_json(counts)
-    else:
-        say(_counts_text(counts))
+    answer(as_json, counts, _counts_text(counts))
 
 
 def _counts_text(counts: Mapping[str, int]) -> str:
@@ -160,10 +159,7 @@ def _finish_erasures(store: "Store") -> int:
 
 
 def _valid_ids(values: list[str] | None) -> list[str]:
-    try:
-        return [check_id("The id", value) for value in dict.fromkeys(values or ())]
-    except InvalidInput as error:
-        raise typer.BadParameter(str(error)) from None
+    return list(filter(None, map(valid_id, dict.fromkeys(values or ()))))
 
 
 @app.command()

@@ -1,14 +1,14 @@
 """Commands to start with: the demo, the explorer and Dagster."""
 
 import logging
-import shutil
 import signal
 from typing import Annotated
 
 import typer
 
 from memsync_pipeline.errors import InvalidInput, MemsyncError
-from memsync_pipeline.interfaces.cli.shared import note, open_home, say, until_stopped
+from memsync_pipeline.interfaces.cli.loading import summary_line
+from memsync_pipeline.interfaces.cli.shared import note, open_home, say, terminal_width, until_stopped
 
 app = typer.Typer()
 
@@ -41,8 +41,7 @@ def demo(
             )
         note(f"Loading the fictional example from {example.FOLDER} into {home}")
         for path in example.FILES:
-            result = ingest_file(store, path, IngestOptions())
-            note(f"  {path.name}: {', '.join(f'{count:,} {name}' for name, count in result.counts.items() if count)}")
+            note(f"  {path.name}: {summary_line(ingest_file(store, path, IngestOptions()))}")
         fetch_reader(store.settings)
         add_tracker(store, *example.TRACKER, replace=True)
 
@@ -50,7 +49,7 @@ def demo(
 
         materialize_demo(home, example.TENANTS, lambda what: note(f"Materializing {what}"))
 
-        width = min(shutil.get_terminal_size((110, 24)).columns, 110)
+        width = min(terminal_width(), 110)
         for heading, scope in example.TOUR.items():
             say(f"\n{f'── {heading} '.ljust(width, '─')}\n")
             say(snapshot_text(read_snapshot(store, scope).parsed(), width, per_kind=3))
@@ -69,16 +68,13 @@ def explore(
     Example: memsync explore
     """
     from memsync_pipeline.interfaces.explorer import exploring
-    from memsync_pipeline.operations.logs import configure_logging
 
-    with until_stopped(), open_home() as store:
-        configure_logging(store.settings)
-        with exploring(store, host, port) as (address, server):
-            signal.signal(signal.SIGTERM, signal.default_int_handler)
-            print(address, flush=True)
-            note("The explorer is at that address. Ctrl-C stops it.")
-            server.stopped.wait()
-            raise MemsyncError("The explorer stopped unasked. The lines above say why.")
+    with until_stopped(), open_home() as store, exploring(store, host, port) as (address, server):
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        print(address, flush=True)
+        note("The explorer is at that address. Ctrl-C stops it.")
+        server.stopped.wait()
+        raise MemsyncError("The explorer stopped unasked. The lines above say why.")
 
 
 @app.command()

@@ -1,14 +1,24 @@
 """Commands for the user's own questions: `users`, `compare` and `brief`, and the options that choose a slice."""
 
-import shutil
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from memsync_pipeline.errors import NotFound
-from memsync_pipeline.interfaces.cli.shared import AsJson, OptionalUser, Tenant, note, open_home, say, say_json
+from memsync_pipeline.interfaces.cli.shared import (
+    AsJson,
+    OptionalUser,
+    Tenant,
+    answer,
+    known_snapshot,
+    note,
+    open_home,
+    say,
+    say_json,
+    table,
+    terminal_width,
+)
 from memsync_pipeline.model.scope import DEFAULT_ID, Scope
 
 if TYPE_CHECKING:
@@ -30,15 +40,10 @@ From = Annotated[str | None, typer.Option("--from", help="Only memories from thi
 To = Annotated[str | None, typer.Option("--to", help="Only memories up to this day, inclusive.")]
 
 
-def _table(rows: Sequence[Sequence[str]]) -> list[str]:
-    """The first column is text, and the others are figures."""
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]).rstrip() for row in rows]
-
-
 def _wrapped(text: str) -> str:
-    width = max(40, min(shutil.get_terminal_size((110, 24)).columns, 120))
-    return textwrap.fill(text, width, initial_indent="    ", subsequent_indent="    ", break_on_hyphens=False)
+    return textwrap.fill(
+        text, terminal_width(), initial_indent="    ", subsequent_indent="    ", break_on_hyphens=False
+    )
 
 
 @app.command()
@@ -67,7 +72,7 @@ def users(
         for user in found[:shown]:
             figures = f"{user['severity']:.2f}", f"{user['open_risks']:,}", "yes" * user["leaving"]
             rows.append((" ".join(user["user_id"].split()), *figures, (user["last_seen"] or "undated")[:10]))
-        heading, *lines = _table(rows)
+        heading, *lines = table(rows, range(1, 5))
         say(heading)
         for line, user in zip(lines, found, strict=False):
             cited = ", ".join(f"#{memory['memory_id']}" for memory in user["evidence"])
@@ -97,7 +102,7 @@ def compare(
     with open_home() as store:
         if by is not None:
             found = questions.compare(store, wanted, by)
-            say_json(found) if as_json else say("\n".join(_comparison_lines(found)))
+            answer(as_json, found, _comparison_lines(found))
             return
         keys = questions.slice_keys(store, wanted.scope)
     if as_json:
@@ -116,7 +121,7 @@ def _comparison_lines(found: "Comparison") -> Iterator[str]:
         counts = (f"{count:,}" for count in (group["memory_count"], group["user_count"], group["assessed_count"]))
         share = "-" if group["risk_share"] is None else f"{group['risk_share']:.0%}"
         rows.append((" ".join(group["value"].split())[:60], *counts, share))  # type: ignore[arg-type]
-    yield from _table(rows) if found["groups"] else ()
+    yield from table(rows, range(1, 5)) if found["groups"] else ()
     cited = {memory["memory_id"]: memory for memory in found["memories"]}
     for group in found["groups"]:
         if own := [one for one in found["differences"] if one["value"] == group["value"]]:
@@ -144,10 +149,8 @@ def brief(
     Example: memsync brief --tenant acme --user ana
     """
     from memsync_pipeline.pipeline import questions
-    from memsync_pipeline.pipeline.reads import published_snapshot
 
     scope = Scope(tenant, user)
     with open_home() as store:
-        if published_snapshot(store, scope).version == 0:
-            raise NotFound(f"There is no {scope}. `memsync show` lists the scopes.")
+        known_snapshot(store, scope)
         say(questions.brief(store, scope, max_tokens))

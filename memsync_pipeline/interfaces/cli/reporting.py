@@ -21,7 +21,7 @@ from memsync_pipeline.interfaces.cli.shared import (
     say,
     say_json,
 )
-from memsync_pipeline.interfaces.cli.snapshots import progress_bars
+from memsync_pipeline.interfaces.cli.snapshots import refresh_progress
 from memsync_pipeline.model.scope import DEFAULT_ID, Scope
 from memsync_pipeline.model.snapshot import INSIGHT_LISTS
 
@@ -175,7 +175,7 @@ def analyze(
                 f"The {loaded.kind} of {file} are loaded, but their users have no memories to report on. "
                 "Analyze the file of memories next, with the same --tenant and --user."
             )
-        with progress_bars() as on_progress:
+        with refresh_progress() as on_progress:
             failed = refresh(store, on_progress=on_progress).failed
         scopes = list(users) if len(users) == 1 else sorted({user.tenant for user in users})
         if loaded.kind != "memories" and loaded.changed:

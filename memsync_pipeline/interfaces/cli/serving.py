@@ -11,19 +11,20 @@ from memsync_pipeline.interfaces.cli.shared import (
     OptionalTenant,
     OptionalUser,
     Tenant,
+    command_group,
     note,
     open_home,
     say,
     say_json,
+    table,
     until_stopped,
 )
 from memsync_pipeline.model.scope import DEFAULT_ID, Scope
 
 app = typer.Typer()
-key_commands = typer.Typer(
-    help="Create, list and revoke API keys.\n\nExample: memsync keys create --tenant acme", no_args_is_help=True
+key_commands = command_group(
+    app, "keys", "Create, list and revoke API keys.\n\nExample: memsync keys create --tenant acme"
 )
-app.add_typer(key_commands, name="keys")
 
 
 @app.command()
@@ -44,11 +45,9 @@ def serve(
     import logging
 
     from memsync_pipeline.interfaces.server import serving
-    from memsync_pipeline.operations.logs import configure_logging
     from memsync_pipeline.store.keys import check_key
 
     with until_stopped(), open_home() as store:
-        configure_logging(store.settings)
         if access_log:
             logging.getLogger("uvicorn.access").setLevel(logging.INFO)
         with serving(store, host, port, grpc_port=grpc_port, keyless_tenant=tenant, access_log=access_log) as running:
@@ -74,10 +73,8 @@ def mcp(tenant: Tenant = DEFAULT_ID, user: OptionalUser = None) -> None:
     Example: memsync mcp --tenant acme --user ana
     """
     from memsync_pipeline.interfaces.mcp_server import serve_stdio
-    from memsync_pipeline.operations.logs import configure_logging
 
     with open_home() as store:
-        configure_logging(store.settings)
         serve_stdio(store, Scope(tenant, user))
 
 
@@ -119,9 +116,7 @@ def list_keys(tenant: OptionalTenant = None, as_json: AsJson = False) -> None:
     for key in found:
         dates = key.created_at[:10], (key.revoked_at or "")[:10]
         rows.append((key.key_id, key.tenant_id, key.user_id or "(any)", key.name or "", *dates))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        say("  ".join(cell.replace("\n", "\\n").ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    say("\n".join(table(rows)))
 
 
 @key_commands.command("revoke")

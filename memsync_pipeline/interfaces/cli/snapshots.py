@@ -1,6 +1,5 @@
 """Commands that refresh, show and query snapshots."""
 
-import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,24 +8,27 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from memsync_pipeline.errors import NotFound
 from memsync_pipeline.interfaces.cli.questions import From, To, Where
 from memsync_pipeline.interfaces.cli.shared import (
     EXIT_FAILED,
     AsJson,
     OptionalTenant,
     OptionalUser,
+    answer,
+    known_snapshot,
     note,
     open_home,
+    progress_bars,
     say,
     say_json,
+    table,
+    terminal_width,
 )
-from memsync_pipeline.model.scope import DEFAULT_ID, Scope
+from memsync_pipeline.model.scope import DEFAULT_ID, Scope, no_such
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
 
-    from memsync_pipeline.model.snapshot import Snapshot
     from memsync_pipeline.pipeline.refresh import OnProgress, Refreshed
     from memsync_pipeline.store import Store
 
@@ -34,16 +36,9 @@ app = typer.Typer()
 
 
 @contextmanager
-def progress_bars() -> Iterator["OnProgress | None"]:
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True) as bars:
-        tasks = {"changes": bars.add_task("Enriching", total=None), "scopes": bars.add_task("Synthesising", total=None)}
-        yield lambda counted, done, total: bars.update(tasks[counted], advance=done, total=total)
+def refresh_progress() -> Iterator["OnProgress"]:
+    with progress_bars(changes="Enriching", scopes="Synthesising") as bar:
+        yield lambda counted, done, total: bar(counted, advance=done, total=total)
 
 
 def _report_refresh(result: "Refreshed", as_json: bool = False) -> None:
@@ -66,8 +61,7 @@ def _require_scopes(store: "Store", tenant: str | None, user: str | None) -> Non
     from memsync_pipeline.snapshots.freshness import Selection
 
     if (tenant or user) and not stored_users(store, Selection(tenant, user)):
-        named = Scope(tenant, user) if tenant else f"user {user!r}"
-        raise NotFound(f"There is no {named}. `memsync show` lists the scopes.")
+        raise no_such(Scope(tenant, user) if tenant else f"user {user!r}")
 
 
 @app.command()
@@ -96,7 +90,7 @@ def refresh(
             else:
                 say("\n".join(f"{name.replace('_', ' ').capitalize()}: {value}" for name, value in estimate.items()))
             return
-        with progress_bars() as on_progress:
+        with refresh_progress() as on_progress:
             result = stages.refresh(store, Selection(tenant, user), effort=effort, full=full, on_progress=on_progress)
         if not (result.rewritten or result.advanced or result.failed):
             _require_scopes(store, tenant, user)
@@ -111,7 +105,7 @@ def reenrich(tenant: OptionalTenant = None, as_json: AsJson = False) -> None:
     """
     from memsync_pipeline.pipeline import partial
 
-    with open_home() as store, progress_bars() as on_progress:
+    with open_home() as store, refresh_progress() as on_progress:
         _require_scopes(store, tenant, None)
         result = partial.reenrich(store, tenant, on_progress)
     _report_refresh(result, as_json)
@@ -140,27 +134,11 @@ def show(
 
             snapshot = slice_snapshot(store, wanted)
         elif tenant or user:
-            snapshot = _whole_snapshot(store, wanted.scope)
+            snapshot = known_snapshot(store, wanted.scope).parsed()
         else:
             _list_scopes(store, as_json)
             return
-    if as_json:
-        say_json(snapshot)
-    else:
-        text = snapshot_text(snapshot, min(shutil.get_terminal_size((110, 24)).columns, 120))
-        say(text if wanted.is_whole else f"Slice: {wanted}\n{text}")
-
-
-def _whole_snapshot(store: "Store", scope: Scope) -> "Snapshot":
-    from memsync_pipeline.snapshots.stored import clean_snapshot
-
-    if (stored := clean_snapshot(store, scope)) is None:
-        from memsync_pipeline.pipeline.reads import published_snapshot
-
-        stored = published_snapshot(store, scope)
-    if stored.version == 0:
-        raise NotFound(f"There is no {scope}. `memsync show` lists the scopes.")
-    return stored.parsed()
+    answer(as_json, snapshot, f"Slice: {wanted}\n" * (not wanted.is_whole) + snapshot_text(snapshot, terminal_width()))
 
 
 def _list_scopes(store: "Store", as_json: bool) -> None:
@@ -175,30 +153,14 @@ def _list_scopes(store: "Store", as_json: bool) -> None:
                    ON t.scope_id = s.scope_id AND t.topic_id = 0 AND t.measure = 'memories'"""
             )
         }
-    listed = [(scope, *known.get(scope, (0, 0))) for scope in all_scopes(store)]
-    if as_json:
-        say_json(
-            [
-                {"scope": scope.kind, **scope._asdict(), "version": version, "memory_count": n, "dirty": scope in due}
-                for scope, version, n in listed
-            ]
-        )
-        return
-    if not listed:
-        say("There are no memories yet. Try `memsync demo`, or `memsync ingest FILE`.")
-        return
-    lines = [("Tenant", "User", "Memories", "Version", "")] + [
-        (
-            scope.tenant_id,
-            scope.user_id or "(all)",
-            f"{n:,}" if version else "-",
-            str(version),
-            "dirty" * (scope in due),
-        )
-        for scope, version, n in listed
-    ]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    say("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
+    values, rows = [], [("Tenant", "User", "Memories", "Version", "")]
+    for scope in all_scopes(store):
+        (version, n), is_due = known.get(scope, (0, 0)), scope in due
+        values.append({"scope": scope.kind, **scope._asdict(), "version": version, "memory_count": n, "dirty": is_due})
+        count = f"{n:,}" if version else "-"
+        rows.append((scope.tenant_id, scope.user_id or "(all)", count, str(version), "dirty" * is_due))
+    nothing = "There are no memories yet. Try `memsync demo`, or `memsync ingest FILE`."
+    answer(as_json, values, table(rows) if values else nothing)
 
 
 @app.command()

@@ -7,7 +7,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from memsync_pipeline.interfaces.cli.shared import AsJson, OptionalUser, Tenant, note, open_home, say, say_json
+from memsync_pipeline.interfaces.cli.shared import (
+    AsJson,
+    OptionalUser,
+    Tenant,
+    answer,
+    command_group,
+    note,
+    open_home,
+    progress_bars,
+    say,
+    say_json,
+)
 from memsync_pipeline.model.scope import DEFAULT_ID, Scope
 
 if TYPE_CHECKING:
@@ -16,8 +27,7 @@ if TYPE_CHECKING:
     from memsync_pipeline.store import Store
 
 app = typer.Typer()
-track = typer.Typer(name="track", help="Standing questions, matched by meaning.", no_args_is_help=True)
-app.add_typer(track)
+track = command_group(app, "track", "Standing questions, matched by meaning.")
 
 Name = Annotated[str, typer.Argument(help="The tracker's name.")]
 _WEEKS_SHOWN = 12
@@ -29,17 +39,15 @@ _QUIET_BELOW = 20_000
 @contextmanager
 def _progress() -> Iterator["OnRead"]:
     """A bar on a terminal; elsewhere, a line for each tenth of a long past."""
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bars:
-        task = bars.add_task("Reading the past", total=None)
+    done = 0
+    with progress_bars(past="Reading the past") as bar:
 
         def advance(count: int, total: int) -> None:
-            before = int(bars.tasks[0].completed)
-            bars.update(task, advance=count, total=total)
-            if bars.disable and total >= _QUIET_BELOW and (before + count) * 10 // total > before * 10 // total:
-                note(f"Read {min(before + count, total):,} of {total:,} memories.")
+            nonlocal done
+            bar("past", advance=count, total=total)
+            if not sys.stderr.isatty() and total >= _QUIET_BELOW and (done + count) * 10 // total > done * 10 // total:
+                note(f"Read {min(done + count, total):,} of {total:,} memories.")
+            done += count
 
         yield advance
 
@@ -78,7 +86,7 @@ def add(
         _refresh(store, tenant)
     if tracker["cutoff"] is None:
         note(f"Tenant {tenant!r} has no memories yet. They will be matched as they come.")
-    say_json(tracker) if as_json else say(_headline(tracker))
+    answer(as_json, tracker, _headline(tracker))
 
 
 @track.command("list")
@@ -107,7 +115,7 @@ def show(name: Name, tenant: Tenant = DEFAULT_ID, user: OptionalUser = None, as_
 
     with open_home() as store:
         report = show_tracker(store, Scope(tenant, user), name)
-    say_json(report) if as_json else say("\n".join(_report_lines(report)))
+    answer(as_json, report, _report_lines(report))
 
 
 @track.command()
@@ -128,7 +136,7 @@ def mark(
     with open_home() as store:
         tracker = judge_match(store, tenant, name, memory, right, user)
         _refresh(store, tenant)
-    say_json(tracker) if as_json else say(_headline(tracker))
+    answer(as_json, tracker, _headline(tracker))
 
 
 @track.command()

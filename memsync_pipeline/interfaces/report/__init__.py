@@ -3,12 +3,11 @@
 from datetime import date, timedelta
 from typing import Any
 
-from memsync_pipeline.errors import NotFound
 from memsync_pipeline.interfaces.cli.shared import printable
 from memsync_pipeline.interfaces.report.charts import trend_chart
 from memsync_pipeline.interfaces.report.templating import MOST_USERS, templates
 from memsync_pipeline.model.evidence import RECALLS
-from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.model.scope import Scope, no_such
 from memsync_pipeline.model.snapshot import WARNINGS, Snapshot, each_insight
 from memsync_pipeline.pipeline.questions import list_users, slice_snapshot
 from memsync_pipeline.pipeline.reads import published_snapshot
@@ -30,7 +29,7 @@ def render_report(store: Store, scope: Scope, since: date | timedelta | None = N
     """`since` adds what changed from that date, or in that long a time up to the scope's newest activity."""
     stored = published_snapshot(store, scope)
     if stored.version == 0:
-        raise NotFound(f"There is no {scope}. `memsync show` lists the scopes.")
+        raise no_such(scope)
     snapshot = stored.parsed()
     with store.read() as db:
         [state] = read_states(db, [scope])

@@ -158,8 +158,7 @@ def _changes(
     parts: Mapping[int, Series], whole: Series, stream: Stream, lengths: Sequence[int], prior: float = 1
 ) -> list[tuple[float, Trend]]:
     """The parts whose share of `whole` changed, each with the logarithm of its odds."""
-    # Most topics have a few days, which plain Python sums faster than NumPy.
-    large = {topic_id: series for topic_id, series in parts.items() if sum(series.counts.tolist()) >= MIN_TOPIC_COUNT}
+    large = {topic_id: series for topic_id, series in parts.items() if series.counts.sum() >= MIN_TOPIC_COUNT}
     starts = list(_window_starts(whole.days.tolist(), lengths)) if large else []
     if not starts:
         return []
@@ -173,13 +172,8 @@ def _changes(
     current = _measure(daily, whole, current_starts, np.full_like(current_starts, whole.days[-1]))
     weights = np.minimum(daily.sum(axis=1) / FULL_WEIGHT_COUNT, 1) ** 2
     log_priors = np.log(prior * weights / max(weights.sum(), 1) / len(starts))
-    deviance = _deviance(previous, current)
-    # No Bayes factor exceeds the likelihood ratio, and in most scopes even that falls short.
-    if (np.logaddexp.reduce(deviance / 2, axis=1) + log_priors).max() < math.log(MIN_ODDS):
-        return []
-
     dispersion = _dispersion(daily, whole, list(topics.values()), previous, current)
-    statistics = np.where(_is_material(previous, current), deviance / dispersion, 0)
+    statistics = np.where(_is_material(previous, current), _deviance(previous, current) / dispersion, 0)
     factors = _log_bayes_factors(statistics, _information(previous, current) / dispersion)
     log_odds = np.logaddexp.reduce(factors, axis=1) + log_priors
 

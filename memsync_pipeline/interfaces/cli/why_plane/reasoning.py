@@ -9,6 +9,7 @@ from memsync_pipeline.interfaces.cli.shared import (
     OptionalTenant,
     OptionalUser,
     Tenant,
+    answer,
     note,
     open_home,
     say,
@@ -147,10 +148,7 @@ def why(
             with store.read() as db:
                 tenant = (insight_scope(db, name) or Scope(DEFAULT_ID)).tenant_id
         tree = explain(store, Scope(tenant, user), name, depth=depth)
-    if as_json:
-        say_json(tree)
-    else:
-        say(outline(tree))
+    answer(as_json, tree, outline(tree))
 
 
 @app.command()

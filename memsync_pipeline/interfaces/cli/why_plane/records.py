@@ -9,6 +9,7 @@ from memsync_pipeline.interfaces.cli.shared import (
     OptionalUser,
     Tenant,
     User,
+    answer,
     note,
     open_home,
     say,
@@ -128,10 +129,7 @@ def store_raw(
     with open_home() as store:
         entry = store_entry(store, Scope(tenant, user), fields)
     _note_unknown_keys(meta_json)
-    if as_json:
-        say_json({"record_id": entry.uuid} | entry.to_json())
-    else:
-        say(entry.uuid)
+    answer(as_json, {"record_id": entry.uuid} | entry.to_json(), entry.uuid)
 
 
 @app.command()
@@ -186,10 +184,7 @@ def forget(
     counted = f"{'memory' if len(deleted) == 1 else 'memories'} {', '.join(map(str, deleted))}"
     if not confirm:
         raise typer.BadParameter(f"This would delete {counted}. Add --confirm to do it.")
-    if as_json:
-        say_json({"records_deleted": len(deleted), "memory_ids": deleted})
-    else:
-        say(f"Deleted {counted}.")
+    answer(as_json, {"records_deleted": len(deleted), "memory_ids": deleted}, f"Deleted {counted}.")
 
 
 @app.command()
