@@ -91,6 +91,9 @@ def test_a_search_changes_nothing_and_becomes_a_tracker_that_takes_a_verdict(sto
     analyst.submit(tracker, "judge", verdict="wrong", memory=wrong)
 
     assert wrong not in [match["memory_id"] for match in tracker_matches(store, Scope("acme"), "boats")["matches"]]
+    assert "u2" in analyst.get(f"{tracker.url}&csv=users").text
+    analyst.submit(tracker, "untrack")
+    assert engine.trackers("acme") == []
 
 
 def test_a_decisions_page_shows_which_link_broke(story, analyst):

@@ -134,6 +134,9 @@ def test_compare_tells_a_real_difference_and_none_that_chance_or_one_user_made(e
     billing = by_stars["differences"][0]
     assert (billing["title"], billing["value"]) == ("billing", "1")
     assert [(share["count"], share["total"]) for share in billing["shares"]] == [(40, 40), (0, 120)]
+    for one in by_stars["differences"]:
+        [share] = [share for share in one["shares"] if share["value"] == one["value"]]
+        assert engine.slice("acme", where=[one["where"], f"stars={one['value']}"])["memory_count"] == share["count"]
     assert billing["memory_ids"] and {one["memory_id"] for one in by_stars["memories"]} >= set(billing["memory_ids"])
     assert engine.compare("acme", by="coin")["differences"] == engine.compare("acme", by="plan")["differences"] == []
     assert [group["value"] for group in engine.compare("acme", by="seats")["groups"]][::3] == ["0 to 39", "120 to 159"]

@@ -43,6 +43,11 @@ def _track(visit: Visit) -> str:
     return visit.link("tracker", name=name, user=None)
 
 
+def _untrack(visit: Visit) -> str:
+    trackers.remove_tracker(visit.store, visit.scope.tenant_id, visit.text("name"))
+    return visit.link("trackers", user=None)
+
+
 def _judge(visit: Visit) -> None:
     is_right = visit.text("verdict") == "right"
     trackers.judge_match(visit.store, visit.scope.tenant_id, visit.text("name"), visit.number("memory"), is_right)
@@ -55,5 +60,6 @@ ACTIONS: dict[str, Callable[[Visit], str | None]] = {
     "dismiss": _dismiss,
     "undo": _undo,
     "track": _track,
+    "untrack": _untrack,
     "judge": _judge,
 }

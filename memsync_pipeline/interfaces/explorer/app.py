@@ -31,6 +31,7 @@ PAGES: dict[str, Callable[[Visit], Page]] = {
     "user": overviews.user,
     "users": overviews.users,
     "risks": overviews.risks,
+    "trackers": overviews.trackers,
     "decisions": overviews.decisions,
     "corrections": overviews.corrections,
     "theme": details.theme,

@@ -36,13 +36,15 @@ def theme(visit: Visit) -> Page:
         if not (found := next((pair for pair in family if pair[0].id == wanted), None)):
             raise NotFound(f"There is no theme {wanted} for {state.scope}. It may have been merged or hidden.")
         shown, parent = found
-        chart = topic_timeline(db, state.scope, shown.topic_ids, dated_days(db, state))
+        days = dated_days(db, state)
+        timelines = {one.id: topic_timeline(db, state.scope, one.topic_ids, days) for one in (shown, *shown.children)}
     is_other = shown.title == OTHER_TITLE
     context, tables = _members(visit, state, MemoryFilter(shown.topic_ids), "" if is_other else shown.title)
     context |= {
         "theme": shown,
         "parent": parent,
-        "chart": chart,
+        "chart": timelines[shown.id],
+        "timelines": timelines,
         "insight": next((one for one in snapshot["themes"] if one.get("theme_id") == wanted), None),
         "can_correct": not (is_other or state.user_id),
         "siblings": [
@@ -103,9 +105,13 @@ def tracker(visit: Visit) -> Page:
 
     quotes, following = pager(visit.text("before") or None, PAGE_SIZE)
     weeks = {times.day_number(date.fromisoformat(week["week"])): week["memory_count"] for week in report["weeks"]}
+    with visit.store.read() as db:
+        days = dated_days(db, state)
+    # Over the scope's whole life, from a Monday: the quiet weeks before the first match say something too.
+    span = range(days.start - times.day_date(days.start).weekday(), days.stop) if len(days) > 1 and weeks else None
     context = {
         "tracker": report,
-        "chart": bar_chart(weeks, {}, range(min(weeks), max(weeks) + 7), shortest=7) if len(weeks) > 1 else None,
+        "chart": bar_chart(weeks, {}, span, shortest=7) if span else None,
         "memories": quotes,
         "following": following,
         "borderline": whole(report["borderline"]),

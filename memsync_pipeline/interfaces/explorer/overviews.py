@@ -1,5 +1,6 @@
 """The pages of all tenants, of one tenant or user, and of their longer lists."""
 
+from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from typing import Any
 
@@ -13,7 +14,14 @@ from memsync_pipeline.pipeline.corrections import list_corrections
 from memsync_pipeline.pipeline.questions import list_users
 from memsync_pipeline.pipeline.trackers import list_trackers
 from memsync_pipeline.sample.privacy import is_anonymous
-from memsync_pipeline.snapshots.browse.lists import list_decisions, list_facts, list_risks, list_tenants
+from memsync_pipeline.snapshots.browse.lists import (
+    DecisionList,
+    FactList,
+    list_decisions,
+    list_facts,
+    list_risks,
+    list_tenants,
+)
 from memsync_pipeline.snapshots.feed import read_changes
 from memsync_pipeline.snapshots.freshness import fingerprint
 from memsync_pipeline.snapshots.periods import dated_days
@@ -21,7 +29,8 @@ from memsync_pipeline.snapshots.themes import shown_themes
 from memsync_pipeline.store.scopes import ScopeState
 from memsync_pipeline.warehouse.user_health import UserHealth
 
-_DECISIONS_SHOWN = 8
+_DECISIONS_SHOWN = 6
+_FACTS_SHOWN = 12
 _EVERY_ROW = 2**31
 _USER_COLUMNS = "user_id severity open_risks leaving last_seen memory_count reason"
 
@@ -46,11 +55,14 @@ def user(visit: Visit) -> Page:
     if not state.user_id:
         return tenant(visit)
     context, tables = _overview(visit, state, snapshot)
-    with visit.store.read() as db:
-        facts = list_facts(db, state, visit.store.settings, PAGE_SIZE)
+
+    def facts(limit: int) -> FactList:
+        with visit.store.read() as db:
+            return list_facts(db, state, visit.store.settings, limit)
+
     feed = read_changes(visit.store, tenant_id=state.tenant_id, user_id=state.user_id, limit=41, newest_first=True)
-    tables["facts"] = lambda: quote_rows(facts.current)
-    return Page("scope", context | {"facts": facts, "feed": feed}, tables)
+    tables["facts"] = lambda: quote_rows(facts(_EVERY_ROW).current)
+    return Page("scope", context | {"facts": facts(_FACTS_SHOWN), "feed": feed}, tables)
 
 
 def _overview(visit: Visit, state: ScopeState, snapshot: Snapshot) -> tuple[dict[str, Any], dict[str, Table]]:
@@ -77,13 +89,14 @@ def just_done(visit: Visit) -> ListedCorrection | None:
 
 def users(visit: Visit) -> Page:
     state, offset = visit.read()[0], visit.number("offset", 0)
+    anonymous = is_anonymous(state.scope.tenant, visit.store.settings)
 
     def ranked(limit: int, offset: int) -> list[UserHealth]:
-        if is_anonymous(state.scope.tenant, visit.store.settings):
+        if anonymous:
             return []
         return list_users(visit.store, state.tenant_id, at_risk=bool(visit.text("at_risk")), limit=limit, offset=offset)
 
-    context = {"users": ranked(PAGE_SIZE + 1, offset), "offset": offset, "size": PAGE_SIZE}
+    context = {"users": ranked(PAGE_SIZE + 1, offset), "offset": offset, "size": PAGE_SIZE, "is_anonymous": anonymous}
     return Page("users", context, {"users": lambda: columns(ranked(_EVERY_ROW, 0), _USER_COLUMNS)})
 
 
@@ -97,15 +110,31 @@ def risks(visit: Visit) -> Page:
         return [row._replace(title=titles.get(row.risk_id, row.title)) for row in rows]
 
     context = {"snapshot": snapshot, "risks": listed(PAGE_SIZE + 1, offset), "offset": offset, "size": PAGE_SIZE}
+    # Those that no row stands for: a decision that fell, a count of private matters, or all under `min_users`.
+    anonymous = is_anonymous(state.scope, visit.store.settings)
+    context["others"] = [risk for risk in snapshot["risks"] if anonymous or "risk_id" not in risk]
     names = "risk_id title severity raised users last_seen"
     return Page("risks", context, {"risks": lambda: columns(listed(_EVERY_ROW, 0), names)})
 
 
+def trackers(visit: Visit) -> Page:
+    listed, names = list_trackers(visit.store, visit.read()[0].scope), "name question memory_count user_count last_seen"
+    return Page("trackers", {"trackers": listed}, {"trackers": lambda: columns(listed, names)})
+
+
 def decisions(visit: Visit) -> Page:
     state, offset = visit.read()[0], visit.number("offset", 0)
-    with visit.store.read() as db:
-        found = list_decisions(db, state, visit.store.settings, PAGE_SIZE, offset)
-    return Page("decisions", {"decisions": found, "offset": offset, "size": PAGE_SIZE})
+
+    def listed(limit: int, offset: int) -> DecisionList:
+        with visit.store.read() as db:
+            return list_decisions(db, state, visit.store.settings, limit, offset)
+
+    def table() -> Iterator[Mapping[str, object]]:
+        rows = (quote._asdict() | {"standing": standing} for quote, standing in listed(_EVERY_ROW, 0).listed)
+        return columns(rows, "memory_id source_id user_id day standing text")
+
+    context = {"decisions": listed(PAGE_SIZE, offset), "offset": offset, "size": PAGE_SIZE}
+    return Page("decisions", context, {"decisions": table})
 
 
 def corrections(visit: Visit) -> Page:

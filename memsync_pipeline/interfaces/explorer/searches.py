@@ -1,6 +1,6 @@
 """The pages that answer a question: a search, a slice, its memories, and segments side by side."""
 
-from memsync_pipeline.interfaces.explorer.tables import every_page, quote_rows
+from memsync_pipeline.interfaces.explorer.tables import columns, every_page, quote_rows
 from memsync_pipeline.interfaces.explorer.visit import PAGE_SIZE, Page, Visit
 from memsync_pipeline.interfaces.report import evidence_of
 from memsync_pipeline.pipeline.questions import compare, slice_keys, slice_memories, slice_snapshot
@@ -39,17 +39,23 @@ def slice_of(visit: Visit) -> Page:
     state, wanted = visit.read()[0], visit.slice
     snapshot = slice_snapshot(visit.store, wanted)
     with visit.store.read() as db:
-        return Page("slice", {**evidence_of(db, visit.store, state, snapshot), "slice": wanted, "charts": {}})
+        context = {**evidence_of(db, visit.store, state, snapshot), "slice": wanted, "charts": {}}
+    return Page("slice", context, {"themes": lambda: columns(snapshot["themes"], "title memory_count user_count")})
 
 
 def segments(visit: Visit) -> Page:
     state, wanted, key = visit.read()[0], visit.slice, visit.text("by")
-    comparison = compare(visit.store, wanted, key) if key else None
+    if not key:
+        return Page("segments", {"keys": slice_keys(visit.store, state.scope), "comparison": None})
+    comparison = compare(visit.store, wanted, key)
     rows = [
         {"kind": difference["kind"], "title": difference["title"], **share}
-        for difference in (comparison["differences"] if comparison else [])
+        for difference in comparison["differences"]
         for share in difference["shares"]
     ]
-    filters = {group["value"]: group["where"] for group in comparison["groups"]} if comparison else {}
-    context = {"keys": slice_keys(visit.store, state.scope), "comparison": comparison, "filters": filters}
+    context = {
+        "comparison": comparison,
+        "filters": {group["value"]: group["where"] for group in comparison["groups"]},
+        "excerpts": {memory["memory_id"]: memory["excerpt"] for memory in comparison["memories"]},
+    }
     return Page("segments", context, {"differences": lambda: rows})

@@ -13,7 +13,8 @@ from memsync_pipeline.snapshots.periods import daily_counts
 from memsync_pipeline.store import Db
 
 MOST_BARS = 40
-_BUCKETS = {1: "day", 7: "week", 14: "two weeks", 30: "30 days", 91: "quarter", 365: "year"}
+# Whole weeks, so that a weekly series fits them too.
+_BUCKETS = {1: "day", 7: "week", 14: "two weeks", 28: "four weeks", 91: "quarter", 364: "year"}
 
 
 class Bar(NamedTuple):

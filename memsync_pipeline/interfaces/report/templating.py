@@ -1,5 +1,6 @@
 """The templates that the report and the explorer share. Every value is escaped."""
 
+import re
 from collections.abc import Mapping
 from datetime import date
 from functools import cache
@@ -48,6 +49,7 @@ def templates() -> Environment:
         level=_level,
         gravity=_gravity,
         tally=_tally,
+        around_quotes=re.compile("(“[^“”]*”)").split,
         fault_for=fault_for,
         cited_in=lambda memory_id, cited: cited[memory_id],
         percent=wording.percent,

@@ -4,7 +4,10 @@ from typing import NamedTuple
 
 import orjson
 
+from memsync_pipeline.enrich.rows import PASSING
+from memsync_pipeline.model import times
 from memsync_pipeline.model.snapshot import Insight
+from memsync_pipeline.sample.dates import real_days
 from memsync_pipeline.sample.evidence import load_enriched
 from memsync_pipeline.sample.privacy import QUOTABLE, is_anonymous, is_guarded
 from memsync_pipeline.settings import Settings
@@ -28,6 +31,7 @@ class TenantRow(NamedTuple):
     is_dirty: bool
     risks: list[Insight] | None
     """None while the snapshot is missing, may quote what has since changed, or was written under other settings."""
+    is_assessed: bool
 
 
 def list_tenants(db: Db, fingerprint: str, only: str | None = None) -> list[TenantRow]:
@@ -50,7 +54,9 @@ def list_tenants(db: Db, fingerprint: str, only: str | None = None) -> list[Tena
         content = orjson.loads(row.content or "{}")
         sizes = content.get("memory_count", 0), content.get("user_count", 0)
         risks = None if row.is_void else content.get("risks")
-        tenants.append(TenantRow(row.tenant_id, *sizes, content.get("as_of"), row.computed_at, row.is_dirty, risks))
+        freshness = content.get("as_of"), row.computed_at, row.is_dirty
+        is_assessed = "risks" not in content.get("not_assessed", ())
+        tenants.append(TenantRow(row.tenant_id, *sizes, *freshness, risks, is_assessed))
     return tenants
 
 
@@ -69,17 +75,20 @@ def list_risks(
     """Open risks that the scope may quote, by severity and reach, each named by its gravest memory."""
     if is_anonymous(state.scope, settings):
         return []
-    guarded = is_guarded(db, state.scope, settings)
+    guarded, as_of = is_guarded(db, state.scope, settings), real_days(db, state)[1]
+    # As in a tenant's snapshot, anyone's later activity ends a passing risk.
+    since = times.to_stored(as_of - PASSING) if as_of and not state.user_id else ""
     rows = db.all(
         f"""SELECT risk_id, severity, raised, users, last_seen, (
                 SELECT f.memory_id FROM facts f WHERE f.{"" if state.user_id else "tenant_"}scope_id = r.scope_id
                   AND f.risk_id = r.risk_id AND f.risk_state = 'open' {f"AND {QUOTABLE}" * guarded}
                 ORDER BY f.severity DESC, f.memory_id DESC LIMIT 1) AS gravest
             FROM risks r WHERE scope_id = :scope {"AND quotable > 0" * guarded}
-              {"" if only is None else "AND risk_id = :only"}
+              AND {"(lasting > 0 OR last_seen >= :since)" if only is None else "risk_id = :only"}
             ORDER BY priority DESC, risk_id DESC LIMIT :limit OFFSET :offset""",
         scope=state.scope_id,
         only=only,
+        since=since,
         limit=limit,
         offset=offset,
     )

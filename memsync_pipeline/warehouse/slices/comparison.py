@@ -17,7 +17,7 @@ from memsync_pipeline.synthesis.risks.points import risk_quote
 from memsync_pipeline.synthesis.wording import capitalised, counted, on_subject, percent
 from memsync_pipeline.warehouse.slices.chance import Cell, chance_of
 from memsync_pipeline.warehouse.slices.evidence import typical_of
-from memsync_pipeline.warehouse.slices.filters import number
+from memsync_pipeline.warehouse.slices.filters import SIGNALS, number
 from memsync_pipeline.warehouse.slices.risks import named_risks, risk_totals
 from memsync_pipeline.warehouse.slices.selection import SHUFFLED, SliceRows
 
@@ -55,6 +55,8 @@ class Difference(TypedDict):
     kind: Kind
     id: int | None
     title: str
+    where: str
+    """The filter that gives its memories."""
     text: str
     value: str
     """The group in which it stands out, whose memories it cites."""
@@ -79,6 +81,7 @@ class _Subject(NamedTuple):
     kind: Kind
     id: int | None
     title: str
+    where: str
     condition: str
     cells: dict[str, Cell]
 
@@ -90,7 +93,7 @@ class _Found(NamedTuple):
 
 
 def compare_by(selection: SliceRows, key: str) -> Comparison:
-    if key in ("theme", "risk", "tracker"):
+    if key in ("theme", "risk", "tracker", "signal"):
         raise InvalidInput(f"A {key} is no key to compare by. Compare by a metadata key, tag or content_type.")
     selection.load(f"unnest({selection.values(key)})")
     groups, notes = _groups(selection, key)
@@ -221,13 +224,13 @@ def _subjects(selection: SliceRows, values: list[str]) -> Iterator[_Subject]:
         cells = _cells(selection, values, "theme_id", rows, "true")
         for theme in (theme for theme in level if theme.id in cells):
             condition = f"topic_id IN (SELECT unnest({selection.bind(theme.topic_ids)}))"
-            yield _Subject("theme", theme.id, theme.title, condition, cells[theme.id])
+            yield _Subject("theme", theme.id, theme.title, f"theme={theme.id}", condition, cells[theme.id])
     public = " AND NOT private" * selection.is_guarded
-    for signal, title in (("risk", "Problems of any kind"), ("leaving", "Talk of leaving")):
+    for signal, title in SIGNALS.items():
         for own in _cells(selection, values, f"if({signal}{public}, 1, NULL)", "slice", "assessed").values():
-            yield _Subject("signal", None, title, f"{signal}{public}", own)
+            yield _Subject("signal", None, title, f"signal={signal}", f"{signal}{public}", own)
     for risk_id, own in _cells(selection, values, f"if(true{public}, open_risk, NULL)", "slice", "assessed").items():
-        yield _Subject("risk", risk_id, "", f"open_risk = {risk_id}{public}", own)
+        yield _Subject("risk", risk_id, "", f"risk={risk_id}", f"open_risk = {risk_id}{public}", own)
 
 
 def _cells(selection: SliceRows, values: list[str], subject: str, rows: str, among: str) -> dict[int, dict[str, Cell]]:
@@ -270,6 +273,7 @@ def _described(selection: SliceRows, key: str, found: _Found, cited: dict[int, C
         kind=subject.kind,
         id=subject.id,
         title=title,
+        where=subject.where,
         text=f"{capitalised(high)}, against {low}.",
         value=found.value,
         p_value=float(f"{found.p_value:.2g}"),

@@ -13,7 +13,9 @@ MAX_FILTERS = 20
 MAX_FILTER_LENGTH = 1000
 METADATA = "metadata."
 """Before a metadata key that has a built-in key's name."""
-BUILT_IN = ("tag", "content_type", "theme", "risk", "tracker")
+BUILT_IN = ("tag", "content_type", "theme", "risk", "tracker", "signal")
+SIGNALS = {"risk": "Problems of any kind", "leaving": "Talk of leaving"}
+"""Those that a slice can be cut by. `private` is not one: beside other filters, its count would tell whose."""
 
 _FILTER = re.compile(r"([^<>=]+?)(!=|<=|>=|==?|<|>)(.*)", re.DOTALL)
 
@@ -78,6 +80,8 @@ def _filter(text: str) -> Filter:
             f"The filter {text!r} compares with {found.operator}, which takes a metadata key and a number. "
             "Use = or != for text, and from and to for dates."
         )
+    if found.key == "signal" and found.value not in SIGNALS:
+        raise InvalidInput(f"The filter {text!r} names no signal. Use {' or '.join(SIGNALS)}, or {METADATA}signal.")
     return found
 
 

@@ -36,6 +36,7 @@ SHUFFLED = "(memory_id * 648055) % 1048573"
 
 _DAY = 86_400_000_000
 """In microseconds."""
+_STANDS = " AND risk_state IS DISTINCT FROM 'dismissed'"
 _ID = re.compile("[0-9]{1,18}")
 
 
@@ -107,8 +108,7 @@ class SliceRows:
             conditions.append(
                 _between(*map(times.day_number, (self.slice.start or date.min, self.slice.end or date.max)))
             )
-        stands = " AND risk_state IS DISTINCT FROM 'dismissed'"
-        signals = {"risk": stands, "leaving": stands, "private": "", "boilerplate": ""}
+        signals = {"risk": _STANDS, "leaving": _STANDS, "private": "", "boilerplate": ""}
         flags = ", ".join(f"list_contains(signals, '{name}'){unless} AS {name}" for name, unless in signals.items())
         joins = "".join(f"WHEN {key} THEN {into} " for key, into in self._merged.items())
         topic = f"CASE topic_id {joins}ELSE topic_id END AS topic_id" if joins else "topic_id"
@@ -172,6 +172,9 @@ class SliceRows:
         if one.key == "risk":
             risk_id = self.bind(risk_id_of(self.db, self.state, one.value))
             return f"{negation}coalesce(risk_state = 'open' AND risk_id = {risk_id}, false)"
+        if one.key == "signal":
+            public = " AND NOT list_contains(signals, 'private')" * self.is_guarded
+            return f"{negation}(list_contains(signals, {self.bind(one.value)}){_STANDS}{public})"
         if one.key == "tracker":
             if one.value not in [row.name for row in read_trackers(self.db, self.state.tenant_id)]:
                 raise InvalidInput(f"There is no tracker {one.value!r}. `memsync track list` shows them.")
