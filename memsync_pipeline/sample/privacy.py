@@ -1,6 +1,5 @@
 """What may be quoted of a scope's memories. Snapshots, prompts, the feed and reports are all written from this."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -11,15 +10,12 @@ from memsync_pipeline.settings import Settings
 from memsync_pipeline.store import Db
 from memsync_pipeline.store.queries import select_in
 from memsync_pipeline.text.masking import mask
-from memsync_pipeline.text.tokens import UNSPACED
+from memsync_pipeline.text.tokens import is_unspaced, word_pattern
 
 SHARED_BY = 3
 """What this many users say gives none of them away."""
 QUOTABLE = "f.assessed = 1 AND ' ' || f.signals || ' ' NOT LIKE '% private %'"
 """What a guarded scope may quote, as a condition on `facts f`."""
-
-# Without spaces between words, each pair of characters stands for one.
-_WORD = re.compile(rf"(?=([{UNSPACED}]{{2}}))|((?:[^\W{UNSPACED}]|[\u0300-\u036f\u0900-\u0dff])+)")
 
 
 def is_guarded(db: Db, scope: Scope, settings: Settings) -> bool:
@@ -99,6 +95,8 @@ def _in_shared_words(unread: Sequence[Memory]) -> Iterator[Memory]:
 
 
 def _words(text: str) -> Iterator[tuple[str, int, int]]:
-    for match in _WORD.finditer(text):
-        group = 1 if match[1] else 2
-        yield match[group].casefold(), *match.span(group)
+    for word in word_pattern().finditer(text):
+        if is_unspaced(word[0]):  # each pair of characters stands for a word
+            yield from ((text[start : start + 2], start, start + 2) for start in range(word.start(), word.end() - 1))
+        else:
+            yield word[0].casefold(), *word.span()

@@ -5,15 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from memsync_pipeline.model.why.meta import Meta, has_reasons
+from memsync_pipeline.text.stopwords import GRAMMAR_WORDS
 from memsync_pipeline.text.tokens import stem, words
-
-# Not `text.stopwords`, whose long list holds words that people search for.
-_STOP_WORDS = frozenset(
-    """a about an and any are as at be been but by can could d did didn do does doesn don for from had has hasn have he
-    her him his how i if in into is isn it its ll m me my not of on or our re s she should so t than that the their
-    them then there these they this those to us ve was wasn we were what when where which who why will with won would
-    you your""".split()  # noqa: SIM905
-)
 
 
 def term(word: str) -> int:
@@ -24,7 +17,7 @@ def term(word: str) -> int:
 def query_terms(query: str) -> list[int]:
     """No character is an operator. Function words count only in a query that has nothing else."""
     found = words(query)
-    return list(dict.fromkeys(map(term, [word for word in found if word not in _STOP_WORDS] or found)))
+    return list(dict.fromkeys(map(term, [word for word in found if word not in GRAMMAR_WORDS] or found)))
 
 
 def pieces(text: str, summary: object, meta: Meta | None) -> list[tuple[str, str]]:

@@ -1,18 +1,16 @@
 """Tell English, which the reader was trained on, from other languages."""
 
-import re
-from functools import cache
-
 import pycld2
-import stopwordsiso
 
-_WORD = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)?")
+from memsync_pipeline.text.stopwords import telltale_words
+from memsync_pipeline.text.tokens import word_pattern
+
+_WORD = word_pattern(joined_by="'’", digits=False)
 _OPENING = 2000
 _FEW_WORDS = 4
 _ONE_LINE = 12
 _NEIGHBOURS = ("fr", "es", "de", "it", "pt", "nl")
 """Languages whose short texts pass for English most easily."""
-_SHORT_ENGLISH = "am an as at be by do go he if in is it me my no of oh ok on or so to up us we"
 
 
 def is_english(text: str) -> bool:
@@ -29,24 +27,18 @@ def is_english(text: str) -> bool:
 
 def _has_foreign_stop_words(words: list[str]) -> bool:
     """Two more than it has English ones, or one if the detector leans the same way. An accent counts double."""
-    english, neighbours = _stop_words()
+    english = telltale_words("en")
     plain = (word.lower() for place, word in enumerate(words) if not place or word.islower())
     found = {part for word in plain for part in ([word] if word in english else word.split("'")) if len(part) > 1}
-    for language, theirs in neighbours.items():
+    for language in _NEIGHBOURS:
+        theirs = telltale_words(language)
         lead = sum(2 - word.isascii() for word in (found & theirs) - english) - len((found & english) - theirs)
         if lead >= 2 or (lead == 1 and language_of(" ".join(words)) == language):
             return True
     return False
 
 
-@cache
-def _stop_words() -> tuple[set[str], dict[str, set[str]]]:
-    # The library's English list has every country code, such as "de" and "et".
-    english = {word for word in stopwordsiso.stopwords("en") if len(word) > 2}.union(_SHORT_ENGLISH.split())
-    return english, {language: set(stopwordsiso.stopwords(language)) for language in _NEIGHBOURS}
-
-
 def language_of(text: str) -> str:
     """The likeliest language's ISO 639-1 code, however short the text."""
     code: str = pycld2.detect(" ".join(_WORD.findall(text[:_OPENING])), isPlainText=True, bestEffort=True)[2][0][1]
-    return {"iw": "he", "zh-Hant": "zh"}.get(code, code)
+    return {"iw": "he", "bh": "hi", "zh-Hant": "zh"}.get(code, code)

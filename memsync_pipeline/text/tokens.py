@@ -1,8 +1,8 @@
-"""Words and stems. The search index stores their checksums, so a change here must rebuild it."""
+"""The tokeniser. The search index stores checksums of `words` and `stem`, so a change to those must rebuild it."""
 
 import re
 import threading
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import Stemmer
 
@@ -11,6 +11,9 @@ from memsync_pipeline.model.unicode import normalize
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul, whose words are not set apart by spaces (or carry particles).
 UNSPACED = "\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7a3"
 UNSPACED += "\U00020000-\U0003134f"
+MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
+_THAI_MARKS = "\u0e31\u0e34-\u0e3a\u0e47-\u0e4e"
+_DIGIT = r"\d"
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 # `\w` leaves out the vowel signs of Indic scripts, which would cut their words apart.
 _WORD = re.compile("(?:[^\\W_]|[\u0900-\u0963\u0966-\u0dff])+|[\u2600-\u27bf\U0001f300-\U0001faff]")
@@ -20,6 +23,18 @@ _PLURAL = re.compile(r"(?<=\w\w)ies$|(?<=\w\w[^su])s$")
 _PAUSES = ".,;:!…\"'“”‘’()。，！、—–"
 
 _stemmers = threading.local()
+
+
+@cache
+def word_pattern(*, joined_by: str = "", digits: bool = True, by_character: bool = False) -> re.Pattern[str]:
+    """Finds words as they are written, with their places. A run of an unspaced script is one, unless `by_character`."""
+    letters = rf"(?:[^\W_{UNSPACED}{'' if digits else _DIGIT}]++|[{MARKS}])++"
+    joined = f"(?:[{joined_by}]{letters})*" if joined_by else ""
+    return re.compile(f"[{UNSPACED}]{f'[{_THAI_MARKS}]*' if by_character else '+'}|{letters}{joined}")
+
+
+def is_unspaced(word: str) -> bool:
+    return bool(_UNSPACED_RUN.match(word))
 
 
 def words(text: str) -> list[str]:

@@ -14,6 +14,7 @@ from scipy.sparse import csr_array, vstack
 
 from memsync_pipeline.text.embedders import Vectors, embed, unit_rows, word_weights
 from memsync_pipeline.text.stopwords import function_words
+from memsync_pipeline.text.tokens import word_pattern
 
 Indices = NDArray[np.int64]
 
@@ -23,13 +24,9 @@ MAX_WEIGHTED_FEATURES = 20_000
 CENTROID_FEATURES = 100
 MAX_REPEATS = 4
 
-# Chinese, Japanese, Korean, Thai, Lao, Burmese and Khmer are read by the character; pairs then stand in for words.
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_THAI_MARKS = "\u0e31\u0e34-\u0e3a\u0e47-\u0e4e"
-_MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0981-\u0dff"
-_WORD = re.compile(rf"[{_UNSPACED}][{_THAI_MARKS}]*|(?:[^\W\d_{_UNSPACED}]|[{_MARKS}])+")
+# Unspaced scripts are read by the character; pairs then stand in for words.
+_WORD = word_pattern(digits=False, by_character=True)
 _OTHER_SCRIPT = re.compile("[\u0370-\u1dff\u3040-\ud7af]")
-_LOWER_CASE_OR_SPACE = bytes(byte if bytes([byte]).isalpha() else ord(" ") for byte in range(256)).lower()
 _FULL_WEIGHT, _LEAST_WEIGHT = 10, 0.3
 
 
@@ -120,9 +117,6 @@ def _unit_rows(matrix: csr_array) -> csr_array:
 
 
 def _words(text: str) -> list[str]:
-    if text.isascii():
-        # The same words as the pattern finds, in a third of the time.
-        return text.encode().translate(_LOWER_CASE_OR_SPACE).decode().split()
     return _WORD.findall(text.lower())
 
 

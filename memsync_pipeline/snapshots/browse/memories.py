@@ -17,10 +17,9 @@ from memsync_pipeline.store import Db
 from memsync_pipeline.store.scopes import ScopeState
 from memsync_pipeline.store.sets import chunks
 from memsync_pipeline.text.masking import mask
-from memsync_pipeline.text.tokens import words
+from memsync_pipeline.text.tokens import word_pattern, words
 
 _CURSOR = re.compile(r"([-0-9T:.Z]{0,40})_([0-9]{1,18})")
-_PIECE = re.compile(r"\w+")
 
 
 class Quote(NamedTuple):
@@ -66,7 +65,9 @@ def read_quotes(
 
 def _marks(memory: Memory, text: str, terms: set[int]) -> list[Sequence[int]]:
     if terms:
-        return [piece.span() for piece in _PIECE.finditer(text) if terms.intersection(map(term, words(piece[0])))]
+        return [
+            piece.span() for piece in word_pattern().finditer(text) if terms.intersection(map(term, words(piece[0])))
+        ]
     risk = memory.analysis.get("risk")
     return [risk["cue"]] if risk and "key_point" not in risk else []
 
