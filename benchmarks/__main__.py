@@ -6,7 +6,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import daemon, erasure, everyday, explorer, first_load, flat_cost
+from benchmarks import daemon, erasure, everyday, explorer, first_load, flat_cost, questions
 from benchmarks.harness import Bench, Row
 from benchmarks.real_texts import RealTexts
 from memsync_pipeline.tuning import collect_garbage_seldom
@@ -19,6 +19,7 @@ PARTS = {
     "flat": ("Flat cost", flat_cost.measure),
     "erasure": ("Erasure", erasure.measure),
     "serving": ("HTTP", flat_cost.measure_serving),
+    "questions": ("Questions", questions.measure),
     "explorer": ("The explorer", explorer.measure),
     "daemon": ("Through the daemon", daemon.measure),
 }

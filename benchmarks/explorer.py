@@ -1,5 +1,6 @@
 """The explorer's pages for the largest tenant and user of the large corpus."""
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 
@@ -17,16 +18,20 @@ REPEATS = 5
 
 def measure(bench: Bench) -> Iterator[Row]:
     size = bench.size(LARGE)
-    home, (tenant, user) = loaded_home(bench, size), bench.owners(size)[0]
+    home, owners = loaded_home(bench, size), bench.owners(size)
+    tenant = Counter(tenant for tenant, _ in owners).most_common(1)[0][0]
+    user = next(user for owner, user in owners if owner == tenant)
     with Engine(home) as engine:
         snapshot = engine.snapshot(tenant)
+    theme, risk = snapshot["themes"][0], next(risk for risk in snapshot["risks"] if "risk_id" in risk)
     pages = {
         "all tenants": address(""),
-        f"a tenant of {snapshot['memory_count']:,}": address("tenant", tenant=tenant),
-        "its largest theme": address("theme", tenant=tenant, id=snapshot["themes"][0]["theme_id"]),
-        "its first risk": address("risk", tenant=tenant, id=snapshot["risks"][0]["risk_id"]),
+        f"the largest tenant, of {snapshot['memory_count']:,}": address("tenant", tenant=tenant),
+        **{f"its {name}": address(name, tenant=tenant) for name in ("users", "risks", "decisions", "memories")},
+        f"its largest theme, of {theme['memory_count']:,}": address("theme", tenant=tenant, id=theme["theme_id"]),
+        f"its first risk, of {risk['memory_count']:,}": address("risk", tenant=tenant, id=risk["risk_id"]),
         "its largest user": address("user", tenant=tenant, user=user),
-        "a search of it": address("search", tenant=tenant, q=snapshot["themes"][0]["title"]),
+        "a search of it": address("search", tenant=tenant, q=theme["title"]),
     }
     with (
         open_store(home) as store,

@@ -18,15 +18,19 @@ def events(data: DataFolder) -> Iterator[Score]:
     with loaded(rows) as product:
         source_ids = product.source_ids()
         for budget in BUDGETS:
-            told, newest = {}, {}
+            told, newest, dated = {}, {}, {}
             for user, own in memories.items():
                 brief = product.brief(own[0]["tenant_id"], user, max_tokens=budget)
                 told[user] = {source_ids[int(key)] for key in re.findall(r"^\S+ #(\d+) ", brief, re.MULTILINE)}
                 newest[user] = _newest(own, count_tokens(brief))
+                dated[user] = _newest(own, count_tokens(brief), count_tokens("2023-01-01 #100"))
             for measure, holders in (("a memory of its chat", _of_its_chat), ("the memory nearest to it", _nearest)):
                 sought = [(user, holders(event, texts)) for user, own in notable.items() for event in own]
-                ours, theirs = (share_text(bool(cited[user] & ids) for user, ids in sought) for cited in (told, newest))
-                yield Score(f"`locomo` events with {measure} in a brief of {budget:,} tokens", ours, f"newest {theirs}")
+                ours, bare, alike = (
+                    share_text(bool(cited[user] & ids) for user, ids in sought) for cited in (told, newest, dated)
+                )
+                baseline = f"newest {bare}; dated {alike}"
+                yield Score(f"`locomo` events with {measure} in a brief of {budget:,} tokens", ours, baseline)
 
 
 def _of_its_chat(event: Row, _texts: dict[str, str]) -> set[str]:
@@ -41,11 +45,11 @@ def _nearest(event: Row, texts: dict[str, str]) -> set[str]:
     return {ids[int((vectors[1:] @ vectors[0]).argmax())]}
 
 
-def _newest(rows: Sequence[Row], tokens: int) -> set[str]:
-    """As bare lines, with no date or id to pay for."""
+def _newest(rows: Sequence[Row], tokens: int, label: int = 0) -> set[str]:
+    """`label` is what each line pays for a date and an id."""
     kept = set()
     for row in sorted(rows, key=lambda row: row["created_at"], reverse=True):
-        tokens -= count_tokens(row["text"]) + 1
+        tokens -= count_tokens(row["text"]) + label + 1
         if tokens < 0:
             break
         kept.add(row["id"])
