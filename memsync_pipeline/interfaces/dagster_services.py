@@ -13,7 +13,8 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from memsync_pipeline.assets.instance import WORKSPACE, dagster_home, open_instance
-from memsync_pipeline.errors import InvalidInput, MemsyncError
+from memsync_pipeline.errors import MemsyncError
+from memsync_pipeline.interfaces.server import listen
 from memsync_pipeline.settings import Settings
 
 _GRACE_SECONDS = 20
@@ -23,7 +24,7 @@ _COLOURS = re.compile("\x1b\\[[0-9;]*m")
 def run_services(settings: Settings, host: str, port: int, tell: Callable[[str], None], explorer_url: str) -> None:
     """Returns after Ctrl-C, SIGTERM or SIGHUP, with every process that it started ended."""
     home = settings.home
-    _require_free(host, port)
+    listen(host, port).close()
     tell(f"Starting Dagster for {home} ...")
     open_instance(home).dispose()  # or the services would race to create its tables
     folder = dagster_home(home)
@@ -73,15 +74,6 @@ def _relay_as_json(lines: Iterable[bytes]) -> None:
     for raw in lines:
         if line := _COLOURS.sub("", raw.decode(errors="replace")).strip():
             print(line if line.startswith('{"') else json.dumps({"message": line}), file=sys.stderr)
-
-
-def _require_free(host: str, port: int) -> None:
-    try:
-        family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        socket.create_server(address, family=family).close()
-    except OSError as error:
-        reason = str(error.strerror).partition(" (")[0]
-        raise InvalidInput(f"Cannot listen on {host}:{port}: {reason}. Choose another --host or --port.") from None
 
 
 def _answers(host: str, port: int) -> bool:

@@ -38,7 +38,6 @@ def read_snapshot(
 
 
 def _empty(store: Store, scope: Scope) -> StoredSnapshot:
-
     content = BuiltinSynthesiser(store.settings).synthesise(Evidence(scope, None, [], {}, {}))["content"]
     return StoredSnapshot(scope, 0, 0, times.to_stored(times.now()), orjson.dumps(content).decode())
 

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from memsync_pipeline.model import times
 from memsync_pipeline.store import Db, Store, outbox
+from memsync_pipeline.store.queries import run_in
 from memsync_pipeline.store.sets import chunks
 
 _VERSIONS_PER_TRANSACTION = 1000
@@ -23,9 +24,8 @@ def apply_retention(store: Store) -> dict[str, int]:
 
 
 def drop_versions(db: Db, snapshot_ids: list[int]) -> None:
-    for some in chunks(snapshot_ids):
-        for table in ("model_usage", "snapshots"):
-            db.run(f"DELETE FROM {table} WHERE snapshot_id IN :ids", ids=some)
+    for table in ("model_usage", "snapshots"):
+        run_in(db, f"DELETE FROM {table} WHERE snapshot_id IN :keys", snapshot_ids)
     outbox.mark_unpublished(db, outbox.VERSION, snapshot_ids)
 
 

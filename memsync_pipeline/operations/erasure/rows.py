@@ -21,6 +21,7 @@ from memsync_pipeline.snapshots.retention import drop_unused_labels
 from memsync_pipeline.store import Db, outbox
 from memsync_pipeline.store.erased import erased_rows
 from memsync_pipeline.store.keys import erase_keys
+from memsync_pipeline.store.queries import in_scope
 from memsync_pipeline.store.scopes import ScopeState, lock_states, material_change, move_cursors
 from memsync_pipeline.why.links import queue_links
 
@@ -54,15 +55,11 @@ class Subject(NamedTuple):
         return str(self.scope) if self.source_id is None else f"memory {self.source_id!r} of {self.scope}"
 
 
-def _of(scope: Scope) -> str:
-    return "tenant_id = :tenant_id" + ("" if scope.user_id is None else " AND user_id = :user_id")
-
-
 def is_stored(db: Db, subject: Subject) -> bool:
     if subject.source_id is not None:
         return bool(_source_ids(db, subject))
     return any(
-        db.first(f"SELECT 1 FROM {table} WHERE {_of(subject.scope)} LIMIT 1", **subject.scope.key)
+        db.first(f"SELECT 1 FROM {table} WHERE {in_scope(subject.scope)} LIMIT 1", **subject.scope.key)
         for table in (*_LOOKED_UP_BY_SOURCE_ID, *tables.BOOKKEEPING, "api_keys")
     )
 
@@ -86,7 +83,7 @@ def _source_ids(db: Db, subject: Subject) -> dict[str, set[str]]:
     found = defaultdict(set)
     for column, names in (("source_id", _LOOKED_UP_BY_SOURCE_ID), ("uuid", _LOOKED_UP_BY_UUID)):
         for table in names:
-            query = f"SELECT user_id, source_id FROM {table} WHERE {_of(subject.scope)} AND {column} = :name"
+            query = f"SELECT user_id, source_id FROM {table} WHERE {in_scope(subject.scope)} AND {column} = :name"
             # An erased user's tombstone has no owner.
             for user_id, source_id in db.all(f"{query} AND user_id <> ''", name=subject.source_id, **subject.scope.key):
                 found[user_id].add(source_id)
@@ -131,10 +128,10 @@ def _erase_record(db: Db, subject: Subject, traces: Traces) -> Counter[str]:
     users = [Scope(subject.tenant_id, user_id) for user_id in by_user]
     for user in users:
         for source_id in by_user[user.key["user_id"]]:
-            where, key = f"{_of(user)} AND source_id = :source_id", user.key | {"source_id": source_id}
+            where, key = f"{in_scope(user)} AND source_id = :source_id", user.key | {"source_id": source_id}
             # The query that found this memory is also stored with every other hit of the same search.
             queries = f"SELECT query FROM recalls WHERE {where}"
-            db.run(f"UPDATE recalls SET query = NULL WHERE {_of(user)} AND query IN ({queries})", **key)
+            db.run(f"UPDATE recalls SET query = NULL WHERE {in_scope(user)} AND query IN ({queries})", **key)
             _delete_activity(db, where, key, counts)
             record_erasure(db, *user, source_id)
             erase_loading_traces(db, *user, source_id)
@@ -153,16 +150,16 @@ def _erase_record(db: Db, subject: Subject, traces: Traces) -> Counter[str]:
 def _erase_scope(db: Db, scope: Scope, traces: Traces) -> Counter[str]:
     counts: Counter[str] = Counter(api_keys=erase_keys(db, *scope))
     _delete_records(db, Subject(*scope), traces, counts)
-    _delete_activity(db, _of(scope), scope.key, counts)
+    _delete_activity(db, in_scope(scope), scope.key, counts)
     # In PostgreSQL a new row may have been written since the deletes, and it keeps its place in the log.
     db.run(
-        f"""DELETE FROM changes WHERE {_of(scope)} AND NOT CASE op
+        f"""DELETE FROM changes WHERE {in_scope(scope)} AND NOT CASE op
                 WHEN 'event' THEN EXISTS (SELECT 1 FROM events WHERE event_id = row_id)
                 WHEN 'recall' THEN EXISTS (SELECT 1 FROM recalls WHERE recall_id = row_id)
-                ELSE EXISTS (SELECT 1 FROM memories WHERE memory_id = row_id AND {_of(scope)}) END""",
+                ELSE EXISTS (SELECT 1 FROM memories WHERE memory_id = row_id AND {in_scope(scope)}) END""",
         **scope.key,
     )
-    named = db.column(f"SELECT user_id FROM scopes WHERE {_of(scope)}", **scope.key)
+    named = db.column(f"SELECT user_id FROM scopes WHERE {in_scope(scope)}", **scope.key)
     states = lock_states(db, {scope.tenant, *(Scope.from_key(scope.tenant_id, user_id) for user_id in named)})
     if scope.user_id is not None and states:
         tenant = next(state for state in states if not state.user_id)
@@ -173,12 +170,12 @@ def _erase_scope(db: Db, scope: Scope, traces: Traces) -> Counter[str]:
     _drop_outputs(db, [scope.tenant], states)
     counts["snapshot_versions"] += drop_history(db, [s.scope_id for s in states if s.user_id or scope.user_id is None])
 
-    owned = f"scope_id IN (SELECT scope_id FROM scopes WHERE {_of(scope)})"
+    owned = f"scope_id IN (SELECT scope_id FROM scopes WHERE {in_scope(scope)})"
     outbox.mark_unpublished(db, outbox.MEMORY, db.column(f"SELECT memory_id FROM facts WHERE {owned}", **scope.key))
     for table in (*tables.ACTIVITY, *tables.DERIVED):
         db.run(f"DELETE FROM {table} WHERE {owned}", **scope.key)
     for table in ("scopes", *tables.NAMED_OUTPUTS, *(tables.TENANT_WIDE if scope.user_id is None else ())):
-        db.run(f"DELETE FROM {table} WHERE {_of(scope)}", **scope.key)
+        db.run(f"DELETE FROM {table} WHERE {in_scope(scope)}", **scope.key)
     return counts
 
 
