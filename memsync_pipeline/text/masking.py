@@ -66,6 +66,7 @@ _STRONG_PASSWORD = re.compile(
     r"[A-Za-z][\w!#$%&*@^]{7,64}+(?![/=]|\.\w)",
     re.ASCII,
 )
+_SIGN = re.compile(r"[!#$%&*@^]")
 _NEARBY = 60
 _NAME_PARTS = (
     *("pass", "pw", "secret", "token", "credential", "key", "sig", "pin", "cvv", "cvc", "otp", "ssn", "code"),
@@ -228,7 +229,8 @@ def _mask_named_values(text: str) -> str:
             kept += text[done:start], SECRET
             done = start + len(value)
     text = "".join([*kept, text[done:]])
-    return _STRONG_PASSWORD.sub(_unless(_is_far_from_a_login, SECRET), text) if _LOGIN.search(text) else text
+    may_hold_one = _SIGN.search(text) and _LOGIN.search(text)
+    return _STRONG_PASSWORD.sub(_unless(_is_far_from_a_login, SECRET), text) if may_hold_one else text
 
 
 def _is_far_from_a_login(match: re.Match[str]) -> bool:

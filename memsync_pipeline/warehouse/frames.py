@@ -1,7 +1,8 @@
 """Rows from the store as a Polars frame with its table's types, and with its secrets masked."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
+from itertools import chain
 from typing import Any
 
 import orjson
@@ -14,6 +15,8 @@ from memsync_pipeline.warehouse.tables import KEY, Table
 _UNMASKED = ("uuid", "snapshot")
 """Beside the ids. A snapshot's JSON is masked as it is written, and holds ids too."""
 _JSON = ("metadata",)
+_FEW = 50
+"""Masking this many texts costs less than asking Polars which of them might need it."""
 
 
 @cache
@@ -26,7 +29,8 @@ def table_frame(schema: Schema, table: Table) -> pl.DataFrame:
     if not table:
         return pl.DataFrame(schema=types)
     columns = table if isinstance(table, Mapping) else {name: [row.get(name) for row in table] for name in types}
-    frame = pl.DataFrame([_masked(_series(name, columns[name], kind), kind) for name, kind in types.items()])
+    columns = {**columns, **dict(_masked(columns, types))}
+    frame = pl.DataFrame([_series(name, columns[name], kind) for name, kind in types.items()])
     times = [_parsed(name, kind) for name, kind in types.items() if kind.is_temporal()]
     return frame.with_columns(times) if times else frame
 
@@ -40,17 +44,24 @@ def _series(name: str, values: Sequence[Any], kind: Any) -> pl.Series:
     return pl.Series(name, values, pl.String if kind.is_temporal() else kind, strict=kind != pl.Float64)
 
 
-def _masked(column: pl.Series, kind: Any) -> pl.Series:
-    is_list = kind == pl.List(pl.String)
-    if not (is_list or kind == pl.String) or column.name.endswith(("_id", "_ids")) or column.name in _UNMASKED:
-        return column
-    texts = column.explode() if is_list else column
-    hide = _masked_json if column.name in _JSON else mask
-    suspects = texts.filter(texts.str.contains(MAY_HOLD_SECRET)).unique()
-    changed = {text: masked for text in suspects if (masked := hide(text)) != text}
-    if not changed:
-        return column
-    return column.list.eval(pl.element().replace(changed)) if is_list else column.replace(changed)
+def _masked(columns: Mapping[str, Sequence[Any]], types: Mapping[str, Any]) -> Iterator[tuple[str, list[Any]]]:
+    """The columns that masking changes."""
+    texts = {
+        name: set(columns[name] if kind == pl.String else chain.from_iterable(filter(None, columns[name])))
+        for name, kind in types.items()
+        if kind in (pl.String, pl.List(pl.String)) and not name.endswith(("_id", "_ids")) and name not in _UNMASKED
+    }
+    suspects = set().union(*texts.values()) - {None}
+    if len(suspects) > _FEW:
+        distinct = pl.Series(list(suspects))
+        suspects = set(distinct.filter(distinct.str.contains(MAY_HOLD_SECRET)))
+    for name, own in texts.items():
+        hide = _masked_json if name in _JSON else mask
+        if changed := {text: masked for text in own & suspects if (masked := hide(text)) != text}:
+            if types[name] == pl.String:
+                yield name, [changed.get(text, text) for text in columns[name]]
+            else:
+                yield name, [items and [changed.get(text, text) for text in items] for items in columns[name]]
 
 
 def _masked_json(stored: str) -> str:
