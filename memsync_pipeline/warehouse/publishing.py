@@ -9,7 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from memsync_pipeline.errors import StoreError
 from memsync_pipeline.snapshots.masking import mask_earlier_outputs
@@ -27,6 +29,7 @@ VISIBLE_AFTER_MS = 20
 _WRITERS = 3
 _FILES_WAITING = 8
 
+_Ids = NDArray[np.int64]
 _File = tuple[str, pl.DataFrame]
 
 
@@ -97,8 +100,8 @@ def _publish(store: Store, layout: Layout, *, everything: bool) -> None:
     number = int(folders[-1].name.partition("-")[0]) + 1 if folders else 1
     shutil.rmtree(layout.staging, ignore_errors=True)
     with store.read() as db:
-        entry_ids = db.column("SELECT entry_id FROM outbox")
-        if not (entry_ids or everything):
+        entry_ids = _ids(db, "SELECT entry_id FROM outbox")
+        if not (len(entry_ids) or everything):
             return
         layout.staging.mkdir(parents=True)
         _write_files(layout.staging, _files(db, everything=everything), number)
@@ -108,7 +111,7 @@ def _publish(store: Store, layout: Layout, *, everything: bool) -> None:
     visible_at = time.time_ns() // 1_000_000 + VISIBLE_AFTER_MS
     folder = layout.staging.rename(layout.publishes / f"{number:010d}-{visible_at}")
     sync(layout.publishes)
-    for some in chunks(entry_ids) if entry_ids else [[]]:
+    for some in _parts(entry_ids, MAX_LIST):
         with store.write() as db:
             db.run("DELETE FROM last_publish")
             db.insert("last_publish", ["folder"], [(folder.name,)])
@@ -116,15 +119,24 @@ def _publish(store: Store, layout: Layout, *, everything: bool) -> None:
     time.sleep(max(0.0, min(visible_at / 1000 - time.time(), VISIBLE_AFTER_MS / 1000)))
 
 
+def _ids(db: Db, query: str, **values: str) -> _Ids:
+    """Millions of them take a tenth of the memory that a set would."""
+    return np.fromiter((row[0] for row in db.run(query, **values)), np.int64)
+
+
+def _parts(ids: _Ids, size: int) -> Iterator[list[int]]:
+    """At least one, even if it is empty."""
+    return (ids[start : start + size].tolist() for start in range(0, max(len(ids), 1), size))
+
+
 def _files(db: Db, *, everything: bool) -> Iterator[_File]:
     validation = Validation()
     for kind in dict.fromkeys(source.kind for source in SOURCES):
         sources = [source for source in SOURCES if source.kind == kind]
-        listed = set(db.column("SELECT row_key FROM outbox WHERE kind = :kind", kind=kind))
-        if everything:
-            listed.update(*(db.column(source.all_keys) for source in sources))
-        if listed or everything:
-            keys = sorted(listed)
+        listed = [_ids(db, "SELECT row_key FROM outbox WHERE kind = :kind", kind=kind)]
+        listed += [_ids(db, source.all_keys) for source in sources if everything]
+        keys = np.unique(np.concatenate(listed))
+        if len(keys) or everything:
             yield f"{keys_table(kind)}-0000.parquet", pl.DataFrame({KEY: keys}, schema={KEY: pl.Int64})
             for source in sources:
                 yield from _files_of(db, source, keys, validation, even_if_empty=everything)
@@ -132,11 +144,11 @@ def _files(db: Db, *, everything: bool) -> Iterator[_File]:
 
 
 def _files_of(
-    db: Db, source: TableSource, keys: list[int], validation: Validation, *, even_if_empty: bool
+    db: Db, source: TableSource, keys: _Ids, validation: Validation, *, even_if_empty: bool
 ) -> Iterator[_File]:
     """A view needs at least one file of each table, which a publish of everything therefore always writes."""
     per_read = max(1, min(MAX_LIST, source.keys_per_file // 10))
-    for part, file_keys in enumerate(chunks(keys, source.keys_per_file) if keys else [[]]):
+    for part, file_keys in enumerate(_parts(keys, source.keys_per_file)):
         frames: dict[str, list[pl.DataFrame]] = {table: [] for table in source.tables}
         for some in chunks(file_keys, per_read):
             for table, rows in source.read(db, some).items():

@@ -66,8 +66,8 @@ def pair_features(pairs: Sequence[tuple[str, str]]) -> Floats:
 
 
 def _times(rows: Floats, matrix: Floats) -> Floats:
-    """`rows @ matrix.T`. BLAS would round a row differently in batches of different sizes."""
-    return np.asarray(np.einsum("ij,kj->ik", rows, matrix))
+    """`rows @ matrix.T`. Row by row, since one product would round a row differently in batches of other sizes."""
+    return np.asarray((matrix @ rows[:, :, None])[:, :, 0])
 
 
 class FirstPass:
