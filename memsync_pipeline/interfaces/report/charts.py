@@ -1,6 +1,8 @@
 """The numbers behind a bar chart over time: a part of a stream, bucket by bucket."""
 
-from collections.abc import Collection, Mapping
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from datetime import date
 from itertools import pairwise
 from typing import NamedTuple
@@ -42,12 +44,13 @@ def bar_chart(
     size = next((size for size in _BUCKETS if size >= shortest and len(days) / size <= MOST_BARS), max(_BUCKETS))
     pivot = days.start if split is None else split
     edges = sorted({days.start, *range(pivot, days.start, -size), *range(pivot, days.stop, size), days.stop})
+    owns, totals = (_by_bucket(counts, edges) for counts in (own, whole))
     bars = [
         Bar(
             start=times.day_date(low),
             end=times.day_date(high - 1),
-            own=sum(own.get(day, 0) for day in range(low, high)),
-            total=sum(whole.get(day, 0) for day in range(low, high)),
+            own=owns[high],
+            total=totals[high],
             left=100 * (low - days.start) / len(days),
             width=100 * (high - low) / len(days),
         )
@@ -55,6 +58,15 @@ def bar_chart(
     ]
     tallest = max(1, *(max(bar.own, bar.total) for bar in bars))
     return Chart(bars, _BUCKETS[size], tallest, None if split is None else 100 * (split - days.start) / len(days))
+
+
+def _by_bucket(counts: Mapping[int, int], edges: Sequence[int]) -> Counter[int]:
+    """By the edge at which each ends."""
+    sums = Counter[int]()
+    for day, count in counts.items():
+        if edges[0] <= day < edges[-1]:
+            sums[edges[bisect_right(edges, day)]] += count
+    return sums
 
 
 def timeline(own: Mapping[int, int], days: range) -> Chart | None:
