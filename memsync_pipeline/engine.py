@@ -22,6 +22,7 @@ from memsync_pipeline.pipeline.recall import recall
 from memsync_pipeline.pipeline.refresh import refresh
 from memsync_pipeline.pipeline.why import explain
 from memsync_pipeline.snapshots.brief import DEFAULT_TOKENS
+from memsync_pipeline.snapshots.browse.users import UserHealth
 from memsync_pipeline.snapshots.feed import PAGE, InsightChange, read_changes
 from memsync_pipeline.snapshots.freshness import Selection, all_scopes
 from memsync_pipeline.store import open_store
@@ -30,7 +31,6 @@ from memsync_pipeline.warehouse.layout import Layout
 from memsync_pipeline.warehouse.publishing import ensure_warehouse
 from memsync_pipeline.warehouse.slices.comparison import Comparison
 from memsync_pipeline.warehouse.slices.filters import parse_slice
-from memsync_pipeline.warehouse.user_health import UserHealth
 
 if TYPE_CHECKING:
     import polars as pl

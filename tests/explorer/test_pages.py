@@ -1,4 +1,5 @@
 import csv
+import html
 import io
 import re
 from urllib.parse import parse_qs, urlsplit
@@ -60,6 +61,18 @@ def test_a_themes_count_leads_to_all_its_memories_by_page_and_as_csv(story, anal
         (f"'{ODD_USER}", f"'{MARKUP}")
     ]
     assert len(re.findall('<li id="m', analyst.get(f"{theme.url}&from=2026-01-11&to=2026-01-13").text)) == 3
+
+
+def test_each_figure_of_a_tenant_leads_to_as_many_memories(story, analyst):
+    tiles = re.findall(
+        r'href="(/memories[^"]*)">[^<]*<strong>(\d+)', html.unescape(analyst.get("/tenant?tenant=acme").text)
+    )
+
+    assert len(tiles) == 3
+    for url, count in tiles:
+        page, download = analyst.get(url).text, analyst.get(f"{url}&csv=memories").text
+        withheld = "1 memory is counted but not shown" in page
+        assert f"<h2>{count} memories" in page and len(download.splitlines()) - 1 == int(count) - withheld
 
 
 def test_corrections_show_at_once_and_can_be_undone(story, analyst, engine):

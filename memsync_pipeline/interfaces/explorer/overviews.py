@@ -22,12 +22,12 @@ from memsync_pipeline.snapshots.browse.lists import (
     list_risks,
     list_tenants,
 )
+from memsync_pipeline.snapshots.browse.users import UserHealth
 from memsync_pipeline.snapshots.feed import read_changes
 from memsync_pipeline.snapshots.freshness import fingerprint
 from memsync_pipeline.snapshots.periods import dated_days
 from memsync_pipeline.snapshots.themes import shown_themes
 from memsync_pipeline.store.scopes import ScopeState
-from memsync_pipeline.warehouse.user_health import UserHealth
 
 _DECISIONS_SHOWN = 6
 _FACTS_SHOWN = 12

@@ -5,7 +5,8 @@ from memsync_pipeline.interfaces.explorer.visit import PAGE_SIZE, Page, Visit
 from memsync_pipeline.interfaces.report import evidence_of
 from memsync_pipeline.pipeline.questions import compare, slice_keys, slice_memories, slice_snapshot
 from memsync_pipeline.pipeline.recall import recall
-from memsync_pipeline.snapshots.browse.memories import Quote, read_quotes
+from memsync_pipeline.sample.privacy import is_anonymous
+from memsync_pipeline.snapshots.browse.memories import Quote, all_memories, page_of, read_quotes
 
 MOST_HITS = 50
 
@@ -22,13 +23,22 @@ def search(visit: Visit) -> Page:
 
 
 def memories(visit: Visit) -> Page:
-    state, wanted, counts = visit.read()[0], visit.slice, dict[str, int]()
+    state, wanted, settings, counts = visit.read()[0], visit.slice, visit.store.settings, dict[str, int]()
+
+    def ids(before: str | None, limit: int) -> tuple[list[int], str | None]:
+        if wanted.filters or is_anonymous(state.scope, settings):
+            page = slice_memories(visit.store, wanted, limit=limit, before=before)
+            counts.update(total=page["total"], withheld=page["withheld"])
+            return page["memory_ids"], page["next"]
+        with visit.store.read() as db:
+            everything, members = all_memories(db, state, settings, wanted.start, wanted.end)
+            counts.update(total=members.total, withheld=members.withheld)
+            return page_of(db, state, settings, everything, before, limit)
 
     def pager(before: str | None, limit: int) -> tuple[list[Quote], str | None]:
-        page = slice_memories(visit.store, wanted, limit=limit, before=before)
-        counts.update(total=page["total"], withheld=page["withheld"])
+        memory_ids, following = ids(before, limit)
         with visit.store.read() as db:
-            return list(read_quotes(db, state, visit.store.settings, page["memory_ids"]).values()), page["next"]
+            return list(read_quotes(db, state, settings, memory_ids).values()), following
 
     quotes, following = pager(visit.text("before") or None, PAGE_SIZE)
     context = {"slice": wanted, "members": counts, "memories": quotes, "following": following}

@@ -17,9 +17,9 @@ from memsync_pipeline.operations.metrics import metrics_text
 from memsync_pipeline.pipeline import questions
 from memsync_pipeline.pipeline.why import explain, quotable
 from memsync_pipeline.snapshots.brief import DEFAULT_TOKENS
+from memsync_pipeline.snapshots.browse.users import UserHealth
 from memsync_pipeline.snapshots.feed import PAGE, Changes, scope_changes
 from memsync_pipeline.warehouse.slices.comparison import Comparison
-from memsync_pipeline.warehouse.user_health import UserHealth
 
 
 def _never_shared(response: Response) -> None:

@@ -15,11 +15,11 @@ from memsync_pipeline.pipeline.why import explain, quotable
 from memsync_pipeline.sample.privacy import is_anonymous
 from memsync_pipeline.snapshots.browse.lists import list_decisions
 from memsync_pipeline.snapshots.browse.memories import read_quotes
+from memsync_pipeline.snapshots.browse.users import UserHealth
 from memsync_pipeline.snapshots.periods import compare_period
 from memsync_pipeline.store import Db, Store
 from memsync_pipeline.store.scopes import ScopeState, read_states
 from memsync_pipeline.warehouse.slices.filters import Slice
-from memsync_pipeline.warehouse.user_health import UserHealth
 
 MOST_DECISIONS = 12
 REASONING_DEPTH = 3

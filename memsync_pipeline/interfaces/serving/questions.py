@@ -8,8 +8,8 @@ from memsync_pipeline.interfaces.serving.errors import Forbidden
 from memsync_pipeline.interfaces.serving.snapshots import Snapshots
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.pipeline import questions
+from memsync_pipeline.snapshots.browse.users import UserHealth
 from memsync_pipeline.warehouse.slices.filters import Slice, parse_slice
-from memsync_pipeline.warehouse.user_health import UserHealth
 
 Kind = Literal["user", "tenant"]
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from memsync_pipeline.errors import InvalidInput
 from memsync_pipeline.model import times
-from memsync_pipeline.model.evidence import Memory
+from memsync_pipeline.model.evidence import ALL_TOPICS, MEMORIES, UNASSESSED, Memory
 from memsync_pipeline.sample.dates import real_days
 from memsync_pipeline.sample.evidence import load_enriched
 from memsync_pipeline.sample.privacy import QUOTABLE, is_anonymous, is_guarded, unquotable
@@ -117,6 +117,24 @@ def count_members(db: Db, state: ScopeState, settings: Settings, group: MemoryFi
     )
     count, users = sum(row.n for row in rows), [(row.user_id, row.shown) for row in rows if row.shown]
     return Members(count, count - sum(n for _, n in users), users)
+
+
+def all_memories(
+    db: Db, state: ScopeState, settings: Settings, start: date | None, end: date | None
+) -> tuple[MemoryFilter, Members]:
+    """The scope's memories between two days, counted from its totals and so without their users."""
+    query = f"SELECT topic_id FROM topic_totals WHERE scope_id = :id AND measure = '{MEMORIES}'"
+    topic_ids = db.column(query, id=state.scope_id) or [ALL_TOPICS]
+    counts = db.all(
+        f"""SELECT measure, sum(n) FROM daily_totals WHERE scope_id = :id AND topic_id = {ALL_TOPICS}
+            AND measure IN :measures {"AND day BETWEEN :first AND :last" * bool(start or end)} GROUP BY measure""",
+        id=state.scope_id,
+        measures=[MEMORIES, *("private", UNASSESSED) * is_guarded(db, state.scope, settings)],
+        first=times.day_number(start or date.min),
+        last=times.day_number(end or date.max),
+    )
+    sums = {measure: int(n) for measure, n in counts}
+    return MemoryFilter(topic_ids, start=start, end=end), Members(sums.pop(MEMORIES, 0), sum(sums.values()), [])
 
 
 def page_of(
