@@ -1,11 +1,15 @@
 """Fixtures for every test. With MEMSYNC_TEST_POSTGRES set to a server's URL, each home's store is a schema there."""
 
 import gc
+import json
 import os
+import re
+import shutil
 import sqlite3
 import subprocess
 import sys
 import uuid
+from functools import cache
 
 import pytest
 import sqlalchemy as sa
@@ -13,8 +17,10 @@ import sqlalchemy as sa
 from memsync_pipeline import Engine
 from memsync_pipeline.errors import ModelUnavailable
 from memsync_pipeline.store import open_store
+from memsync_pipeline.store.database import STORE_FILE
 from memsync_pipeline.text.reader import base_model
 from memsync_pipeline.tuning import collect_garbage_seldom
+from memsync_pipeline.warehouse import publishing
 
 POSTGRES = os.environ.get("MEMSYNC_TEST_POSTGRES")
 # Their subject is parsing, wording or a protocol. The SQL beneath it runs on PostgreSQL in the other files.
@@ -93,8 +99,41 @@ def home(tmp_path, monkeypatch, request):
     return tmp_path / "home"
 
 
+@pytest.fixture(autouse=True)
+def _views_file_only_for_its_readers(request, monkeypatch):
+    """Writing warehouse.duckdb is half the cost of a small first refresh, and only analysts and `verify` open it."""
+    if not (request.node.get_closest_marker("e2e") or _opens_the_views_file(request.path)):
+        monkeypatch.setattr(publishing, "write_database", _leave_empty)
+
+
+@cache
+def _opens_the_views_file(test_file):
+    named = re.search(r"warehouse\.duckdb|verif|analysts\.md", test_file.read_text(encoding="utf-8"))
+    return bool(named) or test_file.parent.name in ("operations", "warehouse")
+
+
+def _leave_empty(layout):
+    layout.database.touch()
+    layout.stamp.write_text(json.dumps(layout.expected_stamp()))
+
+
+@pytest.fixture(scope="session")
+def empty_store_file(tmp_path_factory):
+    with open_store(tmp_path_factory.mktemp("empty"), database_url=None) as opened:
+        return opened.settings.home / STORE_FILE
+
+
 @pytest.fixture
-def store(home):
+def migrated_home(home, empty_store_file):
+    """With a copy of an empty store, which spares the test the migrations."""
+    if "MEMSYNC_DATABASE_URL" not in os.environ and not (home / STORE_FILE).exists():
+        home.mkdir(mode=0o700, exist_ok=True)
+        shutil.copy(empty_store_file, home)
+    return home
+
+
+@pytest.fixture
+def store(migrated_home):
     with open_store() as opened:
         yield opened
 
@@ -115,6 +154,6 @@ def memsync(home, monkeypatch, capsys):
 
 
 @pytest.fixture
-def engine(home):
+def engine(migrated_home):
     with Engine() as opened:
         yield opened

@@ -79,6 +79,7 @@ def test_since_counts_the_datas_last_days_on_a_first_import(memsync, engine):
     assert memsync("report", "--tenant", "nobody").returncode == 1
 
 
+@pytest.mark.first_pass
 def test_with_min_users_a_tenants_page_quotes_nobody(memsync, engine, store, monkeypatch):
     load_story(engine, store)
     monkeypatch.setenv("MEMSYNC_MIN_USERS", "2")

@@ -180,6 +180,7 @@ def test_a_bad_address_gets_a_page_that_says_what_is_wrong(story, analyst):
         assert (page.status_code, words in page.text) == (status, True), url
 
 
+@pytest.mark.first_pass
 def test_an_empty_home_says_how_to_load_and_a_large_load_says_that_it_is_being_read(analyst, engine):
     assert "memsync analyze" in analyst.get("/").text
     engine.ingest([memory(f"m{n}", f"Watered bed {n}", topic="garden") for n in range(250)])

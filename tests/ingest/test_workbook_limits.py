@@ -42,6 +42,7 @@ def workbook(rows):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a cap on memory")
+@pytest.mark.e2e
 def test_under_a_cap_on_memory(save):
     header = f'<row r="1">{cell("A1", "text")}</row>'
     far_right = "".join(f'<row r="{n}">{cell(f"A{n}", n)}<c r="XFD{n}"/></row>' for n in range(2, 3_000))

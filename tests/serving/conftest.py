@@ -41,7 +41,7 @@ class Site:
 
 
 @pytest.fixture
-def start(home, monkeypatch):
+def start(migrated_home, monkeypatch):
     """Starts a server with these settings."""
     monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
     with ExitStack() as stack:

@@ -83,7 +83,7 @@ def stub(home, monkeypatch):
 
 
 @pytest.fixture
-def team(home):
+def team(migrated_home):
     """Opens an Engine with these settings, after giving each user of tenant `acme` the same three notes."""
     engines = []
 
