@@ -29,7 +29,7 @@ def program(name):
     return found or sys.exit(f"{name} is not installed. .ci/run shows where to get it.")
 
 
-def start_postgres(stack, folder):
+def start_postgres(stack, folder, *, durable=False):
     if OWNER:
         shutil.chown(folder, OWNER)
 
@@ -39,7 +39,7 @@ def start_postgres(stack, folder):
 
     port = free_port()
     run("initdb", "--auth=trust", "--username=memsync", "--encoding=UTF8", "--locale=C.UTF-8", "--no-sync")
-    options = f"-h 127.0.0.1 -p {port} -k {folder} -c fsync=off -c max_connections=200"
+    options = f"-h 127.0.0.1 -p {port} -k {folder} -c fsync={durable} -c max_connections=200"
     run("pg_ctl", "--wait", "-l", folder / "postgres.log", "-o", options, "start")
     stack.callback(run, "pg_ctl", "--mode=immediate", "stop")
     return f"postgresql://memsync@127.0.0.1:{port}/postgres"

@@ -5,7 +5,6 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from functools import lru_cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -16,12 +15,14 @@ from memsync_pipeline.settings import Settings
 from memsync_pipeline.store.database.engines import BUSY_SECONDS as BUSY_SECONDS
 from memsync_pipeline.store.database.engines import STORE_FILE as STORE_FILE
 from memsync_pipeline.store.database.engines import create_engine
-from memsync_pipeline.store.database.sqlite_statements import SqliteResult
+from memsync_pipeline.store.database.statements import Result, run_on_postgresql, run_on_sqlite
 
 MAX_LIST = 10_000
 """The longest list that one statement should bind; the databases refuse about three times that."""
 
 _LOCK_FILES = 64
+_NO_JIT = "SET LOCAL jit = off"
+"""Compiling one statement of a load took the server as long as all the rest of it."""
 _POOLED_LOCKERS = threading.Semaphore(4)
 _holds_a_lock = ContextVar("holds_a_lock", default=False)
 _ADVICE: dict[str | None, str] = {  # by PostgreSQL's error code
@@ -34,14 +35,6 @@ _ADVICE: dict[str | None, str] = {  # by PostgreSQL's error code
 Row = sa.Row[*tuple[Any, ...]]
 
 
-@lru_cache(maxsize=1024)
-def _postgresql_statement(sql: str, lists: tuple[str, ...]) -> sa.TextClause:
-    # An array is one parameter of any length and, unlike an expanded list, keeps its type when empty.
-    for name in lists:
-        sql = sql.replace(f"NOT IN :{name}", f"<> ALL(:{name})").replace(f"IN :{name}", f"= ANY(:{name})")
-    return sa.text(sql)
-
-
 class Db:
     """One open transaction. Parameters are written `:name`, and a list expands after `IN`."""
 
@@ -51,11 +44,8 @@ class Db:
         self.greatest = "max" if self.is_sqlite else "greatest"
         self._driver: Any = connection.connection.driver_connection
 
-    def run(self, sql: str, /, **params: Any) -> sa.CursorResult[*tuple[Any, ...]] | SqliteResult:
-        if self.is_sqlite:
-            return SqliteResult(self._driver, sql, params)
-        lists = tuple(name for name, value in params.items() if isinstance(value, list))
-        return self.connection.execute(_postgresql_statement(sql, lists), params)
+    def run(self, sql: str, /, **params: Any) -> Result:
+        return (run_on_sqlite if self.is_sqlite else run_on_postgresql)(self._driver, sql, params)
 
     def all(self, sql: str, /, **params: Any) -> Sequence[Row]:
         return self.run(sql, **params).all()
@@ -76,15 +66,15 @@ class Db:
         if self.is_sqlite:
             self._driver.executemany(sql, batch)
         else:
-            self.connection.exec_driver_sql(sql.replace("?", "%s"), batch)
+            self._driver.cursor().executemany(sql.replace("?", "%s"), batch)
 
     def insert(self, table: str, columns: Sequence[str], rows: Iterable[tuple[Any, ...]]) -> None:
         if self.is_sqlite:
             self.many(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})", rows)
-            return
-        with self._driver.cursor() as cursor, cursor.copy(f"COPY {table} ({', '.join(columns)}) FROM STDIN") as copy:
-            for row in rows:
-                copy.write_row(row)
+        elif batch := list(rows):
+            with self._driver.cursor().copy(f"COPY {table} ({', '.join(columns)}) FROM STDIN") as copy:
+                for row in batch:
+                    copy.write_row(row)
 
     def locking(self, strength: str) -> str:
         """The end of a query that locks its rows. SQLite has one writer at a time, and needs none."""
@@ -102,11 +92,16 @@ class Db:
         return f"string_agg(CAST({column} AS TEXT), ',' ORDER BY {order})"
 
     @contextmanager
-    def staged(self, table: str, columns: Mapping[str, str], rows: Iterable[tuple[Any, ...]]) -> Iterator[None]:
-        """Hold `rows` in a temporary table, for set-based statements. A name must always come with the same columns."""
+    def staged(
+        self, table: str, columns: Mapping[str, str], rows: Iterable[tuple[Any, ...]], filled: Sequence[str] = ()
+    ) -> Iterator[None]:
+        """Hold `rows` in a temporary table, for set-based statements. A name must always come with the same columns.
+
+        `filled` names those that the rows give, if not all.
+        """
         definition = ", ".join(f"{name} {kind}" for name, kind in columns.items())
         self.run(f"CREATE TEMPORARY TABLE IF NOT EXISTS {table} ({definition})")
-        self.insert(table, list(columns), rows)
+        self.insert(table, filled or list(columns), rows)
         if not self.is_sqlite:
             self.run(f"ANALYZE {table}")
         yield
@@ -133,19 +128,20 @@ class Database:
 
     def read(self) -> AbstractContextManager[Db]:
         """A transaction that sees one state of the store throughout and blocks nobody."""
-        return self._transaction("BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        return self._transaction(
+            "BEGIN" if self.is_sqlite else f"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; {_NO_JIT}"
+        )
 
     def write(self) -> AbstractContextManager[Db]:
         """A transaction that commits when the block ends. Keep it short: SQLite has one writer at a time."""
-        return self._transaction("BEGIN IMMEDIATE" if self.is_sqlite else None)
+        return self._transaction("BEGIN IMMEDIATE" if self.is_sqlite else _NO_JIT)
 
     @contextmanager
-    def _transaction(self, opening: str | None) -> Iterator[Db]:
+    def _transaction(self, opening: str) -> Iterator[Db]:
         with self._explained(), self.engine.begin() as connection:
             self.is_pooled = connection.info.get("pooled", False)
             db = Db(connection)
-            if opening:
-                db.run(opening)
+            db.run(opening)
             yield db
 
     @contextmanager

@@ -1,6 +1,6 @@
-"""Run statements straight on SQLite's driver.
+"""Run statements straight on the database's driver.
 
-Through SQLAlchemy, a search takes 44% more CPU time, and a read of a dirty snapshot 26% more.
+Through SQLAlchemy, a search on SQLite takes 44% more CPU time, and a read of a dirty snapshot 26% more.
 """
 
 import re
@@ -14,15 +14,29 @@ from typing import Any, Self
 _PARAMETER = re.compile(r"(?<![:\w]):(\w+)")
 
 
-class SqliteResult:
-    """The part of SQLAlchemy's result that the store uses."""
+def run_on_sqlite(connection: sqlite3.Connection, sql: str, params: Mapping[str, Any]) -> "Result":
+    cursor = connection.execute(*_positional(sql, params))
+    return Result(cursor, tuple(map(itemgetter(0), cursor.description or ())))
 
-    def __init__(self, connection: sqlite3.Connection, sql: str, params: Mapping[str, Any]) -> None:
-        self._cursor = connection.execute(*_positional(sql, params))
+
+def run_on_postgresql(connection: Any, sql: str, params: Mapping[str, Any]) -> "Result":
+    from psycopg import RawCursor
+
+    text, names = _numbered(sql, tuple(name for name, value in params.items() if isinstance(value, list)))
+    cursor: Any = RawCursor(connection).execute(text, [params[name] for name in names])
+    reply = cursor.pgresult  # `description` would look up each column's type
+    return Result(cursor, tuple(reply.fname(index).decode() for index in range(reply.nfields)))
+
+
+class Result:
+    """Rows are named tuples."""
+
+    def __init__(self, cursor: Any, names: tuple[str, ...]) -> None:
+        self._cursor, self._names = cursor, names
 
     @property
     def rowcount(self) -> int:
-        return self._cursor.rowcount
+        return int(self._cursor.rowcount)
 
     def __enter__(self) -> Self:
         return self
@@ -31,7 +45,7 @@ class SqliteResult:
         self._cursor.close()
 
     def keys(self) -> tuple[str, ...]:
-        return tuple(map(itemgetter(0), self._cursor.description or ()))
+        return self._names
 
     def __iter__(self) -> Iterator[Any]:
         return map(_row_maker(self.keys()), self._cursor)
@@ -52,7 +66,7 @@ class SqliteResult:
 
     def scalar(self) -> Any:
         with self:
-            return next(self._cursor, (None,))[0]
+            return (self._cursor.fetchone() or (None,))[0]
 
 
 @lru_cache(maxsize=1024)
@@ -79,3 +93,12 @@ def _positional(sql: str, params: Mapping[str, Any]) -> tuple[str, list[Any]]:
             values.append(value)
             text += f"?{following}"
     return text, values
+
+
+@lru_cache(maxsize=1024)
+def _numbered(sql: str, lists: tuple[str, ...]) -> tuple[bytes, list[str]]:
+    # An array is one parameter of any length and, unlike an expanded list, keeps its type when empty.
+    for name in lists:
+        sql = sql.replace(f"NOT IN :{name}", f"<> ALL(:{name})").replace(f"IN :{name}", f"= ANY(:{name})")
+    names = list(dict.fromkeys(_PARAMETER.findall(sql)))
+    return _PARAMETER.sub(lambda found: f"${names.index(found[1]) + 1}", sql).encode(), names
