@@ -20,6 +20,7 @@ WHY_VIEWS = {
     "meta_edges": "One row per typed edge in a memory's meta.",
     "meta_coverage": "One row per user: how many of their memories come with reasons.",
 }
+REPORTED_ASSETS = (*STREAMS, "enrichment", *WHY_VIEWS, *(f"{kind}_{stage}" for kind in KINDS for stage in STAGES))
 FOUND = "found in the store"
 
 _DATA_VERSION = "dagster/data_version"

@@ -23,7 +23,7 @@ class OperationsSettings(BaseModel):
     insight_change_days: float = Field(
         default=90, ge=0, le=_CENTURY, description="How long a row of `insight_changes` is kept."
     )
-    log_days: float = Field(default=30, ge=0, le=_CENTURY, description="How long Dagster's finished runs are kept.")
+    log_days: float = Field(default=30, ge=0, le=_CENTURY, description="How long Dagster's history is kept.")
     rejected_days: float | None = Field(
         default=None, ge=0, le=_CENTURY, description="How long rejected rows are kept. Unset: for good."
     )

@@ -3,6 +3,7 @@ import sqlite3
 from contextlib import closing
 
 import dagster as dg
+import pytest
 
 from memsync_pipeline import Scope, build_definitions
 from memsync_pipeline.resources import SynthesiserResource
@@ -75,6 +76,27 @@ def test_compaction_merges_files_and_prunes_only_our_old_runs_in_a_shared_instan
     assert counts["files_after"] < counts["files_before"]
     assert reported(result, "search_index")[None]["changes"] == 3
     assert pipeline.instance.has_run(theirs) and not pipeline.instance.has_run(ours)
+
+
+@pytest.mark.first_pass
+def test_maintenance_prunes_our_old_reports_and_nobody_else_s(scheduler, engine, monkeypatch):
+    def counts():
+        return [len(instance.fetch_materializations(dg.AssetKey(name), 9).records) for name in ("user_snapshot", "own")]
+
+    instance = scheduler.instance
+    engine.ingest(everyday(2))
+    engine.refresh()
+    scheduler.tick()
+    instance.report_runless_asset_event(dg.AssetMaterialization("own"))
+    scheduler.materialize("compaction")
+    assert counts() == [1, 1]
+
+    monkeypatch.setenv("MEMSYNC_LOG_DAYS", "0")
+    scheduler.materialize("compaction")
+    assert counts() == [0, 1] and len(instance.all_logs("")) == 1
+
+    scheduler.tick()
+    assert counts() == [1, 1]
 
 
 def test_the_synthesiser_resource_calls_the_model_with_its_own_key(stub, engine, instance, monkeypatch):  # noqa: F811

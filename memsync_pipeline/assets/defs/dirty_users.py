@@ -5,14 +5,14 @@ import json
 import dagster as dg
 
 from memsync_pipeline.assets.decorators import Deferred, Namespace, op_job, sensor
-from memsync_pipeline.assets.defs.refresh import report_refresh
+from memsync_pipeline.assets.defs.refresh import refresh_op
 from memsync_pipeline.assets.defs.sharded import sharded_job
 from memsync_pipeline.assets.instance.runs import UNFINISHED, request_run
 from memsync_pipeline.assets.partitions import sync_partitions
 from memsync_pipeline.assets.previews import with_previews
 from memsync_pipeline.assets.reporting import FOUND, every_stage, scope_events, shared_events, unreported
 from memsync_pipeline.pipeline.refresh import refresh
-from memsync_pipeline.resources import StoreResource, SynthesiserResource, WarehouseResource
+from memsync_pipeline.resources import StoreResource
 from memsync_pipeline.snapshots.freshness import Selection, due_scopes
 
 JOB = "refresh_dirty_users"
@@ -53,20 +53,14 @@ def dirty_users(
     return dg.SkipReason(f"No user is due. Reported snapshots that were written elsewhere: {len(missed):,}.")
 
 
-def refresh_and_publish_users(
-    context: dg.OpExecutionContext,
-    store: StoreResource,
-    synthesiser: SynthesiserResource,
-    warehouse: WarehouseResource,
-    namespace: Namespace,
-) -> None:
-    """Refresh every dirty user, except those that failed a moment ago, and publish."""
-    with store.open(synthesiser) as opened:
-        report_refresh(context, namespace, opened, warehouse, refresh(opened, Selection(kind="user"), back_off=True))
-
-
 @Deferred
 def refresh_dirty_users(namespace: Namespace) -> dg.Definitions:
     if namespace.settings.celery_url:
         return dg.Definitions(jobs=[sharded_job(namespace, JOB)])
-    return op_job(JOB)(refresh_and_publish_users).build(namespace)
+    op = refresh_op(
+        "refresh_and_publish_users",
+        "Refresh every dirty user, except those that failed a moment ago, and publish.",
+        lambda store: refresh(store, Selection(kind="user"), back_off=True),
+        may_fail=False,
+    )
+    return op_job(JOB)(op).build(namespace)

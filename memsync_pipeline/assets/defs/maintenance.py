@@ -8,7 +8,13 @@ import dagster as dg
 from memsync_pipeline.assets.decorators import Namespace, asset, asset_job, op_job, schedule
 from memsync_pipeline.assets.defs.checks import SPECS
 from memsync_pipeline.assets.instance import DAGSTER_FOLDER
-from memsync_pipeline.assets.instance.history import delete_old_runs, delete_previews, erase_previews
+from memsync_pipeline.assets.instance.history import (
+    delete_old_reports,
+    delete_old_runs,
+    delete_previews,
+    erase_previews,
+)
+from memsync_pipeline.assets.reporting import REPORTED_ASSETS
 from memsync_pipeline.model import times
 from memsync_pipeline.operations.erasure import finish_erasures
 from memsync_pipeline.pipeline.partial import compact
@@ -26,7 +32,7 @@ UNATTENDED_JOBS = (
 def compaction(
     context: dg.AssetExecutionContext, store: StoreResource, synthesiser: SynthesiserResource, namespace: Namespace
 ) -> dg.MaterializeResult[None]:
-    """Applies retention to the store and to Dagster's runs, and merges the warehouse's files."""
+    """Applies retention to the store and to Dagster's history, and merges the warehouse's files."""
     instance = context.instance
     with store.open(synthesiser) as opened:
         is_ours = not instance.is_ephemeral and Path(instance.root_directory) == opened.settings.home / DAGSTER_FOLDER
@@ -36,8 +42,10 @@ def compaction(
         )
         counts = compact(opened)
     jobs = [None] if is_ours else [namespace.name(job) for job in UNATTENDED_JOBS]
-    runs = delete_old_runs(instance, jobs, before=times.now() - timedelta(days=opened.settings.log_days))
-    return dg.MaterializeResult(metadata=counts | {"dagster_runs": runs})
+    before = times.now() - timedelta(days=opened.settings.log_days)
+    counts["dagster_runs"] = delete_old_runs(instance, jobs, before)
+    counts["dagster_reports"] = delete_old_reports(instance, map(namespace.key, REPORTED_ASSETS), before)
+    return dg.MaterializeResult(metadata=counts)
 
 
 @asset(group_name="upkeep", deps=["memories"], kinds={"python"})

@@ -1,9 +1,11 @@
 """Jobs that refresh many scopes in one run: they publish first, and then report some to Dagster."""
 
+from collections.abc import Callable
+
 import dagster as dg
 from pydantic import Field
 
-from memsync_pipeline.assets.decorators import Namespace, op_job, schedule
+from memsync_pipeline.assets.decorators import Function, Namespace, op_job, schedule
 from memsync_pipeline.assets.defs.checks import CHECKS, run_checks
 from memsync_pipeline.assets.defs.freshness import freshness_results
 from memsync_pipeline.assets.defs.snapshots import SynthesisConfig
@@ -43,20 +45,33 @@ def refresh_and_publish(
     _fail_if_any_failed(result)
 
 
-@op_job("recompute_all_tenants")
-def recompute_and_publish_tenants(
-    context: dg.OpExecutionContext,
-    store: StoreResource,
-    synthesiser: SynthesiserResource,
-    warehouse: WarehouseResource,
-    namespace: Namespace,
-) -> None:
-    """Recompute every tenant's snapshot, dirty or not, and publish."""
-    with store.open(synthesiser) as opened:
-        report_refresh(context, namespace, opened, warehouse, result := recompute_tenants(opened))
-    _fail_if_any_failed(result)
+def refresh_op(name: str, description: str, work: Callable[[Store], Refreshed], *, may_fail: bool) -> Function:
+    """An op that takes no config. With `may_fail`, a failed scope fails its run."""
+
+    def op(
+        context: dg.OpExecutionContext,
+        store: StoreResource,
+        synthesiser: SynthesiserResource,
+        warehouse: WarehouseResource,
+        namespace: Namespace,
+    ) -> None:
+        with store.open(synthesiser) as opened:
+            report_refresh(context, namespace, opened, warehouse, result := work(opened))
+        if may_fail:
+            _fail_if_any_failed(result)
+
+    op.__name__, op.__doc__ = name, description
+    return op
 
 
+recompute_all_tenants = op_job("recompute_all_tenants")(
+    refresh_op(
+        "recompute_and_publish_tenants",
+        "Recompute every tenant's snapshot, dirty or not, and publish.",
+        recompute_tenants,
+        may_fail=True,
+    )
+)
 daily_tenants = schedule("daily_tenants", job_name="recompute_all_tenants", cron_setting="tenant_cron")
 
 

@@ -1,12 +1,17 @@
-"""Delete from Dagster's own history: runs that hold previews, and runs that are old."""
+"""Delete from Dagster's own history: runs that hold previews, and runs and reports that are old."""
 
 import time
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import dagster as dg
-from dagster._core.storage.event_log import SqliteEventLogStorage  # no public API names its files
+import sqlalchemy as sa
+
+# No public API names the event log's files, or deletes events that belong to no run.
+from dagster._core.storage.event_log import SqliteEventLogStorage
+from dagster._core.storage.event_log.schema import AssetEventTagsTable, SqlEventLogStorageTable
 
 from memsync_pipeline.assets.instance import DAGSTER_FOLDER, open_instance
 from memsync_pipeline.assets.instance.runs import UNFINISHED, is_dead
@@ -67,6 +72,23 @@ def delete_old_runs(instance: dg.DagsterInstance, job_names: Iterable[str | None
     ]
     _delete_runs(instance, run_ids)
     return len(run_ids)
+
+
+def delete_old_reports(instance: dg.DagsterInstance, assets: Iterable[dg.AssetKey], before: datetime) -> int:
+    """Delete these assets' events that belong to no run. The sensor reports again what is then missing."""
+    storage: Any = instance.event_log_storage
+    events, tags = SqlEventLogStorageTable, AssetEventTagsTable
+    is_old = sa.and_(
+        events.c.run_id == "",
+        events.c.asset_key.in_([key.to_string() for key in assets]),
+        events.c.timestamp < before.astimezone(UTC).replace(tzinfo=None),
+    )
+    with storage.index_connection() as connection:
+        connection.execute(tags.delete().where(tags.c.event_id.in_(sa.select(events.c.id).where(is_old))))
+        count: int = connection.execute(events.delete().where(is_old)).rowcount
+    with storage.run_connection("") as connection:  # SQLite keeps a second copy
+        connection.execute(events.delete().where(is_old))
+    return count
 
 
 def _delete_runs(instance: dg.DagsterInstance, run_ids: Iterable[str]) -> None:
