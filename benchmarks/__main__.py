@@ -6,7 +6,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import daemon, erasure, everyday, explorer, first_load, flat_cost, questions
+from benchmarks import cluster, daemon, erasure, everyday, explorer, first_load, flat_cost, questions
 from benchmarks.harness import Bench, Row
 from benchmarks.real_texts import RealTexts
 from memsync_pipeline.tuning import collect_garbage_seldom
@@ -22,6 +22,9 @@ PARTS = {
     "questions": ("Questions", questions.measure),
     "explorer": ("The explorer", explorer.measure),
     "daemon": ("Through the daemon", daemon.measure),
+    "backfill": ("A Dagster backfill", daemon.measure_backfill),
+    "postgresql": ("PostgreSQL", cluster.measure_postgresql),
+    "workers": ("Celery workers", cluster.measure_workers),
 }
 
 

@@ -1,7 +1,8 @@
-"""What the real Dagster daemon adds to the same refresh by the CLI."""
+"""What the real Dagster daemon adds to the same refresh by the CLI, and how a backfill grows."""
 
 import random
 import re
+import shutil
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -11,10 +12,13 @@ import dagster as dg
 
 from benchmarks import corpus
 from benchmarks.harness import Bench, Row, at_most, copied, environment, memsync, prepared
-from memsync_pipeline import Engine
+from memsync_pipeline import Engine, build_definitions
 from memsync_pipeline.assets.instance import open_instance
+from memsync_pipeline.assets.metadata import STAGES
+from memsync_pipeline.assets.partitions import partition_key
 from memsync_pipeline.pipeline.refresh import refresh
-from memsync_pipeline.snapshots.freshness import Selection
+from memsync_pipeline.resources import StoreResource
+from memsync_pipeline.snapshots.freshness import Selection, all_scopes
 from memsync_pipeline.store import open_store
 from tests.orchestration.services import dagster_ui, wait_for
 
@@ -92,3 +96,34 @@ def measure(bench: Bench) -> Iterator[Row]:
     )
     yield Row(f"{label}, by the CLI", round(by_cli, 1), "s")
     yield at_most(f"{label}, from schedule tick to published: more than that", by_daemon - by_cli, "s", 60)
+
+
+def _backfill_seconds(bench: Bench, users: int) -> tuple[float, float]:
+    """The one run that a backfill launches, of all five assets of new users: its time, and its CPU time."""
+    home = bench.folder / "backfilled"
+    shutil.rmtree(home, ignore_errors=True)
+    with Engine(home) as engine:
+        engine.ingest(bench.memories(5 * users, corpus.zipf_users(users, 16)))
+    definitions = build_definitions((), resources={"store": StoreResource(home=str(home))})
+    assets = {dg.AssetKey(f"user_{stage}") for stage in STAGES}
+    job = definitions.resolve_implicit_global_asset_job_def().get_subset(asset_selection=assets)
+    with open_store(home) as store, open_instance(home) as instance:
+        keys = [partition_key(scope) for scope in all_scopes(store, Selection(kind="user"))]
+        instance.add_dynamic_partitions("users", keys)
+        tags = {"dagster/asset_partition_range_start": keys[0], "dagster/asset_partition_range_end": keys[-1]}
+        started, cpu = time.perf_counter(), time.process_time()
+        job.execute_in_process({"loggers": {"console": {"config": {"log_level": "ERROR"}}}}, instance, tags=tags)
+        taken = time.perf_counter() - started, time.process_time() - cpu
+        if len(instance.get_materialized_partitions(dg.AssetKey("user_snapshot"))) != users:
+            raise RuntimeError("The backfill left partitions out.")
+    return taken
+
+
+def measure_backfill(bench: Bench) -> Iterator[Row]:
+    _backfill_seconds(bench, 2)  # so that the smaller is not charged for imports and models
+    results = []
+    for users in (bench.size(200), bench.size(2000)):
+        results.append(_backfill_seconds(bench, users))
+        yield Row(f"A backfill of {users:,} users", round(results[-1][0], 1), f"s ({results[-1][1]:.1f} of CPU)")
+    for label, smaller, larger in zip(("time", "CPU time"), *results, strict=True):
+        yield at_most(f"The larger's {label} over the smaller's", larger / smaller, "times", 12)

@@ -33,6 +33,7 @@ def open_executor(settings: Settings) -> Any:
             "unacked_mutex_expire": 5,
             "max_retries": 3,
         },
+        "worker_prefetch_multiplier": 1,  # or one worker would keep the largest shards for itself
         "worker_redirect_stdouts": False,  # Dagster captures them
         "result_expires": 3600,
     }

@@ -6,6 +6,7 @@ import socket
 import time
 import warnings
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 import dagster as dg
@@ -30,6 +31,7 @@ def run_worker(settings: Settings, processes: int | None, on_ready: Callable[[st
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
     warnings.filterwarnings("ignore", category=dg.BetaWarning)  # about Dagster's use of its own API
+    import_module("memsync_pipeline.assets.defs.sharded")  # before the fork, so that no step waits for it
     app = make_app(open_executor(settings).app_args())  # type: ignore[no-untyped-call]
     create_task(app)  # type: ignore[no-untyped-call]
     name = f"memsync-{os.getpid()}@{socket.gethostname()}"

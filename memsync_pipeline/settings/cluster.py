@@ -10,7 +10,7 @@ class ClusterSettings(BaseModel):
         default=None,
         description="A `redis://` URL, through which workers share the sensor's runs.",
     )
-    shard_users: int = Field(default=500, ge=1, description="Dirty users that a worker takes at a time.")
+    shard_users: int = Field(default=500, ge=1, description="The most dirty users that a worker takes at a time.")
     # The ceiling leaves a step time to start again before its run counts as silent.
     worker_timeout_seconds: int = Field(
         default=45, ge=5, le=90, description="A worker silent this long loses its shards."

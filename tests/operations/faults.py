@@ -10,6 +10,8 @@ import threading
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from typing import NamedTuple
 
+import sqlalchemy as sa
+
 from memsync_pipeline.store import Db
 
 # Each child is forked from a process that has done the imports and has started no threads.
@@ -65,6 +67,8 @@ def _child(commands, environment, pipe, kill, max_file_size, barrier):
     sys.addaudithook(on_audit)
     for name in ("run", "many"):
         setattr(Db, name, counted(getattr(Db, name)))
+    # The end of a transaction too, or a command whose last statement commits would never be killed after it.
+    sa.event.listen(sa.Pool, "checkin", lambda *_: count("statements"))
     if max_file_size is not None:
         resource.setrlimit(resource.RLIMIT_FSIZE, (max_file_size, max_file_size))
     if barrier:

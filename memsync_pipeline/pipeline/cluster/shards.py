@@ -28,7 +28,8 @@ from memsync_pipeline.store.sets import chunks
 
 Stage = Literal["enrich", "snapshot"]
 
-LEAST_CHANGES = 10_000
+LEAST_SHARDS, LEAST_USERS, LEAST_CHANGES = 16, 50, 1000
+"""Shards are cut below `shard_users` to give each worker some, while their work still outweighs a step's cost."""
 MOST_SHARDS = 256
 """Each shard is a step that Dagster has to track, so past this many they grow instead."""
 MOST_ATTEMPTS = 3
@@ -47,7 +48,8 @@ def plan_shards(store: Store, run_id: str, stage: Stage) -> list[int]:
             if not _shard_ids(db, run_id, stage):
                 db.run("INSERT INTO shard_runs (run_id) VALUES (:run) ON CONFLICT DO NOTHING", run=run_id)
                 users = _free_users(db, run_id, due)
-                size = max(store.settings.shard_users, math.ceil(len(users) / MOST_SHARDS))
+                size = min(store.settings.shard_users, max(LEAST_USERS, len(users) // LEAST_SHARDS))
+                size = max(size, math.ceil(len(users) / MOST_SHARDS))
                 for shard in _whole_tenants(db, users, size) if stage == "enrich" else chunks(users, size):
                     _add_shard(db, run_id, stage, shard)
             return _shard_ids(db, run_id, stage)
