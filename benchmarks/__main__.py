@@ -16,6 +16,7 @@ PARTS = {
     "analyze": ("From a file to a report", first_load.measure_analyze),
     "growth": ("Millions of memories", first_load.measure_growth),
     "everyday": ("Everyday work on the large corpus", everyday.measure),
+    "search": ("Search", everyday.measure_search),
     "flat": ("Flat cost", flat_cost.measure),
     "erasure": ("Erasure", erasure.measure),
     "serving": ("HTTP", flat_cost.measure_serving),

@@ -1,13 +1,13 @@
 """The topic models that a first load is held against. `python -m benchmarks.baselines FILE` runs BERTopic on a file."""
 
 import sys
+import time
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
 import orjson
 
-from benchmarks.harness import seconds
 from evaluation.baselines import bertopic_topics
 from memsync_pipeline.text.embedders import load_minilm, unit_rows
 
@@ -34,7 +34,9 @@ def evoc(texts: list[str]) -> object:
 def warm_seconds(find_topics: Callable[[list[str]], object], texts: list[str]) -> float:
     """After an untimed run, so that it is not charged for imports, the model's download or compiling."""
     find_topics([text[:25] for text in texts[:WARM_UP]])
-    return seconds(lambda: find_topics(texts))
+    started = time.perf_counter()
+    find_topics(texts)
+    return time.perf_counter() - started
 
 
 if __name__ == "__main__":

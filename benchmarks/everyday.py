@@ -14,18 +14,19 @@ import duckdb
 
 from benchmarks import corpus
 from benchmarks.first_load import LARGE, loaded_home
-from benchmarks.harness import MEMSYNC, Bench, Row, at_most, environment, median_ms, memsync, seconds
+from benchmarks.harness import MEMSYNC, Bench, Row, at_most, environment, median_ms, memsync, reader_on, seconds
 from memsync_pipeline import Engine, Scope
 from memsync_pipeline.assets.building import build_definitions
 from memsync_pipeline.assets.instance import open_instance
-from memsync_pipeline.pipeline.refresh import refresh
+from memsync_pipeline.pipeline.refresh import publish, refresh_scopes
 from memsync_pipeline.resources import StoreResource
 from memsync_pipeline.search.index import update_index
-from memsync_pipeline.snapshots.freshness import Selection
-from memsync_pipeline.store import open_store
+from memsync_pipeline.snapshots.freshness import Selection, due_scopes
+from memsync_pipeline.store import Store, open_store
+from memsync_pipeline.synthesis.synthesisers import open_synthesiser
 
 REPEATS = 5
-REFRESHES = 9
+REFRESHES = 5
 THREE_SAMPLES = """
     CREATE OR REPLACE TABLE drawn AS SELECT memory_id FROM everyone
     QUALIFY row_number() OVER (PARTITION BY tenant_id, user_id ORDER BY importance DESC, memory_id DESC) <= 50
@@ -44,26 +45,35 @@ def _row(owner: corpus.Owner, text: str, **given: float) -> dict[str, object]:
     return {**named, "text": text, "created_at": corpus.moment(corpus.DAYS), **given}
 
 
-def _hundred_users(home: Path, users: list[corpus.Owner]) -> Iterator[Row]:
-    rng = random.Random(0)
-    with Engine(home) as engine, open_store(home) as store, duckdb.connect() as scanner:
+def _hundred_users(bench: Bench, home: Path, users: list[corpus.Owner]) -> Iterator[Row]:
+    rng, ordinary = random.Random(), bench.writer(fresh=True)
+    with Engine(home) as engine, duckdb.connect() as scanner:
         everyone = engine.sql("SELECT tenant_id, user_id, memory_id, topic_id, importance, created_at FROM memories")
         scanner.from_arrow(everyone.to_arrow()).create("everyone")
-        for label, kind in (("an ordinary new memory", None), ("a new risk", "risk")):
+
+        def beside_the_query(label: str, write: corpus.Writer) -> Iterator[Row]:
             scans, times, rewritten = [], [], []
-            for _ in range(REFRESHES + 1):
-                _write_for_a_hundred(engine, rng, users, kind)
-                scans.append(seconds(lambda: scanner.execute(THREE_SAMPLES)))
-                started = time.perf_counter()
-                rewritten.append(len(refresh(store, Selection(kind="user")).rewritten))
-                times.append(time.perf_counter() - started)
+            with open_store(home) as store:
+                for _ in range(REFRESHES + 1):
+                    _write_for_a_hundred(engine, rng, users, write)
+                    scans.append(seconds(lambda: scanner.execute(THREE_SAMPLES)))
+                    started = time.perf_counter()
+                    rewritten.append(_refresh_users(store))
+                    times.append(time.perf_counter() - started)
             baseline, ours = median_ms(scans[1:]), median_ms(times[1:])
             yield Row("DuckDB window query that draws everyone's three samples", baseline, "ms")
             name = f"Refresh and publish 100 users, each with {label} ({median(rewritten[1:])} are rewritten)"
             yield Row(name, ours, "ms", "under that query", ours < baseline)
+
+        yield from beside_the_query("an ordinary new memory", ordinary)
+        yield from beside_the_query("a new risk", partial(corpus.text, kind="risk"))
+        if bench.reader:
+            with reader_on():
+                yield from beside_the_query("an ordinary new memory for the reader", ordinary)
+        engine.refresh()
         commands = []
-        for _ in range(REPEATS):
-            _write_for_a_hundred(engine, rng, users, None)
+        for _ in range(3):
+            _write_for_a_hundred(engine, rng, users, ordinary)
             commands.append(memsync(home, "refresh").seconds)
         yield Row(
             "`memsync refresh` of 100 users with an ordinary new memory, and their tenants, start to exit",
@@ -72,8 +82,15 @@ def _hundred_users(home: Path, users: list[corpus.Owner]) -> Iterator[Row]:
         )
 
 
-def _write_for_a_hundred(engine: Engine, rng: random.Random, users: list[corpus.Owner], kind: str | None) -> None:
-    engine.ingest([_row(owner, corpus.text(rng, owner, kind)) for owner in rng.sample(users, 100)])
+def _refresh_users(store: Store) -> int:
+    """Not `refresh`, with which the reader would first read all that the first pass has."""
+    result = refresh_scopes(store, due_scopes(store, Selection(kind="user")), open_synthesiser(store))
+    publish(store)
+    return len(result.rewritten)
+
+
+def _write_for_a_hundred(engine: Engine, rng: random.Random, users: list[corpus.Owner], write: corpus.Writer) -> None:
+    engine.ingest([_row(owner, write(rng, owner)) for owner in rng.sample(users, 100)])
 
 
 def _immaterial(home: Path, owner: corpus.Owner) -> Row:
@@ -103,12 +120,13 @@ def _idle_tick_ms(home: Path) -> float:
     return median_ms(times[1:])
 
 
-def _search(home: Path, owner: corpus.Owner) -> Iterator[Row]:
+def measure_search(bench: Bench) -> Iterator[Row]:
     """The index is built on demand, so it first holds this user alone, and then every tenant."""
-    rng = random.Random(0)
-    queries = [" ".join(corpus.text(rng, owner, "plain").split()[-6:]) for _ in range(50)]
+    home, owner = loaded_home(bench, bench.size(LARGE)), bench.owners(bench.size(LARGE))[0]
+    rng, write = random.Random(0), bench.writer()
+    queries = [" ".join(write(rng, owner).split()[-6:]) for _ in range(50)]
     with Engine(home) as engine, open_store(home) as store:
-        size = engine.sql("SELECT count(*) FROM memories WHERE user_id = ?", [owner[1]]).item()
+        size = engine.sql("SELECT count(*) FROM memories WHERE tenant_id = ? AND user_id = ?", owner).item()
         for label, indexed in (("alone in the index", Scope(*owner)), ("beside every other tenant", None)):
             yield Row(
                 "Index for search: " + ("the largest user" if indexed else "everyone else"),
@@ -127,7 +145,7 @@ def _show(home: Path, scope: Scope) -> None:
 def measure(bench: Bench) -> Iterator[Row]:
     size = bench.size(LARGE)
     home, users = loaded_home(bench, size), bench.owners(size)
-    yield from _hundred_users(home, users)
+    yield from _hundred_users(bench, home, users)
     yield _immaterial(home, users[0])
     yield at_most("An idle sensor tick", _idle_tick_ms(home), "ms", 50)
     with duckdb.connect(home / "warehouse.duckdb", read_only=True) as analyst:
@@ -135,4 +153,3 @@ def measure(bench: Bench) -> Iterator[Row]:
     yield at_most("An analyst's query for a tenant's top risks", query_ms, "ms", 200)
     show_ms = median_ms(seconds(lambda: _show(home, Scope(*users[0]))) for _ in range(REPEATS * 2))
     yield at_most("`memsync show` on a clean snapshot, start to exit", show_ms, "ms", 700)
-    yield from _search(home, users[0])

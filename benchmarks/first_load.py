@@ -4,9 +4,14 @@ import shutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import mean
 
 from benchmarks import corpus
 from benchmarks.harness import Bench, Row, Usage, at_most, environment, log, memsync, prepared, reader_on, run
+from memsync_pipeline.enrich.signals.sentences import read_sentences
+from memsync_pipeline.model.evidence import MemoryText
+from memsync_pipeline.text.masking import mask
+from memsync_pipeline.text.reader import load_reader
 
 ANALYZED, COMPARED, LARGE, LARGEST = 5000, 20_000, 1_000_000, 5_000_000
 
@@ -30,6 +35,11 @@ def _at_least(name: str, ratio: float, least: float) -> Row:
     return Row(name, round(ratio, 1), "times", f"at least {least:g}", ratio >= least)
 
 
+def _share_read_closely(texts: list[str]) -> float:
+    read = read_sentences([MemoryText(mask(text)) for text in texts], load_reader(None))
+    return mean(any(sentence.is_read_closely for sentence in own or ()) for own in read)
+
+
 def measure(bench: Bench) -> Iterator[Row]:
     from benchmarks import baselines
 
@@ -42,6 +52,7 @@ def measure(bench: Bench) -> Iterator[Row]:
     if bench.reader:
         with reader_on():
             ours["by default"] = sum(usage.seconds for usage in load(home, file))
+        yield Row("Memories of which the reader reads a sentence", round(100 * _share_read_closely(texts[::20])), "%")
     evocs = baselines.warm_seconds(baselines.evoc, texts)
     yield Row("EVoC with int8 MiniLM, topics only", round(size / evocs), "memories/s")
     for (label, taken), least in zip(ours.items(), (15, 4), strict=False):

@@ -1,17 +1,14 @@
 """What one recompute costs as a scope's history grows."""
 
 import random
-import time
 import uuid
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from itertools import chain
 from pathlib import Path
 
 from benchmarks import corpus, serving
-from benchmarks.harness import Bench, Row, at_most, median_ms, memsync, prepared, seconds
-from memsync_pipeline import Scope
+from benchmarks.harness import Bench, Row, at_most, copied, median_ms, memsync, prepared, seconds
+from memsync_pipeline import Engine, Scope
 from memsync_pipeline.ingest.loading import IngestOptions, ingest_rows
 from memsync_pipeline.pipeline.reads import read_snapshot
 from memsync_pipeline.store import Store, open_store
@@ -19,22 +16,36 @@ from memsync_pipeline.store import Store, open_store
 REPEATS = 15
 HEAVY = ("tenant-0", "heavy")
 HALF_YEAR = corpus.DAYS / 2
+SMALL, LARGE = 500, 50_000
+TRACKERS = {
+    "prices": "talks about raising prices",
+    "supply": "mentions a shortage of supplies",
+    "hiring": "is about hiring people",
+    "china": "is about business in China",
+    "debt": "talks about paying down debt",
+}
+FACTS = ["My rent is {} dollars a month.", "Our team has {} people.", "I have {} books on my reading list."]
+
+
+def _fact(rng: random.Random) -> str:
+    return rng.choice(FACTS).format(rng.randint(2, 2000))
 
 
 def _build(home: Path, *files: Iterator[dict[str, str]]) -> None:
     for rows in files:
         memsync(home, "ingest", corpus.write_lines(home.with_suffix(".jsonl"), rows))
-    # This enriches the whole tenant and spares writing snapshots that are not measured.
-    memsync(home, "show", "--tenant", HEAVY[0])
+        # This enriches the whole tenant and spares writing snapshots that are not measured.
+        memsync(home, "show", "--tenant", HEAVY[0])
+        with Engine(home) as engine:
+            for name in sorted(TRACKERS.keys() - {tracker["name"] for tracker in engine.trackers(HEAVY[0])}):
+                engine.track(name, TRACKERS[name], HEAVY[0])
 
 
-def _tenant(size: int) -> Iterator[dict[str, str]]:
-    return corpus.memories(size, corpus.zipf_users(max(1, size // 100), 1))
-
-
-def _skewed_tenant(size: int) -> Iterator[dict[str, str]]:
-    older = corpus.memories(size // 2, corpus.zipf_users(max(1, size // 200), 1), days=(0, HALF_YEAR))
-    return chain(older, corpus.memories(size // 2, [HEAVY], name="h", days=(HALF_YEAR, corpus.DAYS)))
+def _history(bench: Bench, size: int) -> list[Iterator[dict[str, str]]]:
+    """A few other users' memories, and then one user's, of which every 20th changes a fact."""
+    others = bench.memories(200, corpus.zipf_users(10, 1), days=(0, HALF_YEAR))
+    own, rng = bench.memories(size, [HEAVY], name="h", days=(HALF_YEAR, corpus.DAYS)), random.Random(0)
+    return [others, (row if number % 20 else row | {"text": _fact(rng)} for number, row in enumerate(own))]
 
 
 def _recalls(count: int, memories: int) -> Iterator[dict[str, str]]:
@@ -44,63 +55,56 @@ def _recalls(count: int, memories: int) -> Iterator[dict[str, str]]:
         yield {"tenant_id": HEAVY[0], "user_id": HEAVY[1], "source_id": f"m{rng.randrange(memories)}", "at": at}
 
 
-def homes(bench: Bench) -> dict[str, Path]:
-    large, small, reader = bench.size(1_000_000), bench.size(10_000), bench.size(5000)
-    builders = {
-        f"tenant-{large}": lambda home: _build(home, _tenant(large)),
-        f"skewed-{large}": lambda home: _build(home, _skewed_tenant(large)),
-        f"recalls-{large}": lambda home: _build(home, corpus.memories(reader, [HEAVY]), _recalls(large, reader)),
-        f"tenant-{small}": lambda home: _build(home, _tenant(small)),
-        f"skewed-{small}": lambda home: _build(home, _skewed_tenant(small)),
-        f"recalls-{small}": lambda home: _build(home, corpus.memories(reader, [HEAVY]), _recalls(small, reader)),
-        "user-1000": lambda home: _build(home, corpus.memories(1000, [HEAVY])),
-    }
-    with ThreadPoolExecutor(2) as pool:
-        return dict(
-            zip(builders, pool.map(lambda name: prepared(bench.folder / name, builders[name]), builders), strict=True)
-        )
+def _user_home(bench: Bench, size: int) -> Path:
+    return prepared(bench.folder / f"user-{size}", lambda home: _build(home, *_history(bench, size)))
 
 
-def _recompute_seconds(store: Store, scope: Scope, writer: corpus.Owner, rng: random.Random) -> float:
-    rows = [
-        {
-            "id": uuid.uuid4().hex,
-            "text": f"{corpus.text(rng, writer, 'risk')} Case {time.time_ns() % 10**6}.",
-            "created_at": corpus.moment(corpus.DAYS),
-        }
-        for _ in range(10)
-    ]
+def _recalls_home(bench: Bench, count: int) -> Path:
+    files = bench.memories(bench.size(2000), [HEAVY]), _recalls(count, bench.size(2000))
+    return prepared(bench.folder / f"recalls-{count}", lambda home: _build(home, *files))
+
+
+def _recompute_seconds(store: Store, scope: Scope, texts: list[str]) -> float:
+    rows = [{"id": uuid.uuid4().hex, "text": text, "created_at": corpus.moment(corpus.DAYS)} for text in texts]
     before = read_snapshot(store, scope).version
-    ingest_rows(store, rows, IngestOptions(tenant=writer[0], user=writer[1]))
+    ingest_rows(store, rows, IngestOptions(tenant=HEAVY[0], user=HEAVY[1]))
     elapsed = seconds(lambda: read_snapshot(store, scope))
     if read_snapshot(store, scope).version == before:
         raise RuntimeError("The writes were not material.")
     return elapsed
 
 
+def _compare(bench: Bench, homes: list[Path], labels: list[str], scope: Scope, limit: float) -> Iterator[Row]:
+    rng, write, turns = random.Random(labels[0]), bench.writer(fresh=True), []
+    with ExitStack() as stack:
+        stores = [stack.enter_context(open_store(home)) for home in homes]
+        # In turns, so that whatever else the machine does falls on both alike. The first turn warms the caches.
+        for _ in range(REPEATS + 1):
+            texts = [_fact(rng), corpus.text(rng, HEAVY, "risk"), *(write(rng, HEAVY) for _ in range(8))]
+            turns.append([_recompute_seconds(store, scope, texts) for store in stores])
+    few, many = map(median_ms, zip(*turns[1:], strict=True))
+    yield Row(f"Recompute in the store after 10 writes: {labels[0]}", few, "ms")
+    yield Row(f"The same: {labels[1]}", many, "ms")
+    yield at_most("The larger over the smaller", many / few, "times", limit)
+
+
+def _described(home: Path) -> str:
+    with open_store(home) as store, store.read() as db:
+        memories, replaced = db.all("SELECT count(*), count(replaced_by) FROM facts")[0]
+        matches = db.value("SELECT count(*) FROM tracker_scores WHERE matched = 1")
+    return f"{memories:,} memories, {replaced:,} replaced facts and {matches:,} matches of five trackers"
+
+
 def measure(bench: Bench) -> Iterator[Row]:
-    built = homes(bench)
-    large, small = bench.size(1_000_000), bench.size(10_000)
-    tenant = Scope(HEAVY[0])
-    cases = [
-        ("a user with {:,} memories", "skewed", Scope(*HEAVY), HEAVY, 2, 1.5),
-        ("a tenant with {:,} memories", "tenant", tenant, (HEAVY[0], "user-0"), 1, 2),
-        ("a tenant with {:,} memories, the newest half one user's", "skewed", tenant, HEAVY, 1, 2),
-        ("a user with {:,} recalls", "recalls", Scope(*HEAVY), HEAVY, 1, 2),
-    ]
-    for label, kind, scope, writer, divisor, limit in cases:
-        rng = random.Random(label)
-        with ExitStack() as stack:
-            stores = [stack.enter_context(open_store(built[f"{kind}-{size}"])) for size in (small, large)]
-            # In turns, so that whatever else the machine does falls on both alike. The first turn warms the caches.
-            turns = [[_recompute_seconds(store, scope, writer, rng) for store in stores] for _ in range(REPEATS + 1)]
-        few, many = map(median_ms, zip(*turns[1:], strict=True))
-        yield Row(f"Recompute in the store after 10 material writes: {label.format(small // divisor)}", few, "ms")
-        yield Row(f"The same: {label.format(large // divisor)}", many, "ms")
-        yield at_most("The larger over the smaller", many / few, "times", limit)
+    sizes = [bench.size(SMALL), bench.size(LARGE)]
+    homes = [copied(_user_home(bench, size), f"recomputed-{size}") for size in sizes]
+    yield from _compare(bench, homes, [f"a user with {size:,} memories" for size in sizes], Scope(*HEAVY), 1.3)
+    yield from _compare(bench, homes, [f"their tenant, with {_described(home)}" for home in homes], Scope(HEAVY[0]), 2)
+    sizes = [bench.size(10_000), bench.size(1_000_000)]
+    homes = [copied(_recalls_home(bench, size), f"recomputed-{size}-recalls") for size in sizes]
+    yield from _compare(bench, homes, [f"a user with {size:,} recalls" for size in sizes], Scope(*HEAVY), 2)
 
 
 def measure_serving(bench: Bench) -> Iterator[Row]:
-    built, large = homes(bench), bench.size(1_000_000)
-    yield from serving.measure(built["user-1000"], {"1,000 memories": Scope(*HEAVY)})
-    yield from serving.measure(built[f"skewed-{large}"], {f"{large // 2:,} memories": Scope(*HEAVY)})
+    for size in map(bench.size, (SMALL, LARGE)):
+        yield from serving.measure(copied(_user_home(bench, size), "served"), {f"{size:,} memories": Scope(*HEAVY)})
