@@ -121,11 +121,11 @@ class Scoring:
         if tracker.anchors is None:
             return
         is_open = tracker.gate is None
-        # Until the sample is full, the matcher follows from the memories alone, whatever batches they came in.
-        has_grown = _step(tracker.scored) != tracker.fitted if is_open else tracker.scored >= 2 * tracker.fitted
+        # The matcher follows from the first memories alone, whatever batches they came in.
+        has_grown = _step(tracker.scored) != tracker.fitted if is_open else _step(tracker.scored) > tracker.fitted
         if tracker.tracker_id in self._unfit or (has_grown and (rows or matcher is None)):
             rows = self._rows(tracker)
-            tracker.fitted = _step(len(rows)) if is_open else len(rows)
+            tracker.fitted = _step(len(rows))
             matcher = self._fit(tracker, rows)
             tracker.matcher = matcher and packed_matcher(matcher)
         if matcher is None:
@@ -174,7 +174,9 @@ class Scoring:
 
 
 def _step(count: int) -> int:
-    """Rounded down by at most a fifth, so that most new memories leave the matcher as it is."""
+    """Rounded down, so that most new memories leave the matcher as it is: by up to a fifth, past the sample a half."""
+    if count >= SAMPLE:
+        return SAMPLE << (count // SAMPLE).bit_length() - 1
     shift = max(0, count.bit_length() - 3) if count > 64 else 0
     return count >> shift << shift
 

@@ -63,6 +63,22 @@ def test_matches_do_not_depend_on_how_the_memories_came(tracked, tmp_path):
         assert other.snapshot("acme")["trackers"] == incremental
 
 
+@pytest.mark.first_pass
+@pytest.mark.sqlite_only
+def test_nor_do_they_past_the_sample(engine, tmp_path, monkeypatch):
+    for module in (shortlist, scoring):
+        monkeypatch.setattr(module, "SAMPLE", 12)
+    rows = ROWS + [memory(100 + n, f"Cancel our plan. {OTHER[n % 9]} {LEAVING[n % 2]} ({n})") for n in range(30)]
+    engine.ingest(rows)
+    engine.track("churn", "talks about cancelling", "acme")
+    with Engine(tmp_path / "other") as other:
+        other.track("churn", "talks about cancelling", "acme")
+        for some in (rows[:9], rows[9:29], rows[29:]):
+            other.ingest(some)
+            other.refresh()
+        assert len(scores(other)) > 24 and scores(other) == scores(engine)
+
+
 def test_a_verdict_reaches_similar_memories_and_outlasts_a_change_of_model(engine):
     flights = ["The airline cancelled my flight to Rome.", "My flight to Oslo was cancelled by the airline."]
     engine.ingest([*ROWS, *(memory(20 + n, text) for n, text in enumerate(flights))])
