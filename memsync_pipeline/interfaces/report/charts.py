@@ -15,6 +15,8 @@ from memsync_pipeline.snapshots.periods import daily_counts
 from memsync_pipeline.store import Db
 
 MOST_BARS = 40
+LEAST_SCALE = 4
+"""So that a stray memory does not fill a chart."""
 # Whole weeks, so that a weekly series fits them too.
 _BUCKETS = {1: "day", 7: "week", 14: "two weeks", 28: "four weeks", 91: "quarter", 364: "year"}
 
@@ -56,7 +58,7 @@ def bar_chart(
         )
         for low, high in pairwise(edges)
     ]
-    tallest = max(1, *(max(bar.own, bar.total) for bar in bars))
+    tallest = max(LEAST_SCALE, *(max(bar.own, bar.total) for bar in bars))
     return Chart(bars, _BUCKETS[size], tallest, None if split is None else 100 * (split - days.start) / len(days))
 
 
