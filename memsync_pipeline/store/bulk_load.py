@@ -63,10 +63,8 @@ def _deletes(event: str, memory: str) -> str:
 @contextmanager
 def _staged(db: Db, table: str, frame: pl.DataFrame) -> Iterator[None]:
     frame = frame.with_columns(position=pl.int_range(pl.len()))
-    # Python's sqlite3 is several times slower to bind None than a value, and most files leave most fields empty.
-    filled = frame.select(column.name for column in frame if column.count())
     columns = {name: _SQL_TYPES[type(dtype)] for name, dtype in frame.schema.items()}
-    with db.staged(table, columns, filled.iter_rows(), filled.columns):
+    with db.staged(table, columns, frame.iter_rows()):
         yield
 
 

@@ -92,16 +92,11 @@ class Db:
         return f"string_agg(CAST({column} AS TEXT), ',' ORDER BY {order})"
 
     @contextmanager
-    def staged(
-        self, table: str, columns: Mapping[str, str], rows: Iterable[tuple[Any, ...]], filled: Sequence[str] = ()
-    ) -> Iterator[None]:
-        """Hold `rows` in a temporary table, for set-based statements. A name must always come with the same columns.
-
-        `filled` names those that the rows give, if not all.
-        """
+    def staged(self, table: str, columns: Mapping[str, str], rows: Iterable[tuple[Any, ...]]) -> Iterator[None]:
+        """Hold `rows` in a temporary table, for set-based statements. A name must always come with the same columns."""
         definition = ", ".join(f"{name} {kind}" for name, kind in columns.items())
         self.run(f"CREATE TEMPORARY TABLE IF NOT EXISTS {table} ({definition})")
-        self.insert(table, filled or list(columns), rows)
+        self.insert(table, list(columns), rows)
         if not self.is_sqlite:
             self.run(f"ANALYZE {table}")
         yield
