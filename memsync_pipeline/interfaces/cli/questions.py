@@ -32,8 +32,8 @@ Where = Annotated[
     list[str] | None,
     typer.Option(
         "--where",
-        help="Only memories with KEY=VALUE (or !=, <, <=, >, >=), on metadata, tag, content_type, theme, risk or "
-        "tracker. Repeatable; all must hold.",
+        help="Only memories with KEY=VALUE (or !=, <, <=, >, >=), on metadata, tag, content_type, theme, risk, "
+        "tracker or signal. Repeatable; all must hold.",
     ),
 ]
 From = Annotated[str | None, typer.Option("--from", help="Only memories from this day on (2026-03-01).")]
