@@ -14,7 +14,7 @@ from memsync_pipeline.enrich.readers import choose_reader
 from memsync_pipeline.enrich.titles.naming import Namer
 from memsync_pipeline.enrich.topics.regrouping import TINY_TENANT
 from memsync_pipeline.model.evidence import Memory
-from memsync_pipeline.model.themes import UNNAMED, Name, Theme, Tree
+from memsync_pipeline.model.themes import PROMOTED_SHARE, UNNAMED, Name, Theme, Tree
 from memsync_pipeline.sample.privacy import SHARED_BY
 from memsync_pipeline.settings import Settings
 from memsync_pipeline.store import Db, Row
@@ -23,12 +23,14 @@ from memsync_pipeline.store.scopes import ScopeState
 from memsync_pipeline.store.sets import top_rows_sql
 from memsync_pipeline.text.masking import mask
 
-VERSION = 4
+VERSION = 5
 """Raise this when the same memories get other titles, so that stored names are reconsidered."""
 READ_PER_TOPIC, READ_PER_THEME = 24, 72
 NAMED_IN_TENANT, NAMED_FOR_USER = 50, 14
 NAMED_CHILDREN_FOR_USER = 4
 MIN_CHILD = 5
+LARGE_SHARE, LARGE_TOPICS = 0.08, 8
+"""A theme this large is too much to leave without a title, and has its topics to say the rest."""
 MIN_READABLE = 0.25
 """Where less of a topic may be read, what is left is not typical of it, and would give a false title."""
 GROWTH = 1.15
@@ -70,7 +72,7 @@ def name_themes(
     members = _members(db, state, [theme for theme in themes if not stands(theme)], left_out)
     memories = {memory.memory_id: memory for memory in read({key for own in members.values() for key in own})}
     rows |= _rows(db, memories.keys() - rows.keys())
-    # The reader marks subjects better than the first pass, at a cost that only a tenant's few titles can bear.
+    # The reader gives better titles than the static model, at a cost that only a tenant's chief groups can bear.
     reader = choose_reader(settings) if members and not state.user_id and tree.size >= TINY_TENANT else None
     shared_by, unread_by = settings.min_users if settings.min_users > 1 else SHARED_BY, SHARED_BY * guarded
     namer = (
@@ -91,8 +93,15 @@ def name_themes(
                 if theme.label:
                     name = namer.labelled(own, mask(theme.label))
                 else:
-                    share = theme.memory_count / tree.size if len(theme.children) > 1 else 0
-                    name = namer.name(own, [*taken, *kept.values()], title, is_theme=level is levels[0], share=share)
+                    others, share = [*taken, *kept.values()], theme.memory_count / tree.size
+                    name = namer.name(
+                        own,
+                        others,
+                        others if level is levels[0] else (),
+                        title,
+                        closely=level is levels[0] or share >= PROMOTED_SHARE,
+                        is_large=share >= LARGE_SHARE and len(theme.children) >= LARGE_TOPICS,
+                    )
                 ids = [memory.memory_id for memory in own]
                 theme.name = name._replace(size=theme.memory_count, read=ids, digest=digest(theme, ids))
             taken.append(theme.name.title)
@@ -170,5 +179,7 @@ def _drawn(theme: Theme, by_topic: Mapping[int, list[int]]) -> list[int]:
     """From each of a theme's topics in proportion to its size."""
     if len(theme.children) < 2:
         return [key for topic_id in theme.topic_ids for key in by_topic[topic_id]]
+    if sum(child.memory_count for child in theme.children if by_topic[child.id]) < 0.4 * theme.memory_count:
+        return []
     step = max(1.0, theme.memory_count / READ_PER_THEME, theme.children[0].memory_count / READ_PER_TOPIC)
     return [key for child in theme.children for key in by_topic[child.id][: round(child.memory_count / step)]]

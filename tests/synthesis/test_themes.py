@@ -35,9 +35,9 @@ def test_a_word_that_opens_every_memory_may_be_their_subject(scenario):
 
 def test_a_title_keeps_the_form_that_its_own_memories_use(scenario):
     scenario.notes(*(f"Joined a book club {where}" for where in ("in May", "at the library", "with Ana", "online")))
-    scenario.notes(*(f"{verb} the hotel booking" for verb in ("Confirmed", "Changed", "Paid for", "Printed")))
+    scenario.notes(*(f"{verb} the ferry booking" for verb in ("Confirmed", "Changed", "Paid for", "Printed")))
 
-    assert sorted(title.lower() for title in titles(scenario.snapshot())) == ["book club", "hotel booking"]
+    assert sorted(title.lower() for title in titles(scenario.snapshot())) == ["book club", "ferry booking"]
 
 
 def test_sixteen_chinese_memories_on_two_subjects_give_two_themes(scenario):

@@ -10,49 +10,64 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from memsync_pipeline.enrich.titles.phrases import Key, Text, is_unspaced, key_of
-from memsync_pipeline.text.embedders import Vectors, embed
+from memsync_pipeline.enrich.titles.phrases import Key, Text, is_unspaced, key_of, uses_of
+from memsync_pipeline.text.embedders import Vectors, embed, unit_rows
 from memsync_pipeline.text.stopwords import function_words
 from memsync_pipeline.text.subjects import vocabulary
 from memsync_pipeline.text.tokens import stem, words
 
 
-class Names(NamedTuple):
-    """The vocabulary's names, each by its own words."""
+class Candidate(NamedTuple):
+    title: str
+    score: float
+    fit: float
+    """The share of the memories that it is true of."""
+    shared_by: int
+    """The users who wrote it; for a general name, whose memories it is true of."""
+    covers: Vectors
+    """How far it is true of each memory."""
 
+
+class Names(NamedTuple):
+    """The vocabulary's subjects, and then its areas."""
+
+    titles: list[str]
+    """As they stand inside a sentence."""
+    numbers: dict[Key, int]
+    glosses: list[str]
+    area_of: list[int]
+    """An area is its own."""
     vectors: Vectors
     word_vectors: list[Vectors]
     stem_numbers: dict[str, int]
     stems: list[list[int]]
-    glosses: csr_array
-    """The stems of each name's gloss, and then those of each area's."""
-    noun_numbers: dict[str, int]
-    nouns: csr_array
-    noun_counts: NDArray[np.int64]
+    gloss_stems: csr_array
 
 
 @cache
 def general_names() -> Names:
     known = vocabulary()
-    parts = [[word for word in words(name) if word not in function_words("en")] or words(name) for name in known.names]
-    word_vectors = np.split(embed(list(chain(*parts))), np.cumsum(list(map(len, parts)))[:-1])
-    glosses = [frozenset(map(stem, [*own, *words(gloss)])) for own, gloss in zip(parts, known.glosses, strict=True)]
-    glosses += [frozenset(chain(*compress(glosses, known.area_of == area))) for area in range(len(known.areas))]
-    nouns = [frozenset(key_of(name)) for name in known.names]
-    stem_numbers, noun_numbers = _numbered(glosses), _numbered(nouns)
+    titles, areas = [*known.names, *known.areas], range(len(known.areas))
+    parts = [[word for word in words(name) if word not in function_words("en")] or words(name) for name in titles]
+    stems = [frozenset(map(stem, [*own, *words(gloss)])) for own, gloss in zip(parts, known.glosses, strict=False)]
+    subjects = [np.flatnonzero(known.area_of == area).tolist() for area in areas]
+    stems += [frozenset(chain(*(stems[name] for name in own))) for own in subjects]
+    stem_numbers = _numbered([*stems, map(stem, chain(*parts))])
+    centres = unit_rows(np.array([known.vectors[own].mean(axis=0) for own in subjects]))
     return Names(
-        embed([name.lower() for name in known.names]),
-        word_vectors,
+        [title[0].lower() + title[1:] if title.split()[0][1:].islower() else title for title in titles],
+        {key_of(title): number for number, title in enumerate(titles)},
+        [*known.glosses, *(", ".join(known.names[name] for name in own) for own in subjects)],
+        [len(known.names) + area for area in (*known.area_of.tolist(), *areas)],
+        np.vstack([known.vectors, unit_rows(embed([area.lower() for area in known.areas]) + 2 * centres)]),
+        np.split(embed(list(chain(*parts))), np.cumsum(list(map(len, parts)))[:-1]),
         stem_numbers,
         [[stem_numbers[stem(word)] for word in own] for own in parts],
-        _incidence(glosses, stem_numbers),
-        noun_numbers,
-        _incidence(nouns, noun_numbers),
-        np.array(list(map(len, nouns))),
+        _incidence(stems, stem_numbers),
     )
 
 
-def _numbered(sets: Iterable[Collection[str]]) -> dict[str, int]:
+def _numbered(sets: Iterable[Iterable[str]]) -> dict[str, int]:
     return {word: number for number, word in enumerate(sorted(set(chain(*sets))))}
 
 
@@ -63,22 +78,9 @@ def _incidence(sets: Sequence[Collection[str]], numbers: Mapping[str, int]) -> c
     return csr_array((np.ones(len(columns), np.float32), columns, starts), (len(sets), len(numbers)))
 
 
-class Fits(NamedTuple):
-    """A row for each text."""
-
-    best: Vectors
-    """A long text is far from every short name, so each is held against the best that any name does for it."""
-    nearest: NDArray[np.int64]
-    """The name that does so, or -1 if none is near."""
-    stems: NDArray[np.bool_]
-    says: NDArray[np.bool_]
-    covers: Vectors
-    """How far each name is true of it, and then each area."""
-
-
-def means(similarity: Vectors, best: Vectors) -> Vectors:
-    """From 0 to 1, for each memory and name: how far the name says what the memory is about."""
-    return np.asarray(np.minimum(np.maximum((similarity / best - 0.45) / 0.4, 0), 1))
+def usual(rows: Vectors) -> Vectors:
+    """The mean, drawn towards 0 where the rows are too few to say much."""
+    return np.asarray(rows.sum(axis=0) / (len(rows) + 2))
 
 
 class Corpus:
@@ -91,20 +93,11 @@ class Corpus:
         return embed([text.text for text in self.texts])
 
     @cached_property
-    def fits(self) -> Fits:
-        known, names = vocabulary(), general_names()
-        similarity = self.vectors @ known.vectors.T
-        highest = similarity.max(axis=1)
-        best, count = np.maximum(highest[:, None], 0.38), len(known.names)
-        to_areas = np.maximum.reduceat(similarity, np.flatnonzero(np.diff(known.area_of, prepend=-1)), axis=1)
+    def stems(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """Text by stem of the vocabulary, and text by name: whether it has any word of the name's gloss."""
+        names = general_names()
         stems = _incidence([text.stems for text in self.texts], names.stem_numbers)
-        nouns = _incidence([text.nouns for text in self.texts], names.noun_numbers)
-        says = (nouns @ names.nouns.T).toarray() == names.noun_counts
-        covers = means(np.hstack([similarity, to_areas - 0.05]), best)
-        covers *= 0.5 + 0.5 * np.minimum((stems @ names.glosses.T).toarray(), 1)
-        covers[:, :count][says] = 1
-        nearest = np.where(highest >= 0.25, similarity.argmax(axis=1), -1)
-        return Fits(best, nearest, stems.astype(np.bool_).toarray(), says, covers)
+        return stems.astype(np.bool_).toarray(), (stems @ names.gloss_stems.T).astype(np.bool_).toarray()
 
     @cached_property
     def _places_of(self) -> dict[str, set[int]]:
@@ -135,15 +128,17 @@ class TitleSample:
     def is_english(self) -> bool:
         return 2 * sum(text.is_english for text in self.texts) >= len(self.texts)
 
-    def means(self, titles: Vectors) -> Vectors:
-        return means(self.vectors @ titles.T, self.corpus.fits.best[self.rows])
-
     def says(self, keys: Sequence[Key]) -> Vectors:
         """A row for each text, and a column for each phrase."""
         return np.array(list(map(self.corpus.saying, keys))).T[self.rows].astype(np.float32)
 
-    def covers(self, names: NDArray[np.int64]) -> Vectors:
-        return self.corpus.fits.covers[self.rows[:, None], names]
-
     def writers(self, chosen: NDArray[np.bool_]) -> int:
         return len({text.user_id for text in compress(self.texts, chosen.tolist())})
+
+    def writers_of(self, title: str, marked: Collection[int] = ()) -> int:
+        """Whoever wrote these very words counts, whether or not the reader marked them there."""
+        users = {self.texts[place].user_id for place in marked}
+        for text in self.texts:
+            if text.user_id not in users and uses_of(title, text):
+                users.add(text.user_id)
+        return len(users)

@@ -5,8 +5,9 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from memsync_pipeline.enrich.titles.choice import Candidate, candidates, meaning
-from memsync_pipeline.enrich.titles.groups import Corpus, TitleSample
+from memsync_pipeline.enrich.titles.english import english_candidates, meaning
+from memsync_pipeline.enrich.titles.groups import Candidate, Corpus, TitleSample, general_names
+from memsync_pipeline.enrich.titles.other_languages import other_candidates
 from memsync_pipeline.enrich.titles.phrases import Text, key_of, nouns_of, uses_of
 from memsync_pipeline.enrich.topics.templates import cleaned, find_templates, without_templates
 from memsync_pipeline.model.evidence import Memory
@@ -20,13 +21,16 @@ READ_LENGTH = 600
 SURELY_ENGLISH = 6
 BACKGROUND = 60
 TYPICAL = 5
-MIN_FIT, MIN_PARENT_FIT, MIN_LARGE_FIT = 0.4, 0.33, 0.15
-"""A parent's topics stand beside it to say the rest, and a `LARGE` one is too much to leave without a title."""
-LARGE = 0.12
-SYNONYMS = 0.8
-CLOSELY_READ, CLOSE_LENGTH = 2000, 250
-"""How many short texts the reader may take. Those that name a risk it has read already."""
-MIN_SCORE, SECOND_BEST = 0.55, 0.45
+MIN_FIT = 0.42
+MIN_SCORE, MIN_CHECKED_SCORE, MIN_UNREAD_SCORE = 0.75, 0.88, 0.55
+"""By the static model, by the reader, and in a language that neither knows."""
+LEAST_IF_LARGE = 0.25, 0.45
+SECOND_BEST = 0.4
+SYNONYMS, AKIN = 0.8, 0.65
+KINSHIP = 0.25
+"""What a title loses for being `AKIN` to a sibling's, or its area or subject."""
+MARKED, MARKED_LENGTH = 6, 250
+"""How many of a group's short texts the reader marks the subjects of."""
 LOYALTY = 0.5
 """How much better a title must score than the one that a group has."""
 _ARTICLE = re.compile(r"\b(?:an?|the|this|my|our|his|her|their) (?:\w+ )?$")
@@ -49,7 +53,7 @@ class Namer:
         self._shared_by, self._unread_by = shared_by, unread_by
         everything = list({memory.memory_id: memory for memory in (*self._sample, *memories)}.values())
         self._places = {memory.memory_id: place for place, memory in enumerate(everything)}
-        wanted = {memory.memory_id for memory in memories if "risk" not in memory.signals}
+        self._reader, self._marked = reader, {memory.memory_id for memory in everything if "risk" in memory.signals}
         texts = [cleaned(memory.text[: 2 * READ_LENGTH]) for memory in everything]
         shown = len(self._sample)
         templates = find_templates([memory.user_id for memory in self._sample], texts[:shown])
@@ -65,29 +69,34 @@ class Namer:
             )
             for memory, text in zip(everything, without_templates(texts, templates), strict=True)
         ]
-        if reader:
-            _mark_subjects([t for m, t in zip(everything, self._texts, strict=True) if m.memory_id in wanted], reader)
         self._corpus = Corpus(self._texts)
 
     def name(
-        self, members: Sequence[Memory], taken: Collection[str], earlier: str, *, is_theme: bool, share: float
+        self,
+        members: Sequence[Memory],
+        taken: Collection[str],
+        siblings: Collection[str],
+        earlier: str,
+        *,
+        closely: bool,
+        is_large: bool,
     ) -> Name:
-        """`taken` are other groups' titles, `earlier` this one's so far, and `share` a parent's part of the scope."""
+        """`taken` are all other groups' titles, and `earlier` this one's so far. Only `closely` uses the reader."""
         if not members:
             return UNNAMED
-        own = self._group(members)
-        ranked = _with_earlier(self._candidates(members, own, is_theme), earlier, own)
-        least_writers = 0 if own.is_english else self._unread_by
-        least_fit = MIN_FIT if not share else MIN_PARENT_FIT if share < LARGE else MIN_LARGE_FIT
+        own, reader = self._group(members), self._reader if closely else None
+        ranked = self._candidates(members, own, earlier, reader)
+        ranked = [candidate for candidate in ranked if own.is_english or candidate.shared_by >= self._unread_by]
+        least = MIN_UNREAD_SCORE if not own.is_english else MIN_CHECKED_SCORE if reader else MIN_SCORE
+        least_fit, least_score = LEAST_IF_LARGE if is_large else (MIN_FIT, least)
         # Of a few memories, two that happen to share a word are a large part.
-        least_fit += 0.5 / max(len(members), 3) if not share else 0
+        least_fit += 0.4 / max(len(members), 3) * (len(members) < 12)
         # Where another group has taken the one good title, the next best is mostly wrong.
-        least_score = -1 if share else max([MIN_SCORE, *(candidate.score - SECOND_BEST for candidate in ranked[:1])])
+        least_score = max([least_score, *(candidate.score - SECOND_BEST for candidate in ranked[:1])])
         true = [
             candidate
             for candidate in ranked
-            if candidate.shared_by >= least_writers
-            and (
+            if (
                 candidate.fit >= 0.5 * least_fit
                 if candidate.title == earlier
                 else candidate.fit >= least_fit and candidate.score >= least_score
@@ -95,10 +104,11 @@ class Namer:
         ]
         if not (true := _distinct(true, [title for title in taken if title], earlier, own.is_english)):
             return UNNAMED
-        best = max(true, key=lambda candidate: candidate.score + LOYALTY * (candidate.title == earlier))
+        akin = [own.is_english and _is_akin(candidate.title, siblings) for candidate in true]
+        merits = [c.score + (LOYALTY if c.title == earlier else -KINSHIP * a) for c, a in zip(true, akin, strict=True)]
+        best = true[merits.index(max(merits))]
         # Where the best title is too few users', a plainer one is better than none.
-        widely_written = [c for c in ranked if c.shared_by >= least_writers]
-        plain = [c for c in (*true, *widely_written) if c.fit >= least_fit and c.shared_by >= self._shared_by]
+        plain = [c for c in (*true, *ranked) if c.fit >= least_fit and c.shared_by >= self._shared_by]
         shared, writers = (plain[0].title, plain[0].shared_by) if plain else ("", 0)
         article = own.is_english and _takes_article(best.title, own)
         typical = _typical(members, own, best)
@@ -107,11 +117,29 @@ class Namer:
     def labelled(self, members: Sequence[Memory], label: str) -> Name:
         return Name(label, 0, "", 1.0, _typical(members, self._group(members), None)) if members else UNNAMED
 
-    def _candidates(self, members: Sequence[Memory], own: TitleSample, is_theme: bool) -> list[Candidate]:
+    def _candidates(
+        self, members: Sequence[Memory], own: TitleSample, earlier: str, reader: Reader | None
+    ) -> list[Candidate]:
+        """Best first."""
         topics = {memory.topic_id for memory in members}
-        others = [memory for memory in self._sample if memory.topic_id not in topics]
-        language = "en" if own.is_english else self._language(members)
-        return candidates(own, self._group(others), language, is_theme=is_theme)
+        others = self._group([memory for memory in self._sample if memory.topic_id not in topics])
+        if not own.is_english:
+            found = other_candidates(own, others, self._language(members))
+        else:
+            if reader:
+                self._mark_subjects(members, own, reader)
+            found = english_candidates(own, others, earlier, reader)
+        ranked = sorted(found, key=lambda candidate: (-round(candidate.score, 4), candidate.title))
+        return _with_earlier(ranked, earlier, own)
+
+    def _mark_subjects(self, members: Sequence[Memory], own: TitleSample, reader: Reader) -> None:
+        """Of the most typical memories. Many were marked by the first pass alone, which misses subjects."""
+        typical = np.argsort(-(own.vectors @ own.vectors.sum(axis=0)), kind="stable").tolist()
+        short = [place for place in typical if 0 < len(own.texts[place].text) <= MARKED_LENGTH][:MARKED]
+        texts = [own.texts[place] for place in short if members[place].memory_id not in self._marked]
+        self._marked.update(members[place].memory_id for place in short)
+        for text, reading in zip(texts, reader.read([text.text for text in texts]), strict=True):
+            text.mark([text.text[start:end] for start, end in reading.subjects])
 
     def _language(self, members: Sequence[Memory]) -> str:
         unread = " ".join(memory.text[:200] for memory in members if not memory.assessed)
@@ -128,15 +156,8 @@ def _with_earlier(ranked: list[Candidate], earlier: str, group: TitleSample) -> 
         return [c._replace(title=earlier) if earlier and key_of(c.title) == key else c for c in ranked]
     covers = group.says([key])[:, 0]
     users = {text.user_id for text in group.texts if earlier.lower() in text.lower}
-    score = (ranked[0].score if ranked else 0) - LOYALTY + covers.mean() - 0.5 * MIN_FIT
+    score = (ranked[0].score if ranked else 0) - LOYALTY + covers.mean() - 0.2
     return [*ranked, Candidate(earlier, float(score), float(covers.mean()), len(users), covers)] if users else ranked
-
-
-def _mark_subjects(texts: list[Text], reader: Reader) -> None:
-    short = [text for text in texts if text.is_english and len(text.text) <= CLOSE_LENGTH]
-    short = short[:: len(short) // CLOSELY_READ + 1]
-    for text, reading in zip(short, reader.read([text.text for text in short]), strict=True):
-        text.subjects = [text.text[start:end] for start, end in reading.subjects]
 
 
 def _takes_article(title: str, group: TitleSample) -> bool:
@@ -156,6 +177,18 @@ def _distinct(candidates: list[Candidate], taken: list[str], earlier: str, by_me
     vectors = np.array([meaning(candidate.title)[0] for candidate in candidates])
     alike = (vectors @ np.array([meaning(title)[0] for title in taken]).T) * lengths
     return [c for c, own in zip(candidates, alike.max(axis=1), strict=True) if own < SYNONYMS or c.title == earlier]
+
+
+def _is_akin(title: str, siblings: Collection[str]) -> bool:
+    names = general_names()
+    own = names.numbers.get(key_of(title))
+    for sibling in filter(None, siblings):
+        other = names.numbers.get(key_of(sibling))
+        if own is not None and other is not None and (own == names.area_of[other] or other == names.area_of[own]):
+            return True
+        if meaning(title)[0] @ meaning(sibling)[0] >= AKIN:
+            return True
+    return False
 
 
 def _typical(members: Sequence[Memory], group: TitleSample, title: Candidate | None) -> list[int]:

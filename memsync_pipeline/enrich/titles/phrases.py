@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import chain
 
+from memsync_pipeline.text.embedders import Vectors
 from memsync_pipeline.text.stopwords import function_words
 from memsync_pipeline.text.tokens import singular, stem, words
 
@@ -43,11 +44,16 @@ class Text:
     subjects: Sequence[str] = ()
     """The phrases that the reader marked."""
     is_english: bool = True
+    meaning: Vectors | None = None
+    """By the reader's base model, once that has been asked."""
     _forms: dict[str, list[tuple[str, Key]]] = field(default_factory=dict)
 
     @cached_property
     def lower(self) -> str:
         return self.text.lower()
+
+    def mark(self, subjects: Sequence[str]) -> None:
+        self.subjects, self._forms = subjects, {}
 
     def forms(self, language: str) -> list[tuple[str, Key]]:
         """In English the reader says which words are a noun phrase. Elsewhere any run of words may be one."""
@@ -114,9 +120,14 @@ def find_phrases(texts: Sequence[Text], language: str = "en", least: int = 1) ->
     return _whole([phrase for phrase in phrases if len(phrase.texts) >= least])
 
 
+def commonest(texts: Sequence[Text], language: str, limit: int) -> list[Phrase]:
+    phrases = find_phrases(texts, language, least=1 if len(texts) < 4 else 2)
+    return sorted(phrases, key=lambda phrase: (-len(phrase.texts) * len(phrase.key), phrase.key))[:limit]
+
+
 def in_prose(phrase: Phrase, texts: Sequence[Text]) -> str:
     """Its commonest form, as it would stand inside a sentence."""
-    form = phrase.forms[0] if len(set(phrase.forms)) == 1 else _commonest(phrase.forms)
+    form = phrase.forms[0] if len(set(phrase.forms)) == 1 else _usual_form(phrase.forms)
     form = _ABBREVIATION.sub(lambda letters: letters[0].upper(), form) if form.isascii() else form
     first, _, rest = form.partition(" ")
     if form.isupper() and len(form) > 4 and (" " in form or any(_shouts(texts[place]) for place in phrase.texts)):
@@ -129,7 +140,7 @@ def in_prose(phrase: Phrase, texts: Sequence[Text]) -> str:
     return form if is_name else first.lower() + form[len(first) :]
 
 
-def _commonest(forms: list[str]) -> str:
+def _usual_form(forms: list[str]) -> str:
     spellings, uses = Counter(map(str.lower, forms)), Counter(forms)
     spelling = max(spellings, key=lambda form: (spellings[form] * (1.5 if form.endswith("s") else 1), form))
     # Whoever writes "URL" or "SQLAlchemy" knows better than those who do not, and a capital may only start a sentence.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from memsync_pipeline.enrich.topics.features import Indices, Points, Space, read
-from memsync_pipeline.enrich.topics.grouping import find_groups, inherited, labels_of, members
+from memsync_pipeline.enrich.topics.grouping import SAME_SUBJECT, find_groups, inherited, labels_of, members
 from memsync_pipeline.enrich.topics.keywords import by_keywords
 from memsync_pipeline.enrich.topics.model import MAX_TOPICS, NEW, OTHER, TopicProgress, Topics, TopicText, clusters_of
 from memsync_pipeline.enrich.topics.templates import find_templates, without_templates
@@ -20,6 +20,7 @@ MOVABLE_SHARE = 0.045
 MOVES_PER_NEW_MEMORY = 0.85
 """With the share above, this keeps 95% of the memories in place while a tenant grows by 5%."""
 MIN_GAIN = 0.01
+SETTLED_TENANT, MIN_KEPT, MOST_KEPT = 500, 5, 60
 
 
 def regroup(
@@ -40,12 +41,27 @@ def regroup(
     labels = labels_of(groups) if is_tiny else similarity.argmax(axis=1)
     numbers = inherited(labels, len(centroids), np.maximum(current, 0), np.ones(len(current)))
     numbers[numbers == 0] = progress.fresh_numbers(int((numbers == 0).sum()))
+    if not freely and (overlooked := _overlooked(points, current, centroids, numbers)):
+        centroids = centroids.followed_by(points.centroids(overlooked))
+        numbers = np.concatenate([numbers, current[[rows[0] for rows in overlooked]]])
     used, usual_fit = np.full(len(numbers), progress.seen), float(np.median(similarity.max(axis=1)))
     topics = Topics(embedder, language, space, templates, centroids, numbers, used, usual_fit)
     if is_tiny:
         return topics, np.where(points.has_words(), numbers[labels], OTHER)
     fits = topics.fits(points)
     return topics, topics.columns[fits.argmax(axis=1)] if freely else _move_sparingly(fits, topics.columns, current)
+
+
+def _overlooked(points: Points, current: Indices, centroids: Points, numbers: Indices) -> list[Indices]:
+    """The members of topics that no new group continues or resembles. Small topics come and go by chance."""
+    if np.count_nonzero(current != NEW) < SETTLED_TENANT:
+        return []
+    lost = [
+        r for r in members(current) if len(r) >= MIN_KEPT and current[r[0]] > OTHER and current[r[0]] not in numbers
+    ]
+    nearest = points.centroids(lost).similarity(centroids).max(axis=1) if lost else ()
+    distinct = [rows for rows, similarity in zip(lost, nearest, strict=True) if similarity < max(SAME_SUBJECT)]
+    return sorted(distinct, key=len, reverse=True)[:MOST_KEPT]
 
 
 def relearn(memories: Sequence[TopicText], progress: TopicProgress, embedder: str) -> tuple[Topics, Indices]:

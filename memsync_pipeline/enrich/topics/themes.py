@@ -8,10 +8,11 @@ from memsync_pipeline.text.embedders import Vectors, unit_rows
 from memsync_pipeline.text.subjects import vocabulary
 
 MAX_THEMES = 12
-COVERAGE = 0.84
-"""Topics are joined until the largest themes hold this share of the memories, and after that only if `RELATED`."""
+COVERAGE, SETTLED_COVERAGE = 0.84, 0.78
+"""Topics are joined until the largest themes hold this share of the memories, and after that only if `RELATED`.
+Less is asked of themes that are there already, so that they hold."""
 RELATED, AKIN, UNRELATED = 0.35, 0.05, 0.1
-MAX_GUESTS = 0.35
+MAX_GUESTS = 0.2
 MAX_SHARE = 0.3
 MIN_THEMES = 6
 MIN_SHARE, MIN_MEMORIES = 0.01, 4
@@ -19,18 +20,20 @@ SIZE_PENALTY = 0.05
 """Of two pairs that are equally alike, the smaller is joined first."""
 LOYALTY = 0.3
 """The similarity that two topics gain by being in one theme already, so that themes hold as data arrives."""
-WORDING_WEIGHT, AREA_WEIGHT = 0.2, 0.15
-_AREA_SHARPNESS = 20
+MEANING_WEIGHT, WORDING_WEIGHT, SUBJECT_WEIGHT, AREA_WEIGHT = 0.4, 0.3, 0.2, 0.1
+_SHARPNESS = 12
 
 
 def likeness(centroids: Points, embedder: str) -> Vectors:
-    """Topic by topic: in meaning, in wording, and in the areas of life that the vocabulary of subjects puts them in."""
+    """Topic by topic: in meaning, in wording, and in the general subjects and areas that they are nearest to."""
     known = vocabulary(embedder)
     names = unit_rows(known.vectors - known.vectors.mean(axis=0))
     area_vectors = unit_rows(np.eye(len(known.areas))[known.area_of].T @ names)
-    areas = unit_rows(np.exp(_AREA_SHARPNESS * centroids.meaning @ names.T) @ area_vectors[known.area_of])
-    similarity: Vectors = (1 - WORDING_WEIGHT - AREA_WEIGHT) * centroids.meaning @ centroids.meaning.T
-    similarity += WORDING_WEIGHT * (centroids.wording @ centroids.wording.T).toarray() + AREA_WEIGHT * areas @ areas.T
+    nearness = np.exp(_SHARPNESS * centroids.meaning @ names.T)
+    subjects, areas = unit_rows(nearness @ names), unit_rows(nearness @ area_vectors[known.area_of])
+    similarity: Vectors = MEANING_WEIGHT * centroids.meaning @ centroids.meaning.T
+    similarity += WORDING_WEIGHT * (centroids.wording @ centroids.wording.T).toarray()
+    similarity += SUBJECT_WEIGHT * subjects @ subjects.T + AREA_WEIGHT * areas @ areas.T
     return similarity
 
 
@@ -42,8 +45,9 @@ def group_topics(similarity: Vectors, sizes: Indices, current: Indices, total: i
     products = similarity + LOYALTY * ((current[:, None] == current) & (current > 0)).astype(np.float64)
     groups, counts, weights = np.arange(len(sizes)), sizes.astype(np.float64), np.sqrt(sizes)
     least = max(MIN_MEMORIES, MIN_SHARE * total)
+    coverage = SETTLED_COVERAGE if current.any() else COVERAGE
     while True:
-        is_covered = np.sort(counts)[::-1][:room].sum() >= COVERAGE * sizes.sum()
+        is_covered = np.sort(counts)[::-1][:room].sum() >= coverage * sizes.sum()
         is_few = np.count_nonzero(counts >= least) <= MIN_THEMES
         pair = _best_pair(products, counts, MAX_SHARE * total, RELATED if is_covered else UNRELATED)
         if pair is None or (is_covered and is_few and counts[list(pair)].min() >= least):
