@@ -65,7 +65,7 @@ def gather(db: Db, state: ScopeState, samples: Sequence[Draw], settings: Setting
     named = [theme for theme in (*tree.themes, *tree.strays) if any(t.name.title for t in theme.with_children())]
     topic_ids = sorted({ALL_TOPICS, *(memory.topic_id for memory in memories if memory.topic_id)})
     totals, series = read_totals(db, state, topic_ids, named, days)
-    spikes = find_spikes(db, state, named, series)
+    spikes = find_spikes(db, state, [*tree.themes, *tree.strays], series)
     examples = {*_typical(tree, topic_ids), *chain.from_iterable(spike.memory_ids for spike in spikes)}
     trackers = tracked(db, state, guarded=guarded)
     examples.update(*(tracker.spans for tracker in trackers))

@@ -24,7 +24,8 @@ MIN_USERS = 5
 MIN_RATIO = 2.5
 """To the usual share, and to the usual count, so that a quiet day makes no spike."""
 ABOVE_PEAK = 1.5
-"""To the highest count of the days before, so that a weekly rhythm makes none."""
+"""To the highest count of the days before, so that a weekly rhythm makes none. One earlier spike is no rhythm."""
+RHYTHM_DAYS = 14
 FALSE_ALARMS = 0.05
 """An upper bound for a snapshot, which assumes that every subject could spike on every day."""
 MAX_SPIKES = 4
@@ -42,11 +43,12 @@ def find_spikes(
     series: Mapping[tuple[str, int], Series],
     writers: Writers | None = None,
 ) -> list[Spike]:
-    """Those of late first, then the strongest; one for each subject."""
+    """Those of late first, then the strongest. A topic and its theme, or two days in a row, are one spike."""
     whole = series.get((MEMORIES, ALL_TOPICS))
     if whole is None or whole.user_days.max() < MIN_USERS:
         return []
     subjects = {each.id: each for theme in themes for each in theme.with_children() if (MEMORIES, each.id) in series}
+    subjects = {key: each for key, each in subjects.items() if each.name.title or len(each.children) < 2}
     parents = {child.id: theme for theme in themes for child in theme.children}
     tests = len(subjects) * np.count_nonzero(whole.days > whole.days[-1] - RECENT_DAYS)
     found = [
@@ -58,10 +60,12 @@ def find_spikes(
     spikes: list[Spike] = []
     told: set[tuple[int, int]] = set()
     for _, _, place, key in sorted(found):
-        # A topic without a title is mostly its theme's core, and is told as that.
-        subject = subjects[key] if subjects[key].name.title else parents.get(key, subjects[key])
-        news = {(subject.id, -1), *((topic_id, place) for topic_id in subject.topic_ids)}
-        if len(spikes) < MAX_SPIKES and subject.name.title and told.isdisjoint(news):
+        subject, parent = subjects[key], parents.get(key)
+        # A topic without a title that is most of its theme is told as that.
+        if parent and parent.name.title and not subject.name.title and 2 * subject.memory_count >= parent.memory_count:
+            subject = parent
+        news = {(topic_id, place + step) for topic_id in subject.topic_ids for step in (-1, 0, 1)}
+        if len(spikes) < MAX_SPIKES and told.isdisjoint((topic_id, place) for topic_id in subject.topic_ids):
             day = day_date(int(whole.days[place]))
             firsts = writers(subject, day) if writers else _writers(db, state, subject, day)
             users, memory_ids = len(firsts), firsts[:: len(firsts) // CITED + 1]
@@ -84,7 +88,8 @@ def _peaks(own: Series, whole: Series) -> Iterator[tuple[float, int]]:
         before = slice(max(0, place - USUAL_DAYS), place)
         if place < MIN_USUAL_DAYS:
             continue
-        is_high = users[place] >= max(MIN_RATIO * users[before].mean(), ABOVE_PEAK * users[before].max())
+        peak = np.sort(users[before])[-2 if place >= RHYTHM_DAYS else -1]
+        is_high = users[place] >= max(MIN_RATIO * users[before].mean(), ABOVE_PEAK * peak)
         rest, usual_rest = whole.counts[place] - counts[place], (whole.counts[before] - counts[before]).sum()
         share, usual = counts[place] / whole.counts[place], counts[before].sum() / whole.counts[before].sum()
         if is_high and share >= MIN_RATIO * usual:

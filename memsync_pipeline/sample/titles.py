@@ -29,7 +29,7 @@ READ_PER_TOPIC, READ_PER_THEME = 24, 72
 NAMED_IN_TENANT, NAMED_FOR_USER = 50, 14
 NAMED_CHILDREN_FOR_USER = 4
 MIN_CHILD = 5
-LARGE_SHARE, LARGE_TOPICS = 0.08, 8
+LARGE_SHARE, LARGE_SIZE = 0.08, 150
 """A theme this large is too much to leave without a title, and has its topics to say the rest."""
 MIN_READABLE = 0.25
 """Where less of a topic may be read, what is left is not typical of it, and would give a false title."""
@@ -100,7 +100,8 @@ def name_themes(
                         others if level is levels[0] else (),
                         title,
                         closely=level is levels[0] or share >= PROMOTED_SHARE,
-                        is_large=share >= LARGE_SHARE and len(theme.children) >= LARGE_TOPICS,
+                        is_large=share >= LARGE_SHARE and theme.memory_count >= LARGE_SIZE and len(theme.children) > 1,
+                        was_split=len(theme.children) > 1 and theme.id in earlier and not earlier[theme.id].title,
                     )
                 ids = [memory.memory_id for memory in own]
                 theme.name = name._replace(size=theme.memory_count, read=ids, digest=digest(theme, ids))

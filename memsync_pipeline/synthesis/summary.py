@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from memsync_pipeline.model.evidence import ALL_TOPICS, GRAVE, Memory
+from memsync_pipeline.model.evidence import ALL_TOPICS, GRAVE, RISKS, Memory
 from memsync_pipeline.model.snapshot import InsightKind, Statements
 from memsync_pipeline.synthesis.drafts import Point
 from memsync_pipeline.synthesis.routing import Group
@@ -20,8 +20,8 @@ from memsync_pipeline.synthesis.wording import (
     times,
 )
 
-ENOUGH_SAID = 650
-"""Characters after which a summary leaves its doubts to their own list."""
+ENOUGH_SAID, ENOUGH_OF_MANY = 650, 420
+"""Characters after which a summary leaves the rest to the lists: of one user's memories, and of several users'."""
 FEW = 50
 """Of fewer memories, a count says more than a share."""
 SMALL_TEAM = 10
@@ -40,29 +40,56 @@ class Summary:
         self._may_quote = survey.sample.min_users == 1
         self._told_risk: Point | None = None
         self.quotes: dict[int, str] = {}
+        if self._size.users > 1:
+            self.text = self._overview(statements)
+            return
         self.text = " ".join(filter(None, self._sentences(statements)))
         is_pitch = self._main.profile.lead == "skepticism"
         if is_pitch or len(self.text) < ENOUGH_SAID:
             self.text = f"{self.text} {self._main_doubt(always=is_pitch)}".strip()
 
+    def _overview(self, statements: list[Statements]) -> str:
+        """Of several users: what most of it is about, what changed and what is gravest; more only if that is short."""
+        told = [self._subjects(), *self._changes()[:2], self._troubled_theme()]
+        text = " ".join(filter(None, (*told, self._main_risk(), self._graver_risk(), self._leaving())))
+        extras = self._extras(statements)
+        while len(text) < ENOUGH_OF_MANY and (sentence := next(extras, None)) is not None:
+            text = f"{text} {sentence}".strip()
+        return text
+
+    def _extras(self, statements: list[Statements]) -> Iterator[str]:
+        lead, focus = self._main.profile.lead, self._survey.focus
+        if self._may_quote:
+            if focus:
+                yield self._coming_back(focus)
+            if lead == "confidence_levels":
+                yield from self._statements(sorted(statements, key=lambda entry: entry["statement"] != "guided")[:1])
+            yield self._latest_change()
+        yield self._decisions()
+        # In a crowd, one doubtful remark is not news.
+        if lead == "skepticism" or self._size.n < 2 * FEW:
+            yield self._main_doubt(always=lead == "skepticism")
+
     def _sentences(self, statements: list[Statements]) -> Iterator[str]:
         lead, focus = self._main.profile.lead, self._survey.focus
         yield self._subjects()
         if self._may_quote:
-            if lead == "skepticism" and self._size.users == 1:
+            if lead == "skepticism":
                 yield self._pitch()
             if focus:
                 yield from self._attention(focus)
             if lead == "confidence_levels":
-                for entry in statements:
-                    self.quotes[entry["memory_ids"][0]] = clip(self._sample.by_id[entry["memory_ids"][0]].text)
-                    yield entry["text"]
+                yield from self._statements(statements)
             yield self._latest_change() or (self._plan() if lead == "plan" and not focus else "")
         yield from self._changes()
         yield self._main_risk()
         yield self._graver_risk()
-        yield self._leaving()
         yield self._decisions()
+
+    def _statements(self, statements: list[Statements]) -> Iterator[str]:
+        for entry in statements:
+            self.quotes[entry["memory_ids"][0]] = clip(self._sample.by_id[entry["memory_ids"][0]].text)
+            yield entry["text"]
 
     def _quote(self, memory: Memory, words: str) -> str:
         self.quotes[memory.memory_id] = words
@@ -113,15 +140,18 @@ class Summary:
         first = next((memory for memory in opening if len(memory.text) >= MIN_PITCH), None)
         return f"In its own words: {self._quote(first, clip(first.text))}." if first else ""
 
-    def _attention(self, focus: Focus) -> Iterator[str]:
+    def _coming_back(self, focus: Focus) -> str:
         who = "they have" if self._size.users > 1 else "this user has"
         if self._size.users > 1 and focus.users < self._size.users:
             who = f"{counted(focus.users, 'user', spell=True)} {'has' if focus.users == 1 else 'have'}"
         length = duration((focus.last_day - focus.first_day).days + 1)
-        yield (
+        return (
             f"For {length}, {period(focus.first_day, focus.last_day)}, {who} kept coming back to {focus.name} "
             f"(recalled {focus.recalls:,} times on {counted(focus.days, 'day')})."
         )
+
+    def _attention(self, focus: Focus) -> Iterator[str]:
+        yield self._coming_back(focus)
         if focus.plan:
             yield f"The plan: {self._quote(*focus.plan)}."
         related = {memory.memory_id for memory in focus.memories}
@@ -151,6 +181,19 @@ class Summary:
         trends = [trend for trend in self._points["trend"] if not (is_told and trend.details["stream"] == "recalls")]
         return list({trend.details["category"]: trend.name for trend in reversed(trends)}.values())[::-1]
 
+    def _troubled_theme(self) -> str:
+        """Where problems gather, if they do."""
+        usual = self._sample.total(RISKS).n / self._size.n
+        shares = {
+            theme.name: self._sample.total(RISKS, theme.details["theme_id"]).n / theme.total.n
+            for theme in self._points["theme"]
+            if theme.name and theme.total and theme.total.n >= FEW / 2 and "theme_id" in theme.details
+        }
+        name = max(shares, key=shares.__getitem__, default="")
+        if len(shares) < 3 or shares[name] < max(1.5 * usual, 0.25):
+            return ""
+        return f"Problems are commonest in the memories about {name}: {percent(shares[name])}, against {percent(usual)} overall."
+
     def _what_risk(self, risk: Point) -> str:
         """What follows "the risk"."""
         words = risk.quotes.get(risk.memory_ids[0], "").strip("….")
@@ -165,8 +208,8 @@ class Summary:
         if not risks or risks[0] is self._told_risk:
             return ""
         risk, total = risks[0], risks[0].total or NO_TOTAL
-        if total.users > 1:
-            return f"The main risk, raised by {counted(total.users, 'user')},{self._what_risk(risk)}."
+        if total.users > 1 or (total.users and self._size.users > 2):
+            return f"The main risk, raised by {counted(total.users, 'user', spell=True)},{self._what_risk(risk)}."
         opening = (
             "Another risk" if self._told_risk else "The main risk" if risk.confidence >= 0.55 else "A possible risk"
         )
@@ -185,7 +228,7 @@ class Summary:
     def _leaving(self) -> str:
         users = self._sample.total("leaving").users
         is_open = any(risk.details.get("leaving_user_count") for risk in self._points["risk"])
-        if not is_open or self._size.users == 1 or users < self._sample.min_users:
+        if not is_open or users < self._sample.min_users:
             return ""
         return f"{counted(users, 'user', spell=True).capitalize()} {'has' if users == 1 else 'have'} spoken of leaving."
 

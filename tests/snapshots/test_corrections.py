@@ -1,9 +1,11 @@
 """An analyst's corrections show at once, last, and can be undone."""
 
 import json
+import shutil
 
 import pytest
 
+from memsync_pipeline import Engine
 from memsync_pipeline.errors import InvalidInput, NotFound
 from memsync_pipeline.store.corrections import corrections_where
 from tests.synthesis.test_theme_tree import rows
@@ -190,3 +192,55 @@ def test_a_dismissal_holds_when_another_reader_reads_the_memories_again(home, me
     succeeds(memsync, "reenrich")
 
     assert succeeds(memsync, "sql", "SELECT DISTINCT risk_state FROM memories") == [{"risk_state": "dismissed"}]
+
+
+def correct_everything(engine):
+    """Returns the renamed theme, and the ids of those that are no longer shown."""
+    engine.ingest(rows(0, 64))
+    first, second, hidden, renamed, dismissed = engine.snapshot("acme")["themes"][:5]
+    engine.merge_themes([first["theme_id"], second["theme_id"]], "acme")
+    engine.hide_theme(hidden["theme_id"], "acme")
+    engine.rename_theme(renamed["theme_id"], "Odds & ends", "acme")
+    engine.dismiss(dismissed["id"])
+    return renamed, {theme["theme_id"] for theme in (second, hidden, dismissed)}
+
+
+def assert_corrections_hold(copy, corrections, renamed, gone):
+    def titles():
+        return {theme["theme_id"]: theme["title"] for theme in copy.snapshot("acme")["themes"]}
+
+    assert copy.corrections() == corrections
+    copy.ingest(rows(64, 4))
+    copy.refresh(full=True)
+    assert titles()[renamed["theme_id"]] == "Odds & ends"
+    assert gone.isdisjoint(titles())
+
+    added = copy.rename_theme(renamed["theme_id"], "Sundries", "acme")
+    assert added["id"] > max(correction["id"] for correction in corrections)
+    for correction in copy.corrections():
+        copy.undo_correction(correction["id"])
+    assert titles()[renamed["theme_id"]] == renamed["title"]
+    assert gone & titles().keys()
+
+
+@pytest.mark.first_pass
+@pytest.mark.sqlite_only
+def test_corrections_hold_in_a_restored_backup(engine, memsync, tmp_path):
+    corrected = correct_everything(engine)
+
+    folder = succeeds(memsync, "backup", tmp_path / "backup")["folder"]
+
+    with Engine(shutil.copytree(folder, tmp_path / "restored")) as restored:
+        assert_corrections_hold(restored, engine.corrections(), *corrected)
+
+
+@pytest.mark.first_pass
+@pytest.mark.services
+@pytest.mark.sqlite_only
+def test_corrections_hold_after_the_move_to_postgresql(engine, memsync, postgres_url):
+    corrected, corrections = correct_everything(engine), engine.corrections()
+
+    succeeds(memsync, "move-store", postgres_url)
+
+    with Engine(database_url=postgres_url) as moved:
+        assert_corrections_hold(moved, corrections, *corrected)

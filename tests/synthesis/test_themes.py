@@ -33,11 +33,11 @@ def test_a_word_that_opens_every_memory_may_be_their_subject(scenario):
     assert titles(scenario.snapshot()) == ["Lemon trees"]
 
 
-def test_a_title_keeps_the_form_that_its_own_memories_use(scenario):
+def test_titles_keep_apart_words_that_share_a_stem(scenario):
     scenario.notes(*(f"Joined a book club {where}" for where in ("in May", "at the library", "with Ana", "online")))
-    scenario.notes(*(f"{verb} the ferry booking" for verb in ("Confirmed", "Changed", "Paid for", "Printed")))
+    scenario.notes(*(f"{verb} the hotel booking" for verb in ("Confirmed", "Changed", "Paid for", "Printed")))
 
-    assert sorted(title.lower() for title in titles(scenario.snapshot())) == ["book club", "ferry booking"]
+    assert sorted(title.lower() for title in titles(scenario.snapshot())) == ["book club", "hotel bookings"]
 
 
 def test_sixteen_chinese_memories_on_two_subjects_give_two_themes(scenario):

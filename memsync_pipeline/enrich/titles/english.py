@@ -153,7 +153,8 @@ def _general_names(own: TitleSample, others: TitleSample, earlier: str, *, is_ch
     """`is_checked` if the reader will look them over, so that they need not share words with the group."""
     names = general_names()
     centre = unit_rows(own.vectors.mean(axis=0, keepdims=True) - CONTRAST * usual(others.vectors))[0]
-    nearest = np.argpartition(-(names.vectors @ centre), SHORTLIST)[:SHORTLIST].tolist()
+    nearest = np.argpartition(-(names.vectors @ centre), (3, SHORTLIST))[:SHORTLIST].tolist()
+    nearest += [names.area_of[number] for number in nearest[:3]]
     uses = own.corpus.stems[0][own.rows].sum(axis=0) / len(own.rows)
     # One shared word proves nothing: an ORM's "relationship" is not a romantic one.
     breadth = names.gloss_stems @ (uses >= 0.1)
@@ -163,7 +164,7 @@ def _general_names(own: TitleSample, others: TitleSample, earlier: str, *, is_ch
         # And each word of a name makes a claim: not all baggage is lost.
         support = np.maximum(uses[names.stems[number]], names.word_vectors[number] @ centre).min() / 0.3
         title = names.titles[number]
-        prior = 0.3 * (min(max(float(support), 0), 1) - 1) - 0.06 * (" " not in title)
-        prior -= 0.06 * (names.area_of[number] == number)
+        doubt = 1 - min(max(float(support), 0), 1)
+        prior = -0.06 * (" " not in title) - (0.06 + 0.15 * doubt if names.area_of[number] == number else 0.3 * doubt)
         found.append(Option(title, key_of(title), names.vectors[number], number, prior))
     return found

@@ -1,6 +1,7 @@
 """Give a scope's groups of memories titles that differ from each other, and that hold while they are true."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -21,7 +22,8 @@ READ_LENGTH = 600
 SURELY_ENGLISH = 6
 BACKGROUND = 60
 TYPICAL = 5
-MIN_FIT = 0.42
+MIN_FIT, MIN_MIXED_FIT = 0.42, 0.52
+"""More is asked of a theme that no one topic fills, since its topics can be shown in its place."""
 MIN_SCORE, MIN_CHECKED_SCORE, MIN_UNREAD_SCORE = 0.75, 0.88, 0.55
 """By the static model, by the reader, and in a language that neither knows."""
 LEAST_IF_LARGE = 0.25, 0.45
@@ -33,6 +35,8 @@ MARKED, MARKED_LENGTH = 6, 250
 """How many of a group's short texts the reader marks the subjects of."""
 LOYALTY = 0.5
 """How much better a title must score than the one that a group has."""
+RELUCTANCE = 0.25
+"""And than is usually asked, to put a theme in the place of topics that have been shown instead of it."""
 _ARTICLE = re.compile(r"\b(?:an?|the|this|my|our|his|her|their) (?:\w+ )?$")
 
 
@@ -80,6 +84,7 @@ class Namer:
         *,
         closely: bool,
         is_large: bool,
+        was_split: bool,
     ) -> Name:
         """`taken` are all other groups' titles, and `earlier` this one's so far. Only `closely` uses the reader."""
         if not members:
@@ -88,7 +93,9 @@ class Namer:
         ranked = self._candidates(members, own, earlier, reader)
         ranked = [candidate for candidate in ranked if own.is_english or candidate.shared_by >= self._unread_by]
         least = MIN_UNREAD_SCORE if not own.is_english else MIN_CHECKED_SCORE if reader else MIN_SCORE
-        least_fit, least_score = LEAST_IF_LARGE if is_large else (MIN_FIT, least)
+        is_mixed = max(Counter(memory.topic_id for memory in members).values()) < 0.75 * len(members)
+        least_fit, least_score = LEAST_IF_LARGE if is_large else (MIN_MIXED_FIT if is_mixed else MIN_FIT, least)
+        least_score += RELUCTANCE * (was_split and not is_large)
         # Of a few memories, two that happen to share a word are a large part.
         least_fit += 0.4 / max(len(members), 3) * (len(members) < 12)
         # Where another group has taken the one good title, the next best is mostly wrong.

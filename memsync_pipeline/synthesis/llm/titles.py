@@ -4,6 +4,7 @@ import hashlib
 from itertools import chain, zip_longest
 
 from memsync_pipeline.model.evidence import Evidence, Memory
+from memsync_pipeline.model.themes import Theme
 from memsync_pipeline.synthesis.llm.answers import Answer
 from memsync_pipeline.synthesis.llm.prompts import Prompt, PromptMemory, to_json
 
@@ -22,13 +23,19 @@ and unlike the other titles. It is never a person's name, a quotation or a list.
 Write in the language of the memories."""
 
 
+def _inferred(evidence: Evidence) -> list[Theme]:
+    """The parent themes, and the topics that are shown in place of one."""
+    is_two_levels = any(theme.children for theme in evidence.themes)
+    return [theme for theme in evidence.themes if is_two_levels and not theme.label]
+
+
 def examples(evidence: Evidence) -> dict[int, list[Memory]]:
     """By theme: its most typical memories, in turn with one from each topic. Empty unless a tenant has two levels."""
     by_id = {memory.memory_id: memory for memory in evidence.memories}
     of_topic = {memory.topic_id: memory for memory in sorted(evidence.memories, key=lambda memory: memory.importance)}
     found = {}
-    for theme in evidence.themes:
-        if theme.children and theme.name.title and evidence.scope.user_id is None:
+    for theme in _inferred(evidence):
+        if theme.name.title and evidence.scope.user_id is None:
             turns = chain(*zip_longest(map(by_id.get, theme.name.typical), map(of_topic.get, theme.topic_ids)))
             found[theme.id] = list({memory.memory_id: memory for memory in turns if memory}.values())[:SHOWN_PER_THEME]
     return {theme_id: memories for theme_id, memories in found.items() if memories}
@@ -36,7 +43,7 @@ def examples(evidence: Evidence) -> dict[int, list[Memory]]:
 
 def titles_key(identity: str, evidence: Evidence) -> str:
     """Equal while the themes and their built-in titles are, so that the model's titles hold as data arrives."""
-    themes = sorted((theme.id, theme.name.title) for theme in evidence.themes if theme.children)
+    themes = sorted((theme.id, theme.name.title) for theme in _inferred(evidence))
     return hashlib.sha256(to_json([identity, _INSTRUCTIONS, themes]).encode()).hexdigest()
 
 

@@ -1,7 +1,9 @@
 """Words the trends that the statistics found: spikes, rising problems, and shares that changed."""
 
+from collections import Counter
 from collections.abc import Iterator
 from datetime import date, timedelta
+from statistics import fmean
 
 from memsync_pipeline.model.evidence import MEMORIES, RISKS, Memory
 from memsync_pipeline.model.snapshot import Window
@@ -10,10 +12,12 @@ from memsync_pipeline.synthesis.drafts import Point
 from memsync_pipeline.synthesis.routing import Group
 from memsync_pipeline.synthesis.survey import Survey
 from memsync_pipeline.synthesis.trends.detection import Trend, find_trends, find_worsening
-from memsync_pipeline.synthesis.wording import counted, day, percent, period
+from memsync_pipeline.synthesis.wording import clip, counted, day, percent, period, quoted
+from memsync_pipeline.text.tokens import words
 
 CITED_PER_TREND = 5
 MAX_WORSENING = 2
+EXAMPLE_LENGTH = 60
 SPIKE_CONFIDENCE = 0.9
 _HEADINGS = {
     "memories": {"rising": "More on", "falling": "Less on", "new": "New subject:"},
@@ -29,17 +33,19 @@ _RATIONALES = {
 def trend_points(survey: Survey, _groups: list[Group]) -> list[Point]:
     evidence, titles = survey.sample.evidence, survey.titles
 
-    def named(key: int) -> Theme | None:
-        """A theme's only topic is that theme."""
+    def subject(key: int) -> Theme | None:
+        """A theme's only topic is that theme. Among a tenant's many topics, one without a title is mostly a mixture."""
         theme = titles.themes.get(key) or titles.parents.get(key)
-        return theme if theme and titles.is_named(theme) and (key == theme.id or theme.topic_ids == [key]) else None
+        if theme is None or (key != theme.id and theme.topic_ids != [key]):
+            return None
+        return theme if titles.is_named(theme) or (not survey.sample.is_tenant and len(theme.children) < 2) else None
 
-    spikes = [(theme, spike) for spike in evidence.spikes if (theme := named(spike.theme_id))]
+    spikes = [(theme, spike) for spike in evidence.spikes if (theme := titles.themes.get(spike.theme_id))]
     points = [_spike(survey, theme, spike) for theme, spike in spikes if spike.users >= survey.sample.min_users]
-    worse = [_worsening(survey, theme, trend) for trend in find_worsening(evidence) if (theme := named(trend.topic_id))]
-    trends = [(theme, trend) for trend in find_trends(evidence) if (theme := named(trend.topic_id))]
+    worse = [_worsening(survey, theme, trend) for trend in find_worsening(evidence) if (theme := subject(trend.topic_id))]
+    trends = [(theme, trend) for trend in find_trends(evidence) if (theme := subject(trend.topic_id))]
     points += worse[:MAX_WORSENING] + [_share(survey, *pair) for pair in _untold(trends, spikes)]
-    return [point for point in points if point.memory_ids]
+    return [point for point in points if point and point.memory_ids]
 
 
 def _untold(trends: list[tuple[Theme, Trend]], spikes: list[tuple[Theme, Spike]]) -> Iterator[tuple[Theme, Trend]]:
@@ -59,12 +65,14 @@ def _untold(trends: list[tuple[Theme, Trend]], spikes: list[tuple[Theme, Spike]]
             yield theme, trend
 
 
-def _share(survey: Survey, theme: Theme, trend: Trend) -> Point:
-    name, before, now = survey.titles.in_prose(theme.id), trend.previous, trend.current
+def _share(survey: Survey, theme: Theme, trend: Trend) -> Point | None:
+    before, now = trend.previous, trend.current
     falls = trend.direction == "falling"
     members = _members(survey, theme)
     recalled = [memory for memory in members if memory.recall_count]
     cited = (recalled if trend.stream == "recalls" else _within(members, before if falls else now)) or members
+    if not (name := _name(survey, theme, cited)):
+        return None
     text = f"It makes up {percent(now['share'])} of {trend.stream} {_dates(now)} {_compared(before, now)}."
     change = f"{'fallen' if falls else 'risen'} from {_amount(before)} to {_amount(now)}"
     sentence = f"Since {_start(now)}, the share of {trend.stream} about {name} has {change}."
@@ -72,17 +80,23 @@ def _share(survey: Survey, theme: Theme, trend: Trend) -> Point:
     return _point(survey, theme, trend, "share", (title, text, sentence), cited)
 
 
-def _worsening(survey: Survey, theme: Theme, trend: Trend) -> Point:
-    name, before, now = survey.titles.in_prose(theme.id), trend.previous, trend.current
+def _worsening(survey: Survey, theme: Theme, trend: Trend) -> Point | None:
+    before, now = trend.previous, trend.current
     problems = [memory for memory in _members(survey, theme) if RISKS in memory.signals]
+    cited = _within(problems, now) or problems
+    if not (name := _name(survey, theme, cited)):
+        return None
     text = f"Problems make up {percent(now['share'])} of its memories {_dates(now)} {_compared(before, now)}."
     change = f"risen from {_amount(before)} to {_amount(now)} of the memories about {name}"
-    words = f"More problems with {name}", text, f"Since {_start(now)}, problems have {change}."
-    return _point(survey, theme, trend, "problems", words, _within(problems, now) or problems)
+    told = f"More problems with {name}", text, f"Since {_start(now)}, problems have {change}."
+    return _point(survey, theme, trend, "problems", told, cited)
 
 
-def _spike(survey: Survey, theme: Theme, spike: Spike) -> Point:
-    name = survey.titles.in_prose(theme.id)
+def _spike(survey: Survey, theme: Theme, spike: Spike) -> Point | None:
+    cited = [memory for memory in _members(survey, theme) if memory.memory_id in spike.memory_ids]
+    # Where most may not be quoted, the rest are no example of them.
+    if not (name := _name(survey, theme, cited if 2 * len(cited) > len(spike.memory_ids) else [])):
+        return None
     before = _window(spike.usual_from, spike.day - timedelta(1), spike.usual_count, spike.usual_total)
     now = _window(spike.day, spike.day, spike.n, spike.total)
     is_new = survey.sample.total(MEMORIES, theme.id).first_day == spike.day
@@ -90,15 +104,25 @@ def _spike(survey: Survey, theme: Theme, spike: Spike) -> Point:
     users = counted(spike.users, "user")
     text = f"{users} wrote about it {_dates(now)}: {percent(now['share'])} of the day {_compared(before, now)}."
     sentence = f"Memories about {name} jumped {_dates(now)}, to {_amount(now)} of the day from {_amount(before)}."
-    cited = [memory for memory in _members(survey, theme) if memory.memory_id in spike.memory_ids]
     return _point(survey, theme, trend, "spike", (f"Spike in {name}", text, sentence), cited or _members(survey, theme))
 
 
+def _name(survey: Survey, theme: Theme, cited: list[Memory]) -> str:
+    """A subject without a title is news too. It is named by the most typical of those cited, if any may be quoted."""
+    if survey.titles.is_named(theme):
+        return survey.titles.in_prose(theme.id)
+    if survey.sample.min_users > 1 or not cited:
+        return ""
+    uses = Counter(word for memory in cited for word in set(words(memory.text)))
+    example = max(cited[:CITED_PER_TREND], key=lambda memory: fmean([1, *map(uses.__getitem__, words(memory.text))]))
+    return f"things like {quoted(clip(example.text, EXAMPLE_LENGTH))}"
+
+
 def _point(
-    survey: Survey, theme: Theme, trend: Trend, category: str, words: tuple[str, str, str], cited: list[Memory]
+    survey: Survey, theme: Theme, trend: Trend, category: str, told: tuple[str, str, str], cited: list[Memory]
 ) -> Point:
-    """`words` are the title, the text, and a sentence for the summary."""
-    title, text, sentence = words
+    """`told` holds the title, the text, and a sentence for the summary."""
+    title, text, sentence = told
     sample, parent = survey.sample, survey.titles.parents.get(theme.topic_ids[0], theme)
     return Point(
         "trend",
