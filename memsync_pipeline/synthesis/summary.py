@@ -192,7 +192,8 @@ class Summary:
         name = max(shares, key=shares.__getitem__, default="")
         if len(shares) < 3 or shares[name] < max(1.5 * usual, 0.25):
             return ""
-        return f"Problems are commonest in the memories about {name}: {percent(shares[name])}, against {percent(usual)} overall."
+        compared = f"{percent(shares[name])}, against {percent(usual)} overall"
+        return f"Problems are commonest in the memories about {name}: {compared}."
 
     def _what_risk(self, risk: Point) -> str:
         """What follows "the risk"."""

@@ -10,6 +10,8 @@ def test_the_example_shows_what_the_demo_says_it_does(engine):
 
     summary = engine.snapshot(FREIGHT, "migration-lead")["summary"]
     assert all(words in summary for words in ("three weeks", "cutover", "19 October", "sync window"))
+    overview = engine.snapshot(FREIGHT)["summary"]
+    assert len(overview) < 650 and all(words in overview for words in ("scanner", "risk", "leaving"))
     assert len(engine.snapshot(FUND, "deal-analyst")["skepticism_points"]) >= 3
     assert any("scanner" in trend["title"].lower() for trend in engine.snapshot(FREIGHT)["trends"])
     assert set(column(engine, "SELECT standing FROM decisions")) == {"holds", "contested", "undermined"}

@@ -84,14 +84,15 @@ def test_ids_and_titles_hold_through_new_data_a_rebuild_and_enriching_again(tena
     assert len(grown - titles()) <= 1
 
 
-def test_a_day_on_which_many_users_raise_one_subject_is_a_spike_and_one_users_flood_is_not(tenant):
-    def burst(subject, day, users):
-        words = SUBJECTS[subject].split()
-        return [
-            {"tenant_id": "acme", "user_id": f"new{n % users}", "text": f"{' '.join(words)} {n}", "created_at": day}
-            for n in range(15)
-        ]
+def burst(subject, day, users):
+    words = SUBJECTS[subject].split()
+    return [
+        {"tenant_id": "acme", "user_id": f"new{n % users}", "text": f"{' '.join(words)} {n}", "created_at": day}
+        for n in range(15)
+    ]
 
+
+def test_a_day_on_which_many_users_raise_one_subject_is_a_spike_and_one_users_flood_is_not(tenant):
     assert not tenant.snapshot("acme")["trends"]
     tenant.ingest(burst(0, "2025-03-18T10:00:00Z", 15) + burst(13, "2025-03-12T10:00:00Z", 1))
 
@@ -100,3 +101,12 @@ def test_a_day_on_which_many_users_raise_one_subject_is_a_spike_and_one_users_fl
     [spike] = [trend for trend in snapshot["trends"] if trend["category"] == "spike"]
     assert spike["current_window"]["start"] == spike["current_window"]["end"] == "2025-03-18"
     assert "jumped on 18 Mar 2025" in snapshot["summary"]
+
+
+def test_an_earlier_spike_does_not_hide_a_later_one(tenant):
+    later = [row | {"text": f"{row['text']} again"} for row in burst(0, "2025-03-19T10:00:00Z", 15)]
+    tenant.ingest(burst(0, "2025-03-10T10:00:00Z", 15) + later)
+
+    spikes = [trend for trend in tenant.snapshot("acme")["trends"] if trend["category"] == "spike"]
+
+    assert "2025-03-19" in [spike["current_window"]["start"] for spike in spikes]

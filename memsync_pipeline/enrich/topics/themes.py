@@ -8,9 +8,8 @@ from memsync_pipeline.text.embedders import Vectors, unit_rows
 from memsync_pipeline.text.subjects import vocabulary
 
 MAX_THEMES = 12
-COVERAGE, SETTLED_COVERAGE = 0.84, 0.78
-"""Topics are joined until the largest themes hold this share of the memories, and after that only if `RELATED`.
-Less is asked of themes that are there already, so that they hold."""
+COVERAGE = 0.84
+"""Topics are joined until the largest themes hold this share of the memories, and after that only if `RELATED`."""
 RELATED, AKIN, UNRELATED = 0.35, 0.05, 0.1
 MAX_GUESTS = 0.2
 MAX_SHARE = 0.3
@@ -45,9 +44,8 @@ def group_topics(similarity: Vectors, sizes: Indices, current: Indices, total: i
     products = similarity + LOYALTY * ((current[:, None] == current) & (current > 0)).astype(np.float64)
     groups, counts, weights = np.arange(len(sizes)), sizes.astype(np.float64), np.sqrt(sizes)
     least = max(MIN_MEMORIES, MIN_SHARE * total)
-    coverage = SETTLED_COVERAGE if current.any() else COVERAGE
     while True:
-        is_covered = np.sort(counts)[::-1][:room].sum() >= coverage * sizes.sum()
+        is_covered = np.sort(counts)[::-1][:room].sum() >= COVERAGE * sizes.sum()
         is_few = np.count_nonzero(counts >= least) <= MIN_THEMES
         pair = _best_pair(products, counts, MAX_SHARE * total, RELATED if is_covered else UNRELATED)
         if pair is None or (is_covered and is_few and counts[list(pair)].min() >= least):

@@ -42,7 +42,9 @@ def trend_points(survey: Survey, _groups: list[Group]) -> list[Point]:
 
     spikes = [(theme, spike) for spike in evidence.spikes if (theme := titles.themes.get(spike.theme_id))]
     points = [_spike(survey, theme, spike) for theme, spike in spikes if spike.users >= survey.sample.min_users]
-    worse = [_worsening(survey, theme, trend) for trend in find_worsening(evidence) if (theme := subject(trend.topic_id))]
+    worse = [
+        _worsening(survey, theme, trend) for trend in find_worsening(evidence) if (theme := subject(trend.topic_id))
+    ]
     trends = [(theme, trend) for trend in find_trends(evidence) if (theme := subject(trend.topic_id))]
     points += worse[:MAX_WORSENING] + [_share(survey, *pair) for pair in _untold(trends, spikes)]
     return [point for point in points if point and point.memory_ids]
