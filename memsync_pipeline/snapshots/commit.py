@@ -1,7 +1,7 @@
 """The last stage: make a stored synthesis the snapshot, or move only the cursors, by compare-and-set."""
 
 from collections.abc import Collection
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import orjson
 
@@ -20,6 +20,14 @@ Outcome = Literal["rewritten", "advanced", "waiting"]
 """`waiting`: the changes are material and there is no synthesis of them to commit."""
 
 
+class _Taken(NamedTuple):
+    state: ScopeState
+    synthesis: Row
+    version: int
+    snapshot_id: int
+    at: str
+
+
 def commit(store: Store, scopes: Collection[Scope]) -> dict[Scope, Outcome]:
     current = fingerprint(store)
     outcomes: dict[Scope, Outcome] = {}
@@ -34,11 +42,12 @@ def commit(store: Store, scopes: Collection[Scope]) -> dict[Scope, Outcome]:
                 ids=[state.scope_id for state in states],
             )
         }
-        advanced, moved, backfill = [], [], Backfill(db)
+        advanced, moved, taken, backfill = [], [], [], Backfill(db)
         for state in states:
             synthesis = pending.get(state.scope_id)
             if synthesis and synthesis.change_cursor >= state.snapshot_cursor:
-                outcomes[state.scope] = _take(db, state, synthesis, backfill, store.settings)
+                taken.append(new := _take(db, state, synthesis, backfill, store.settings))
+                outcomes[state.scope] = "rewritten" if synthesis.forced or new.version != state.version else "advanced"
                 moved.append((state, synthesis.change_cursor, synthesis.watermark))
             elif is_material(db, state, store.settings, current):
                 outcomes[state.scope] = "waiting"
@@ -47,6 +56,7 @@ def commit(store: Store, scopes: Collection[Scope]) -> dict[Scope, Outcome]:
                 advanced.append(state.scope)
                 if state.change_cursor > state.snapshot_cursor:
                     moved.append((state, state.change_cursor, state.highest_id))
+        _make_current(db, taken)
         db.many(
             """UPDATE scopes SET snapshot_cursor = ?, watermark = ?,
                    dirty_since = CASE WHEN dirty_cursor > ? THEN dirty_since END WHERE scope_id = ?""",
@@ -58,7 +68,7 @@ def commit(store: Store, scopes: Collection[Scope]) -> dict[Scope, Outcome]:
     return outcomes
 
 
-def _take(db: Db, state: ScopeState, synthesis: Row, backfill: Backfill, settings: Settings) -> Outcome:
+def _take(db: Db, state: ScopeState, synthesis: Row, backfill: Backfill, settings: Settings) -> _Taken:
     now = times.to_stored(times.now())
     earlier = db.first(
         "SELECT snapshot_id, content FROM snapshots WHERE scope_id = :id AND version = :version",
@@ -82,17 +92,21 @@ def _take(db: Db, state: ScopeState, synthesis: Row, backfill: Backfill, setting
         record_changes(db, state, snapshot_id, orjson.loads(synthesis.content), is_backfill)
     if not state.user_id:
         guard_history(db, state, version, settings)
-    if synthesis.usage:
-        db.insert("model_usage", ("snapshot_id", "computed_at", "usage"), [(snapshot_id, now, synthesis.usage)])
-    if synthesis.usage or version != state.version:
-        outbox.mark_unpublished(db, outbox.VERSION, [snapshot_id])
+    return _Taken(state, synthesis, version, snapshot_id, now)
+
+
+def _make_current(db: Db, taken: list[_Taken]) -> None:
+    usages = [(new.snapshot_id, new.at, new.synthesis.usage) for new in taken if new.synthesis.usage]
+    db.insert("model_usage", ("snapshot_id", "computed_at", "usage"), usages)
+    changed = (new.snapshot_id for new in taken if new.synthesis.usage or new.version != new.state.version)
+    outbox.mark_unpublished(db, outbox.VERSION, changed)
     db.many(
         "UPDATE scopes SET version = ?, content_cursor = ?, fingerprint = ?, computed_at = ? WHERE scope_id = ?",
-        [(version, synthesis.change_cursor, synthesis.fingerprint, now, state.scope_id)],
+        ((n.version, n.synthesis.change_cursor, n.synthesis.fingerprint, n.at, n.state.scope_id) for n in taken),
     )
-    if synthesis.provisional:
-        reason = f"The model gave no answer: {synthesis.fallback_reason or 'unknown'}. The built-in result stands in."
-        record_failure(db, state.scope, reason, provisional=True)
-    else:
-        clear_failures(db, [state.scope], provisional_too=True)
-    return "rewritten" if synthesis.forced or version != state.version else "advanced"
+    clear_failures(db, [new.state.scope for new in taken if not new.synthesis.provisional], provisional_too=True)
+    for state, synthesis, *_ in taken:
+        if synthesis.provisional:
+            reason = synthesis.fallback_reason or "unknown"
+            message = f"The model gave no answer: {reason}. The built-in result stands in."
+            record_failure(db, state.scope, message, provisional=True)

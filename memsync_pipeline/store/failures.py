@@ -42,6 +42,8 @@ def record_failure(db: Db, scope: Scope, reason: str, *, provisional: bool = Fal
 
 
 def clear_failures(db: Db, scopes: Iterable[Scope], *, provisional_too: bool) -> None:
+    if not db.first("SELECT 1 FROM failures LIMIT 1"):
+        return
     db.many(
         "DELETE FROM failures WHERE tenant_id = ? AND user_id = ? AND provisional <= ?",
         ((scope.tenant_id, scope.user_id or "", int(provisional_too)) for scope in scopes),

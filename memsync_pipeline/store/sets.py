@@ -24,14 +24,16 @@ def rows_with_keys(
     """The rows of `table`, aliased `t`, that match one of `keys`. `key` maps its columns to their SQL types."""
     if not keys:
         return []
-    staging = f"wanted_{'_'.join(key)}"
-    conditions = [f"t.{name} = k.{name}" for name in key] + ([where] if where else [])
-    with db.staged(staging, key, sorted(keys)):
-        # CROSS JOIN fixes the join order in SQLite, which has no statistics on a temporary table.
-        return db.all(
-            f"SELECT {', '.join(f't.{name}' for name in columns)} FROM {staging} k CROSS JOIN {table} t "
-            f"WHERE {' AND '.join(conditions)}"
-        )
+    conditions = " AND ".join([*(f"t.{name} = k.{name}" for name in key), *([where] if where else [])])
+    # CROSS JOIN fixes the join order in SQLite, which has no statistics on a temporary table.
+    select, join = f"SELECT {', '.join(f't.{name}' for name in columns)}", f"CROSS JOIN {table} t WHERE {conditions}"
+    if db.is_sqlite:
+        with db.staged(staging := f"wanted_{'_'.join(key)}", key, sorted(keys)):
+            return db.all(f"{select} FROM {staging} k {join}")
+    # One round trip, where a staged table takes six.
+    arrays = ", ".join(f"CAST(:{name} AS {kind}[])" for name, kind in key.items())
+    values = dict(zip(key, map(list, zip(*sorted(keys), strict=True)), strict=True))
+    return db.all(f"{select} FROM unnest({arrays}) k ({', '.join(key)}) {join}", **values)
 
 
 def as_text_sql(*columns: str) -> str:

@@ -65,6 +65,8 @@ class Db:
             return
         if self.is_sqlite:
             self._driver.executemany(sql, batch)
+        elif len(batch) == 1:  # `executemany` would set up a pipeline
+            self._driver.execute(sql.replace("?", "%s"), batch[0])
         else:
             self._driver.cursor().executemany(sql.replace("?", "%s"), batch)
 
