@@ -10,11 +10,11 @@ from pathlib import Path
 
 from benchmarks import corpus
 from benchmarks.first_load import LARGE, loaded_home
-from benchmarks.harness import Bench, Row, at_most, copied, memsync
+from benchmarks.harness import Bench, Row, Usage, at_most, copied, memsync
 
 
-def _erase(home: Path, owner: corpus.Owner) -> tuple[float, float]:
-    """Start to exit, and the longest that a writer beside it waited, both in seconds."""
+def _erase(home: Path, owner: corpus.Owner) -> tuple[Usage, float]:
+    """With the most seconds that a writer beside it waited."""
     waits, done = [0.0], threading.Event()
 
     def take_turns() -> None:
@@ -32,7 +32,7 @@ def _erase(home: Path, owner: corpus.Owner) -> tuple[float, float]:
     finally:
         done.set()
         writer.join()
-    return usage.seconds, max(waits)
+    return usage, max(waits)
 
 
 def measure(bench: Bench) -> Iterator[Row]:
@@ -45,7 +45,11 @@ def measure(bench: Bench) -> Iterator[Row]:
         smallest = [owner for owner in bench.owners(size) if owner[0] == "tenant-0"][-2:]
         results.append([_erase(home, owner) for owner in smallest])
         for turn, (taken, _) in zip(("first", "second"), results[-1], strict=False):
-            yield Row(f"Erase a small user from {size:,}, start to exit: the {turn}", round(taken, 1), "s")
+            yield Row(
+                f"The {turn} erasure of a small user from {size:,}",
+                round(taken.seconds, 1),
+                f"s ({taken.cpu_seconds:.1f} of CPU)",
+            )
     for turn, (smaller, _), (larger, _) in zip(("first", "second"), *results, strict=False):
-        yield at_most(f"The larger over the smaller: the {turn}", larger / smaller, "times", 3)
+        yield at_most(f"The larger over the smaller: the {turn}", larger.seconds / smaller.seconds, "times", 3)
     yield at_most("Another writer's longest wait in the larger", max(wait for _, wait in results[1]), "s", 1)
