@@ -56,7 +56,7 @@ _QUERIES = {
 
 def read_stored(store: Store, scope: Scope) -> Row:
     with store.read() as db:
-        return db.run(_QUERIES[scope.kind], **scope.key).one()
+        return db.all(_QUERIES[scope.kind], **scope.key)[0]
 
 
 def clean_snapshot(store: Store, scope: Scope) -> StoredSnapshot | None:

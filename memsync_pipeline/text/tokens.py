@@ -8,9 +8,10 @@ import Stemmer
 
 from memsync_pipeline.model.unicode import normalize
 
-# Thai, Lao, Myanmar, Khmer, kana, Han and Hangul, whose words are not set apart by spaces (or carry particles).
-UNSPACED = "\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7a3"
-UNSPACED += "\U00020000-\U0003134f"
+# Thai, Lao, Myanmar, Khmer, kana and Han, whose words are not set apart by spaces.
+SPACELESS = "\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\U00020000-\U0003134f"
+UNSPACED = f"{SPACELESS}\uac00-\ud7a3"
+"""With Hangul, whose words carry particles, and so are matched by their parts too."""
 MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 _THAI_MARKS = "\u0e31\u0e34-\u0e3a\u0e47-\u0e4e"
 _DIGIT = r"\d"

@@ -9,20 +9,19 @@ from itertools import chain
 
 from memsync_pipeline.text.embedders import Vectors
 from memsync_pipeline.text.stopwords import function_words
-from memsync_pipeline.text.tokens import singular, stem, words
+from memsync_pipeline.text.tokens import MARKS, SPACELESS, singular, stem, words
 
 MAX_WORDS = 3
 MAX_CHARACTERS = 40
 UNSPACED_LENGTHS = range(2, 13)
 
-_UNSPACED = "\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff"
-_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
-_LETTER = rf"(?:[^\W{_UNSPACED}]|[\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0966-\u0dff])"
+_UNSPACED_RUN = re.compile(f"[{SPACELESS}]+")
+_LETTER = rf"(?:[^\W{SPACELESS}]|[{MARKS}])"
 _WORD = re.compile(rf"{_LETTER}+(?:[-.]{_LETTER}+)*[+#]*")
 _ASCII_WORD = re.compile(r"\w+(?:[-.]\w+)*[+#]*", re.ASCII)
 """The same words, sooner."""
 _WORD_START, _WORD_END = re.compile(r"(?<![\w.-])"), re.compile(r"(?![-.]?\w)")
-_CLAUSE_END = re.compile(r"[^\w\s'’+#\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0966-\u0dff](?!(?<=\w[-.])\w)")
+_CLAUSE_END = re.compile(rf"[^\w\s'’+#{MARKS}](?!(?<=\w[-.])\w)")
 # Japanese grammar is written in hiragana. No word starts with a Thai vowel sign or ends with a leading vowel.
 _BAD_EDGE = re.compile("^[\u3041-\u309f\u30fc\u0e30-\u0e3a\u0e45-\u0e4e]|[\u3041-\u309f\u0e40-\u0e44\u0e31]$")
 _ABBREVIATION = re.compile(r"\b[b-df-hj-np-tv-xz]{2,4}?(?=s?\b)")

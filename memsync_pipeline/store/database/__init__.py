@@ -51,7 +51,8 @@ class Db:
         return self.run(sql, **params).all()
 
     def first(self, sql: str, /, **params: Any) -> Row | None:
-        return self.run(sql, **params).first()
+        row: Row | None = self.run(sql, **params).first()
+        return row
 
     def value(self, sql: str, /, **params: Any) -> Any:
         return self.run(sql, **params).scalar()
