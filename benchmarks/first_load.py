@@ -41,24 +41,39 @@ def _share_read_closely(texts: list[str]) -> float:
 
 
 def measure(bench: Bench) -> Iterator[Row]:
+    """The baselines take every fourth text. Nearly all their time is embedding, so their rate holds for the rest."""
     from benchmarks import baselines
 
-    size = bench.size(COMPARED)
-    file, home = population_file(bench, size), bench.folder / "compared"
-    texts = baselines.texts_of(file)
-    ours = {"the first pass alone": sum(usage.seconds for usage in load(home, file))}
-    theirs = baselines.warm_seconds(baselines.bertopic, texts)
-    yield Row(f"BERTopic with MiniLM, topics only, on {size:,}", round(size / theirs), "memories/s")
+    size, home = bench.size(COMPARED), bench.folder / "compared"
+    file = population_file(bench, size)
+    texts = baselines.texts_of(file)[::4]
+    bertopic = len(texts) / baselines.warm_seconds(baselines.bertopic, texts)
+    yield Row(f"BERTopic with MiniLM, topics only, on {len(texts):,}", round(bertopic), "memories/s")
+    evoc = len(texts) / baselines.warm_seconds(baselines.evoc, texts)
+    yield Row("EVoC with int8 MiniLM, topics only", round(evoc), "memories/s")
+
+    def rows(label: str, count: int, usages: tuple[Usage, Usage], least: int) -> Iterator[Row]:
+        taken, cpu = sum(usage.seconds for usage in usages), sum(usage.cpu_seconds for usage in usages)
+        yield Row(f"File to published snapshots, {count:,}, {label}", round(count / taken), "memories/s")
+        yield Row("Its CPU time", round(1000 * cpu / count, 2), "ms a memory")
+        yield at_most("Its peak memory", max(usage.peak_bytes for usage in usages) / 1e9, "GB", 2.5)
+        yield _at_least("Its rate over BERTopic's", count / taken / bertopic, least)
+        yield _at_least("Its rate over EVoC's", count / taken / evoc, 1)
+
     if bench.reader:
         with reader_on():
-            ours["by default"] = sum(usage.seconds for usage in load(home, file))
-        yield Row("Memories of which the reader reads a sentence", round(100 * _share_read_closely(texts[::20])), "%")
-    evocs = baselines.warm_seconds(baselines.evoc, texts)
-    yield Row("EVoC with int8 MiniLM, topics only", round(size / evocs), "memories/s")
-    for (label, taken), least in zip(ours.items(), (15, 4), strict=False):
-        yield Row(f"File to published snapshots, {label}", round(size / taken), "memories/s")
-        yield _at_least("That over BERTopic", theirs / taken, least)
-        yield _at_least("That over EVoC", evocs / taken, 1)
+            yield from rows("by default", size, load(home, file), 4)
+        yield Row("Memories of which the reader reads a sentence", round(100 * _share_read_closely(texts[::5])), "%")
+    for count in (size, 5 * size):
+        yield from rows("the first pass alone", count, _load_and_keep(bench, count), 15)
+
+
+def _load_and_keep(bench: Bench, size: int) -> tuple[Usage, Usage]:
+    """For `loaded_home` to find."""
+    home = bench.folder / f"corpus-{size}"
+    usages = load(home, population_file(bench, size))
+    home.with_name(f"{home.name}.ready").touch()
+    return usages
 
 
 def measure_analyze(bench: Bench) -> Iterator[Row]:
@@ -76,9 +91,7 @@ def measure_analyze(bench: Bench) -> Iterator[Row]:
 def measure_growth(bench: Bench) -> Iterator[Row]:
     totals = []
     for size in map(bench.size, (LARGE, LARGEST)):
-        home = bench.folder / f"corpus-{size}"
-        ingest, refresh = load(home, population_file(bench, size))
-        home.with_name(f"{home.name}.ready").touch()
+        home, (ingest, refresh) = bench.folder / f"corpus-{size}", _load_and_keep(bench, size)
         totals.append((ingest.seconds + refresh.seconds, ingest.cpu_seconds + refresh.cpu_seconds))
         for name, usage in (("ingest", ingest), ("refresh and publish", refresh)):
             yield Row(f"First load of {size:,}: {name}", round(usage.seconds), f"s ({usage.cpu_seconds:.0f} of CPU)")

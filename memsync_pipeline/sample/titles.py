@@ -4,6 +4,7 @@ A name stands while its theme is about as large as it was, and the memories that
 """
 
 import hashlib
+import math
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 
@@ -35,7 +36,7 @@ MIN_READABLE = 0.25
 """Where less of a topic may be read, what is left is not typical of it, and would give a false title."""
 GROWTH = 1.15
 SETTLED = 8
-"""In a tiny scope, a smaller group is named afresh each time: early guesses are poor."""
+"""In a tiny scope, a smaller group is named afresh when it changes or the scope grows: early guesses are poor."""
 
 _SHUFFLED = "((memory_id * 648055) % 1048573), memory_id"
 """The order of the index `facts_shuffled`."""
@@ -57,18 +58,29 @@ def name_themes(
     levels = _worth_naming(tree, sample, is_user=bool(state.user_id))
     themes = [theme for level in levels for theme in level]
     stored = stored_names(db, state)
-    earlier = {theme.id: stored[theme.id] for theme in themes if theme.id in stored and _is_settled(theme, tree)}
+    earlier = {theme.id: stored[theme.id] for theme in themes if theme.id in stored}
     rows = _rows(db, {key for name in earlier.values() for key in name.read})
 
     def digest(theme: Theme, memory_ids: Sequence[int]) -> str:
         found = [rows[key] for key in memory_ids if key in rows and rows[key].topic_id in theme.topic_ids]
-        parts = VERSION, guarded, settings.min_users, bool(theme.label), [tuple(row)[:-1] for row in found]
+        parts: tuple[object, ...] = (
+            VERSION,
+            guarded,
+            settings.min_users,
+            bool(theme.label),
+            [tuple(row)[:-1] for row in found],
+        )
+        if not _is_settled(theme, tree):
+            parts += (int(math.log(tree.size, GROWTH)),)
         return hashlib.blake2b(orjson.dumps(parts), digest_size=8).hexdigest()
 
     def stands(theme: Theme) -> bool:
         name = earlier.get(theme.id, UNNAMED)
         return name.size / GROWTH < theme.memory_count < name.size * GROWTH and name.digest == digest(theme, name.read)
 
+    for theme in themes:
+        if not (_is_settled(theme, tree) or (stands(theme) and earlier[theme.id].size == theme.memory_count)):
+            earlier.pop(theme.id, None)
     members = _members(db, state, [theme for theme in themes if not stands(theme)], left_out)
     memories = {memory.memory_id: memory for memory in read({key for own in members.values() for key in own})}
     rows |= _rows(db, memories.keys() - rows.keys())
