@@ -2,8 +2,9 @@
 
 import random
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from benchmarks import corpus, serving
@@ -15,7 +16,7 @@ from memsync_pipeline.store import Store, open_store
 
 REPEATS = 15
 HEAVY = ("tenant-0", "heavy")
-HALF_YEAR = corpus.DAYS / 2
+RECENT = (corpus.DAYS / 2, corpus.DAYS)
 SMALL, LARGE = 500, 50_000
 TRACKERS = {
     "prices": "talks about raising prices",
@@ -31,21 +32,22 @@ def _fact(rng: random.Random) -> str:
     return rng.choice(FACTS).format(rng.randint(2, 2000))
 
 
-def _build(home: Path, *files: Iterator[dict[str, str]]) -> None:
-    for rows in files:
-        memsync(home, "ingest", corpus.write_lines(home.with_suffix(".jsonl"), rows))
-        # This enriches the whole tenant and spares writing snapshots that are not measured.
-        memsync(home, "show", "--tenant", HEAVY[0])
-        with Engine(home) as engine:
-            for name in sorted(TRACKERS.keys() - {tracker["name"] for tracker in engine.trackers(HEAVY[0])}):
-                engine.track(name, TRACKERS[name], HEAVY[0])
+def _load(home: Path, rows: Iterable[dict[str, str]], **settings: str) -> None:
+    memsync(home, "ingest", corpus.write_lines(home.with_suffix(".jsonl"), rows))
+    # This enriches the whole tenant and spares writing snapshots that are not measured.
+    memsync(home, "show", "--tenant", HEAVY[0], **settings)
 
 
-def _history(bench: Bench, size: int) -> list[Iterator[dict[str, str]]]:
-    """A few other users' memories, and then one user's, of which every 20th changes a fact."""
-    others = bench.memories(200, corpus.zipf_users(10, 1), days=(0, HALF_YEAR))
-    own, rng = bench.memories(size, [HEAVY], name="h", days=(HALF_YEAR, corpus.DAYS)), random.Random(0)
-    return [others, (row if number % 20 else row | {"text": _fact(rng)} for number, row in enumerate(own))]
+def _build_user(bench: Bench, size: int, home: Path) -> None:
+    """One user beside a few small ones. Every 50th memory changes a fact, which only the reader can tell."""
+    rng = random.Random(0)
+    facts = corpus.memories(size // 50 + 1, [HEAVY], name="f", days=RECENT, write=lambda *_: _fact(rng))
+    _load(home, facts, MEMSYNC_READER=str(bench.reader))
+    _load(home, bench.memories(200, corpus.zipf_users(10, 1), days=(0, RECENT[0])))
+    with Engine(home) as engine:
+        for name, question in TRACKERS.items():
+            engine.track(name, question, HEAVY[0])
+    _load(home, bench.memories(size - size // 50 - 1, [HEAVY], name="h", days=RECENT))
 
 
 def _recalls(count: int, memories: int) -> Iterator[dict[str, str]]:
@@ -56,12 +58,12 @@ def _recalls(count: int, memories: int) -> Iterator[dict[str, str]]:
 
 
 def _user_home(bench: Bench, size: int) -> Path:
-    return prepared(bench.folder / f"user-{size}", lambda home: _build(home, *_history(bench, size)))
+    return prepared(bench.folder / f"user-{size}", partial(_build_user, bench, size))
 
 
 def _recalls_home(bench: Bench, count: int) -> Path:
     files = bench.memories(bench.size(2000), [HEAVY]), _recalls(count, bench.size(2000))
-    return prepared(bench.folder / f"recalls-{count}", lambda home: _build(home, *files))
+    return prepared(bench.folder / f"recalls-{count}", lambda home: [_load(home, rows) for rows in files])
 
 
 def _recompute_seconds(store: Store, scope: Scope, texts: list[str]) -> float:
