@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from memsync_pipeline.model.evidence import ALL_TOPICS, GRAVE, RISKS, Memory
 from memsync_pipeline.model.snapshot import InsightKind, Statements
+from memsync_pipeline.synthesis.confidence import unassessed_share
 from memsync_pipeline.synthesis.drafts import Point
 from memsync_pipeline.synthesis.routing import Group
 from memsync_pipeline.synthesis.sample import NO_TOTAL, in_time_order
@@ -51,7 +52,10 @@ class Summary:
     def _overview(self, statements: list[Statements]) -> str:
         """Of several users: what most of it is about, what changed and what is gravest; more only if that is short."""
         told = [self._subjects(), *self._changes()[:2], self._troubled_theme()]
-        text = " ".join(filter(None, (*told, self._main_risk(), self._graver_risk(), self._leaving())))
+        # Among many memories in another language, most of those that were read only passed for English.
+        if self._size.n < FEW or unassessed_share(self._sample) <= 0.7:
+            told += self._main_risk(), self._graver_risk(), self._leaving()
+        text = " ".join(filter(None, told))
         extras = self._extras(statements)
         while len(text) < ENOUGH_OF_MANY and (sentence := next(extras, None)) is not None:
             text = f"{text} {sentence}".strip()

@@ -24,8 +24,10 @@ BACKGROUND = 60
 TYPICAL = 5
 MIN_FIT, MIN_MIXED_FIT = 0.42, 0.52
 """More is asked of a theme that no one topic fills, since its topics can be shown in its place."""
-MIN_SCORE, MIN_CHECKED_SCORE, MIN_UNREAD_SCORE = 0.75, 0.88, 0.55
-"""By the static model, by the reader, and in a language that neither knows."""
+MIN_SCORE, MIN_CHECKED_SCORE = 0.75, 0.88
+"""By the static model, and by the reader."""
+LEAST_IF_UNREAD, LEAST_IF_UNREAD_THEME = (0.42, 0.55), (0.33, 0.25)
+"""Fit and score in other languages. A theme's topics are often synonyms, which its title only seems to miss."""
 LEAST_IF_LARGE = 0.25, 0.45
 SECOND_BEST = 0.4
 SYNONYMS, AKIN = 0.8, 0.65
@@ -92,9 +94,14 @@ class Namer:
         own, reader = self._group(members), self._reader if closely else None
         ranked = self._candidates(members, own, earlier, reader)
         ranked = [candidate for candidate in ranked if own.is_english or candidate.shared_by >= self._unread_by]
-        least = MIN_UNREAD_SCORE if not own.is_english else MIN_CHECKED_SCORE if reader else MIN_SCORE
-        is_mixed = max(Counter(memory.topic_id for memory in members).values()) < 0.75 * len(members)
-        least_fit, least_score = LEAST_IF_LARGE if is_large else (MIN_MIXED_FIT if is_mixed else MIN_FIT, least)
+        topics = Counter(memory.topic_id for memory in members)
+        is_mixed = max(topics.values()) < 0.75 * len(members)
+        if is_large:
+            least_fit, least_score = LEAST_IF_LARGE
+        elif own.is_english:
+            least_fit, least_score = MIN_MIXED_FIT if is_mixed else MIN_FIT, MIN_CHECKED_SCORE if reader else MIN_SCORE
+        else:
+            least_fit, least_score = LEAST_IF_UNREAD_THEME if len(topics) > 1 else LEAST_IF_UNREAD
         least_score += RELUCTANCE * (was_split and not is_large)
         # Of a few memories, two that happen to share a word are a large part.
         least_fit += 0.4 / max(len(members), 3) * (len(members) < 12)
@@ -108,6 +115,9 @@ class Namer:
                 if candidate.title == earlier
                 else candidate.fit >= least_fit and candidate.score >= least_score
             )
+        ]
+        true = [
+            candidate for candidate in true if candidate.title == earlier or not _overlaps(candidate.title, siblings)
         ]
         if not (true := _distinct(true, [title for title in taken if title], earlier, own.is_english)):
             return UNNAMED
@@ -184,6 +194,11 @@ def _distinct(candidates: list[Candidate], taken: list[str], earlier: str, by_me
     vectors = np.array([meaning(candidate.title)[0] for candidate in candidates])
     alike = (vectors @ np.array([meaning(title)[0] for title in taken]).T) * lengths
     return [c for c, own in zip(candidates, alike.max(axis=1), strict=True) if own < SYNONYMS or c.title == earlier]
+
+
+def _overlaps(title: str, siblings: Collection[str]) -> bool:
+    """As "sleep" does with "sleep and stress"."""
+    return any(title in sibling.split(" and ") or sibling in title.split(" and ") for sibling in siblings)
 
 
 def _is_akin(title: str, siblings: Collection[str]) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from memsync_pipeline.model.themes import Theme
+from memsync_pipeline.synthesis.confidence import unassessed_share
 from memsync_pipeline.synthesis.sample import Sample
 from memsync_pipeline.synthesis.wording import capitalised
 
@@ -15,6 +16,7 @@ class Titles:
         """Both levels, by id."""
         self.parents = {topic_id: theme for theme in evidence.themes for topic_id in theme.topic_ids}
         """For each topic in a theme, that theme. One that stands alone is its own."""
+        self._is_foreign = unassessed_share(sample) > 0.5
         self._titles: dict[int, str] = {}
         used: set[str] = set()
         for theme in (*evidence.themes, *everything):
@@ -38,7 +40,8 @@ class Titles:
         title = self._titles[theme.id]
         if theme.label or title != theme.name.title:
             return title
-        return "the " * theme.name.takes_article + title + " and related subjects" * theme.name.is_partial
+        title = f"“{title}”" if self._is_foreign else "the " * theme.name.takes_article + title
+        return title + " and related subjects" * theme.name.is_partial
 
     def name(self, theme_id: int | None) -> str:
         """As a heading."""
