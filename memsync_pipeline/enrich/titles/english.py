@@ -4,7 +4,7 @@ The static model draws up a shortlist. Where the reader is at hand, its base mod
 that a kitchen's bags are no baggage, and that a mixed group is near to no name at all.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -61,7 +61,7 @@ def english_candidates(own: TitleSample, others: TitleSample, earlier: str, read
         :FINALISTS
     ]
     options, inside, outside = [options[n] for n in finalists], inside[:, finalists], outside[finalists]
-    vectors = np.array([_close_meaning(reader, option.title, option.number) for option in options])
+    vectors = np.array([_close_meaning(reader.embed, option.title, option.number) for option in options])
     # Memories that were not read closely are taken to differ from the static view as the others do.
     read, close = _read_closely(reader, own, vectors)
     change = np.tile((close - inside[read]).mean(axis=0), (len(inside), 1))
@@ -112,9 +112,9 @@ def _read_closely(reader: Reader, group: TitleSample, titles: Vectors) -> tuple[
 
 
 @lru_cache(maxsize=1 << 12)
-def _close_meaning(reader: Reader, title: str, number: int) -> Vectors:
+def _close_meaning(embed: Callable[[list[str]], Vectors], title: str, number: int) -> Vectors:
     texts = [title] if number == PHRASE else [title, general_names().glosses[number]]
-    return np.asarray(unit_rows(reader.embed(texts).sum(axis=0, keepdims=True))[0])
+    return np.asarray(unit_rows(embed(texts).sum(axis=0, keepdims=True))[0])
 
 
 @lru_cache(maxsize=1 << 14)
