@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import save_file
-from scipy.optimize import minimize, minimize_scalar
+from scipy.optimize import minimize
 from scipy.special import logit
 
 from evaluation.data import DataFolder
@@ -110,18 +110,29 @@ def flag_calibration(model: FirstPass | Transformer, rows: list[Sentence], data:
     }
 
 
-def pair_calibration(model: FirstPass | Transformer, pairs: list[Pair]) -> dict[str, np.ndarray]:
-    scores = model.pair_scores([(pair.earlier, pair.later) for pair in pairs])
-    truth = np.array([reading.RELATIONS.index(pair.relation) for pair in pairs])
+def pair_calibration(
+    model: FirstPass | Transformer, pairs: list[Pair], neighbours: list[Pair]
+) -> dict[str, np.ndarray]:
+    """Probabilities are for `pairs`, where each relation is common. Among real `neighbours` nearly all are unrelated."""
 
-    def loss(scale: float) -> float:
-        return -np.log(reading.softmax(scores * scale)[np.arange(len(truth)), truth]).sum()
+    def scored(rows: list[Pair]) -> tuple[np.ndarray, np.ndarray]:
+        truth = np.array([reading.RELATIONS.index(pair.relation) for pair in rows])
+        return model.pair_scores([(pair.earlier, pair.later) for pair in rows]), truth
 
-    scale = minimize_scalar(loss, bounds=(0.2, 3)).x
+    def loss(line: np.ndarray) -> float:
+        chances = reading.softmax(scores * line[0] + line[1:])
+        return -np.log(chances[np.arange(len(truth)), truth]).sum() + (line[1:] ** 2).sum()
+
+    scores, truth = scored(pairs)
+    scale, *shifts = minimize(loss, np.array([1.0] + [0.0] * len(reading.RELATIONS))).x
     cutoffs = np.full(len(reading.RELATIONS), 0.5)
     if isinstance(model, FirstPass):
-        chances = reading.softmax(scores * scale)[:, 1:]
-        right, sureness = chances.argmax(axis=1) + 1 == truth, chances.max(axis=1)
-        precise = (c for c in _CUTOFFS if right[sureness >= c].sum() >= FIRST_PASS_PRECISION * (sureness >= c).sum())
-        cutoffs[:] = max(0.5, next(precise, 1))
-    return {"pair_scale": np.array([scale]), "pair_cutoffs": cutoffs}
+        scores, truth = scored(neighbours)
+        for number, chances in enumerate(reading.softmax(scores * scale + shifts).T):
+            sure = (
+                c
+                for c in _CUTOFFS
+                if (truth[chances >= c] == number).sum() >= FIRST_PASS_PRECISION * ((chances >= c).sum() + 1)
+            )
+            cutoffs[number] = max(0.5, next(sure, np.inf))
+    return {"pair_scale": np.array([scale]), "pair_shift": np.array(shifts), "pair_cutoffs": cutoffs}

@@ -33,9 +33,9 @@ class Pair:
     source: str = field(default="", compare=False)
 
 
-def is_held_back(text: str) -> bool:
-    """One row in sixteen calibrates the models instead of training them. Pairs go by their earlier memory."""
-    return crc32(text.lower().encode()) % 16 == 0
+def is_held_back(text: str, one_in: int = 16) -> bool:
+    """Such a row calibrates the models instead of training them. Pairs go by their earlier memory."""
+    return crc32(text.lower().encode()) % one_in == 0
 
 
 def numbered_rows(file: Path) -> Iterator[tuple[str, str]]:

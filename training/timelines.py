@@ -1,6 +1,5 @@
 """One owner's memories in order, with their relations. They give the pairs that the reader meets in use."""
 
-import random
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -70,8 +69,3 @@ def timeline_pairs(timeline: Timeline, embed: Callable[[list[str]], np.ndarray])
             relation = timeline.relation(earlier, later)
             if relation and (relation != "unrelated" or is_tempting):
                 yield Pair(old.text, row.text, relation, row.source)
-
-
-def some_of_each(pairs: list[Pair], counts: dict[str, int], chance: random.Random) -> list[Pair]:
-    pools = {relation: [pair for pair in pairs if pair.relation == relation] for relation in counts}
-    return [pair for name, pool in pools.items() for pair in chance.sample(pool, min(counts[name], len(pool)))]

@@ -177,7 +177,7 @@ def _best_spans(scores: Floats, *least: float) -> list[tuple[int, int]]:
 
 def to_pair_readings(scores: Floats, weights: Weights) -> list[PairReading]:
     readings = []
-    for chances in softmax(scores * weights["pair_scale"]).round(3).tolist():
+    for chances in softmax(scores * weights["pair_scale"] + weights["pair_shift"]).round(3).tolist():
         best = chances.index(max(chances))
         if chances[best] < weights["pair_cutoffs"][best]:
             best = RELATIONS.index("unrelated")
