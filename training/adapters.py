@@ -23,6 +23,9 @@ from training.losses import sentence_loss, target_of
 WIDTH, HEADS, RANK = 384, 12, 16
 BATCH = 16
 PAIR_WEIGHT = 4.0
+RATES = {"up": 1.5e-3, "down": 4e-4, "sentence": 1e-3, "word": 1e-3, "pair": 7e-4}
+BASE_RATE, DECAY = 3e-4, 0.35
+"""Adapters that move faster, or are not drawn back, overwrite what the base model knows, and read real text worse."""
 
 
 class _Product(torch.autograd.Function):
@@ -132,9 +135,6 @@ class Model(nn.Module):
         truth = torch.tensor([reading.RELATIONS.index(pair.relation) for pair in pairs])
         return PAIR_WEIGHT * functional.cross_entropy(scores, truth, reduction="sum", label_smoothing=0.03)
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        return {name: value.numpy().copy() for name, value in self.state_dict().items()}
-
 
 def _mean(states: Tensor, mask: Tensor) -> Tensor:
     return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
@@ -164,18 +164,16 @@ def _batches(model: Model, rows: list[Sentence | Pair], shuffler: random.Random)
     return shuffler.sample(batches, len(batches))
 
 
-def train_round(model: Model, epochs: list[list[Sentence | Pair]], rate: float, head_rate: float, decay: float) -> None:
-    """The adapters learn at `rate` and the rest at `head_rate`. `decay` draws the model back towards the base."""
-    torch.manual_seed(0)
+def train_reader(base_folder: Path, epochs: list[list[Sentence | Pair]]) -> dict[str, np.ndarray]:
+    model = Model(base_folder)
     shuffler = random.Random(0)
     batches = [batch for rows in epochs for batch in _batches(model, rows, shuffler)]
     # Batches of one length and type pull different ways, so a step takes two.
     steps = [batches[start : start + 2] for start in range(0, len(batches), 2)]
-    rates = {"up": rate, "down": rate / 3, "segments": head_rate / 3, "likeness": head_rate / 3}
     groups = [
-        {"params": [value], "lr": rates.get(part, head_rate), "weight_decay": decay if part == "up" else 0}
+        {"params": [value], "lr": RATES.get(part, BASE_RATE), "weight_decay": DECAY if part == "up" else 0}
         for name, value in model.named_parameters()
-        for part in name.split(".")[-1:]
+        for part in [name.split(".")[-1 if name.startswith("layers") else 0]]
     ]
     optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda n: min((n + 1) / 50, 1, 1.3 * (1 - n / len(steps))))
@@ -193,3 +191,4 @@ def train_round(model: Model, epochs: list[list[Sentence | Pair]], rate: float, 
         if number % 50 == 0:
             recent = ", ".join(f"{name} {np.mean(values[-60:]):.2f}" for name, values in losses.items() if values)
             print(f"Step {number} of {len(steps)}: loss on {recent}; {time.process_time():.0f} CPU s", file=sys.stderr)
+    return {name: value.numpy() for name, value in model.state_dict().items()}

@@ -1,7 +1,7 @@
 """Which rows the models learn from, and in what proportions."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
@@ -13,8 +13,10 @@ from training.examples import DATA, Pair, Sentence, is_held_back, read_pairs, re
 from training.groups import drawn_pairs
 from training.timelines import read_timelines, timeline_pairs
 
-BORROWED = {"reviews": 1500, "stressors": 600, "pros_cons": 800, "goemotions": 500}
+BORROWED = {"reviews": 1300, "stressors": 450, "pros_cons": 1100, "goemotions": 400}
 """Rows of each public set in one epoch. Each epoch takes others."""
+DRAWN = 2000
+"""Pairs from groups in one epoch."""
 NEIGHBOURS = {"unrelated": 2800, "replaces": 1100, "resolves": 300, "same": 400, "conflicts": 100}
 """Pairs from timelines in one epoch."""
 
@@ -43,14 +45,14 @@ class Mixture:
         sentences, pairs = _sentences("sentences"), _pairs("pairs")
         timelines = read_timelines(_files("timelines"))
         self.held_timelines = [timeline for timeline in timelines if is_held_back(timeline.name, one_in=8)]
-        self.held_sentences = [row for row in sentences + _sentences("round6/sentences") if is_held_back(row.text)]
+        self.held_sentences = [row for row in sentences if is_held_back(row.text)]
         self.held_sentences += [row for timeline in self.held_timelines for row in timeline.rows]
         self.held_pairs = [pair for pair in pairs if is_held_back(pair.earlier)]
         self.held_neighbours = [pair for timeline in self.held_timelines for pair in timeline_pairs(timeline, embed)]
         self._sentences = [row for row in sentences if not is_held_back(row.text)]
         self._pairs = [pair for pair in pairs if not is_held_back(pair.earlier)]
         timelines = [timeline for timeline in timelines if timeline not in self.held_timelines]
-        self._timeline_rows = [row for timeline in timelines for row in timeline.rows]
+        self._sentences += [row for timeline in timelines for row in timeline.rows]
         self._neighbours = [pair for timeline in timelines for pair in timeline_pairs(timeline, embed)]
         self._partial = [
             replace(row, labels={label: row.labels[label] for label in ("risk", "promotional")}, subjects=None)
@@ -58,24 +60,16 @@ class Mixture:
         ]
         self._borrowed = borrowed_sentences(data)
 
-    def epoch(
-        self, number: int, *, added: Sequence[str], drawn: int, turns: int = 1, first_share: float = 1
-    ) -> list[Sentence | Pair]:
-        """That share of the first round's rows, and the `added` folders; `turns` of the public rows; `drawn` pairs."""
+    def epoch(self, number: int, turns: int = 1) -> list[Sentence | Pair]:
+        """All our rows, and `turns` of each larger pool."""
         chance = random.Random(number)
-        first = [*self._sentences, *self._partial[number % 2 :: 2], *(_either_way(p, chance) for p in self._pairs)]
-        rows: list[Sentence | Pair] = [row for row in first if chance.random() < first_share]
-        rows += self._borrowed["labelled"]
+        rows: list[Sentence | Pair] = [*self._sentences, *self._partial[number % 2 :: 2], *self._borrowed["labelled"]]
         for name, count in BORROWED.items():
             pool = self._borrowed[name]
             rows += [pool[(number * count + place) % len(pool)] for place in range(min(count * turns, len(pool)))]
-        rows += drawn_pairs([file for folder in {".", *added} for file in _files(f"{folder}/groups")], drawn, chance)
-        for folder in added:
-            rows += [row for row in _sentences(f"{folder}/sentences") if not is_held_back(row.text)]
-            rows += _pairs(f"{folder}/pairs")
-        if "timelines" in added:
-            rows += self._timeline_rows
-            for relation, count in NEIGHBOURS.items():
-                pool = [pair for pair in self._neighbours if pair.relation == relation]
-                rows += chance.sample(pool, min(count * turns, len(pool)))
+        rows += [_either_way(pair, chance) for pair in self._pairs]
+        rows += drawn_pairs(_files("groups"), DRAWN, chance)
+        for relation, count in NEIGHBOURS.items():
+            pairs = [pair for pair in self._neighbours if pair.relation == relation]
+            rows += chance.sample(pairs, min(count * turns, len(pairs)))
         return rows
