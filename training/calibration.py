@@ -113,7 +113,7 @@ def flag_calibration(model: FirstPass | Transformer, rows: list[Sentence], data:
 def pair_calibration(
     model: FirstPass | Transformer, pairs: list[Pair], neighbours: list[Pair]
 ) -> dict[str, np.ndarray]:
-    """Probabilities are for `pairs`, where each relation is common. Among real `neighbours` nearly all are unrelated."""
+    """Probabilities are for `pairs`, where each relation is common. Most `neighbours` are unrelated."""
 
     def scored(rows: list[Pair]) -> tuple[np.ndarray, np.ndarray]:
         truth = np.array([reading.RELATIONS.index(pair.relation) for pair in rows])
