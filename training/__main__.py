@@ -2,10 +2,8 @@
 
 import argparse
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from evaluation.data import DataFolder
@@ -14,38 +12,39 @@ from memsync_pipeline.settings import load_settings
 from memsync_pipeline.text.reader import FirstPass, load_reader, pull_base_model
 from memsync_pipeline.text.reader.first_pass import WEIGHTS_FILE as FIRST_PASS_FILE
 from memsync_pipeline.text.reader.reading import WEIGHTS_FOLDER
-from memsync_pipeline.text.reader.transformer import GRAPH_FILE, WEIGHTS_FILE, Transformer
-from training.adapters import train_reader
+from memsync_pipeline.text.reader.transformer import GRAPH_FILE, PAIR_WEIGHTS_FILE, WEIGHTS_FILE, Transformer
+from training.adapters import Model, train
 from training.calibration import flag_calibration, pair_calibration, save
 from training.examples import Pair, Sentence
 from training.first_pass import train_first_pass
 from training.graph import write_graph
 from training.mixture import Mixture
 
-EPOCHS = 4
+EPOCHS, PAIR_EPOCHS, PAIR_PACE = 4, 3, 1.3
 
 
-def _write(
-    weights: dict[str, np.ndarray], file: Path, load: Callable[[], FirstPass | Transformer], rows: Mixture, data: Path
-) -> None:
-    """Calibrate the model as it will run, rounded and quantised."""
-    save(weights, file)
-    model = load()
-    flags = flag_calibration(model, rows.held_sentences, DataFolder(data))
-    save(weights | flags | pair_calibration(model, rows.held_pairs, rows.held_neighbours), file)
-    print(f"Wrote {file}", file=sys.stderr)
-
-
-def _first_pass(rows: Mixture, data: Path, output: Path) -> None:
-    epoch = rows.epoch(0, turns=4)
+def _first_pass(rows: Mixture, data: DataFolder, output: Path) -> None:
+    """A model is saved first, so that it is calibrated as it will run: rounded and quantised."""
+    epoch, file = rows.epoch(0, turns=4), output / FIRST_PASS_FILE
     weights = train_first_pass(*([row for row in epoch if isinstance(row, kind)] for kind in (Sentence, Pair)))
-    _write(weights, output / FIRST_PASS_FILE, lambda: FirstPass(output), rows, data)
+    save(weights, file)
+    model = FirstPass(output)
+    flags = flag_calibration(model, rows.held_sentences, data)
+    save(weights | flags | pair_calibration(model, rows.held_pairs, rows.held_neighbours), file)
 
 
-def _reader(rows: Mixture, data: Path, output: Path, base: Path) -> None:
-    weights = train_reader(base, [rows.epoch(number) for number in range(EPOCHS)])
+def _reader(rows: Mixture, data: DataFolder, output: Path, base: Path) -> None:
+    """Pairs take longer to learn than sentences can bear, so a second set of adapters goes on with them alone."""
+    model = Model(base)
+    for_sentences = train(model, [rows.epoch(number) for number in range(EPOCHS)])
+    later = map(rows.epoch, range(EPOCHS, EPOCHS + PAIR_EPOCHS))
+    for_pairs = train(model, [[row for row in epoch if isinstance(row, Pair)] for epoch in later], PAIR_PACE)
     write_graph(output / GRAPH_FILE)
-    _write(weights, output / WEIGHTS_FILE, lambda: Transformer(base, output), rows, data)
+    save(for_sentences, output / WEIGHTS_FILE)
+    save(for_pairs, output / PAIR_WEIGHTS_FILE)
+    reader = Transformer(base, output)
+    save(for_sentences | flag_calibration(reader, rows.held_sentences, data), output / WEIGHTS_FILE)
+    save(for_pairs | pair_calibration(reader, rows.held_pairs, rows.held_neighbours), output / PAIR_WEIGHTS_FILE)
 
 
 def main() -> None:
@@ -60,9 +59,9 @@ def main() -> None:
         base = pull_base_model(load_settings().model_folder)
         rows = Mixture(options.data_folder, load_reader(base).embed)
         if options.only != "reader":
-            _first_pass(rows, options.data_folder, options.output)
+            _first_pass(rows, DataFolder(options.data_folder), options.output)
         if options.only != "first-pass":
-            _reader(rows, options.data_folder, options.output, base)
+            _reader(rows, DataFolder(options.data_folder), options.output, base)
     except (MemsyncError, OSError) as error:
         sys.exit(f"Error: {error}")
 

@@ -164,14 +164,14 @@ def _batches(model: Model, rows: list[Sentence | Pair], shuffler: random.Random)
     return shuffler.sample(batches, len(batches))
 
 
-def train_reader(base_folder: Path, epochs: list[list[Sentence | Pair]]) -> dict[str, np.ndarray]:
-    model = Model(base_folder)
+def train(model: Model, epochs: list[list[Sentence | Pair]], pace: float = 1) -> dict[str, np.ndarray]:
+    """Goes on from the model's present weights, at `pace` times the rates."""
     shuffler = random.Random(0)
     batches = [batch for rows in epochs for batch in _batches(model, rows, shuffler)]
     # Batches of one length and type pull different ways, so a step takes two.
     steps = [batches[start : start + 2] for start in range(0, len(batches), 2)]
     groups = [
-        {"params": [value], "lr": RATES.get(part, BASE_RATE), "weight_decay": DECAY if part == "up" else 0}
+        {"params": [value], "lr": pace * RATES.get(part, BASE_RATE), "weight_decay": DECAY if part == "up" else 0}
         for name, value in model.named_parameters()
         for part in [name.split(".")[-1 if name.startswith("layers") else 0]]
     ]
@@ -191,4 +191,4 @@ def train_reader(base_folder: Path, epochs: list[list[Sentence | Pair]]) -> dict
         if number % 50 == 0:
             recent = ", ".join(f"{name} {np.mean(values[-60:]):.2f}" for name, values in losses.items() if values)
             print(f"Step {number} of {len(steps)}: loss on {recent}; {time.process_time():.0f} CPU s", file=sys.stderr)
-    return {name: value.numpy() for name, value in model.state_dict().items()}
+    return {name: value.numpy().copy() for name, value in model.state_dict().items()}

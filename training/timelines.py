@@ -64,7 +64,7 @@ def timeline_pairs(timeline: Timeline, embed: Callable[[list[str]], np.ndarray])
         nearest = np.argsort(-likeness)[:_NEIGHBOURS].tolist()
         for earlier, old in enumerate(rows[:later]):
             may_change = old.labels["standing"] and (row.labels["standing"] or row.labels["decision"])
-            may_end = old.labels["risk"] and row.labels["over"]
+            may_end = old.labels["risk"] and (row.labels["over"] or row.labels["risk"])
             is_tempting = earlier in nearest and (may_change or may_end or likeness[earlier] >= _ALIKE)
             relation = timeline.relation(earlier, later)
             if relation and (relation != "unrelated" or is_tempting):

@@ -28,7 +28,7 @@ from memsync_pipeline.text.reader.reading import (
 )
 from memsync_pipeline.text.reader.words import MAX_PAIR_WORDS, Words, split_words
 
-WEIGHTS_FILE = "adapters.safetensors"
+WEIGHTS_FILE, PAIR_WEIGHTS_FILE = "adapters.safetensors", "pair_adapters.safetensors"
 GRAPH_FILE = "encoder.onnx"
 """The encoder's operations alone. Its weights are supplied when it is loaded."""
 LAYERS = 6
@@ -89,7 +89,7 @@ def base_linear(base: Weights, layer: int, name: str, part: str) -> Floats:
     return np.concatenate([base[f"encoder.layer.{layer}.{source}.{part}"] for source in LINEARS[name]])
 
 
-def _encoder_weights(base: Weights, ours: Weights | None) -> dict[str, NDArray[np.generic]]:
+def _encoder_weights(base: Weights, ours: Weights) -> dict[str, NDArray[np.generic]]:
     """The base model with the adapters, if any, added in; quantised with a scale for each output."""
     merged: dict[str, NDArray[np.generic]] = {
         name: array
@@ -135,36 +135,55 @@ def _session(graph: Path, weights: dict[str, NDArray[np.generic]]) -> Any:
     )
 
 
+class _Encoder:
+    """The base model, with one set of our adapters and heads or with none."""
+
+    def __init__(self, base: Weights, folder: Path, file: str | None) -> None:
+        self.weights = {
+            name: array.astype(np.float32) for name, array in (load_file(folder / file) if file else {}).items()
+        }
+        self._positions = base["embeddings.position_embeddings.weight"]
+        self._segments = self.weights.get("segments", base["embeddings.token_type_embeddings.weight"])
+        self._session = _session(folder / GRAPH_FILE, _encoder_weights(base, self.weights))
+
+    def states(self, vectors: Floats, later: int) -> Floats:
+        """One text at a time: activations are scaled to 8 bits by their range, which neighbours would change."""
+        inputs = vectors + self._positions[: len(vectors)]
+        inputs[:later] += self._segments[0]
+        inputs[later:] += self._segments[1]
+        return np.asarray(self._session.run(None, {"inputs": inputs[None]})[0][0])
+
+    def head(self, name: str, states: Floats) -> Floats:
+        return states @ self.weights[f"{name}.weight"].T + self.weights[f"{name}.bias"]
+
+
 class Transformer:
     def __init__(self, base_folder: Path | None = None, folder: Path = WEIGHTS_FOLDER) -> None:
         self.identity = reader_identity(folder)
         self._first_pass = FirstPass(folder)
-        self.weights = {name: array.astype(np.float32) for name, array in load_file(folder / WEIGHTS_FILE).items()}
         self._vocabulary = Vocabulary(base_folder)
         base = load_file(checked_file("model.safetensors", base_folder))
         self._words = base["embeddings.word_embeddings.weight"]
-        self._positions = base["embeddings.position_embeddings.weight"]
-        self._base_segment = base["embeddings.token_type_embeddings.weight"][0]
-        self._session = _session(folder / GRAPH_FILE, _encoder_weights(base, self.weights))
-        self._base_session = _session(folder / GRAPH_FILE, _encoder_weights(base, None))
+        self._sentences, self._pairs, self._base = (
+            _Encoder(base, folder, file) for file in (WEIGHTS_FILE, PAIR_WEIGHTS_FILE, None)
+        )
 
     def read(self, sentences: Sequence[str]) -> list[Reading]:
         if not sentences:
             return []
         words = split_words(sentences)
-        return to_readings(words, *self.scores(words), self.weights)
+        return to_readings(words, *self.scores(words), self._sentences.weights)
 
     def relate(self, pairs: Sequence[tuple[str, str]]) -> list[PairReading]:
-        return to_pair_readings(self.pair_scores(pairs), self.weights) if pairs else []
+        return to_pair_readings(self.pair_scores(pairs), self._pairs.weights) if pairs else []
 
     def embed(self, sentences: Sequence[str]) -> Floats:
         """By the base model alone, whose sense of likeness the adapters trade for the labels."""
         words = split_words(sentences)
         vectors = np.zeros((len(sentences), self._words.shape[1]), np.float32)
         for number in range(len(sentences)):
-            ids = self._vocabulary.sentence(words.of(number)).ids
-            inputs = self._words[ids] + self._positions[: len(ids)] + self._base_segment
-            vectors[number] = self._base_session.run(None, {"inputs": inputs[None]})[0][0].mean(axis=0)
+            tokens = self._vocabulary.sentence(words.of(number))
+            vectors[number] = self._base.states(self._words[tokens.ids], tokens.later).mean(axis=0)
         return unit_rows(vectors)
 
     def scores(self, words: Words) -> tuple[Floats, Floats]:
@@ -173,9 +192,9 @@ class Transformer:
         word_scores = np.full((len(words.words), WORD_COLUMNS), -np.inf, np.float32)  # for words past the bound
         for number, start in enumerate(words.starts[:-1]):
             tokens = self._vocabulary.sentence(words.of(number))
-            states = self._encode(self._words[tokens.ids], tokens.later)
-            sentences.append(self._head("sentence", np.concatenate([states[0], states.mean(axis=0)])))
-            word_scores[start : start + len(tokens.firsts)] = self._head("word", states[tokens.firsts])
+            states = self._sentences.states(self._words[tokens.ids], tokens.later)
+            sentences.append(self._sentences.head("sentence", np.concatenate([states[0], states.mean(axis=0)])))
+            word_scores[start : start + len(tokens.firsts)] = self._sentences.head("word", states[tokens.firsts])
         rough = self._first_pass.scores(words)[0]
         return np.stack(sentences) * (1 - _BLEND) + rough * _BLEND, word_scores
 
@@ -184,21 +203,12 @@ class Transformer:
         for pair in pairs:
             tokens = self._vocabulary.pair(*pair)
             vectors = self._words[tokens.ids]
-            states = self._encode(vectors + likeness(vectors, tokens.later) @ self.weights["likeness"], tokens.later)
+            alike = likeness(vectors, tokens.later) @ self._pairs.weights["likeness"]
+            states = self._pairs.states(vectors + alike, tokens.later)
             earlier, later = states[: tokens.later].mean(axis=0), states[tokens.later :].mean(axis=0)
             joined = np.concatenate([states[0], earlier, later, np.abs(earlier - later), earlier * later])
-            scores.append(self._head("pair", joined))
+            scores.append(self._pairs.head("pair", joined))
         return np.stack(scores)
-
-    def _encode(self, vectors: Floats, later: int) -> Floats:
-        """One text at a time: activations are scaled to 8 bits by their range, which neighbours would change."""
-        inputs = vectors + self._positions[: len(vectors)]
-        inputs[:later] += self.weights["segments"][0]
-        inputs[later:] += self.weights["segments"][1]
-        return np.asarray(self._session.run(None, {"inputs": inputs[None]})[0][0])
-
-    def _head(self, name: str, states: Floats) -> Floats:
-        return states @ self.weights[f"{name}.weight"].T + self.weights[f"{name}.bias"]
 
 
 _load = cache(Transformer)
@@ -214,4 +224,4 @@ def load_reader(folder: Path | None = None) -> Transformer:
 @cache
 def reader_identity(folder: Path = WEIGHTS_FOLDER) -> str:
     """What `load_reader().identity` is, without loading it."""
-    return identity_of("reader", folder / WEIGHTS_FILE, folder / FIRST_PASS_FILE)
+    return identity_of("reader", folder / WEIGHTS_FILE, folder / PAIR_WEIGHTS_FILE, folder / FIRST_PASS_FILE)
