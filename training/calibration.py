@@ -62,6 +62,12 @@ def _sparing_requests(f_scores: np.ndarray, chances: np.ndarray, types: np.ndarr
     return _CUTOFFS[chosen]
 
 
+def _severity_line(scores: np.ndarray, truth: np.ndarray) -> dict[str, np.ndarray]:
+    """To the labels' mean and most of their spread. A regression keeps to the middle, and would call nothing grave."""
+    scale = 0.85 * truth.std() / scores.std()
+    return {"severity_scale": np.array([scale]), "severity_shift": np.array([truth.mean() - scale * scores.mean()])}
+
+
 def flag_calibration(model: FirstPass | Transformer, rows: list[Sentence], data: DataFolder) -> dict[str, np.ndarray]:
     """Cut-offs are chosen on `rows` and on the tuning halves of the public sets that have the label.
 
@@ -102,7 +108,9 @@ def flag_calibration(model: FirstPass | Transformer, rows: list[Sentence], data:
         else:
             gates.append(np.full(len(groups), np.inf))
     scales, shifts = np.transpose(lines)
-    return {
+    rated = [place for place, row in enumerate(rows) if row.severity is not None]
+    severities = scores_of(*(row.text for row in rows))[rated, reading.SEVERITY]
+    return _severity_line(severities, logit([rows[place].severity for place in rated])) | {
         "flag_scale": scales,
         "flag_shift": shifts,
         "flag_cutoffs": np.transpose(cutoffs),

@@ -20,6 +20,8 @@ class RiskMark(Marked):
     """What the sentence is about, or ""."""
     strength: float
     """The probability that this is the owner's own, open risk."""
+    clarity: float
+    """The probability that `trouble` is the right words."""
     key_point: NotRequired[int]
     """The spans are in this key point, since the text names no risk."""
 

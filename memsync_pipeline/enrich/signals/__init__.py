@@ -64,7 +64,8 @@ def _infer(memory: MemoryText, sentences: list[Sentence] | None, reader: Reader)
     risks = _open_risks(own, reader)
     risk = max(risks, key=_weight, default=None)
     firm = risk if risk and _is_firm(risk) else None
-    severity = risk.reading.severity if risk else 0.0
+    # A doubtful risk must not lead a list by sounding grave.
+    severity = round(risk.reading.severity * (1 + risk.chance("risk", "leaving")) / 2, 3) if risk else 0.0
     in_text = [sentence for sentence in said if sentence.key_point is None]
     analysis = _analysis(in_text, risk, by_owner=memory.by_owner)
     if memory.has_status:
@@ -159,6 +160,7 @@ def _risk_mark(sentence: Sentence) -> RiskMark:
         trouble=sentence.words(trouble),
         subject=next(iter(sentence.subjects), ""),
         strength=sentence.chance("risk", "leaving"),
+        clarity=sentence.reading.clarity,
     )
     if sentence.key_point is not None:
         mark["key_point"] = sentence.key_point

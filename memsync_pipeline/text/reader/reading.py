@@ -43,6 +43,8 @@ TROUBLE, SUBJECT = slice(0, 3), slice(3, 6)
 WORD_COLUMNS = 6
 TROUBLE_WORDS, SUBJECT_WORDS = 8, 4
 """The longest spans, counting punctuation."""
+_LONGER = np.float32(0.3)
+"""Added to a trouble's score for each word: as a title, a word too many is better than a word too few."""
 _ORDINARY_WORDS = 18
 _FIRST_SUBJECT, _SECOND_SUBJECT = -2.0, -0.5
 """The least scores. One subject is wanted wherever there may be one; a second only where it is likely."""
@@ -60,6 +62,8 @@ class Reading(NamedTuple):
     content_type: str
     trouble: Span | None
     """The words that name a risk's problem."""
+    clarity: float
+    """The probability that these are the right words, rather than any others."""
     subjects: tuple[Span, ...]
     """At most two, the likelier first."""
     may_matter: bool
@@ -111,7 +115,9 @@ def to_readings(words: Words, sentence_scores: Floats, word_scores: Floats, weig
     column["passing"] &= column["risk"]
     column["boilerplate"] &= ~column["risk"]
 
-    troubles = _span_scores(words, word_scores[:, TROUBLE], TROUBLE_WORDS)
+    troubles = _span_scores(words, word_scores[:, TROUBLE], TROUBLE_WORDS) + _LONGER * np.arange(
+        TROUBLE_WORDS, dtype=np.float32
+    )
     subjects = _span_scores(words, word_scores[:, SUBJECT], SUBJECT_WORDS)
     # A short sentence is cheap to read, so a slighter chance is worth it.
     cost = np.clip(np.diff(words.starts) / _ORDINARY_WORDS, 0.4, 1)
@@ -119,7 +125,7 @@ def to_readings(words: Words, sentence_scores: Floats, word_scores: Floats, weig
         flags.tolist(),
         chances.tolist(),
         sentence_scores[:, KIND].argmax(axis=1).tolist(),
-        sigmoid(sentence_scores[:, SEVERITY]).round(3).tolist(),
+        sigmoid(sentence_scores[:, SEVERITY] * weights["severity_scale"] + weights["severity_shift"]).round(3).tolist(),
         content_types.tolist(),
         (chances >= weights["gate_cutoffs"][content_types] * cost[:, None]).any(axis=1).tolist(),
         strict=True,
@@ -129,6 +135,7 @@ def to_readings(words: Words, sentence_scores: Floats, word_scores: Floats, weig
         labels = frozenset([label for label, on in zip(LABELS, flag, strict=True) if on])
         own = slice(words.starts[number], words.starts[number + 1])
         trouble = _best_spans(troubles[own], -np.inf) if "risk" in labels else []
+        clarity = softmax(troubles[own].reshape(1, -1)).max().round(3).item() if trouble else 0.0
         about = [] if "boilerplate" in labels else _best_spans(subjects[own], _FIRST_SUBJECT, _SECOND_SUBJECT)
         places = word_places(words.sentences[number], max((last + 1 for _, last in trouble + about), default=0))
         spans = [(places[first][0], places[last][1]) for first, last in trouble + about]
@@ -140,6 +147,7 @@ def to_readings(words: Words, sentence_scores: Floats, word_scores: Floats, weig
                 severity,
                 CONTENT_TYPES[content_type],
                 spans[0] if trouble else None,
+                clarity,
                 tuple(spans[len(trouble) :]),
                 may_matter,
             )
