@@ -20,7 +20,7 @@ from training.first_pass import train_first_pass
 from training.graph import write_graph
 from training.mixture import Mixture
 
-EPOCHS, PAIR_EPOCHS, PAIR_PACE = 4, 3, 1.3
+EPOCHS = 4
 
 
 def _first_pass(rows: Mixture, data: DataFolder, output: Path) -> None:
@@ -34,11 +34,16 @@ def _first_pass(rows: Mixture, data: DataFolder, output: Path) -> None:
 
 
 def _reader(rows: Mixture, data: DataFolder, output: Path, base: Path) -> None:
-    """Pairs take longer to learn than sentences can bear, so a second set of adapters goes on with them alone."""
-    model = Model(base)
-    for_sentences = train(model, [rows.epoch(number) for number in range(EPOCHS)])
-    later = map(rows.epoch, range(EPOCHS, EPOCHS + PAIR_EPOCHS))
-    for_pairs = train(model, [[row for row in epoch if isinstance(row, Pair)] for epoch in later], PAIR_PACE)
+    """Sentences and pairs are learnt together, and then each by a set of adapters of its own."""
+    shared = Model(base)
+    start = train(shared, [rows.epoch(number) for number in range(EPOCHS)])
+
+    def alone(kind: type, epochs: int, pace: float) -> dict:
+        later = map(rows.epoch, range(EPOCHS, EPOCHS + epochs))
+        shared.load_state_dict({name: torch.from_numpy(array) for name, array in start.items()})
+        return train(shared, [[row for row in epoch if isinstance(row, kind)] for epoch in later], pace)
+
+    for_sentences, for_pairs = alone(Sentence, epochs=1, pace=0.5), alone(Pair, epochs=3, pace=1.3)
     write_graph(output / GRAPH_FILE)
     save(for_sentences, output / WEIGHTS_FILE)
     save(for_pairs, output / PAIR_WEIGHTS_FILE)

@@ -137,8 +137,9 @@ def _risk(total: RiskTotal, priority: float, members: Sequence[_Member]) -> Risk
         member = members[place]
         trouble = member.mark["trouble"]
         stands_alone = 0.1 * (2 <= len(trouble.split()) <= 5) + 0.03 * math.log2(max(1, writers(trouble)))
+        sureness = 0.6 * member.mark["strength"] + 0.3 * member.mark["clarity"]
         # Of equals the first, so that a repeat does not move a citation.
-        return typical[place] + stands_alone + 0.2 * member.severity + 0.6 * member.mark["strength"], -member.memory_id
+        return typical[place] + stands_alone + 0.2 * member.severity + sureness, -member.memory_id
 
     ranked = [members[place] for place in sorted(range(len(members)), key=merit, reverse=True)]
     latest = max(members, key=lambda member: (member.created_at, member.memory_id))

@@ -7,7 +7,7 @@ import pytest
 from memsync_pipeline import Engine
 from memsync_pipeline.operations.erasure import Subject, erase
 from memsync_pipeline.operations.verification import verify
-from memsync_pipeline.synthesis.risks.points import risk_name
+from memsync_pipeline.synthesis.risks.names import risk_name
 from tests.pipeline.builders import forget
 
 OUTAGE = "The payment API outage is blocking checkout."
@@ -45,13 +45,16 @@ def test_a_risk_is_titled_and_quoted_from_its_own_sentence(scenario):
     assert "“The vendor contract is overdue, which puts approx. 30% of sales at risk” (1 Mar 2025)" in risk["text"]
 
 
-@pytest.mark.parametrize("trouble", ["boiler", "leaking"])
-def test_a_risks_name_says_both_what_is_wrong_and_with_what(trouble):
-    text = "Sadly the boiler is leaking, so we called someone."
-    cue = [text.index(trouble), text.index(trouble) + len(trouble)]
-    mark = {"span": [0, len(text)], "cue": cue, "trouble": trouble, "subject": "boiler"}
+@pytest.mark.parametrize(
+    ("trouble", "clarity", "name"),
+    [("boiler", 0.9, "boiler is leaking"), ("leaking", 0.9, "boiler is leaking"), ("is", 0.2, "the boiler is leaking")],
+)
+def test_a_risks_name_says_both_what_is_wrong_and_with_what(trouble, clarity, name):
+    text = "It is warm, but the boiler is leaking, so we called someone."
+    cue = [text.rindex(trouble), text.rindex(trouble) + len(trouble)]
+    mark = {"span": [0, len(text)], "cue": cue, "trouble": trouble, "subject": "boiler", "clarity": clarity}
 
-    assert risk_name(SimpleNamespace(text=text, analysis={"risk": mark})) == "boiler is leaking"
+    assert risk_name(SimpleNamespace(text=text, analysis={"risk": mark})) == name
 
 
 def test_paraphrases_are_one_risk_and_another_problem_is_not_counted_with_them(scenario):

@@ -19,7 +19,7 @@ from memsync_pipeline.store.corrections import corrections_where
 from memsync_pipeline.store.sets import top_rows_sql
 from memsync_pipeline.text.embedders import Vectors
 
-SAME_PROBLEM = 0.57
+SAME_PROBLEM = 0.53
 """The least mean cosine with a risk's memories."""
 NEAR_PROBLEM = 0.35
 """The same, where the reader has vouched for one of them. Without it a chain of likenesses could join anything."""

@@ -60,7 +60,7 @@ def _is_worth_reading(pair: Pair) -> bool:
         return likeness >= _LEAST_FOR_A_FIX
     if earlier.role == "fact":
         # A risk may end a fact too ("was laid off"), but seldom a distant one.
-        return later.role == "fact" or likeness >= 0.4
+        return later.role == "fact" or likeness >= 0.3
     if pair.both_risks and max(map(len, pair.texts)) <= _SHORT and likeness < _ONE_THING:
         return True  # a few words give the vectors too little to tell a paraphrase by
     return likeness >= _ONE_THING and differing_figures(*pair.texts) is not None

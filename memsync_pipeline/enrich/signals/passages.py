@@ -17,7 +17,7 @@ DOCUMENTS = ("quarterly_report", "pitch_deck")
 GIST_WORDS = 12
 """A passage's vector is of this many of its words, which find the same neighbours at half the cost."""
 _MAY_STAND = 0.25
-_MAY_FIX = 0.1
+_MAY_FIX, _MAY_CHANGE = 0.1, 0.04
 """From these probabilities on a memory is compared with its neighbours. They are low, as the pair's reading decides."""
 
 
@@ -45,7 +45,9 @@ def choose_passage(
     else:
         is_fix = "resolves" in found or (is_whole and telling.chance("over") >= _MAY_FIX)
     is_fact = telling.chance("standing", "decision") >= _MAY_STAND
-    if not (risk or is_fix or is_fact or (is_whole and has_figure(telling.text))):
+    # A short note of an event ("Sold the car") may end a fact without being one.
+    is_remark = is_whole and (has_figure(telling.text) or telling.chance("standing", "decision") >= _MAY_CHANGE)
+    if not (risk or is_fix or is_fact or is_remark):
         return None
     if is_whole:
         text = plain(memory.text)

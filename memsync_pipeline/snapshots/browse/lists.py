@@ -15,7 +15,7 @@ from memsync_pipeline.snapshots.browse.memories import Quote, read_quotes
 from memsync_pipeline.store import Db
 from memsync_pipeline.store.queries import in_scope
 from memsync_pipeline.store.scopes import ScopeState
-from memsync_pipeline.synthesis.risks.points import risk_name
+from memsync_pipeline.synthesis.risks.names import risk_name
 from memsync_pipeline.synthesis.wording import capitalised
 from memsync_pipeline.why.standing import fault_is_seen_sql, read_standings
 

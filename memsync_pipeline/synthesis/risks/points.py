@@ -1,22 +1,18 @@
 """Risks: each open problem once, named and quoted in its writers' words, with its exact counts."""
 
 import math
-import re
 from collections.abc import Iterator
 
 from memsync_pipeline.model.evidence import GRAVE, Memory, Risk
 from memsync_pipeline.synthesis.drafts import Point
+from memsync_pipeline.synthesis.risks.names import marked_text, risk_name
 from memsync_pipeline.synthesis.routing import Group
 from memsync_pipeline.synthesis.sample import Sample, in_time_order
 from memsync_pipeline.synthesis.survey import Survey
 from memsync_pipeline.synthesis.wording import capitalised, clause, counted, period, quoted, times
-from memsync_pipeline.text.masking import mask
-from memsync_pipeline.text.tokens import essence, words
+from memsync_pipeline.text.tokens import essence
 
 _KIND_NAMES = {"money": "financial", "outage": "reliability", "deadline": "schedule"}
-NAME_WORDS = 10
-_JOINERS = frozenset(("and", "or", "but", "because"))
-_CLAUSE = re.compile(r"(?:(?![,;:.!?](?:\s|$)| [—–(-]|[—–…\n]).)*")
 
 
 def risk_points(survey: Survey, _groups: list[Group]) -> Iterator[Point]:
@@ -56,6 +52,7 @@ def _point(sample: Sample, risk: Risk, cited: list[Memory]) -> Point:
     recalled = sum(memory.recall_count for memory in cited)
     extent = _extent(sample, risk, raised, recalled if len(cited) == risk.raised else 0)
     strength = max(memory.analysis["risk"]["strength"] for memory in cited)
+    doubt = 0.5 * (1 - strength) + 0.2 * (1 - lead.analysis["risk"]["clarity"])
     return Point(
         "risk",
         (risk.risk_id,),
@@ -66,7 +63,7 @@ def _point(sample: Sample, risk: Risk, cited: list[Memory]) -> Point:
         rationale="The reader found an open problem of the owner's, which no later memory of theirs resolves.",
         topic_id=lead.topic_id,
         total=risk.total,
-        strength=risk.priority + 0.5 * (strength - 1) + 0.05 * min(recalled, 3),
+        strength=risk.priority - doubt + 0.05 * min(recalled, 3),
         unquoted=(f"{heading}: {shared}" if shared else heading, extent),
         quotes=quotes,
         details=risk_details(risk),
@@ -76,30 +73,7 @@ def _point(sample: Sample, risk: Risk, cited: list[Memory]) -> Point:
 
 def risk_quote(memory: Memory) -> str:
     mark = memory.analysis["risk"]
-    return clause(
-        memory.key_points[mark["key_point"]] if "key_point" in mark else memory.text, mark["span"], mark["cue"]
-    )
-
-
-def risk_name(memory: Memory) -> str:
-    mark = memory.analysis["risk"]
-    trouble, subject = mark["trouble"], mark["subject"]
-    # Not every caller has masked it, and the marks index the masked text.
-    text = mask(memory.key_points[mark["key_point"]] if "key_point" in mark else memory.text)
-    (start, end), (first, last) = mark["span"], mark["cue"]
-    if subject and set(words(trouble)) <= set(words(subject)):
-        # A thing alone names no problem. The rest of its clause says what is wrong with it.
-        rest = "".join(_CLAUSE.findall(text, last, end)[:1])
-        parts = f"{trouble}{rest}".split()
-        return " ".join(parts[:NAME_WORDS]) + "…" * (len(parts) > NAME_WORDS)
-    if not subject or not set(words(subject)).isdisjoint(words(trouble)):
-        return trouble
-    # "Not working" alone does not say what is. A subject just before it does; one further off may be another matter.
-    _, is_before, between = text[start:first].rpartition(subject)
-    is_its_subject = is_before and len(between.split()) <= 3
-    if is_its_subject and _CLAUSE.fullmatch(between) and not _JOINERS.intersection(between.split()):
-        return " ".join(f"{subject}{between}{trouble}".split())
-    return f"{subject}: {trouble}" if is_its_subject or " " not in trouble else trouble
+    return clause(marked_text(memory), mark["span"], mark["cue"])
 
 
 def _extent(sample: Sample, risk: Risk, raised: int, recalled: int) -> str:
