@@ -18,7 +18,8 @@ _NUMBER = r"(?<![\d.,])\d++(?:,\d{3})*+(?:\.\d++)?"
 _SCALE = r" ?(?:[kKmMB]\b|bn\b|thousand\b|[mb]illion\b|trillion\b)"
 AMOUNT = re.compile(rf"[$€£¥]{_NUMBER}(?:{_SCALE})?|{_NUMBER}(?: ?(?:%|percent\b|x\b)|{_SCALE})|\d{{1,3}}(?:,\d{{3}})+")
 """Money, a percentage or a large number."""
-_FIGURE = re.compile(rf"(?P<date>{DATE.pattern})|{AMOUNT.pattern}|{_NUMBER}")
+_SPELT = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
+_FIGURE = re.compile(rf"(?P<date>{DATE.pattern})|{AMOUNT.pattern}|{_NUMBER}|\b(?:{'|'.join(_SPELT)})\b")
 _SCALES = {"k": 1e3, "th": 1e3, "m": 1e6, "mi": 1e6, "b": 1e9, "bn": 1e9, "bi": 1e9, "tr": 1e12}
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 
@@ -37,6 +38,8 @@ def differing_figures(first: str, second: str) -> tuple[str, str] | None:
 
 def _value(figure: re.Match[str]) -> object:
     written = figure[0]
+    if written in _SPELT:
+        return _SPELT.index(written) + 2
     if re.fullmatch(r"\d{4}-\d\d-\d\d", written):
         return int(written[5:7]), int(written[8:])
     if figure["date"]:

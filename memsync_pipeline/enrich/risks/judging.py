@@ -69,12 +69,14 @@ def _is_worth_reading(pair: Pair) -> bool:
 def _relation(pair: Pair, chances: Mapping[str, float]) -> str | None:
     earlier, later, _, likeness = pair
     figures_differ = differing_figures(earlier.text, later.text) is not None
-    untouched, unlike = len(_stems(earlier.text) - _stems(later.text)), max(0.0, 0.35 - likeness)
-    least = min(0.97, max(0.3, 0.18 + 0.09 * untouched if figures_differ else 0.17 * untouched) + unlike)
+    # The more that the earlier one says which the later does not touch, the likelier that some of it still holds.
+    untouched = len(_stems(earlier.text) - _stems(later.text))
+    least = 0.5 + 0.02 * untouched if figures_differ else 0.5 + 0.09 * untouched + 0.1 * (later.role != "fact")
+    least = min(0.98, least + max(0.0, 0.4 - likeness))
     if earlier.role in ("reported", "remark"):
-        least = max(0.7, least)  # "Ran 5 km" and "Ran 7 km" are a log
+        least = max(0.8, least)  # "Ran 5 km" and "Ran 7 km" are a log
     elif not earlier.created_at:
-        least = max(0.6, least)  # without dates, which is the later is a guess too
+        least = max(0.7, least)  # without dates, which is the later is a guess too
     # Any good news reads like a fix, so it must also be about that trouble.
     is_fix = (later.is_fix or not pair.both_risks) and likeness >= _LEAST_FOR_A_FIX
     if earlier.role == "risk" and is_fix and chances["resolves"] >= (0.7 if later.is_fix else 0.85):
@@ -85,7 +87,7 @@ def _relation(pair: Pair, chances: Mapping[str, float]) -> str | None:
     if chances["replaces"] >= least and may_change and (figures_differ or not pair.both_risks):
         return "replaces"
     if pair.both_risks:
-        return "same" if chances["same"] + chances["replaces"] >= max(0.45, 1 - likeness) else None
+        return "same" if chances["same"] + chances["replaces"] >= max(0.5, 1.25 - likeness) else None
     is_one_thing = likeness >= _ONE_THING and untouched <= (3 if may_change else 0)
     return "conflicts" if chances["conflicts"] >= 0.5 and figures_differ and is_one_thing else None
 

@@ -16,7 +16,7 @@ from memsync_pipeline.text.reader import Reader
 DOCUMENTS = ("quarterly_report", "pitch_deck")
 GIST_WORDS = 12
 """A passage's vector is of this many of its words, which find the same neighbours at half the cost."""
-_MAY_STAND = 0.25
+_MAY_STAND = 0.3
 _MAY_FIX, _MAY_CHANGE = 0.1, 0.04
 """From these probabilities on a memory is compared with its neighbours. They are low, as the pair's reading decides."""
 
