@@ -22,6 +22,7 @@ def replacements(engine):
     [
         ("The launch is scheduled for 12 April", "The launch moved to 3 May"),
         ("The team has 12 engineers", "The team now has 15 engineers"),
+        ("I have two bikes, so which rack should I get", "I have five bikes these days, so where can I store them"),
         ("I live in Boston", "I moved to Denver last week"),
         ("We use Postgres for billing", "We switched from Postgres to MySQL for billing"),
         ("Is vegetarian", "Is no longer vegetarian"),
@@ -48,6 +49,9 @@ def test_a_replaced_fact_gives_way_to_the_current_one_and_both_are_cited(scenari
         ("Likes jazz.", "Likes techno."),
         ("The audit is on 4 June.", "The audit was not postponed to 9 July."),
         ("Revenue in Q1 was $4M.", "Revenue in Q2 was $5M."),
+        ("Ran 18 laps.", "Ran 26 laps."),
+        ("Note 5", "Note 7"),
+        ("Ines writes poems and has published one.", "Ines is busy with her writing and hopes for good news."),
         ("The budget is $2M.", "The budget is $2,000,000."),
         ("Ticket 101 is due on 4 June.", "Ticket 102 is due on 9 June."),
     ],

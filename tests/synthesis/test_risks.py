@@ -61,7 +61,7 @@ def test_paraphrases_are_one_risk_and_another_problem_is_not_counted_with_them(s
     same = scenario.notes(
         "Cannot sleep at night.", "User has been struggling with insomnia.", "Keeps lying awake until four.", topic="A"
     )
-    other = scenario.note("The car's brakes have started to fail.", topic="A")
+    other = scenario.note("The car's brakes keep failing.", topic="A")
 
     snapshot = scenario.snapshot()
 

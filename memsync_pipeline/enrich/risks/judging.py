@@ -71,10 +71,10 @@ def _relation(pair: Pair, chances: Mapping[str, float]) -> str | None:
     figures_differ = differing_figures(earlier.text, later.text) is not None
     # The more that the earlier one says which the later does not touch, the likelier that some of it still holds.
     untouched = len(_stems(earlier.text) - _stems(later.text))
-    least = 0.5 + 0.02 * untouched if figures_differ else 0.5 + 0.09 * untouched + 0.1 * (later.role != "fact")
-    least = min(0.98, least + max(0.0, 0.4 - likeness))
-    if earlier.role in ("reported", "remark"):
-        least = max(0.8, least)  # "Ran 5 km" and "Ran 7 km" are a log
+    least = 0.5 + 0.02 * untouched if figures_differ else 0.41 + 0.12 * untouched + 0.1 * (later.role != "fact")
+    least = min(0.98, max(0.5, least) + max(0.0, 0.4 - likeness))
+    if earlier.role == "reported":
+        least = max(0.8, least)
     elif not earlier.created_at:
         least = max(0.7, least)  # without dates, which is the later is a guess too
     # Any good news reads like a fix, so it must also be about that trouble.
@@ -84,7 +84,9 @@ def _relation(pair: Pair, chances: Mapping[str, float]) -> str | None:
     # One document goes through its segments in nearly the same words, and does not change its mind.
     may_change = not (earlier.role == "reported" and earlier.created_at[:10] == later.created_at[:10])
     # Between two risks only a new figure counts: "three weeks late" after "a week late".
-    if chances["replaces"] >= least and may_change and (figures_differ or not pair.both_risks):
+    may_end = may_change and (figures_differ or not pair.both_risks)
+    # A remark was never a lasting fact: "Ran 5 km" and "Ran 7 km" are a log.
+    if chances["replaces"] >= least and may_end and earlier.role != "remark":
         return "replaces"
     if pair.both_risks:
         return "same" if chances["same"] + chances["replaces"] >= max(0.5, 1.25 - likeness) else None
