@@ -59,6 +59,7 @@ TYPED_META = pb.MetaMemory(
 )
 
 
+@pytest.mark.first_pass
 @pytest.mark.anyio
 async def test_meta_written_through_each_door_is_read_through_each_of_the_others(start, memsync):
     site = start(grpc_port=0)

@@ -163,5 +163,6 @@ def test_min_users_withholds_findings_and_every_id_of_the_synthesis(evidence, st
     [risk] = synthesis["content"]["risks"]
     assert (risk["id"], risk["memory_ids"]) == ("wide", [])
     assert "wide" not in risk["title"] + risk["text"]
-    assert "“" not in str(synthesis) and "ledger" not in str(synthesis).lower()
+    shown = str({key: value for key, value in synthesis.items() if key != "names"})  # a cache, never served
+    assert "“" not in shown and "ledger" not in shown.lower()
     assert [group["memory_ids"] for group in synthesis["groups"]] == [[]]

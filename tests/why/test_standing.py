@@ -183,6 +183,7 @@ def test_a_secret_entry_can_contest_a_decision_without_being_quoted(store, put):
     assert b"quokka" not in read_snapshot(store, ADA).json()
 
 
+@pytest.mark.first_pass
 def test_every_decision_at_risk_is_cited_although_the_sample_misses_it(store, put):
     put("fact")
     meta = {"decision": "Yes", "edges": [{"relation": "caused_by", "target_id": "fact"}]}

@@ -75,8 +75,8 @@ def _relation(pair: Pair, chances: Mapping[str, float]) -> str | None:
     least = min(0.98, max(0.5, least) + max(0.0, 0.4 - likeness))
     if earlier.role == "reported":
         least = max(0.8, least)
-    elif not earlier.created_at:
-        least = max(0.7, least)  # without dates, which is the later is a guess too
+    elif earlier.created_at == later.created_at:
+        least = max(0.7, least)  # without dates to tell, which is the later is a guess too
     # Any good news reads like a fix, so it must also be about that trouble.
     is_fix = (later.is_fix or not pair.both_risks) and likeness >= _LEAST_FOR_A_FIX
     if earlier.role == "risk" and is_fix and chances["resolves"] >= (0.7 if later.is_fix else 0.85):

@@ -67,7 +67,7 @@ def _infer(memory: MemoryText, sentences: list[Sentence] | None, reader: Reader)
     # A doubtful risk must not lead a list by sounding grave.
     severity = round(risk.reading.severity * (1 + risk.chance("risk", "leaving")) / 2, 3) if risk else 0.0
     in_text = [sentence for sentence in said if sentence.key_point is None]
-    analysis = _analysis(in_text, risk, by_owner=memory.by_owner)
+    analysis = _analysis(in_text, risk, content_type, by_owner=memory.by_owner)
     if memory.has_status:
         analysis["has_status"] = True
     found = {
@@ -129,12 +129,12 @@ def _lasts(risks: Sequence[Sentence]) -> timedelta | None:
     return FADING if all(risk.chance("passing") >= _MAY_PASS for risk in risks) else None
 
 
-def _analysis(sentences: Sequence[Sentence], risk: Sentence | None, *, by_owner: bool) -> Analysis:
+def _analysis(sentences: Sequence[Sentence], risk: Sentence | None, content_type: str, *, by_owner: bool) -> Analysis:
     analysis: Analysis = {}
     subjects = [sentence.subjects for sentence in sentences]
     if ranked := [own[rank] for rank in (0, 1) for own in subjects if len(own) > rank]:
         analysis["subjects"] = [subject for subject, _ in Counter(ranked).most_common(MAX_SUBJECTS)]
-    if doubtful := doubts(sentences):
+    if doubtful := doubts(sentences, content_type):
         analysis["doubts"] = doubtful
     if statement := statement_class(sentences):
         analysis["statement"] = statement

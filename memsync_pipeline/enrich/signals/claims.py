@@ -13,12 +13,14 @@ _MAY_CITE = re.compile(r"[\[(]|\w,? [A-Z][a-z]|  ")
 """A bracket, a name or a blanked link."""
 
 
-def doubts(sentences: Sequence[Sentence]) -> list[Doubt]:
-    found = sorted((doubt for sentence in sentences for doubt in _doubts(sentence)), key=lambda d: d["strength"])
+def doubts(sentences: Sequence[Sentence], content_type: str) -> list[Doubt]:
+    found = sorted(
+        (doubt for sentence in sentences for doubt in _doubts(sentence, content_type)), key=lambda d: d["strength"]
+    )
     return sorted({doubt["reason"]: doubt for doubt in found}.values(), key=lambda doubt: -doubt["strength"])
 
 
-def _doubts(sentence: Sentence) -> Iterator[Doubt]:
+def _doubts(sentence: Sentence, content_type: str) -> Iterator[Doubt]:
     def doubt(reason: DoubtReason, strength: float, subject: str = "") -> Doubt:
         subject = subject or next(iter(sentence.subjects), "")
         return Doubt(span=sentence.span, reason=reason, strength=round(strength, 3), subject=subject)
@@ -35,7 +37,9 @@ def _doubts(sentence: Sentence) -> Iterator[Doubt]:
     elif sentence.has("forward"):
         chance = sentence.chance("forward")
         yield doubt("projection", 0.5 + 0.4 * chance) if amount else doubt("promise", 0.5 * chance)
-    elif amount and sentence.reading.content_type == "pitch_deck" and not _MAY_CITE.search(sentence.text):
+    elif (
+        amount and "pitch_deck" in (content_type, sentence.reading.content_type) and not _MAY_CITE.search(sentence.text)
+    ):
         yield doubt("unsourced_figure", 0.7, amount[0])
 
 

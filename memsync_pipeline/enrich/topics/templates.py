@@ -10,10 +10,12 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import chain
 
+from memsync_pipeline.enrich.topics.keywords import PLAINLY
 from memsync_pipeline.text.cleaning import plain
-from memsync_pipeline.text.embedders import MAX_CHARACTERS
+from memsync_pipeline.text.embedders import MAX_CHARACTERS, embed
 from memsync_pipeline.text.masking import mask
 from memsync_pipeline.text.reader import first_pass
+from memsync_pipeline.text.subjects import vocabulary
 
 OPENER_SHARE, UNSPACED_OPENER_SHARE = 0.4, 0.7
 """Of one user's memories."""
@@ -87,7 +89,12 @@ def _is_opener(openings: list[re.Match[str]], written: int) -> bool:
         return False
     # Unless the reader takes it for the subject, as in "Tomato plants need water".
     readings = first_pass().read([opening.string[:200] for opening in openings[:5]])
-    marked = [any(start <= o.start(1) for start, _ in r.subjects) for o, r in zip(openings, readings, strict=False)]
+    # It marks a rare name too, so alone the word must also be near to some general subject.
+    is_thing = (embed([openings[0][1]]) @ vocabulary().vectors.T).max() >= PLAINLY
+    marked = [
+        any(start <= opening.start(1) and (is_thing or end > opening.end(1)) for start, end in reading.subjects)
+        for opening, reading in zip(openings, readings, strict=False)
+    ]
     return 2 * sum(marked) <= len(marked)
 
 
