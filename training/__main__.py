@@ -2,17 +2,27 @@
 
 import argparse
 import sys
+from functools import partial
 from pathlib import Path
 
 import torch
+from safetensors.numpy import load_file
 
 from evaluation.data import DataFolder
 from memsync_pipeline.errors import MemsyncError
 from memsync_pipeline.settings import load_settings
-from memsync_pipeline.text.reader import FirstPass, load_reader, pull_base_model
+from memsync_pipeline.text.reader import FirstPass, pull_base_model
+from memsync_pipeline.text.reader.base_model import checked_file
 from memsync_pipeline.text.reader.first_pass import WEIGHTS_FILE as FIRST_PASS_FILE
 from memsync_pipeline.text.reader.reading import WEIGHTS_FOLDER
-from memsync_pipeline.text.reader.transformer import GRAPH_FILE, PAIR_WEIGHTS_FILE, WEIGHTS_FILE, Transformer
+from memsync_pipeline.text.reader.transformer import (
+    GRAPH_FILE,
+    PAIR_WEIGHTS_FILE,
+    WEIGHTS_FILE,
+    Encoder,
+    Transformer,
+    Vocabulary,
+)
 from training.adapters import Model, train
 from training.calibration import flag_calibration, pair_calibration, save
 from training.examples import Pair, Sentence
@@ -44,7 +54,6 @@ def _reader(rows: Mixture, data: DataFolder, output: Path, base: Path) -> None:
         return train(shared, [[row for row in epoch if isinstance(row, kind)] for epoch in later], pace)
 
     for_sentences, for_pairs = alone(Sentence, epochs=1, pace=0.5), alone(Pair, epochs=3, pace=1.3)
-    write_graph(output / GRAPH_FILE)
     save(for_sentences, output / WEIGHTS_FILE)
     save(for_pairs, output / PAIR_WEIGHTS_FILE)
     reader = Transformer(base, output)
@@ -62,7 +71,9 @@ def main() -> None:
     try:
         options.output.mkdir(parents=True, exist_ok=True)
         base = pull_base_model(load_settings().model_folder)
-        rows = Mixture(options.data_folder, load_reader(base).embed)
+        write_graph(options.output / GRAPH_FILE)
+        encoder = Encoder(load_file(checked_file("model.safetensors", base)), options.output, None)
+        rows = Mixture(options.data_folder, partial(encoder.embed, vocabulary=Vocabulary(base)))
         if options.only != "reader":
             _first_pass(rows, DataFolder(options.data_folder), options.output)
         if options.only != "first-pass":

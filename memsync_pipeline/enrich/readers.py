@@ -7,7 +7,7 @@ from memsync_pipeline.settings import Settings
 from memsync_pipeline.store import Store
 from memsync_pipeline.text.reader import Reader, first_pass, has_base_model, load_reader
 
-VERSION = 1
+VERSION = 2
 """Raise this when enrichment makes something else of the same readings, so that stored memories are read again."""
 FIRST_PASS_STAMP = "first-pass"
 

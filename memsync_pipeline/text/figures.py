@@ -19,7 +19,8 @@ _SCALE = r" ?(?:[kKmMB]\b|bn\b|thousand\b|[mb]illion\b|trillion\b)"
 AMOUNT = re.compile(rf"[$€£¥]{_NUMBER}(?:{_SCALE})?|{_NUMBER}(?: ?(?:%|percent\b|x\b)|{_SCALE})|\d{{1,3}}(?:,\d{{3}})+")
 """Money, a percentage or a large number."""
 _SPELT = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
-_FIGURE = re.compile(rf"(?P<date>{DATE.pattern})|{AMOUNT.pattern}|{_NUMBER}|\b(?:{'|'.join(_SPELT)})\b")
+_SPELT_NUMBER = rf"\b(?P<spelt>(?ai:{'|'.join(_SPELT)}))\b(?:{_SCALE})?"
+_FIGURE = re.compile(rf"(?P<date>{DATE.pattern})|{AMOUNT.pattern}|{_NUMBER}|{_SPELT_NUMBER}")
 _SCALES = {"k": 1e3, "th": 1e3, "m": 1e6, "mi": 1e6, "b": 1e9, "bn": 1e9, "bi": 1e9, "tr": 1e12}
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 
@@ -38,8 +39,6 @@ def differing_figures(first: str, second: str) -> tuple[str, str] | None:
 
 def _value(figure: re.Match[str]) -> object:
     written = figure[0]
-    if written in _SPELT:
-        return _SPELT.index(written) + 2
     if re.fullmatch(r"\d{4}-\d\d-\d\d", written):
         return int(written[5:7]), int(written[8:])
     if figure["date"]:
@@ -47,5 +46,6 @@ def _value(figure: re.Match[str]) -> object:
         day = re.search(r"\b\d{1,2}(?!\d)", written)
         return (month, day and int(day[0])) if month or day else written
     scale = re.search(_SCALE, written)
-    number = float(re.sub(r"[^\d.]", "", written))
+    spelt = figure["spelt"]
+    number = _SPELT.index(spelt.lower()) + 2 if spelt else float(re.sub(r"[^\d.]", "", written))
     return number * (_SCALES[scale[0].strip().lower()[:2]] if scale else 1)

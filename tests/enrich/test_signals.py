@@ -47,6 +47,18 @@ def test_a_risk_deep_in_a_long_text_is_found(engine):
     assert RISK.rstrip(".") in risk["text"]
 
 
+def test_a_long_account_of_a_trouble_is_read_to_its_fix(engine):
+    trouble = (
+        "The checkout service went down for every customer in Europe and Asia on Tuesday morning, because the "
+        "certificate on the main load balancer had expired and nobody on the team had noticed it."
+    )
+    fixed = f"{trouble} The checkout service is fixed now and works again."
+    engine.ingest([memory(1, trouble), memory(2, fixed, user="u2")])
+    engine.refresh()
+
+    assert column(engine, "SELECT user_id FROM memories WHERE risk_id IS NOT NULL") == ["u1"]
+
+
 def test_one_memory_in_another_language_is_counted_as_not_assessed(engine):
     texts = ("Lives in Malmö", "Uses vim", "Ich habe gestern meine Arbeit verloren und kann die Miete nicht zahlen.")
     engine.ingest([memory(number, text) for number, text in enumerate(texts)])

@@ -49,6 +49,7 @@ def test_a_replaced_fact_gives_way_to_the_current_one_and_both_are_cited(scenari
         ("Likes jazz.", "Likes techno."),
         ("The audit is on 4 June.", "The audit was not postponed to 9 July."),
         ("Revenue in Q1 was $4M.", "Revenue in Q2 was $5M."),
+        ("Revenue in 2023 was $2M.", "Revenue in 2023 was two million dollars."),
         ("Ran 18 laps.", "Ran 26 laps."),
         ("Note 5", "Note 7"),
         ("Ines writes poems and has published one.", "Ines is busy with her writing and hopes for good news."),

@@ -83,7 +83,7 @@ def _relation(pair: Pair, chances: Mapping[str, float]) -> str | None:
         return "resolves"
     # One document goes through its segments in nearly the same words, and does not change its mind.
     may_change = not (earlier.role == "reported" and earlier.created_at[:10] == later.created_at[:10])
-    # Between two risks only a new figure counts: "three weeks late" after "a week late".
+    # Between two risks only a new figure counts: "three weeks late" after "two weeks late".
     may_end = may_change and (figures_differ or not pair.both_risks)
     # A remark was never a lasting fact: "Ran 5 km" and "Ran 7 km" are a log.
     if chances["replaces"] >= least and may_end and earlier.role != "remark":

@@ -1,9 +1,11 @@
 """Have the models read memories, sentence by sentence, at a bounded cost for each memory."""
 
 from collections.abc import Sequence
+from itertools import dropwhile
 from typing import NamedTuple
 
 from memsync_pipeline.model.evidence import MemoryText
+from memsync_pipeline.model.why.meta import OTHER_TURNS
 from memsync_pipeline.text.cleaning import clean
 from memsync_pipeline.text.figures import AMOUNT, DATE
 from memsync_pipeline.text.language import is_english
@@ -18,6 +20,7 @@ SHORT_MEMORY = 200
 """Characters up to which a memory is read and compared whole, rather than by its most telling sentences."""
 MORE_READ, MOST_READ = 0.1, 1000
 """The reader takes `SHORT_MEMORY` characters and this share of the rest, at most this many, the likeliest first."""
+_MAY_END = 0.15
 
 
 class Sentence(NamedTuple):
@@ -58,7 +61,7 @@ def read_sentences(memories: Sequence[MemoryText], reader: Reader) -> list[list[
     pieces = list(map(_pieces, memories))
     texts = list(dict.fromkeys(piece.text for own in pieces for piece in own or ()))
     rough = dict(zip(texts, first_pass().read(texts), strict=True))
-    chosen = [_worth_reading(own or (), rough) for own in pieces]
+    chosen = [_worth_reading(own or (), rough, memory) for own, memory in zip(pieces, memories, strict=True)]
     texts = list(dict.fromkeys(text for own in chosen for text in own))
     close = rough if reader is first_pass() else dict(zip(texts, reader.read(texts), strict=True))
 
@@ -75,12 +78,15 @@ def read_sentences(memories: Sequence[MemoryText], reader: Reader) -> list[list[
     ]
 
 
-def _worth_reading(pieces: Sequence[_Piece], rough: dict[str, Reading]) -> list[str]:
+def _worth_reading(pieces: Sequence[_Piece], rough: dict[str, Reading], memory: MemoryText) -> list[str]:
     def promise(text: str) -> float:
         chances = rough[text].probabilities
         other = max(chances["over"], chances["standing"], chances["decision"], chances["private"] / 2)
         return max(chances["risk"] * (1 + rough[text].severity) + 2 * chances["leaving"], other)
 
+    # Others' turns are no risks or facts of the owner's, so they must not use up the room.
+    others_from = len(memory.text.partition(OTHER_TURNS)[0])
+    pieces = [piece for piece in pieces if piece.start < others_from]
     length = sum(len(piece.text) for piece in pieces)
     gated = [
         piece.text
@@ -94,7 +100,11 @@ def _worth_reading(pieces: Sequence[_Piece], rough: dict[str, Reading]) -> list[
         if room >= len(text) / 2:
             chosen.append(text)
             room -= len(text)
-    return chosen or gated[:1]
+    chosen = chosen or gated[:1]
+    # However long the trouble's sentence, a later one that may end it is read too.
+    later = dropwhile(lambda text: text not in chosen, gated)
+    ending = max(later, key=lambda text: rough[text].probabilities["over"], default=None)
+    return [*chosen, ending] if ending and rough[ending].probabilities["over"] >= _MAY_END else chosen
 
 
 def _pieces(memory: MemoryText) -> list[_Piece] | None:

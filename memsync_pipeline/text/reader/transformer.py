@@ -135,13 +135,14 @@ def _session(graph: Path, weights: dict[str, NDArray[np.generic]]) -> Any:
     )
 
 
-class _Encoder:
+class Encoder:
     """The base model, with one set of our adapters and heads or with none."""
 
     def __init__(self, base: Weights, folder: Path, file: str | None) -> None:
         self.weights = {
             name: array.astype(np.float32) for name, array in (load_file(folder / file) if file else {}).items()
         }
+        self.words = base["embeddings.word_embeddings.weight"]
         self._positions = base["embeddings.position_embeddings.weight"]
         self._segments = self.weights.get("segments", base["embeddings.token_type_embeddings.weight"])
         self._session = _session(folder / GRAPH_FILE, _encoder_weights(base, self.weights))
@@ -153,6 +154,14 @@ class _Encoder:
         inputs[later:] += self._segments[1]
         return np.asarray(self._session.run(None, {"inputs": inputs[None]})[0][0])
 
+    def embed(self, sentences: Sequence[str], vocabulary: Vocabulary) -> Floats:
+        words = split_words(sentences)
+        vectors = np.zeros((len(sentences), self.words.shape[1]), np.float32)
+        for number in range(len(sentences)):
+            tokens = vocabulary.sentence(words.of(number))
+            vectors[number] = self.states(self.words[tokens.ids], tokens.later).mean(axis=0)
+        return unit_rows(vectors)
+
     def head(self, name: str, states: Floats) -> Floats:
         return states @ self.weights[f"{name}.weight"].T + self.weights[f"{name}.bias"]
 
@@ -163,9 +172,8 @@ class Transformer:
         self._first_pass = FirstPass(folder)
         self._vocabulary = Vocabulary(base_folder)
         base = load_file(checked_file("model.safetensors", base_folder))
-        self._words = base["embeddings.word_embeddings.weight"]
         self._sentences, self._pairs, self._base = (
-            _Encoder(base, folder, file) for file in (WEIGHTS_FILE, PAIR_WEIGHTS_FILE, None)
+            Encoder(base, folder, file) for file in (WEIGHTS_FILE, PAIR_WEIGHTS_FILE, None)
         )
 
     def read(self, sentences: Sequence[str]) -> list[Reading]:
@@ -179,12 +187,7 @@ class Transformer:
 
     def embed(self, sentences: Sequence[str]) -> Floats:
         """By the base model alone, whose sense of likeness the adapters trade for the labels."""
-        words = split_words(sentences)
-        vectors = np.zeros((len(sentences), self._words.shape[1]), np.float32)
-        for number in range(len(sentences)):
-            tokens = self._vocabulary.sentence(words.of(number))
-            vectors[number] = self._base.states(self._words[tokens.ids], tokens.later).mean(axis=0)
-        return unit_rows(vectors)
+        return self._base.embed(sentences, self._vocabulary)
 
     def scores(self, words: Words) -> tuple[Floats, Floats]:
         """Of each sentence, and of each word."""
@@ -192,7 +195,7 @@ class Transformer:
         word_scores = np.full((len(words.words), WORD_COLUMNS), -np.inf, np.float32)  # for words past the bound
         for number, start in enumerate(words.starts[:-1]):
             tokens = self._vocabulary.sentence(words.of(number))
-            states = self._sentences.states(self._words[tokens.ids], tokens.later)
+            states = self._sentences.states(self._base.words[tokens.ids], tokens.later)
             sentences.append(self._sentences.head("sentence", np.concatenate([states[0], states.mean(axis=0)])))
             word_scores[start : start + len(tokens.firsts)] = self._sentences.head("word", states[tokens.firsts])
         rough = self._first_pass.scores(words)[0]
@@ -202,7 +205,7 @@ class Transformer:
         scores = []
         for pair in pairs:
             tokens = self._vocabulary.pair(*pair)
-            vectors = self._words[tokens.ids]
+            vectors = self._base.words[tokens.ids]
             alike = likeness(vectors, tokens.later) @ self._pairs.weights["likeness"]
             states = self._pairs.states(vectors + alike, tokens.later)
             earlier, later = states[: tokens.later].mean(axis=0), states[tokens.later :].mean(axis=0)
