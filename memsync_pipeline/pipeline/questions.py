@@ -66,8 +66,8 @@ def slice_memories(store: Store, wanted: Slice, *, limit: int = 50, before: str 
     return answer(store, _published(store, wanted), lambda selection: page_of(selection, limit, before))
 
 
-def slice_keys(store: Store, scope: Scope) -> list[KeyCount]:
-    return answer(store, _published(store, Slice(scope)), keys_of)
+def slice_keys(store: Store, wanted: Slice) -> list[KeyCount]:
+    return answer(store, _published(store, wanted), keys_of)
 
 
 def brief(store: Store, scope: Scope, max_tokens: int = DEFAULT_TOKENS, *, for_end_user: bool = False) -> str:

@@ -174,7 +174,8 @@ class _Quoting:
     def _risk(self, insight: Insight, cited: list[Memory]) -> _Line:
         lead = next((memory for memory in cited if "leaving" in memory.signals), cited[0])
         notes = [f"{insight['user_count']:,} users"] * (insight["user_count"] > 1)
-        notes += ["one may leave" if notes else "may leave"] * ("leaving" in lead.signals)
+        if leaving := insight.get("leaving_user_count") or int("leaving" in lead.signals):
+            notes.append(f"{leaving:,} may leave" if notes else "may leave")
         if (last := insight["last_seen"]) and last != str(_day(lead)):
             notes.append(f"last raised {last}")
         return self._line(lead, risk_quote(lead), ", ".join(notes))

@@ -161,7 +161,10 @@ class Summary:
         related = {memory.memory_id for memory in focus.memories}
         self._told_risk = next((risk for risk in self._points["risk"] if risk.memory_ids[0] in related), None)
         if self._told_risk:
-            yield f"The open risk{self._what_risk(self._told_risk)}."
+            evidence = self._sample.evidence
+            # A guarded scope's count leaves out the private ones.
+            is_alone = max(evidence.open_risks, len(self._points["risk"])) == 1 and not evidence.is_guarded
+            yield f"{'The' if is_alone else 'One'} open risk{self._what_risk(self._told_risk)}."
 
     def _latest_change(self) -> str:
         replaced = self._survey.facts.replaced

@@ -16,7 +16,7 @@ from memsync_pipeline.store.keys import create_key, revoke_key
 from memsync_pipeline.why.journal import store_entries
 from tests.explorer.conftest import MARKUP, ODD_USER, PRIVATE, SECRET
 from tests.orchestration.services import wait_for
-from tests.pipeline.builders import column, memory
+from tests.pipeline.builders import column, day, memory
 
 
 def crawl(client, *starts):
@@ -75,6 +75,29 @@ def test_each_figure_of_a_tenant_leads_to_as_many_memories(story, analyst):
         assert f"<h2>{count} memories" in page and len(download.splitlines()) - 1 == int(count) - withheld
 
 
+def test_a_trend_leads_to_the_memories_that_it_counts(engine, analyst):
+    topics = ["sailing" if n >= 90 and n % 4 else "garden" for n in range(120)]
+    engine.ingest([memory(n, f"Note {n} on {one}", topic=one, created_at=day(n // 2)) for n, one in enumerate(topics)])
+    trends, overview = engine.snapshot("acme")["trends"], analyst.get("/tenant?tenant=acme")
+
+    assert trends
+    for trend in trends:
+        count = trend["previous_window" if trend["direction"] == "falling" else "current_window"]["count"]
+        assert f"<h2>{count} memories" in analyst.get(analyst.link(overview, trend["title"])).text
+    assert "where=theme" in analyst.get("/slice?tenant=acme&where=tag!=x").text
+    both = ",".join(str(theme["topic_id"]) for theme in engine.snapshot("acme")["themes"])
+    assert "<h2>120 memories" in analyst.get(f"/memories?tenant=acme&where=theme={both}").text
+
+
+def test_segments_keep_the_pages_filters(story, analyst):
+    page = analyst.get("/segments?tenant=acme&where=plan=1&to=2026-01-11")
+    chips = re.findall(r'<li><a href="(/slice[^"]*)">.*?small">(\d+)<', html.unescape(page.text))
+
+    assert chips
+    for url, count in chips:
+        assert int(count) < 15 and f"<h2>{count} memories" in analyst.get(url.replace("/slice", "/memories")).text
+
+
 def test_corrections_show_at_once_and_can_be_undone(story, analyst, engine):
     def titles():
         return {theme["title"] for theme in engine.snapshot("acme")["themes"]}
@@ -105,7 +128,8 @@ def test_a_search_changes_nothing_and_becomes_a_tracker_that_takes_a_verdict(sto
 
     assert wrong not in [match["memory_id"] for match in tracker_matches(store, Scope("acme"), "boats")["matches"]]
     assert "u2" in analyst.get(f"{tracker.url}&csv=users").text
-    analyst.submit(tracker, "untrack")
+    assert "Remove this" not in analyst.get("/tracker?tenant=acme&user=u2&name=boats").text
+    analyst.submit(analyst.get("/tracker?tenant=acme&name=boats"), "untrack")
     assert engine.trackers("acme") == []
 
 

@@ -10,6 +10,7 @@ def test_the_example_shows_what_the_demo_says_it_does(engine):
 
     summary = engine.snapshot(FREIGHT, "migration-lead")["summary"]
     assert all(words in summary for words in ("three weeks", "cutover", "19 October", "sync window"))
+    assert ("The open risk" in summary) == (engine.snapshot(FREIGHT, "migration-lead")["open_risk_count"] == 1)
     overview = engine.snapshot(FREIGHT)["summary"]
     assert len(overview) < 650 and all(words in overview for words in ("scanner", "risk", "leaving"))
     assert len(engine.snapshot(FUND, "deal-analyst")["skepticism_points"]) >= 3
@@ -18,7 +19,8 @@ def test_the_example_shows_what_the_demo_says_it_does(engine):
     shaken = [risk for risk in engine.snapshot(FREIGHT, "architect")["risks"] if "deleted" in risk["text"]]
     assert shaken and {risk["category"] for risk in shaken} == {"undermined_decision"}
     assert len(column(engine, "SELECT user_id FROM user_snapshots")) == 13
-    assert next((user["user_id"], user["leaving"]) for user in engine.users(FREIGHT)) == ("marrowby-mills", True)
+    users = engine.users(FREIGHT)
+    assert [user["user_id"] for user in users if user["leaving"]] == [users[0]["user_id"]] == ["marrowby-mills"]
     assert any(one["value"] == "phone" for one in engine.compare(FREIGHT, by="channel")["differences"])
     tenant, name, question = example.TRACKER
     engine.track(name, question, tenant)

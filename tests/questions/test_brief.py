@@ -46,13 +46,15 @@ def test_memory_text_stays_data_and_secrets_stay_out(engine):
 
 
 def test_a_tenants_brief_tells_first_who_may_leave_and_then_what_its_users_write_about(engine):
-    leaving = memory("l", "We are cancelling our plan and moving to a competitor.", user="u3", created_at=day(1))
+    text = "We are cancelling our plan and moving to a competitor."
+    leaving = [memory(f"l{user}", text, user=user, created_at=day(1)) for user in ("u0", "u3")]
     risks = [memory(user, RISK, user=user, created_at=day(30)) for user in ("u1", "u2")]
-    engine.ingest([leaving, *risks, *(memory(n, f"Planted row {n}", user=f"u{n}", topic="garden") for n in range(4))])
+    engine.ingest([*leaving, *risks, *(memory(n, f"Planted row {n}", user=f"u{n}", topic="garden") for n in range(4))])
 
     brief = engine.brief("acme")
 
     assert brief.index("competitor") < brief.index("supplier") < brief.index('"garden" (4 users)')
+    assert "(2 users, 2 may leave" in brief
 
 
 def test_a_tenants_brief_quotes_no_private_life(engine):

@@ -81,7 +81,12 @@ def test_a_slice_follows_writes_and_pages_through_each_memory_once(engine, store
     seen = list(map(dict(engine.sql("SELECT memory_id, source_id FROM memories").iter_rows()).get, seen))
     assert page["total"] == 20 == len(seen) + page["withheld"]
     assert len(set(seen)) == len(seen) and not {"m1", None} & set(seen) and seen[-1] == "undated"
-    assert [key["key"] for key in slice_keys(store, Scope("acme"))] == ["stars", "plan", "content_type", "tag"]
+    assert [key["key"] for key in slice_keys(store, parse_slice(Scope("acme")))] == [
+        "stars",
+        "plan",
+        "content_type",
+        "tag",
+    ]
 
 
 @pytest.mark.first_pass

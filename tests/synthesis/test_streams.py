@@ -74,7 +74,7 @@ def test_a_memory_that_keeps_being_revised_is_doubted(scenario):
                 "Cutover checklist: freeze writes, run the final sync, switch DNS.",
             ),
             (None, None, None),
-            ("cutover (recalled 21 times", "the week of the 15th", "The open risk is this", "sync window"),
+            ("cutover (recalled 21 times", "the week of the 15th", "open risk is this", "sync window"),
         ),
         (
             (
@@ -83,7 +83,7 @@ def test_a_memory_that_keeps_being_revised_is_doubted(scenario):
                 "Sent the wedding invitations to eighty guests.",
             ),
             ("Venue", "Food", "Guests"),
-            ("wedding (recalled 21 times", "14 June", "The open risk is this", "caterer"),
+            ("wedding (recalled 21 times", "14 June", "open risk is this", "caterer"),
         ),
     ],
     ids=["inferred topics", "three given topics"],
@@ -112,7 +112,7 @@ def test_a_plan_and_a_risk_that_are_only_in_key_points_reach_the_summary(scenari
 
     snapshot = scenario.snapshot()
 
-    for words in ("cutover", "the week of March 15", "The open risk is this", "sync window"):
+    for words in ("cutover", "the week of March 15", "open risk is this", "sync window"):
         assert words in snapshot["summary"]
     assert snapshot["memories"][0]["excerpt"] == text
 

@@ -70,7 +70,7 @@ class Namer:
             Text(
                 text[:READ_LENGTH],
                 memory.user_id,
-                memory.analysis.get("subjects", ()),
+                memory.analysis.get("subjects", ()) if self._may_mark(memory) else (),
                 memory.assessed and not (is_foreign and text.count(" ") < SURELY_ENGLISH),
             )
             for memory, text in zip(everything, without_templates(texts, templates), strict=True)
@@ -152,11 +152,16 @@ class Namer:
     def _mark_subjects(self, members: Sequence[Memory], own: TitleSample, reader: Reader) -> None:
         """Of the most typical memories. Many were marked by the first pass alone, which misses subjects."""
         typical = np.argsort(-(own.vectors @ own.vectors.sum(axis=0)), kind="stable").tolist()
+        typical = [place for place in typical if self._may_mark(members[place])]
         short = [place for place in typical if 0 < len(own.texts[place].text) <= MARKED_LENGTH][:MARKED]
         texts = [own.texts[place] for place in short if members[place].memory_id not in self._marked]
         self._marked.update(members[place].memory_id for place in short)
         for text, reading in zip(texts, reader.read([text.text for text in texts]), strict=True):
             text.mark([text.text[start:end] for start, end in reading.subjects])
+
+    def _may_mark(self, memory: Memory) -> bool:
+        """An English title needs only one writer, so a guarded scope takes none from words that were not read."""
+        return memory.assessed or not self._unread_by
 
     def _language(self, members: Sequence[Memory]) -> str:
         unread = " ".join(memory.text[:200] for memory in members if not memory.assessed)

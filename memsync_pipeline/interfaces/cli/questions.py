@@ -104,7 +104,7 @@ def compare(
             found = questions.compare(store, wanted, by)
             answer(as_json, found, _comparison_lines(found))
             return
-        keys = questions.slice_keys(store, wanted.scope)
+        keys = questions.slice_keys(store, wanted)
     if as_json:
         say_json(keys)
         return

@@ -54,9 +54,10 @@ def slice_of(visit: Visit) -> Page:
 
 
 def segments(visit: Visit) -> Page:
-    state, wanted, key = visit.read()[0], visit.slice, visit.text("by")
+    visit.read()
+    wanted, key = visit.slice, visit.text("by")
     if not key:
-        return Page("segments", {"keys": slice_keys(visit.store, state.scope), "comparison": None})
+        return Page("segments", {"keys": slice_keys(visit.store, wanted), "comparison": None})
     comparison = compare(visit.store, wanted, key)
     rows = [
         {"kind": difference["kind"], "title": difference["title"], **share}

@@ -98,12 +98,13 @@ def list_risks(
 
 
 class FactList(NamedTuple):
-    """The newest first. `is_cut` says that there are older ones."""
+    """The newest first."""
 
     current: list[Quote]
     replaced: list[tuple[Quote, Quote]]
     """Each with what replaced it."""
-    is_cut: bool
+    has_more_current: bool
+    has_more_replaced: bool
 
 
 def list_facts(db: Db, user: ScopeState, settings: Settings, limit: int) -> FactList:
@@ -123,7 +124,8 @@ def list_facts(db: Db, user: ScopeState, settings: Settings, limit: int) -> Fact
     return FactList(
         [quotes[key] for key in current[:limit] if key in quotes],
         [(quotes[old], quotes[new]) for old, new in pairs[:limit] if old in quotes and new in quotes],
-        max(len(current), len(pairs)) > limit,
+        len(current) > limit,
+        len(pairs) > limit,
     )
 
 

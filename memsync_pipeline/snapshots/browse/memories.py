@@ -48,7 +48,10 @@ class Quote(NamedTuple):
 def read_quotes(
     db: Db, state: ScopeState, settings: Settings, memory_ids: Collection[int], about: str = ""
 ) -> dict[int, Quote]:
-    """Those that the scope may quote, in the order given. The words of `about` are marked, or else the trouble."""
+    """Those that the scope may quote, in the order given. Marks the words of `about`, or else the subjects.
+
+    Without `about`, it marks the trouble.
+    """
     if is_anonymous(state.scope, settings):
         return {}
     days, terms = real_days(db, state)[0], set(query_terms(about))
@@ -65,9 +68,10 @@ def read_quotes(
 
 def _marks(memory: Memory, text: str, terms: set[int]) -> list[Sequence[int]]:
     if terms:
-        return [
-            piece.span() for piece in word_pattern().finditer(text) if terms.intersection(map(term, words(piece[0])))
-        ]
+        found = [piece for piece in word_pattern().finditer(text) if terms.intersection(map(term, words(piece[0])))]
+        subjects = (rf"(?<!\w){re.escape(subject)}(?!\w)" for subject in memory.analysis.get("subjects", ()))
+        found = found or [use for subject in subjects if (use := re.search(subject, text, re.IGNORECASE))]
+        return [piece.span() for piece in found]
     risk = memory.analysis.get("risk")
     return [risk["cue"]] if risk and "key_point" not in risk else []
 

@@ -61,7 +61,11 @@ def page_of(selection: SliceRows, limit: int, before: str | None) -> MemoryPage:
 
 def keys_of(selection: SliceRows) -> list[KeyCount]:
     """The commonest metadata keys, then `tag` and `content_type`, each with its commonest values."""
-    shown = f"{selection.source} AND copies > 0" + " AND NOT list_contains(signals, 'private')" * selection.is_guarded
+    counted = "copies > 0"
+    if not selection.slice.is_whole:
+        selection.load()
+        counted = "memory_id IN (SELECT memory_id FROM slice WHERE counted)"
+    shown = f"{selection.source} AND {counted}" + " AND NOT list_contains(signals, 'private')" * selection.is_guarded
     writer = "user_id" if selection.min_users > 1 else "0"
     rows = selection.all(
         f"""WITH alike AS (

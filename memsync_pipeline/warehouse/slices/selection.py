@@ -37,7 +37,7 @@ SHUFFLED = "(memory_id * 648055) % 1048573"
 _DAY = 86_400_000_000
 """In microseconds."""
 _STANDS = " AND risk_state IS DISTINCT FROM 'dismissed'"
-_ID = re.compile("[0-9]{1,18}")
+_IDS = re.compile("[0-9]{1,18}(,[0-9]{1,18})*")
 
 
 _IS_LIST = "found ^@ '[' AND json_valid(found)"
@@ -199,8 +199,10 @@ class SliceRows:
                 insight_id(self.slice.scope, "theme", theme.id),
             ):
                 return theme.topic_ids
-        if _ID.fullmatch(name) and any(int(name) in theme.topic_ids for theme in self.themes):
-            return [int(name)]
+        # A trend counts topics, which need not make up a theme that is shown.
+        topic_ids = list(map(int, name.split(","))) if _IDS.fullmatch(name) else []
+        if any(key in theme.topic_ids for theme in self.themes for key in topic_ids):
+            return topic_ids
         known = "; ".join(f"{theme.id} {theme.title}" for theme in self.themes[:KEYS_LISTED])
         raise InvalidInput(f"There is no theme {name!r} for {self.slice.scope}. Give an id or a title: {known}.")
 
