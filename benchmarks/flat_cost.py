@@ -67,7 +67,8 @@ def _recalls_home(bench: Bench, count: int) -> Path:
 
 
 def _recompute_seconds(store: Store, scope: Scope, texts: list[str]) -> float:
-    rows = [{"id": uuid.uuid4().hex, "text": text, "created_at": corpus.moment(corpus.DAYS)} for text in texts]
+    given = {"created_at": corpus.moment(corpus.DAYS), "importance": 0.9}  # material, whatever the first pass finds
+    rows = [{"id": uuid.uuid4().hex, "text": text, **given} for text in texts]
     before = read_snapshot(store, scope).version
     ingest_rows(store, rows, IngestOptions(tenant=HEAVY[0], user=HEAVY[1]))
     elapsed = seconds(lambda: read_snapshot(store, scope))
