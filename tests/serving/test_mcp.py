@@ -130,7 +130,7 @@ def test_stdout_holds_only_protocol_and_the_end_publishes(store, ending):
 
         send("initialize", hello, id=1)
         send("notifications/initialized", {})
-        assert len(send("tools/list", {}, id=2)["tools"]) == 17
+        assert len(send("tools/list", {}, id=2)["tools"]) == 18
         send("tools/call", {"name": "store", "arguments": {"content": RISK}}, id=3)
         assert "supplier" in send("tools/call", {"name": "intelligence"}, id=4)["content"][0]["text"]
         server.terminate() if ending == "terminated" else server.stdin.close()

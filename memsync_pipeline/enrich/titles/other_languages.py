@@ -31,7 +31,7 @@ def other_candidates(own: TitleSample, others: TitleSample, language: str) -> li
         covers = said[:, its] @ (telling[its] / telling[its].sum())
         whole = len(phrase.texts) / len(own.texts)
         # Few may have the whole phrase, and the rest its opposite: "works well", "never works".
-        covers *= min(5 * whole * len(covers) / covers.sum(), 1)
+        covers *= min(5 * whole * len(covers) / max(covers.sum(), 1e-9), 1)
         bonus = LENGTH_BONUS * min(whole / 0.2, 1)
         if is_unspaced(phrase.key):
             bonus *= 0.4 * (len(phrase.key[0]) >= 4)
