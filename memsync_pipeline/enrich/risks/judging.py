@@ -1,6 +1,7 @@
 """Decide what a later passage does to an earlier one. Nearly all neighbours are unrelated, so the bars are high."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 from memsync_pipeline.enrich.risks.passages import StoredPassage
@@ -40,11 +41,12 @@ class Pair(NamedTuple):
 
 def judge(reader: Reader, pairs: Sequence[Pair]) -> list[str | None]:
     """Each pair's relation, if it has one."""
-    texts = list(dict.fromkeys(pair.texts for pair in pairs if _is_worth_reading(pair)))
+    is_read = list(map(_is_worth_reading, pairs))
+    texts = list(dict.fromkeys(pair.texts for pair in compress(pairs, is_read)))
     readings = dict(zip(texts, reader.relate(texts), strict=True))
     found: list[str | None] = []
-    for pair in pairs:
-        reading = readings.get(pair.texts) if _is_worth_reading(pair) else None
+    for pair, was_read in zip(pairs, is_read, strict=True):
+        reading = readings[pair.texts] if was_read else None
         if reading is None or (reader is first_pass() and reading.relation == "unrelated"):
             found.append("same" if pair.both_risks and pair.earlier.text == pair.later.text else None)
         else:

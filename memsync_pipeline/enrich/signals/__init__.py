@@ -9,10 +9,9 @@ from memsync_pipeline.enrich.rows import PASSING
 from memsync_pipeline.enrich.signals.claims import doubts, statement_class
 from memsync_pipeline.enrich.signals.importance import rate, rate_boilerplate, rate_unread
 from memsync_pipeline.enrich.signals.passages import DOCUMENTS, Chosen, choose_passage, with_vectors
-from memsync_pipeline.enrich.signals.sentences import Sentence, read_sentences
+from memsync_pipeline.enrich.signals.sentences import Sentence, read_sentences, start_of_other_turns
 from memsync_pipeline.model.analysis import Analysis, RiskMark
 from memsync_pipeline.model.evidence import GRAVE, SIGNALS, Inference, MemoryText
-from memsync_pipeline.model.why.meta import OTHER_TURNS
 from memsync_pipeline.settings import Settings
 from memsync_pipeline.text.figures import DATE
 from memsync_pipeline.text.reader import Reader, first_pass
@@ -50,7 +49,7 @@ def _infer(memory: MemoryText, sentences: list[Sentence] | None, reader: Reader)
     content_type, read_by = memory.content_type or _content_type(sentences or ()), stamp(reader.identity)
     if sentences is None:
         return Inference(rate_unread(memory), content_type, read_by, assessed=False), None
-    others_from = len(memory.text.partition(OTHER_TURNS)[0])
+    others_from = start_of_other_turns(memory)
     said = [
         sentence
         for sentence in sentences

@@ -78,6 +78,10 @@ def read_sentences(memories: Sequence[MemoryText], reader: Reader) -> list[list[
     ]
 
 
+def start_of_other_turns(memory: MemoryText) -> int:
+    return len(memory.text.partition(OTHER_TURNS)[0])
+
+
 def _worth_reading(pieces: Sequence[_Piece], rough: dict[str, Reading], memory: MemoryText) -> list[str]:
     def promise(text: str) -> float:
         chances = rough[text].probabilities
@@ -85,7 +89,7 @@ def _worth_reading(pieces: Sequence[_Piece], rough: dict[str, Reading], memory: 
         return max(chances["risk"] * (1 + rough[text].severity) + 2 * chances["leaving"], other)
 
     # Others' turns are no risks or facts of the owner's, so they must not use up the room.
-    others_from = len(memory.text.partition(OTHER_TURNS)[0])
+    others_from = start_of_other_turns(memory)
     pieces = [piece for piece in pieces if piece.start < others_from]
     length = sum(len(piece.text) for piece in pieces)
     gated = [
