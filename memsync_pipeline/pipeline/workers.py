@@ -20,7 +20,8 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 MOST_BY_DEFAULT = 4
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+# By default loky takes the models and a batch for a leak, and restarts the worker with a warning.
+_ENVIRONMENT = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "LOKY_MAX_MEMORY_LEAK_SIZE": "1e9"}
 
 
 class Workers:
@@ -44,7 +45,7 @@ class Workers:
             from loky import ProcessPoolExecutor
 
             self._pool = ProcessPoolExecutor(
-                self.count - 1, initializer=_prepare, initargs=(os.getpid(),), env=_ONE_THREAD
+                self.count - 1, initializer=_prepare, initargs=(os.getpid(),), env=_ENVIRONMENT
             )
             for _ in range(self.count - 1):
                 self._feeders.submit(self._elsewhere, _load_models, None)

@@ -11,11 +11,10 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 import orjson
 
 from memsync_pipeline.enrich.leaders import BY_IMPORTANCE
-from memsync_pipeline.enrich.readers import choose_reader
 from memsync_pipeline.enrich.titles.naming import Namer
 from memsync_pipeline.enrich.topics.regrouping import TINY_TENANT
 from memsync_pipeline.model.evidence import Memory
-from memsync_pipeline.model.themes import PROMOTED_SHARE, UNNAMED, Name, Theme, Tree
+from memsync_pipeline.model.themes import TWO_LEVELS, UNNAMED, Name, Theme, Tree
 from memsync_pipeline.sample.privacy import SHARED_BY
 from memsync_pipeline.settings import Settings
 from memsync_pipeline.store import Db, Row
@@ -24,14 +23,18 @@ from memsync_pipeline.store.scopes import ScopeState
 from memsync_pipeline.store.sets import top_rows_sql
 from memsync_pipeline.text.masking import mask
 
-VERSION = 5
+VERSION = 6
 """Raise this when the same memories get other titles, so that stored names are reconsidered."""
-READ_PER_TOPIC, READ_PER_THEME = 24, 72
+READ_PER_TOPIC, READ_PER_USERS_TOPIC = 24, 16
+TOPICS_PER_THEME = 3
+"""A theme is read as much as this many topics."""
 NAMED_IN_TENANT, NAMED_FOR_USER = 50, 14
 NAMED_CHILDREN_FOR_USER = 4
 MIN_CHILD = 5
-LARGE_SHARE, LARGE_SIZE = 0.08, 150
+LARGE_SHARE, LARGE_SIZE, LEAST_IF_LARGE = 0.08, 150, (0.25, 0.3)
 """A theme this large is too much to leave without a title, and has its topics to say the rest."""
+MAIN_SHARE, MAIN_SIZE, LEAST_IF_MAIN = 0.06, 8, (0.3, 0.3)
+"""The same for a user's topic."""
 MIN_READABLE = 0.25
 """Where less of a topic may be read, what is left is not typical of it, and would give a false title."""
 GROWTH = 1.15
@@ -84,11 +87,10 @@ def name_themes(
     members = _members(db, state, [theme for theme in themes if not stands(theme)], left_out)
     memories = {memory.memory_id: memory for memory in read({key for own in members.values() for key in own})}
     rows |= _rows(db, memories.keys() - rows.keys())
-    # The reader gives better titles than the static model, at a cost that only a tenant's chief groups can bear.
-    reader = choose_reader(settings) if members and not state.user_id and tree.size >= TINY_TENANT else None
     shared_by, unread_by = settings.min_users if settings.min_users > 1 else SHARED_BY, SHARED_BY * guarded
+    tenant_id = state.tenant_id if tree.size >= TWO_LEVELS else ""
     namer = (
-        Namer(list(memories.values()), sample, reader, shared_by=shared_by, unread_by=unread_by) if members else None
+        Namer(list(memories.values()), sample, tenant_id, shared_by=shared_by, unread_by=unread_by) if members else None
     )
 
     taken = [theme.label for theme in themes if theme.label]
@@ -105,19 +107,21 @@ def name_themes(
                 if theme.label:
                     name = namer.labelled(own, mask(theme.label))
                 else:
-                    others, share = [*taken, *kept.values()], theme.memory_count / tree.size
-                    name = namer.name(
-                        own,
-                        others,
-                        others if level is levels[0] else (),
-                        title,
-                        closely=level is levels[0] or share >= PROMOTED_SHARE,
-                        is_large=share >= LARGE_SHARE and theme.memory_count >= LARGE_SIZE and len(theme.children) > 1,
-                        was_split=len(theme.children) > 1 and theme.id in earlier and not earlier[theme.id].title,
-                    )
+                    others, is_top = [*taken, *kept.values()], level is levels[0]
+                    was_split = len(theme.children) > 1 and theme.id in earlier and not earlier[theme.id].title
+                    least = _lower_bar(theme, tree, is_user=bool(state.user_id)) if is_top else None
+                    name = namer.name(own, others, others if is_top else (), title, least=least, was_split=was_split)
                 ids = [memory.memory_id for memory in own]
                 theme.name = name._replace(size=theme.memory_count, read=ids, digest=digest(theme, ids))
             taken.append(theme.name.title)
+
+
+def _lower_bar(theme: Theme, tree: Tree, *, is_user: bool) -> tuple[float, float] | None:
+    """The least fit and score for a theme that is too much of its scope to go untold."""
+    share = theme.memory_count / tree.size
+    if len(theme.children) > 1:
+        return LEAST_IF_LARGE if share >= LARGE_SHARE and theme.memory_count >= LARGE_SIZE else None
+    return LEAST_IF_MAIN if is_user and share >= MAIN_SHARE and theme.memory_count >= MAIN_SIZE else None
 
 
 def stored_names(db: Db, state: ScopeState) -> dict[int, Name]:
@@ -164,6 +168,7 @@ def _members(db: Db, state: ScopeState, themes: Sequence[Theme], left_out: set[s
     """The ids of the memories to read, by theme."""
     by_topic: dict[int, list[int]] = {key: [] for theme in themes for key in theme.topic_ids}
     owner, order = ("scope_id", BY_IMPORTANCE) if state.user_id else ("tenant_scope_id", _SHUFFLED)
+    limit = READ_PER_USERS_TOPIC if state.user_id else READ_PER_TOPIC
     query = top_rows_sql(
         db,
         outer="SELECT topic_id FROM topics WHERE topic_id IN :keys",
@@ -171,7 +176,7 @@ def _members(db: Db, state: ScopeState, themes: Sequence[Theme], left_out: set[s
         columns=("topic_id", "signals", "memory_id"),
         match=f"{owner} = :id AND topic_id = o.topic_id AND copies > 0",
         order=order,
-        limit=str(READ_PER_TOPIC),
+        limit=str(limit),
     )
     rows = sorted(db.all(query, id=state.scope_id, keys=list(by_topic)) if themes else (), key=_shuffled)
     for row in rows:
@@ -181,18 +186,18 @@ def _members(db: Db, state: ScopeState, themes: Sequence[Theme], left_out: set[s
     for topic_id, count in Counter(row.topic_id for row in rows).items():
         if len(by_topic[topic_id]) < MIN_READABLE * count and topic_id not in labelled:
             by_topic[topic_id] = []
-    return {theme.id: _drawn(theme, by_topic) for theme in themes}
+    return {theme.id: _drawn(theme, by_topic, limit) for theme in themes}
 
 
 def _shuffled(row: Row) -> int:
     return int(row.memory_id * 648055 % 1048573)
 
 
-def _drawn(theme: Theme, by_topic: Mapping[int, list[int]]) -> list[int]:
+def _drawn(theme: Theme, by_topic: Mapping[int, list[int]], per_topic: int) -> list[int]:
     """From each of a theme's topics in proportion to its size."""
     if len(theme.children) < 2:
         return [key for topic_id in theme.topic_ids for key in by_topic[topic_id]]
     if sum(child.memory_count for child in theme.children if by_topic[child.id]) < 0.4 * theme.memory_count:
         return []
-    step = max(1.0, theme.memory_count / READ_PER_THEME, theme.children[0].memory_count / READ_PER_TOPIC)
+    step = max(1.0, max(theme.memory_count / TOPICS_PER_THEME, theme.children[0].memory_count) / per_topic)
     return [key for child in theme.children for key in by_topic[child.id][: round(child.memory_count / step)]]

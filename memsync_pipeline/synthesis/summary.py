@@ -78,6 +78,7 @@ class Summary:
         lead, focus = self._main.profile.lead, self._survey.focus
         yield self._subjects()
         if self._may_quote:
+            yield self._untitled()
             if lead == "skepticism":
                 yield self._pitch()
             if focus:
@@ -138,6 +139,17 @@ class Summary:
         if 2 * sum(sizes.values()) > size.n:
             return f"{subject} {'mostly ' * (sum(sizes.values()) < size.n)}about {listed(told)}."
         return f"{subject} about {'many' if size.n >= FEW else 'several'} things, chiefly {listed(told)}."
+
+    def _untitled(self) -> str:
+        """A large topic that no title fits is among no themes, and leaving it out here would mislead."""
+        themes = self._sample.evidence.themes
+        if self._size.n < FEW or not self._points["theme"] or self._survey.titles.is_named(themes[0]):
+            return ""
+        typical = self._survey.standing(filter(None, map(self._sample.by_id.get, themes[0].name.typical)))
+        if not typical:
+            return ""
+        example = self._quote(typical[0], clip(typical[0].text))
+        return f"No title fits the largest group ({percent(themes[0].memory_count / self._size.n)}), as in {example}."
 
     def _pitch(self) -> str:
         opening = self._current_memories()[:4]

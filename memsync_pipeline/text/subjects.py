@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memsync_pipeline.text.embedders import Vectors, embed, unit_rows
+from memsync_pipeline.text.tokens import stem, words
 
 
 class SubjectNames(NamedTuple):
@@ -28,3 +29,13 @@ def vocabulary(embedder: str = "wordllama") -> SubjectNames:
     vectors = unit_rows(embed([name.lower() for name in names], embedder) + 2 * embed(glosses, embedder))
     area_of = np.repeat(np.arange(len(areas)), list(map(len, areas.values())))
     return SubjectNames(names, glosses, vectors, list(areas), area_of)
+
+
+def is_general_word(word: str) -> bool:
+    return stem(word) in _stems()
+
+
+@cache
+def _stems() -> frozenset[str]:
+    known = vocabulary()
+    return frozenset(map(stem, words(" ".join((*known.names, *known.areas, *known.glosses)))))

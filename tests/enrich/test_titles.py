@@ -1,8 +1,5 @@
-"""A tenant's chief groups are titled with the reader."""
-
 from memsync_pipeline.enrich.titles.naming import Namer
 from memsync_pipeline.model.evidence import Memory
-from memsync_pipeline.text.reader import load_reader
 
 GROUPS = [
     """Took the tent up to the lake|Hiked the ridge trail before lunch|Saw an otter on the river walk
@@ -14,7 +11,7 @@ GROUPS = [
 ]
 
 
-def test_a_group_gets_a_name_for_its_whole_subject_and_a_mixture_gets_none(model_folder):
+def test_a_group_gets_a_name_for_its_whole_subject_and_a_mixture_gets_none():
     groups = [
         [
             Memory(10 * topic + n, "", f"u{n}", text.strip(), None, 0.5, topic, "general")
@@ -23,8 +20,36 @@ def test_a_group_gets_a_name_for_its_whole_subject_and_a_mixture_gets_none(model
         for topic, texts in enumerate(GROUPS, start=1)
     ]
     everything = [memory for group in groups for memory in group]
-    namer = Namer(everything, everything, load_reader(model_folder), shared_by=3, unread_by=3)
+    namer = Namer(everything, everything, shared_by=3, unread_by=3)
 
-    titles = [namer.name(own, [], [], "", closely=True, is_large=False, was_split=False).title for own in groups]
+    titles = [namer.name(own, [], [], "", was_split=False).title for own in groups]
 
     assert titles == ["nature and the outdoors", "invoices", ""]
+
+
+def titles_of(groups, tenant_id="", **given):
+    groups = [
+        [Memory(100 * topic + n, "", f"u{n}", text, None, 0.5, topic, "general", **given) for n, text in enumerate(own)]
+        for topic, own in enumerate(groups, start=1)
+    ]
+    everything = [memory for group in groups for memory in group]
+    namer = Namer(everything, everything, tenant_id, shared_by=3, unread_by=0)
+    return [namer.name(own, [], [], "", was_split=False).title for own in groups]
+
+
+def test_the_tenants_own_name_is_no_title():
+    texts = [f"Zorvex {rest}" for rest in ("is grand", "again", "for me", "was there", "at last", "and so on")]
+    groups = [[f"So, {text}" for text in texts], GROUPS[1].replace("\n", "|").split("|")]
+    marked = {"analysis": {"subjects": ["Zorvex"]}}
+
+    assert titles_of(groups, "acme", **marked)[0] == "Zorvex"
+    assert titles_of(groups, "zorvex-support", **marked)[0] == ""
+
+
+def test_only_a_preposition_joins_the_words_of_a_title_in_another_language():
+    ends = ("depuis hier", "ce matin", "encore une fois", "après la pluie", "chez nous", "malgré tout")
+    openings = ("La machine qui chauffe", "La salle de bain fuit", "Le vélo léger et solide")
+    titles = titles_of([[f"{opening} {end}" for end in ends] for opening in openings], assessed=False)
+
+    assert titles[1].startswith("salle de bain")
+    assert {"qui", "et"}.isdisjoint(" ".join(titles).split())

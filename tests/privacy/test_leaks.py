@@ -126,6 +126,15 @@ def test_a_tenants_snapshot_quotes_nobodys_private_life(engine, store):
         assert "biopsy" in json.dumps(lifted.snapshot("acme"))
 
 
+def test_the_topics_view_takes_no_title_from_a_users_private_memories(engine):
+    private = ("Started chemotherapy for my cancer", "The chemotherapy makes me sick", "My chemotherapy ends in May")
+    engine.ingest([*everyday(6, user="u2"), *(memory(f"p{n}", text) for n, text in enumerate(private))])
+    engine.refresh()
+
+    assert "chemo" in engine.snapshot("acme", "u1")["themes"][0]["title"].lower()
+    assert "chemo" not in engine.sql("FROM topics").write_json().lower()
+
+
 def test_private_troubles_show_as_a_count_once_three_users_have_some(engine):
     counts = []
     for user in ("ana", "bo", "cy"):

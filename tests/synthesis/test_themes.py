@@ -26,6 +26,30 @@ def test_a_title_is_a_phrase_and_never_the_owners_name(scenario):
     assert snapshot["summary"].startswith("The 7 memories (1 Mar to 7 Mar 2025) are mostly about pottery")
 
 
+def test_an_owners_name_is_no_title_though_it_sounds_like_a_subject(scenario):
+    scenario.notes(*(text.replace("Melanie", "Deborah") for text in (*POTTERY, *CAMPING)))
+
+    assert [title.split()[0] for title in titles(scenario.snapshot())] == ["Pottery", "Camping"]
+
+
+def test_the_summary_tells_of_a_users_largest_group_though_no_title_fits_it(scenario):
+    openings = ("So", "And", "But", "Then", "Well", "Now")
+    asked = (
+        "who made you",
+        "who was it that made you",
+        "who made you at first",
+        "who really made you",
+        "who made you so",
+    )
+    scenario.notes(*(f"{opening} {question}" for opening in openings for question in asked))
+    scenario.notes(*(f"{text[:-1]} in week {week}." for text in (*POTTERY, *CAMPING) for week in range(1, 5)))
+
+    snapshot = scenario.snapshot()
+
+    assert "No title fits the largest group (52%), as in" in snapshot["summary"]
+    assert "made you" in snapshot["summary"]
+
+
 def test_a_word_that_opens_every_memory_may_be_their_subject(scenario):
     told = ("need feeding", "were moved indoors", "have greenfly", "are in bud", "were cut back", "like the shade")
     scenario.notes(*(f"Lemon trees {rest}" for rest in told))

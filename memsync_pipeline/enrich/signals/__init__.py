@@ -87,7 +87,9 @@ def _infer(memory: MemoryText, sentences: list[Sentence] | None, reader: Reader)
         lasts=None if found["leaving"] else _lasts(risks),
         analysis=analysis,
     )
-    return inference, choose_passage(memory, content_type, in_text, firm, analysis) if own else None
+    # The first pass can tell that two risks are one, but not that a memory ends or contradicts another.
+    is_compared = own and (firm or reader is not first_pass())
+    return inference, choose_passage(memory, content_type, in_text, firm, analysis) if is_compared else None
 
 
 def _open_risks(sentences: Sequence[Sentence], reader: Reader) -> list[Sentence]:

@@ -1,10 +1,9 @@
 """Titles for English memories: phrases that they share and general subject names, ranked by meaning.
 
-The static model draws up a shortlist. Where the reader is at hand, its base model then has most of the say: it knows
-that a kitchen's bags are no baggage, and that a mixed group is near to no name at all.
+The static model's vectors choose as well as the reader's do, once a name is held against the scope's other memories.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -13,17 +12,18 @@ import numpy as np
 from memsync_pipeline.enrich.titles.groups import Candidate, TitleSample, general_names, usual
 from memsync_pipeline.enrich.titles.phrases import Key, commonest, in_prose, key_of
 from memsync_pipeline.text.embedders import Vectors, static_vector, unit_rows
-from memsync_pipeline.text.reader import Reader
 
-SHORTLIST, FINALISTS = 16, 10
-"""Of each kind for the static model, and in all for the reader."""
-CLOSELY_READ, CLOSE_WORDS = 20, 40
-CLOSE_WEIGHT = 0.7
+SHORTLIST = 16
+"""Of each kind."""
 UNRELATED, TRUE = 0.12, 0.32
 """The similarity of a memory to a title that says nothing of it, and to one that names its subject."""
 OUTDONE = (0.08, 0.28)
 """A title becomes untrue of a memory as another is this much nearer: a credit score is no credit limit."""
 NEARNESS, CONTRAST = 2.0, 0.5
+SECOND_NEAREST = 1.2
+"""What a title loses for each step that it is behind the nearest."""
+COMMONPLACE = 0.55
+"""What a general name loses if the scope's other memories all have words of its gloss too: it names the whole scope."""
 MIN_SAID = 0.25
 """The share of a group that must have a phrase's words."""
 LENGTH_BONUS = (-0.35, -0.05, -0.15)
@@ -44,41 +44,22 @@ class Option(NamedTuple):
     marked: Collection[int] = ()
 
 
-def english_candidates(own: TitleSample, others: TitleSample, earlier: str, reader: Reader | None) -> list[Candidate]:
+def english_candidates(own: TitleSample, others: TitleSample, earlier: str) -> list[Candidate]:
     """`others` are memories of the same scope that are not in the group. The `earlier` title stays in the running."""
-    options = _general_names(own, others, earlier, is_checked=bool(reader))
+    options = _general_names(own, others, earlier)
     keys = {option.key for option in options}
     options += [option for option in _phrases(own) if option.key not in keys]
-    if not options:
-        return []
+    return _scored(options, own, others) if options else []
+
+
+def _scored(options: Sequence[Option], own: TitleSample, others: TitleSample) -> list[Candidate]:
     vectors = np.array([option.vector for option in options])
-    inside, outside = own.vectors @ vectors.T, usual(others.vectors) @ vectors.T
-    found = _scored(options, own, others, inside, outside)
-    if reader is None:
-        return found
-
-    finalists = sorted(range(len(found)), key=lambda n: (options[n].key != key_of(earlier), -found[n].score))[
-        :FINALISTS
-    ]
-    options, inside, outside = [options[n] for n in finalists], inside[:, finalists], outside[finalists]
-    vectors = np.array([_close_meaning(reader.embed, option.title, option.number) for option in options])
-    # Memories that were not read closely are taken to differ from the static view as the others do.
-    read, close = _read_closely(reader, own, vectors)
-    change = np.tile((close - inside[read]).mean(axis=0), (len(inside), 1))
-    change[read] = close - inside[read]
-    outside += CLOSE_WEIGHT * (usual(_read_closely(reader, others, vectors)[1]) - outside)
-    return _scored(options, own, others, inside + CLOSE_WEIGHT * change, outside)
-
-
-def _scored(
-    options: Sequence[Option], own: TitleSample, others: TitleSample, inside: Vectors, outside: Vectors
-) -> list[Candidate]:
-    """`inside` is each memory's similarity to each option, and `outside` that of the usual other memory."""
+    inside, outside = own.vectors @ vectors.T, others.centre @ vectors.T
     keys, numbers = [option.key for option in options], np.array([option.number for option in options])
     said, is_name = own.says(keys), numbers != PHRASE
     behind = inside.max(axis=1, keepdims=True) - inside
     meant = np.minimum((inside - UNRELATED) / (TRUE - UNRELATED), (OUTDONE[1] - behind) / (OUTDONE[1] - OUTDONE[0]))
-    uses = own.corpus.stems[1][own.rows[:, None], numbers]
+    uses = own.corpus.glossed[own.rows[:, None], numbers]
     covers = np.maximum(said, meant.clip(0, 1) * np.where(is_name, 0.6 + 0.4 * uses, 0.6))
     # An area is true of whatever one of its subjects is.
     area_of, columns = general_names().area_of, {option.number: n for n, option in enumerate(options)}
@@ -86,8 +67,10 @@ def _scored(
         if number != PHRASE and (area := columns.get(area_of[number], column)) != column:
             covers[:, area] = np.maximum(covers[:, area], 0.9 * covers[:, column])
     fits = covers.sum(axis=0) / len(covers)
-    scores = NEARNESS * (inside.sum(axis=0) / len(inside) - CONTRAST * outside) + fits
+    nearness = inside.sum(axis=0) / len(inside)
+    scores = NEARNESS * (nearness - CONTRAST * outside) + fits - SECOND_NEAREST * (nearness.max() - nearness)
     scores -= CONTRAST * usual(others.says(keys))
+    scores -= COMMONPLACE * is_name * usual(own.corpus.glossed[others.rows[:, None], numbers])
     return [
         Candidate(
             option.title,
@@ -98,23 +81,6 @@ def _scored(
         )
         for option, score, fit, cover in zip(options, scores.tolist(), fits.tolist(), covers.T, strict=True)
     ]
-
-
-def _read_closely(reader: Reader, group: TitleSample, titles: Vectors) -> tuple[list[int], Vectors]:
-    """The places of evenly spread memories, and the similarity of each to each title."""
-    count = min(len(group.texts), CLOSELY_READ)
-    places = [number * len(group.texts) // count for number in range(count)]
-    texts = [group.texts[place] for place in places]
-    for text in texts:
-        if text.meaning is None:
-            text.meaning = reader.embed([" ".join(text.text.split()[:CLOSE_WORDS]) or "."])[0]
-    return places, np.reshape([text.meaning for text in texts], (count, titles.shape[1])) @ titles.T
-
-
-@lru_cache(maxsize=1 << 12)
-def _close_meaning(embed: Callable[[list[str]], Vectors], title: str, number: int) -> Vectors:
-    texts = [title] if number == PHRASE else [title, general_names().glosses[number]]
-    return np.asarray(unit_rows(embed(texts).sum(axis=0, keepdims=True))[0])
 
 
 @lru_cache(maxsize=1 << 14)
@@ -132,7 +98,8 @@ def _phrases(own: TitleSample) -> list[Option]:
             title = in_prose(phrase, own.texts)
             vector, weight = meaning(title)
             # The reader marks a noun in most of its uses, and a verb or a person's name only by mistake.
-            prior = _form(title, weight) + 0.6 * (min(2 * len(phrase.texts) / saying, 1) - 1)
+            unmarked = 1 - min(2 * len(phrase.texts) / saying, 1)
+            prior = _form(title, weight) - unmarked * (1.2 if title.istitle() and " " not in title else 0.6)
             found.append(Option(title, phrase.key, vector, PHRASE, prior, phrase.texts))
     return found
 
@@ -149,22 +116,23 @@ def _form(title: str, weight: float) -> float:
     return LENGTH_BONUS[len(parts) - 1] - 0.3 * is_name - 0.25 * is_code - 0.1 * vagueness
 
 
-def _general_names(own: TitleSample, others: TitleSample, earlier: str, *, is_checked: bool) -> list[Option]:
-    """`is_checked` if the reader will look them over, so that they need not share words with the group."""
+def _general_names(own: TitleSample, others: TitleSample, earlier: str) -> list[Option]:
     names = general_names()
-    centre = unit_rows(own.vectors.mean(axis=0, keepdims=True) - CONTRAST * usual(others.vectors))[0]
+    centre = unit_rows(own.vectors.mean(axis=0, keepdims=True) - CONTRAST * others.centre)[0]
     nearest = np.argpartition(-(names.vectors @ centre), (3, SHORTLIST))[:SHORTLIST].tolist()
     nearest += [names.area_of[number] for number in nearest[:3]]
-    uses = own.corpus.stems[0][own.rows].sum(axis=0) / len(own.rows)
+    held = names.numbers.get(key_of(earlier), PHRASE)
+    numbers = sorted({*nearest, held} - {PHRASE})
+    shares = own.stem_shares()
+    said = shares[names.stems[numbers]]
     # One shared word proves nothing: an ORM's "relationship" is not a romantic one.
-    breadth = names.gloss_stems @ (uses >= 0.1)
-    chosen = {n for n in nearest if breadth[n] >= 2 - is_checked or uses[names.stems[n]].min() >= MIN_SAID}
+    is_borne_out = ((names.gloss_stems @ (shares >= 0.1))[numbers] >= 2) | (said.min(axis=1) >= MIN_SAID)
+    # And each word of a name makes a claim: not all baggage is lost.
+    doubts = 1 - (np.maximum(said, names.word_vectors[numbers] @ centre).min(axis=1) / 0.3).clip(0, 1)
     found = []
-    for number in sorted(chosen | {names.numbers.get(key_of(earlier), PHRASE)} - {PHRASE}):
-        # And each word of a name makes a claim: not all baggage is lost.
-        support = np.maximum(uses[names.stems[number]], names.word_vectors[number] @ centre).min() / 0.3
-        title = names.titles[number]
-        doubt = 1 - min(max(float(support), 0), 1)
-        prior = -0.06 * (" " not in title) - (0.06 + 0.15 * doubt if names.area_of[number] == number else 0.3 * doubt)
-        found.append(Option(title, key_of(title), names.vectors[number], number, prior))
+    for number, is_kept, doubt in zip(numbers, is_borne_out.tolist(), doubts.tolist(), strict=True):
+        if is_kept or number == held:
+            title, is_area = names.titles[number], names.area_of[number] == number
+            prior = -0.1 * (" " not in title) - (0.1 + 0.25 * doubt if is_area else 0.5 * doubt)
+            found.append(Option(title, names.keys[number], names.vectors[number], number, prior))
     return found

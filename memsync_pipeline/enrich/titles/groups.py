@@ -1,9 +1,9 @@
 """A scope's texts, read once against every general name. A group of them is then a choice of rows."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache, cached_property
-from itertools import chain, compress
+from itertools import chain, compress, cycle, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -34,13 +34,14 @@ class Names(NamedTuple):
     titles: list[str]
     """As they stand inside a sentence."""
     numbers: dict[Key, int]
-    glosses: list[str]
     area_of: list[int]
     """An area is its own."""
     vectors: Vectors
-    word_vectors: list[Vectors]
+    keys: list[Key]
+    word_vectors: Vectors
+    """Name by word. Here and in `stems`, a short name's words come round again to fill its row."""
+    stems: NDArray[np.int64]
     stem_numbers: dict[str, int]
-    stems: list[list[int]]
     gloss_stems: csr_array
 
 
@@ -54,16 +55,18 @@ def general_names() -> Names:
     stems += [frozenset(chain(*(stems[name] for name in own))) for own in subjects]
     stem_numbers = _numbered([*stems, map(stem, chain(*parts))])
     centres = unit_rows(np.array([known.vectors[own].mean(axis=0) for own in subjects]))
+    longest = max(map(len, parts))
+    filled = [list(islice(cycle(own), longest)) for own in parts]
     return Names(
         [title[0].lower() + title[1:] if title.split()[0][1:].islower() else title for title in titles],
         {key_of(title): number for number, title in enumerate(titles)},
-        [*known.glosses, *(", ".join(known.names[name] for name in own) for own in subjects)],
         [len(known.names) + area for area in (*known.area_of.tolist(), *areas)],
         np.vstack([known.vectors, unit_rows(embed([area.lower() for area in known.areas]) + 2 * centres)]),
-        np.split(embed(list(chain(*parts))), np.cumsum(list(map(len, parts)))[:-1]),
+        list(map(key_of, titles)),
+        embed(list(chain(*filled))).reshape(len(titles), len(filled[0]), -1),
+        np.array([[stem_numbers[stem(word)] for word in own] for own in filled]),
         stem_numbers,
-        [[stem_numbers[stem(word)] for word in own] for own in parts],
-        _incidence(stems, stem_numbers),
+        _incidence([[stem_numbers[word] for word in own] for own in stems], len(stem_numbers)),
     )
 
 
@@ -71,11 +74,9 @@ def _numbered(sets: Iterable[Iterable[str]]) -> dict[str, int]:
     return {word: number for number, word in enumerate(sorted(set(chain(*sets))))}
 
 
-def _incidence(sets: Sequence[Collection[str]], numbers: Mapping[str, int]) -> csr_array:
-    """A row for each set, with 1 for each of its words that has a number."""
-    rows = [[numbers[word] for word in own if word in numbers] for own in sets]
+def _incidence(rows: Sequence[Collection[int]], width: int) -> csr_array:
     columns, starts = np.fromiter(chain.from_iterable(rows), np.int32), np.cumsum([0, *map(len, rows)], dtype=np.int32)
-    return csr_array((np.ones(len(columns), np.float32), columns, starts), (len(sets), len(numbers)))
+    return csr_array((np.ones(len(columns), np.float32), columns, starts), (len(rows), width))
 
 
 def usual(rows: Vectors) -> Vectors:
@@ -93,11 +94,16 @@ class Corpus:
         return embed([text.text for text in self.texts])
 
     @cached_property
-    def stems(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-        """Text by stem of the vocabulary, and text by name: whether it has any word of the name's gloss."""
-        names = general_names()
-        stems = _incidence([text.stems for text in self.texts], names.stem_numbers)
-        return stems.astype(np.bool_).toarray(), (stems @ names.gloss_stems.T).astype(np.bool_).toarray()
+    def stems(self) -> list[list[int]]:
+        """Each text's, of those in the vocabulary."""
+        numbers = general_names().stem_numbers
+        return [[numbers[word] for word in text.stems if word in numbers] for text in self.texts]
+
+    @cached_property
+    def glossed(self) -> NDArray[np.bool_]:
+        """Text by name: whether it has any word of the name's gloss."""
+        glosses = general_names().gloss_stems
+        return np.asarray((_incidence(self.stems, glosses.shape[1]) @ glosses.T).toarray() > 0)
 
     @cached_property
     def _places_of(self) -> dict[str, set[int]]:
@@ -111,7 +117,8 @@ class Corpus:
         """Whether each text has the phrase's words, in any order."""
         if key not in self._saying:
             self._saying[key] = found = np.zeros(len(self.texts), np.bool_)
-            found[list(set.intersection(*map(self._places_of.__getitem__, key)))] = True
+            if places := set.intersection(*map(self._places_of.__getitem__, key)):
+                found[list(places)] = True
             if is_unspaced(key):
                 found |= [key[0] in text.text for text in self.texts]
         return self._saying[key]
@@ -125,8 +132,17 @@ class TitleSample:
         self.texts, self.vectors = [corpus.texts[place] for place in places], corpus.vectors[self.rows]
 
     @cached_property
+    def centre(self) -> Vectors:
+        return usual(self.vectors)
+
+    @cached_property
     def is_english(self) -> bool:
         return 2 * sum(text.is_english for text in self.texts) >= len(self.texts)
+
+    def stem_shares(self) -> NDArray[np.float64]:
+        """For each stem of the vocabulary, the share of the texts that have it."""
+        used = np.fromiter(chain.from_iterable(map(self.corpus.stems.__getitem__, self.rows.tolist())), np.intp)
+        return np.bincount(used, minlength=len(general_names().stem_numbers)) / len(self.rows)
 
     def says(self, keys: Sequence[Key]) -> Vectors:
         """A row for each text, and a column for each phrase."""

@@ -10,12 +10,17 @@ from memsync_pipeline.enrich.titles.english import english_candidates, meaning
 from memsync_pipeline.enrich.titles.groups import Candidate, Corpus, TitleSample, general_names
 from memsync_pipeline.enrich.titles.other_languages import other_candidates
 from memsync_pipeline.enrich.titles.phrases import Text, key_of, nouns_of, uses_of
-from memsync_pipeline.enrich.topics.templates import cleaned, find_templates, without_templates
+from memsync_pipeline.enrich.topics.templates import (
+    cleaned,
+    find_templates,
+    tenant_name,
+    without_name,
+    without_templates,
+)
 from memsync_pipeline.model.evidence import Memory
 from memsync_pipeline.model.themes import UNNAMED, Name
 from memsync_pipeline.text.embedders import Vectors
 from memsync_pipeline.text.language import language_of
-from memsync_pipeline.text.reader import Reader
 
 READ_LENGTH = 600
 """A text's opening says what it is about, and reading no further keeps the cost flat."""
@@ -24,17 +29,13 @@ BACKGROUND = 60
 TYPICAL = 5
 MIN_FIT, MIN_MIXED_FIT = 0.42, 0.52
 """More is asked of a theme that no one topic fills, since its topics can be shown in its place."""
-MIN_SCORE, MIN_CHECKED_SCORE = 0.75, 0.88
-"""By the static model, and by the reader."""
+MIN_SCORE = 0.65
 LEAST_IF_UNREAD, LEAST_IF_UNREAD_THEME = (0.42, 0.55), (0.33, 0.25)
 """Fit and score in other languages. A theme's topics are often synonyms, which its title only seems to miss."""
-LEAST_IF_LARGE = 0.25, 0.45
 SECOND_BEST = 0.4
 SYNONYMS, AKIN = 0.8, 0.65
 KINSHIP = 0.25
 """What a title loses for being `AKIN` to a sibling's, or its area or subject."""
-MARKED, MARKED_LENGTH = 6, 250
-"""How many of a group's short texts the reader marks the subjects of."""
 LOYALTY = 0.5
 """How much better a title must score than the one that a group has."""
 RELUCTANCE = 0.25
@@ -49,18 +50,21 @@ class Namer:
         self,
         memories: Sequence[Memory],
         sample: Sequence[Memory],
-        reader: Reader | None,
+        tenant_id: str = "",
         *,
         shared_by: int,
         unread_by: int,
     ) -> None:
-        """Titles are held against `sample`. One in an unread language needs `unread_by` writers."""
+        """Titles are held against `sample`. One in an unread language needs `unread_by` writers.
+
+        None holds a name from `tenant_id`.
+        """
         self._sample = sample[:: len(sample) // BACKGROUND + 1]
         self._shared_by, self._unread_by = shared_by, unread_by
         everything = list({memory.memory_id: memory for memory in (*self._sample, *memories)}.values())
         self._places = {memory.memory_id: place for place, memory in enumerate(everything)}
-        self._reader, self._marked = reader, {memory.memory_id for memory in everything if "risk" in memory.signals}
-        texts = [cleaned(memory.text[: 2 * READ_LENGTH]) for memory in everything]
+        name = tenant_name(tenant_id)
+        texts = [without_name(cleaned(memory.text[: 2 * READ_LENGTH]), name) for memory in everything]
         shown = len(self._sample)
         templates = find_templates([memory.user_id for memory in self._sample], texts[:shown])
         self._unread = " ".join(memory.text[:100] for memory in self._sample if not memory.assessed)
@@ -70,7 +74,7 @@ class Namer:
             Text(
                 text[:READ_LENGTH],
                 memory.user_id,
-                memory.analysis.get("subjects", ()) if self._may_mark(memory) else (),
+                [_subject(one, name) for one in memory.analysis.get("subjects", ())] if self._may_mark(memory) else (),
                 memory.assessed and not (is_foreign and text.count(" ") < SURELY_ENGLISH),
             )
             for memory, text in zip(everything, without_templates(texts, templates), strict=True)
@@ -84,25 +88,24 @@ class Namer:
         siblings: Collection[str],
         earlier: str,
         *,
-        closely: bool,
-        is_large: bool,
+        least: tuple[float, float] | None = None,
         was_split: bool,
     ) -> Name:
-        """`taken` are all other groups' titles, and `earlier` this one's so far. Only `closely` uses the reader."""
+        """`taken` are all other groups' titles, and `earlier` this one's so far. `least` is a lower fit and score."""
         if not members:
             return UNNAMED
-        own, reader = self._group(members), self._reader if closely else None
-        ranked = self._candidates(members, own, earlier, reader)
+        own = self._group(members)
+        ranked = self._candidates(members, own, earlier)
         ranked = [candidate for candidate in ranked if own.is_english or candidate.shared_by >= self._unread_by]
         topics = Counter(memory.topic_id for memory in members)
         is_mixed = max(topics.values()) < 0.75 * len(members)
-        if is_large:
-            least_fit, least_score = LEAST_IF_LARGE
+        if least:
+            least_fit, least_score = least
         elif own.is_english:
-            least_fit, least_score = MIN_MIXED_FIT if is_mixed else MIN_FIT, MIN_CHECKED_SCORE if reader else MIN_SCORE
+            least_fit, least_score = MIN_MIXED_FIT if is_mixed else MIN_FIT, MIN_SCORE
         else:
             least_fit, least_score = LEAST_IF_UNREAD_THEME if len(topics) > 1 else LEAST_IF_UNREAD
-        least_score += RELUCTANCE * (was_split and not is_large)
+        least_score += RELUCTANCE * (was_split and not least)
         # Of a few memories, two that happen to share a word are a large part.
         least_fit += 0.4 / max(len(members), 3) * (len(members) < 12)
         # Where another group has taken the one good title, the next best is mostly wrong.
@@ -120,7 +123,7 @@ class Namer:
             candidate for candidate in true if candidate.title == earlier or not _overlaps(candidate.title, siblings)
         ]
         if not (true := _distinct(true, [title for title in taken if title], earlier, own.is_english)):
-            return UNNAMED
+            return UNNAMED._replace(typical=_typical(members, own, None)[:1]) if least else UNNAMED
         akin = [own.is_english and _is_akin(candidate.title, siblings) for candidate in true]
         merits = [c.score + (LOYALTY if c.title == earlier else -KINSHIP * a) for c, a in zip(true, akin, strict=True)]
         best = true[merits.index(max(merits))]
@@ -134,30 +137,16 @@ class Namer:
     def labelled(self, members: Sequence[Memory], label: str) -> Name:
         return Name(label, 0, "", 1.0, _typical(members, self._group(members), None)) if members else UNNAMED
 
-    def _candidates(
-        self, members: Sequence[Memory], own: TitleSample, earlier: str, reader: Reader | None
-    ) -> list[Candidate]:
+    def _candidates(self, members: Sequence[Memory], own: TitleSample, earlier: str) -> list[Candidate]:
         """Best first."""
         topics = {memory.topic_id for memory in members}
         others = self._group([memory for memory in self._sample if memory.topic_id not in topics])
         if not own.is_english:
             found = other_candidates(own, others, self._language(members))
         else:
-            if reader:
-                self._mark_subjects(members, own, reader)
-            found = english_candidates(own, others, earlier, reader)
+            found = english_candidates(own, others, earlier)
         ranked = sorted(found, key=lambda candidate: (-round(candidate.score, 4), candidate.title))
         return _with_earlier(ranked, earlier, own)
-
-    def _mark_subjects(self, members: Sequence[Memory], own: TitleSample, reader: Reader) -> None:
-        """Of the most typical memories. Many were marked by the first pass alone, which misses subjects."""
-        typical = np.argsort(-(own.vectors @ own.vectors.sum(axis=0)), kind="stable").tolist()
-        typical = [place for place in typical if self._may_mark(members[place])]
-        short = [place for place in typical if 0 < len(own.texts[place].text) <= MARKED_LENGTH][:MARKED]
-        texts = [own.texts[place] for place in short if members[place].memory_id not in self._marked]
-        self._marked.update(members[place].memory_id for place in short)
-        for text, reading in zip(texts, reader.read([text.text for text in texts]), strict=True):
-            text.mark([text.text[start:end] for start, end in reading.subjects])
 
     def _may_mark(self, memory: Memory) -> bool:
         """An English title needs only one writer, so a guarded scope takes none from words that were not read."""
@@ -169,6 +158,10 @@ class Namer:
 
     def _group(self, members: Sequence[Memory]) -> TitleSample:
         return TitleSample(self._corpus, [self._places[memory.memory_id] for memory in members])
+
+
+def _subject(marked: str, name: re.Pattern[str] | None) -> str:
+    return name.sub("", marked) if name else marked
 
 
 def _with_earlier(ranked: list[Candidate], earlier: str, group: TitleSample) -> list[Candidate]:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import chain
 
-from memsync_pipeline.text.embedders import Vectors
 from memsync_pipeline.text.stopwords import function_words
 from memsync_pipeline.text.tokens import MARKS, SPACELESS, singular, stem, words
 
@@ -28,6 +27,8 @@ _ABBREVIATION = re.compile(r"\b[b-df-hj-np-tv-xz]{2,4}?(?=s?\b)")
 """Letters that cannot be spoken as a word."""
 _INNER_CAPITAL = re.compile(r"\b[A-Z]{2,4}\b|[a-z][A-Z]|[A-Z]{2}[a-z]")
 _WITHIN_A_SENTENCE = re.compile(r"(?<=[\w,] )[^\W\da-z]\w*(?:[-.]\w+)*")
+_LINKS = frozenset("à a au aux d da de del della des di do dos du em en van voor von zum zur für".split())  # noqa: SIM905
+"""The only function words that may join a title's words. Others make a clause ("qui") or a list ("et") of it."""
 _stem = lru_cache(maxsize=1 << 16)(stem)
 
 Key = tuple[str, ...]
@@ -43,16 +44,11 @@ class Text:
     subjects: Sequence[str] = ()
     """The phrases that the reader marked."""
     is_english: bool = True
-    meaning: Vectors | None = None
-    """By the reader's base model, once that has been asked."""
     _forms: dict[str, list[tuple[str, Key]]] = field(default_factory=dict)
 
     @cached_property
     def lower(self) -> str:
         return self.text.lower()
-
-    def mark(self, subjects: Sequence[str]) -> None:
-        self.subjects, self._forms = subjects, {}
 
     def forms(self, language: str) -> list[tuple[str, Key]]:
         """In English the reader says which words are a noun phrase. Elsewhere any run of words may be one."""
@@ -174,11 +170,14 @@ def _runs(text: str, language: str) -> Iterator[tuple[str, Key]]:
         found = [(_key_if_full(word[0], language), *word.span()) for word in _WORD.finditer(clause)]
         for place, (first, start, _) in enumerate(found):
             key: Key = ()
+            is_linked = False
             for more, since, end in found[place : place + MAX_WORDS + 1] if first else ():
+                # After a preposition may come an article or a pronoun: "impossible de se connecter".
+                is_linked = not more and (clause[since:end].lower() in _LINKS or (is_linked and end - since <= 3))
                 if more:
                     key += more
                     yield clause[start:end], key
-                elif end - since > 4:  # only a short word, such as a preposition, may stand between two others
+                elif not is_linked:
                     break
     idle = function_words(language)
     for run in _UNSPACED_RUN.findall(text[:120]):

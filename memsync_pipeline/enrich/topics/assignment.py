@@ -8,7 +8,7 @@ Four kinds of work, from cheap to dear:
 - Revision: an older one has a few topics split or merged each time it has grown by 20%.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 from memsync_pipeline.enrich.topics import discovery
@@ -16,7 +16,8 @@ from memsync_pipeline.enrich.topics.features import Indices
 from memsync_pipeline.enrich.topics.model import POOR_FIT, TopicProgress, Topics, TopicText, clusters_of
 from memsync_pipeline.enrich.topics.regrouping import TINY_TENANT, regroup, relearn
 from memsync_pipeline.enrich.topics.revision import REVISION_SAMPLE, revise
-from memsync_pipeline.enrich.topics.templates import cleaned
+from memsync_pipeline.enrich.topics.templates import cleaned, tenant_name, without_name
+from memsync_pipeline.model.themes import TWO_LEVELS
 
 YOUNG_TENANT = 10_000
 REGROUPING_GROWTH = 0.06
@@ -42,19 +43,31 @@ class Update(NamedTuple):
 
 
 def assign_topics(
-    progress: TopicProgress, topics: Topics | None, new: Sequence[TopicText], stored: ClusteredMemories, embedder: str
+    progress: TopicProgress,
+    topics: Topics | None,
+    new: Sequence[TopicText],
+    stored: ClusteredMemories,
+    embedder: str,
+    tenant_id: str = "",
 ) -> Update:
     """Give each new or reworded memory of one tenant a cluster number. A number never passes to another subject.
 
     When a model is learnt anew, a memory that brings its earlier cluster hands that number on to its new group.
     """
-    new = _cleaned(sorted(new))
-
-    def with_stored(limit: int) -> list[TopicText]:
-        return [*_cleaned(sorted(stored.newest(limit))), *new]
-
     seen_before = progress.seen
     progress.seen += len(new)
+    name = tenant_name(tenant_id) if progress.seen >= TWO_LEVELS else None
+
+    def prepared(memories: Sequence[TopicText]) -> list[TopicText]:
+        return [memory._replace(text=without_name(cleaned(memory.text), name)) for memory in memories]
+
+    def with_stored(limit: int) -> list[TopicText]:
+        return [*prepared(sorted(stored.newest(limit))), *new]
+
+    def members(cluster: int, limit: int) -> list[TopicText] | None:
+        return None if (found := stored.members(cluster, limit)) is None else prepared(found)
+
+    new = prepared(sorted(new))
     is_due = bool(new) and _regrouping_is_due(progress, seen_before)
     if is_due or topics is None:
         memories = with_stored(YOUNG_TENANT)
@@ -81,12 +94,16 @@ def assign_topics(
     changed = _changed(memories, clusters, new)
     if seen_before >= YOUNG_TENANT and progress.seen >= (1 + REVISION_GROWTH) * progress.seen_at_regrouping:
         progress.seen_at_regrouping = progress.seen
-        changed |= _revised(with_stored(max(REVISION_SAMPLE - len(new), 0)), changed, stored, topics, progress)
+        changed |= _revised(with_stored(max(REVISION_SAMPLE - len(new), 0)), changed, members, topics, progress)
     return Update(topics, changed, (first_fresh, count) != (progress.next_cluster, len(topics.clusters)))
 
 
 def _revised(
-    recent: list[TopicText], changed: dict[int, int], stored: ClusteredMemories, topics: Topics, progress: TopicProgress
+    recent: list[TopicText],
+    changed: dict[int, int],
+    stored: Callable[[int, int], list[TopicText] | None],
+    topics: Topics,
+    progress: TopicProgress,
 ) -> dict[int, int]:
     """`changed` holds what this call has placed or moved so far, which the store has yet to learn."""
 
@@ -96,15 +113,11 @@ def _revised(
     placed = as_placed(recent)
 
     def members(cluster: int, limit: int) -> list[TopicText] | None:
-        if (found := stored.members(cluster, limit)) is None:
+        if (found := stored(cluster, limit)) is None:
             return None
-        return [memory for memory in (as_placed(_cleaned(found)) | placed).values() if memory.cluster == cluster]
+        return [memory for memory in (as_placed(found) | placed).values() if memory.cluster == cluster]
 
     return revise(list(placed.values())[-REVISION_SAMPLE:], members, topics, progress)
-
-
-def _cleaned(memories: Sequence[TopicText]) -> list[TopicText]:
-    return [memory._replace(text=cleaned(memory.text)) for memory in memories]
 
 
 def _changed(memories: Sequence[TopicText], clusters: Indices, new: Sequence[TopicText]) -> dict[int, int]:

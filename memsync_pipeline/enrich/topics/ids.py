@@ -48,7 +48,7 @@ def place_in_topics(
         had = {key: numbers.get(earlier[key].topic_id, NEW) for key in new if key in earlier}
     texts = [TopicText(key[0], memories[key].user_id, memories[key].text, had.get(key, NEW)) for key in new]
     stored = _Stored(store, tenant_id, tenant_scope_id, {key[0] for key in {*memories, *earlier}.difference(kept)})
-    update = assign_topics(progress, topics, texts, stored, store.settings.embedder)
+    update = assign_topics(progress, topics, texts, stored, store.settings.embedder, tenant_id)
 
     # Every tenant has an "Other", which is also the theme of the topics that are in none.
     cluster_ids = topic_ids_of(store, tenant_id, "cluster_number", {OTHER, *update.clusters.values()})

@@ -10,12 +10,12 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import chain
 
-from memsync_pipeline.enrich.topics.keywords import PLAINLY
 from memsync_pipeline.text.cleaning import plain
-from memsync_pipeline.text.embedders import MAX_CHARACTERS, embed
+from memsync_pipeline.text.embedders import MAX_CHARACTERS
 from memsync_pipeline.text.masking import mask
 from memsync_pipeline.text.reader import first_pass
-from memsync_pipeline.text.subjects import vocabulary
+from memsync_pipeline.text.subjects import is_general_word
+from memsync_pipeline.text.tokens import words
 
 OPENER_SHARE, UNSPACED_OPENER_SHARE = 0.4, 0.7
 """Of one user's memories."""
@@ -35,6 +35,16 @@ _NOT_LETTERS = re.compile(r"[\W\d_]+")
 
 def cleaned(text: str) -> str:
     return plain(mask(text[:MAX_CHARACTERS]))
+
+
+def tenant_name(tenant_id: str) -> re.Pattern[str] | None:
+    """Finds the names in a tenant's id, such as "acme" in "acme-support". All its memories are about those."""
+    names = [word for word in words(tenant_id) if len(word) > 2 and word.isascii() and not is_general_word(word)]
+    return re.compile(rf"(?i)(?<![\w.-])(?:{'|'.join(names)})(?:['’]s)?(?![-.]?\w) ?") if names else None
+
+
+def without_name(text: str, name: re.Pattern[str] | None) -> str:
+    return (name and name.sub("", text).strip()) or text
 
 
 def find_templates(user_ids: Sequence[str], texts: Sequence[str]) -> frozenset[int]:
@@ -89,8 +99,8 @@ def _is_opener(openings: list[re.Match[str]], written: int) -> bool:
         return False
     # Unless the reader takes it for the subject, as in "Tomato plants need water".
     readings = first_pass().read([opening.string[:200] for opening in openings[:5]])
-    # It marks a rare name too, so alone the word must also be near to some general subject.
-    is_thing = (embed([openings[0][1]]) @ vocabulary().vectors.T).max() >= PLAINLY
+    # It marks a rare name too, so alone the word must also be one of the general subjects'.
+    is_thing = is_general_word(openings[0][1].lower())
     marked = [
         any(start <= opening.start(1) and (is_thing or end > opening.end(1)) for start, end in reading.subjects)
         for opening, reading in zip(openings, readings, strict=False)

@@ -1,8 +1,8 @@
 """Trends: changes in a topic's share of a stream that chance and bursts do not explain.
 
 Each topic's share of the newest days is held against its share before, at several window lengths. Each comparison
-gives a Bayes factor: how much likelier the counts are after a change of about threefold than after none. Averaging the
-factors over the windows, and sharing the prior odds between the topics, pays for having looked in many places.
+gives a Bayes factor: how much likelier the counts are after a change of about threefold than after none. Sharing the
+prior odds between the topics and the windows pays for having looked in many places.
 Memories of one day are not independent, so the evidence is discounted by how much more the days vary than
 independent memories would.
 """
@@ -32,11 +32,13 @@ PROBLEM_PRIOR = 0.1
 MIN_ACTIVE_DAYS = 3
 """In each window; and for the topic, in the window where its share is higher."""
 MIN_TOPIC_COUNT = 8
-FULL_WEIGHT_COUNT = 30
-"""Smaller topics get less of the prior odds, which they could seldom use."""
+FULL_INFORMATION = 5
+"""A comparison with less, of a small topic or a short window, gets less of the prior odds: it could seldom use them."""
+LEAST_WEIGHT = 0.3
+"""Where all comparisons are that weak, some of the odds stay unused."""
 CHANGE_MEAN, CHANGE_VARIANCE = 1.2, 0.25
 """The prior for the size of a change, in log odds."""
-MIN_ODDS = 4.5
+MIN_ODDS = 4.3
 """Set by simulation, so that 3 to 4% of scopes with random dates get a trend."""
 MIN_SHARE_RATIO = 1.5
 STEADY_PACE = 1.2
@@ -170,12 +172,12 @@ def _changes(
         row[whole.days.searchsorted(series.days)] = series.counts
     previous = _measure(daily, whole, previous_starts, current_starts - 1)
     current = _measure(daily, whole, current_starts, np.full_like(current_starts, whole.days[-1]))
-    weights = np.minimum(daily.sum(axis=1) / FULL_WEIGHT_COUNT, 1) ** 2
-    log_priors = np.log(prior * weights / max(weights.sum(), 1) / len(starts))
     dispersion = _dispersion(daily, whole, list(topics.values()), previous, current)
     statistics = np.where(_is_material(previous, current), _deviance(previous, current) / dispersion, 0)
-    factors = _log_bayes_factors(statistics, _information(previous, current) / dispersion)
-    log_odds = np.logaddexp.reduce(factors, axis=1) + log_priors
+    information = _information(previous, current) / dispersion
+    weights = np.clip(information / FULL_INFORMATION, 1e-12, 1) / len(starts)
+    log_priors = np.log(prior * weights / max(weights.sum(), LEAST_WEIGHT))
+    log_odds = np.logaddexp.reduce(_log_bayes_factors(statistics, information) + log_priors, axis=1)
 
     found = []
     for topic, topic_id in enumerate(topics):

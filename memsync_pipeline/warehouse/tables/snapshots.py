@@ -204,12 +204,15 @@ VIEWS = (
     View(
         "topics",
         schemas.TopicsSchema,
-        f"""SELECT *, coalesce(sampled_title, given_title) AS title FROM (
+        # A user's title may be drawn from private memories, which a tenant's never is.
+        f"""SELECT *, coalesce(tenant_title, if(is_private, NULL, any_title), given_title) AS title FROM (
                 SELECT tenant_id, topic_id, min(topic) AS given_title, count(*) FILTER (copies > 0) AS memory_count,
-                       count(DISTINCT user_id) AS user_count, min({_DAY}) AS first_seen, max({_DAY}) AS last_seen
+                       count(DISTINCT user_id) AS user_count, min({_DAY}) AS first_seen, max({_DAY}) AS last_seen,
+                       bool_or(list_contains(signals, 'private') OR NOT assessed) AS is_private
                 FROM {{memories}} GROUP BY ALL
             ) LEFT JOIN (
-                SELECT topic_id, first(title ORDER BY scope, user_id) AS sampled_title
+                SELECT topic_id, min(title) FILTER (scope = 'tenant') AS tenant_title,
+                       first(title ORDER BY user_id) AS any_title
                 FROM {{topic_titles}} GROUP BY ALL
             ) USING (topic_id) LEFT JOIN {_THEME_OF} USING (topic_id)""",
     ),
