@@ -1,5 +1,6 @@
 """Day-to-day work on the large corpus: refreshes, queries, an idle sensor and `memsync show`."""
 
+import os
 import random
 import subprocess
 import time
@@ -8,6 +9,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from statistics import median
+from unittest.mock import patch
 
 import dagster as dg
 import duckdb
@@ -104,6 +106,9 @@ def _immaterial(home: Path, owner: corpus.Owner) -> Row:
     return Row("Refresh and publish an immaterial change", median_ms(times), "ms", "no synthesis or version", unchanged)
 
 
+@patch.dict(
+    os.environ, MEMSYNC_DAGSTER_REPORTED_PARTITIONS="0"
+)  # or it first reports every user that the CLI refreshed
 def _idle_tick_ms(home: Path) -> float:
     resources = {"store": StoreResource(home=str(home))}
     repository = build_definitions((), resources=resources).get_repository_def()
@@ -114,7 +119,7 @@ def _idle_tick_ms(home: Path) -> float:
                 started = time.perf_counter()
                 tick = sensor.evaluate_tick(context)
                 times.append(time.perf_counter() - started)
-            if tick.run_requests:
+            if tick.skip_message != "No user is due.":
                 raise RuntimeError("The sensor was not idle.")
             cursor = tick.cursor
     return median_ms(times[1:])
