@@ -8,7 +8,8 @@ from typing import NamedTuple
 TWO_LEVELS = 100
 """A scope with fewer memories shows its topics as its themes."""
 OTHER_TITLE = "Other"
-PROMOTED_SHARE = 0.02
+MAX_THEMES = 12
+PROMOTED_SHARE, PROMOTED_IF_ROOM = 0.02, 0.01
 
 
 def is_filler(memories: int, boilerplate: int) -> bool:
@@ -97,10 +98,18 @@ class Tree(NamedTuple):
         topics = (topic for theme in (*self.themes, *self.strays) for topic in (theme, *theme.children))
         return {key: topic.id for topic in topics for key in topic.merged}
 
-    def promoted(self, has_title: Callable[[Theme], bool]) -> list[Theme]:
-        """The larger topics of the themes that are too mixed for any title. They are shown in their place."""
-        topics = (child for theme in self.themes if not has_title(theme) for child in theme.children)
-        return [topic for topic in topics if has_title(topic) and topic.memory_count >= PROMOTED_SHARE * self.size]
+    def promote(self, has_title: Callable[[Theme], bool]) -> None:
+        """Make themes of the larger topics of those too mixed for any title, and of strays if there is room."""
+        mixed = [theme for theme in self.themes if not has_title(theme)]
+        topics = filter(has_title, (*(child for theme in mixed for child in theme.children), *self.strays))
+        room = MAX_THEMES - len(self.themes) + len(mixed)
+        ranked = sorted(topics, key=lambda topic: (not topic.label, -topic.memory_count, topic.id))
+        for place, topic in enumerate(ranked):
+            share, is_stray = topic.memory_count / self.size, topic in self.strays
+            if (share >= PROMOTED_IF_ROOM and place < room) or (share >= PROMOTED_SHARE and not is_stray):
+                self.themes.append(topic)
+                if is_stray:
+                    self.strays.remove(topic)
 
 
 class Spike(NamedTuple):

@@ -89,8 +89,12 @@ class _Editor:
         ids = [each for key in keys for each in (key, *sorted(self._joined.get(key, ())))]
         self._joined[keys[0]] = set(ids[1:])
         present = {theme.id: theme for theme in self.everything()}
-        # Regrouping may since have put one under another, or one in "Other".
-        themes = sorted((present[key] for key in ids if key in present), key=lambda t: t in self._tree.strays)
+        themes, strays = [present[key] for key in ids if key in present], self._tree.strays
+        # A stray may be shown as a theme, and keeps its id when one joins it.
+        if themes and themes[0] in strays and not all(theme in strays for theme in themes):
+            strays.remove(themes[0])
+            self._tree.themes.append(themes[0])
+        # Regrouping may since have put one under another.
         for other in themes[1:]:
             if not set(other.topic_ids) <= set(themes[0].topic_ids):
                 self._detach(other)

@@ -33,8 +33,8 @@ NAMED_CHILDREN_FOR_USER = 4
 MIN_CHILD = 5
 LARGE_SHARE, LARGE_SIZE, LEAST_IF_LARGE = 0.08, 150, (0.25, 0.3)
 """A theme this large is too much to leave without a title, and has its topics to say the rest."""
-MAIN_SHARE, MAIN_SIZE, LEAST_IF_MAIN = 0.06, 8, (0.3, 0.3)
-"""The same for a user's topic."""
+MAIN_SHARE, MAIN_SIZE, LEAST_IF_MAIN, LEAST_IF_USERS_MAIN = 0.06, 8, (0.5, 0.3), (0.3, 0.3)
+"""For one of a scope's main subjects a plain title will do, and a user's topic has nothing to be shown in its place."""
 MIN_READABLE = 0.25
 """Where less of a topic may be read, what is left is not typical of it, and would give a false title."""
 GROWTH = 1.15
@@ -119,9 +119,11 @@ def name_themes(
 def _lower_bar(theme: Theme, tree: Tree, *, is_user: bool) -> tuple[float, float] | None:
     """The least fit and score for a theme that is too much of its scope to go untold."""
     share = theme.memory_count / tree.size
-    if len(theme.children) > 1:
-        return LEAST_IF_LARGE if share >= LARGE_SHARE and theme.memory_count >= LARGE_SIZE else None
-    return LEAST_IF_MAIN if is_user and share >= MAIN_SHARE and theme.memory_count >= MAIN_SIZE else None
+    if len(theme.children) > 1 and share >= LARGE_SHARE and theme.memory_count >= LARGE_SIZE:
+        return LEAST_IF_LARGE
+    if share < MAIN_SHARE or theme.memory_count < MAIN_SIZE:
+        return None
+    return LEAST_IF_USERS_MAIN if is_user and len(theme.children) < 2 else LEAST_IF_MAIN
 
 
 def stored_names(db: Db, state: ScopeState) -> dict[int, Name]:

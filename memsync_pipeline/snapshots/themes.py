@@ -32,7 +32,7 @@ def shown_themes(db: Db, state: ScopeState) -> list[ShownTheme]:
     stored = db.value("SELECT topic_titles FROM syntheses WHERE scope_id = :id", id=state.scope_id)
     titles: dict[int, str] = dict(orjson.loads(stored or "[]"))
     tree = read_tree(db, state)
-    tree.themes.extend(tree.promoted(lambda theme: theme.id in titles or bool(theme.label)))
+    tree.promote(lambda theme: theme.id in titles or bool(theme.label))
     tree.themes.sort(key=lambda theme: -theme.memory_count)
 
     def shown(theme: Theme, topics: list[Theme]) -> ShownTheme:

@@ -27,7 +27,7 @@ READ_LENGTH = 600
 SURELY_ENGLISH = 6
 BACKGROUND = 60
 TYPICAL = 5
-MIN_FIT, MIN_MIXED_FIT = 0.42, 0.52
+MIN_FIT, MIN_MIXED_FIT = 0.42, 0.5
 """More is asked of a theme that no one topic fills, since its topics can be shown in its place."""
 MIN_SCORE = 0.65
 LEAST_IF_UNREAD, LEAST_IF_UNREAD_THEME = (0.42, 0.55), (0.33, 0.25)
@@ -99,13 +99,14 @@ class Namer:
         ranked = [candidate for candidate in ranked if own.is_english or candidate.shared_by >= self._unread_by]
         topics = Counter(memory.topic_id for memory in members)
         is_mixed = max(topics.values()) < 0.75 * len(members)
-        if least:
-            least_fit, least_score = least
-        elif own.is_english:
+        if own.is_english:
             least_fit, least_score = MIN_MIXED_FIT if is_mixed else MIN_FIT, MIN_SCORE
         else:
             least_fit, least_score = LEAST_IF_UNREAD_THEME if len(topics) > 1 else LEAST_IF_UNREAD
-        least_score += RELUCTANCE * (was_split and not least)
+        if least:
+            least_fit, least_score = min(least_fit, least[0]), min(least_score, least[1])
+        elif was_split:
+            least_score += RELUCTANCE
         # Of a few memories, two that happen to share a word are a large part.
         least_fit += 0.4 / max(len(members), 3) * (len(members) < 12)
         # Where another group has taken the one good title, the next best is mostly wrong.

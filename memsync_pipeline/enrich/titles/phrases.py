@@ -137,7 +137,10 @@ def in_prose(phrase: Phrase, texts: Sequence[Text]) -> str:
 
 def _usual_form(forms: list[str]) -> str:
     spellings, uses = Counter(map(str.lower, forms)), Counter(forms)
-    spelling = max(spellings, key=lambda form: (spellings[form] * (1.5 if form.endswith("s") else 1), form))
+    spelling = max(
+        spellings,
+        key=lambda form: (spellings[form] * (1 if not form.endswith("s") else 1.5 if " " in form else 4), form),
+    )
     # Whoever writes "URL" or "SQLAlchemy" knows better than those who do not, and a capital may only start a sentence.
     weights = {form: 4 if _INNER_CAPITAL.search(form) else 1 + form.islower() for form in uses}
     return max((uses[form] * weights[form], form) for form in weights if form.lower() == spelling)[1]

@@ -6,9 +6,9 @@ import numpy as np
 
 from memsync_pipeline.enrich.topics.grouping import inherited
 from memsync_pipeline.enrich.topics.model import OTHER, Topics
-from memsync_pipeline.enrich.topics.themes import MAX_THEMES, group_topics, likeness
+from memsync_pipeline.enrich.topics.themes import group_topics, likeness
 from memsync_pipeline.enrich.totals import recount_theme_users
-from memsync_pipeline.model.themes import TWO_LEVELS, is_filler
+from memsync_pipeline.model.themes import MAX_THEMES, TWO_LEVELS, is_filler
 from memsync_pipeline.store import Db, Row
 from memsync_pipeline.store.sets import chunks
 

@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memsync_pipeline.enrich.topics.features import Indices, Points
+from memsync_pipeline.model.themes import MAX_THEMES
 from memsync_pipeline.text.embedders import Vectors, unit_rows
 from memsync_pipeline.text.subjects import vocabulary
 
-MAX_THEMES = 12
 COVERAGE = 0.84
 """Topics are joined until the largest themes hold this share of the memories, and after that only if `RELATED`."""
 RELATED, AKIN, UNRELATED = 0.35, 0.05, 0.1

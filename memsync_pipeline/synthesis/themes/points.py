@@ -6,7 +6,7 @@ from typing import Any
 
 from memsync_pipeline.model.evidence import DEDUPLICATED, DELETED, MEMORIES, RECALLS, UPDATED, Memory, Total
 from memsync_pipeline.model.snapshot import Topic
-from memsync_pipeline.model.themes import Theme
+from memsync_pipeline.model.themes import MAX_THEMES, Theme
 from memsync_pipeline.synthesis.drafts import Point
 from memsync_pipeline.synthesis.facts import Replacement
 from memsync_pipeline.synthesis.routing import Group
@@ -15,7 +15,6 @@ from memsync_pipeline.synthesis.survey import Survey
 from memsync_pipeline.synthesis.themes.attention import find_plan
 from memsync_pipeline.synthesis.wording import clip, counted, listed, on_subject, period, quoted, times
 
-MAX_THEMES = 12
 MIN_SHARE = 0.015
 TOPICS_TOLD = 4
 NOTABLE_DELETIONS = 0.05

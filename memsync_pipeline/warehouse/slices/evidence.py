@@ -153,7 +153,7 @@ def _tree(selection: SliceRows, totals: dict[Key, Total]) -> tuple[list[Theme], 
     """The scope's themes and strays, under the titles that it shows, with the slice's counts."""
     tree, names = selection.tree, stored_names(selection.db, selection.state)
     titles = {each.id: each.title for theme in selection.themes for each in (theme, *theme.children)}
-    tree.themes.extend(tree.promoted(lambda theme: theme.id in titles or bool(theme.label)))
+    tree.promote(lambda theme: theme.id in titles or bool(theme.label))
     parents = {child.id: theme.id for theme in tree.themes for child in theme.children}
     users = dict(
         selection.all(
