@@ -57,6 +57,14 @@ def test_a_risks_name_says_both_what_is_wrong_and_with_what(trouble, clarity, na
     assert risk_name(SimpleNamespace(text=text, analysis={"risk": mark})) == name
 
 
+def test_a_risks_name_keeps_the_first_of_two_troubles_unless_the_second_is_clearly_the_one():
+    text = "Lost the contract and cannot pay wages"
+    mark = {"span": [0, len(text)], "cue": [22, len(text)], "trouble": text[22:], "subject": "wages"}
+    marked = (SimpleNamespace(text=text, analysis={"risk": mark | {"clarity": clarity}}) for clarity in (0.55, 0.9))
+
+    assert list(map(risk_name, marked)) == [text, "cannot pay wages"]
+
+
 def test_paraphrases_are_one_risk_and_another_problem_is_not_counted_with_them(scenario):
     same = scenario.notes(
         "Cannot sleep at night.", "User has been struggling with insomnia.", "Keeps lying awake until four.", topic="A"

@@ -10,6 +10,8 @@ from memsync_pipeline.text.tokens import words
 NAME_WORDS = 12
 CLEAR = 0.45
 """Below this clarity half of the marked phrases miss the point, which their whole clause seldom does."""
+CLEAR_OF_TWO = 0.7
+"""After "and", where what comes first may be as grave: "lost my job and cannot pay"."""
 _JOINERS = frozenset(("and", "or", "but", "because", "so"))
 _BREAK = re.compile(r"[,;:.!?](?:\s|$)| [—–-]+ |[—–…\n]|\s(?=(?:but|because|which|although)\b)")
 
@@ -33,7 +35,8 @@ def _name(memory: Memory) -> str:
     # Not every caller has masked it, and the marks index the masked text.
     text = clean(mask(marked_text(memory))[:end])
     before, after = _BREAK.split(text[start:first])[-1], _BREAK.split(text[last:end])[0]
-    if mark["clarity"] < CLEAR and (clause := _first_to_fit(before + trouble + after, before + trouble)):
+    is_clear = mark["clarity"] >= (CLEAR_OF_TWO if before.endswith(" and ") else CLEAR)
+    if not is_clear and (clause := _first_to_fit(before + trouble + after, before + trouble)):
         return clause
     if subject and set(words(trouble)) <= set(words(subject)):
         return _first_to_fit(trouble + after) or trouble  # a thing alone names no problem
