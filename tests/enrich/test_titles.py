@@ -22,7 +22,7 @@ def test_a_group_gets_a_name_for_its_whole_subject_and_a_mixture_gets_none():
     everything = [memory for group in groups for memory in group]
     namer = Namer(everything, everything, shared_by=3, unread_by=3)
 
-    titles = [namer.name(own, [], [], "", was_split=False).title for own in groups]
+    titles = [namer.name(own, [], [], "").title for own in groups]
 
     assert titles == ["nature and the outdoors", "invoices", ""]
 
@@ -34,7 +34,7 @@ def titles_of(groups, tenant_id="", **given):
     ]
     everything = [memory for group in groups for memory in group]
     namer = Namer(everything, everything, tenant_id, shared_by=3, unread_by=0)
-    return [namer.name(own, [], [], "", was_split=False).title for own in groups]
+    return [namer.name(own, [], [], "").title for own in groups]
 
 
 def test_the_tenants_own_name_is_no_title():
@@ -53,3 +53,11 @@ def test_only_a_preposition_joins_the_words_of_a_title_in_another_language():
 
     assert titles[1].startswith("salle de bain")
     assert {"qui", "et"}.isdisjoint(" ".join(titles).split())
+
+
+def test_a_title_in_another_language_does_not_say_the_opposite_of_its_memories():
+    things = ("Le four", "La lampe", "Mon vélo", "Ce clavier", "La pompe", "Son moteur")
+    groups = [[f"{thing} {state}" for thing in things] for state in ("ne démarre pas", "démarre", "clignote")]
+
+    assert titles_of([groups[0], groups[2]], assessed=False)[0] == ""
+    assert titles_of(groups[1:], assessed=False)[0] == "démarre"

@@ -89,7 +89,7 @@ class Namer:
         earlier: str,
         *,
         least: tuple[float, float] | None = None,
-        was_split: bool,
+        was_split: bool = False,
     ) -> Name:
         """`taken` are all other groups' titles, and `earlier` this one's so far. `least` is a lower fit and score."""
         if not members:

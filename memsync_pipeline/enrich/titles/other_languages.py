@@ -3,7 +3,7 @@
 import numpy as np
 
 from memsync_pipeline.enrich.titles.groups import Candidate, TitleSample, usual
-from memsync_pipeline.enrich.titles.phrases import commonest, in_prose, is_unspaced
+from memsync_pipeline.enrich.titles.phrases import commonest, drops_a_negation, in_prose, is_unspaced
 
 SHORTLIST, FINALISTS = 40, 8
 CONTRAST = 1.2
@@ -42,6 +42,7 @@ def other_candidates(own: TitleSample, others: TitleSample, language: str) -> li
     found = []
     for score, phrase, covers in sorted(scored, key=lambda each: -each[0])[:FINALISTS]:
         title = in_prose(phrase, own.texts)
-        writers = own.writers_of(title, phrase.texts)
-        found.append(Candidate(title, score, float(covers.sum() / len(covers)), writers, covers))
+        if not drops_a_negation(title, own.texts):
+            writers = own.writers_of(title, phrase.texts)
+            found.append(Candidate(title, score, float(covers.sum() / len(covers)), writers, covers))
     return found

@@ -28,6 +28,8 @@ _ABBREVIATION = re.compile(r"\b[b-df-hj-np-tv-xz]{2,4}?(?=s?\b)")
 _INNER_CAPITAL = re.compile(r"\b[A-Z]{2,4}\b|[a-z][A-Z]|[A-Z]{2}[a-z]")
 _WITHIN_A_SENTENCE = re.compile(r"(?<=[\w,] )[^\W\da-z]\w*(?:[-.]\w+)*")
 _LINKS = frozenset("à a au aux d da de del della des di do dos du em en van voor von zum zur für".split())  # noqa: SIM905
+_NEGATIONS = frozenset(("n", "ne", "pas", "no", "non", "não", "nicht", "kein", "keine", "niet", "geen"))
+_JOINING = _LINKS | _NEGATIONS
 """The only function words that may join a title's words. Others make a clause ("qui") or a list ("et") of it."""
 _stem = lru_cache(maxsize=1 << 16)(stem)
 
@@ -95,6 +97,21 @@ def uses_of(title: str, text: Text) -> list[int]:
         if _WORD_START.match(text.lower, start) and _WORD_END.match(text.lower, start + len(title)):
             starts.append(start)
     return starts
+
+
+def drops_a_negation(title: str, texts: Sequence[Text]) -> bool:
+    """Whether it would say the opposite of many of the texts, as "marche" does of "ne marche pas"."""
+    if not _NEGATIONS.isdisjoint(parts := _WORD.findall(title.lower())):
+        return False
+    for part in parts:
+        around = [
+            (*text.lower[:start].replace("'", " ").split()[-1:], *text.lower[start:].split()[1:2])
+            for text in texts
+            for start in uses_of(part, text)
+        ]
+        if 3 * sum(not _NEGATIONS.isdisjoint(neighbours) for neighbours in around) > len(around):
+            return True
+    return False
 
 
 def is_unspaced(key: Key) -> bool:
@@ -176,7 +193,7 @@ def _runs(text: str, language: str) -> Iterator[tuple[str, Key]]:
             is_linked = False
             for more, since, end in found[place : place + MAX_WORDS + 1] if first else ():
                 # After a preposition may come an article or a pronoun: "impossible de se connecter".
-                is_linked = not more and (clause[since:end].lower() in _LINKS or (is_linked and end - since <= 3))
+                is_linked = not more and (clause[since:end].lower() in _JOINING or (is_linked and end - since <= 3))
                 if more:
                     key += more
                     yield clause[start:end], key
