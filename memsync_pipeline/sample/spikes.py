@@ -84,16 +84,20 @@ def _peaks(own: Series, whole: Series) -> Iterator[tuple[float, int]]:
     if own.user_days.max() < MIN_USERS:
         return
     users, counts = _by_day(own.days, own.user_days, whole), _by_day(own.days, own.counts, whole)
-    for place in np.flatnonzero((users >= MIN_USERS) & (whole.days > whole.days[-1] - RECENT_DAYS)).tolist():
-        before = slice(max(0, place - USUAL_DAYS), place)
-        if place < MIN_USUAL_DAYS:
-            continue
-        peak = np.sort(users[before])[-2 if place >= RHYTHM_DAYS else -1]
-        is_high = users[place] >= max(MIN_RATIO * users[before].mean(), ABOVE_PEAK * peak)
-        rest, usual_rest = whole.counts[place] - counts[place], (whole.counts[before] - counts[before]).sum()
-        share, usual = counts[place] / whole.counts[place], counts[before].sum() / whole.counts[before].sum()
-        if is_high and share >= MIN_RATIO * usual:
-            yield _surprise(np.array([[users[place], rest], [users[before].sum(), usual_rest]])), place
+    usual_users, usual_counts, usual_totals = map(_sums_before, (users, counts, whole.counts))
+    days = np.minimum(np.arange(len(users)), USUAL_DAYS)
+    is_high = (users >= MIN_USERS) & (users * days >= MIN_RATIO * usual_users) & (days >= MIN_USUAL_DAYS)
+    is_high &= counts * usual_totals >= MIN_RATIO * usual_counts * whole.counts
+    for place in np.flatnonzero(is_high & (whole.days > whole.days[-1] - RECENT_DAYS)).tolist():
+        peak = np.sort(users[max(0, place - USUAL_DAYS) : place])[-2 if place >= RHYTHM_DAYS else -1]
+        if users[place] >= ABOVE_PEAK * peak:
+            rest, usual_rest = whole.counts[place] - counts[place], usual_totals[place] - usual_counts[place]
+            yield _surprise(np.array([[users[place], rest], [usual_users[place], usual_rest]])), place
+
+
+def _sums_before(daily: NDArray[np.number]) -> Floats:
+    """For each day, over the `USUAL_DAYS` before it."""
+    return np.convolve(daily, [0.0] + [1.0] * USUAL_DAYS)[: len(daily)]
 
 
 def _surprise(table: Floats) -> float:
