@@ -46,7 +46,7 @@ test-e2e: $(VENV)/.installed-dev
 test-services: $(VENV)/.installed-dev
 	$(BIN)/python -m tests.services $(PYTEST) -n 2 -m 'services or not (e2e or live_model or sqlite_only)'
 
-# Kills every writing command at 1,000 seeded moments, and checks the home after each. Slow, so not part of CI.
+# Kills the commands that change a home at 1,000 seeded moments, and checks the home after each. Slow, so not part of CI.
 kills: $(VENV)/.installed-dev
 	POLARS_MAX_THREADS=1 $(BIN)/python -m tests.services $(BIN)/python -m tests.kills $(ARGS)
 
@@ -68,8 +68,9 @@ train: $(VENV)/.installed-train
 eval: $(VENV)/.installed-eval
 	$(BIN)/python -m evaluation $(DATA) $(ARGS)
 
+# Without the data folder, the texts are generated.
 bench: $(VENV)/.installed-eval
-	$(BIN)/python -m benchmarks $(ARGS)
+	$(BIN)/python -m benchmarks $(if $(wildcard $(DATA)),--data $(DATA)) $(ARGS)
 
 # Needs uv. Keeps the present pins where it can; add ARGS=--upgrade to move them.
 constraints:

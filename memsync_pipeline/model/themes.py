@@ -76,6 +76,10 @@ class Theme:
         """Size, and reach for less: what every user touched once must not outrank what many keep writing about."""
         return float(self.memory_count * self.user_count**0.25)
 
+    def title_for(self, min_users: int) -> str:
+        """Empty if it has none that so many users stand behind."""
+        return self.name.title_for(1 if self.label else min_users) if self.user_count >= min_users else ""
+
     def with_children(self) -> Iterator["Theme"]:
         """An only child is the theme over again, and is left out."""
         yield self
@@ -101,15 +105,14 @@ class Tree(NamedTuple):
     def promote(self, has_title: Callable[[Theme], bool]) -> None:
         """Make themes of the larger topics of those too mixed for any title, and of strays if there is room."""
         mixed = [theme for theme in self.themes if not has_title(theme)]
-        topics = filter(has_title, (*(child for theme in mixed for child in theme.children), *self.strays))
+        topics = (*(child for theme in mixed for child in theme.children), *self.strays)
+        large = [topic for topic in topics if has_title(topic) and topic.memory_count >= PROMOTED_IF_ROOM * self.size]
+        large.sort(key=lambda topic: (not topic.label, -topic.memory_count, topic.id))
         room = MAX_THEMES - len(self.themes) + len(mixed)
-        ranked = sorted(topics, key=lambda topic: (not topic.label, -topic.memory_count, topic.id))
-        for place, topic in enumerate(ranked):
-            share, is_stray = topic.memory_count / self.size, topic in self.strays
-            if (share >= PROMOTED_IF_ROOM and place < room) or (share >= PROMOTED_SHARE and not is_stray):
+        for place, topic in enumerate(large):
+            if place < room or (topic.memory_count >= PROMOTED_SHARE * self.size and topic not in self.strays):
                 self.themes.append(topic)
-                if is_stray:
-                    self.strays.remove(topic)
+        self.strays[:] = [topic for topic in self.strays if topic not in self.themes]
 
 
 class Spike(NamedTuple):

@@ -89,16 +89,22 @@ class _Editor:
         ids = [each for key in keys for each in (key, *sorted(self._joined.get(key, ())))]
         self._joined[keys[0]] = set(ids[1:])
         present = {theme.id: theme for theme in self.everything()}
-        themes, strays = [present[key] for key in ids if key in present], self._tree.strays
-        # A stray may be shown as a theme, and keeps its id when one joins it.
-        if themes and themes[0] in strays and not all(theme in strays for theme in themes):
-            strays.remove(themes[0])
-            self._tree.themes.append(themes[0])
+        themes = [present[key] for key in ids if key in present]
+        if themes and themes[0] not in self._tree.themes and any(theme in self._tree.themes for theme in themes):
+            self._lift(themes[0])
         # Regrouping may since have put one under another.
         for other in themes[1:]:
             if not set(other.topic_ids) <= set(themes[0].topic_ids):
                 self._detach(other)
                 self._add(themes[0], other)
+
+    def _lift(self, topic: Theme) -> None:
+        """A topic that is shown as a theme keeps its id when one joins it, wherever regrouping puts it later."""
+        for parent in self._parents(topic):
+            if len(parent.children) == 1 and not topic.name.title:
+                topic.name = parent.name
+        self._detach(topic)
+        self._tree.themes.append(topic)
 
     def _add(self, theme: Theme, other: Theme) -> None:
         for each in (theme, other):

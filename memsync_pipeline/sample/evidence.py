@@ -61,7 +61,7 @@ def gather(db: Db, state: ScopeState, samples: Sequence[Draw], settings: Setting
     # Titles are chosen and kept for the themes as they were grouped, so that undoing a correction restores them.
     names, corrections = names_to_store([*tree.themes, *tree.strays]), corrections_for(db, state.scope)
     tree = correct_tree(db, state, tree, corrections)
-    tree.promote(lambda theme: bool(theme.name.title))
+    tree.promote(lambda theme: bool(theme.title_for(1 if state.user_id else settings.min_users)))
     named = [theme for theme in (*tree.themes, *tree.strays) if any(t.name.title for t in theme.with_children())]
     topic_ids = sorted({ALL_TOPICS, *(memory.topic_id for memory in memories if memory.topic_id)})
     totals, series = read_totals(db, state, topic_ids, named, days)

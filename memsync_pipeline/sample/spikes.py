@@ -97,7 +97,7 @@ def _peaks(own: Series, whole: Series) -> Iterator[tuple[float, int]]:
 
 def _sums_before(daily: NDArray[np.number]) -> Floats:
     """For each day, over the `USUAL_DAYS` before it."""
-    return np.convolve(daily, [0.0] + [1.0] * USUAL_DAYS)[: len(daily)]
+    return np.asarray(np.convolve(daily, [0] + [1] * USUAL_DAYS)[: len(daily)], np.float64)
 
 
 def _surprise(table: Floats) -> float:

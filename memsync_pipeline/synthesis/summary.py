@@ -143,7 +143,9 @@ class Summary:
     def _untitled(self) -> str:
         """A large topic that no title fits is among no themes, and leaving it out here would mislead."""
         themes = self._sample.evidence.themes
-        if self._size.n < FEW or not self._points["theme"] or self._survey.titles.is_named(themes[0]):
+        if self._size.n < FEW or not (themes and self._points["theme"]):
+            return ""
+        if len(themes[0].children) > 1 or self._survey.titles.is_named(themes[0]):
             return ""
         typical = self._survey.standing(filter(None, map(self._sample.by_id.get, themes[0].name.typical)))
         if not typical:

@@ -1,4 +1,5 @@
 from memsync_pipeline.enrich.titles.naming import Namer
+from memsync_pipeline.enrich.topics.templates import tenant_name, without_name
 from memsync_pipeline.model.evidence import Memory
 
 GROUPS = [
@@ -46,6 +47,12 @@ def test_the_tenants_own_name_is_no_title():
     assert titles_of(groups, "zorvex-support", **marked)[0] == ""
 
 
+def test_a_tenants_name_goes_whole_and_its_ordinary_words_stay():
+    name = tenant_name("us-jetways-support")
+
+    assert without_name("US Jetways support told us to wait", name) == "support told us to wait"
+
+
 def test_only_a_preposition_joins_the_words_of_a_title_in_another_language():
     ends = ("depuis hier", "ce matin", "encore une fois", "après la pluie", "chez nous", "malgré tout")
     openings = ("La machine qui chauffe", "La salle de bain fuit", "Le vélo léger et solide")
@@ -57,7 +64,7 @@ def test_only_a_preposition_joins_the_words_of_a_title_in_another_language():
 
 def test_a_title_in_another_language_does_not_say_the_opposite_of_its_memories():
     things = ("Le four", "La lampe", "Mon vélo", "Ce clavier", "La pompe", "Son moteur")
-    groups = [[f"{thing} {state}" for thing in things] for state in ("ne démarre pas", "démarre", "clignote")]
+    groups = [[f"{thing} {state}" for thing in things] for state in ("démarre pas!", "démarre", "clignote")]
 
     assert titles_of([groups[0], groups[2]], assessed=False)[0] == ""
     assert titles_of(groups[1:], assessed=False)[0] == "démarre"

@@ -244,6 +244,25 @@ def keys(folder, engine):
 
 
 @scenario()
+def keys_revoke(folder, engine):
+    memsync("keys", "create", *ACME)
+    with open_store() as opened, opened.read() as db:
+        return "keys", "revoke", db.value("SELECT key_id FROM api_keys")
+
+
+@scenario()
+def repair(folder, engine):
+    _dirty(engine)
+    return "verify", "--repair"
+
+
+@scenario()
+def report(folder, engine):
+    _dirty(engine)
+    return "report", *ACME, "--out", folder / "report.html"
+
+
+@scenario()
 def backup(folder, engine):
     return "backup", folder / "backup"
 

@@ -8,6 +8,7 @@ import pytest
 from memsync_pipeline import Engine
 from memsync_pipeline.errors import InvalidInput, NotFound
 from memsync_pipeline.store.corrections import corrections_where
+from tests.pipeline.builders import write
 from tests.synthesis.test_theme_tree import rows
 
 OUTAGE = "The export job keeps crashing and we have lost {} hours of work."
@@ -244,3 +245,21 @@ def test_corrections_hold_after_the_move_to_postgresql(engine, memsync, postgres
 
     with Engine(database_url=postgres_url) as moved:
         assert_corrections_hold(moved, corrections, *corrected)
+
+
+@pytest.mark.first_pass
+@pytest.mark.parametrize("into", [0, 1], ids=["the theme that joined it", "a third"])
+def test_a_merge_led_by_a_lone_topic_holds_when_regrouping_puts_that_topic_in_a_theme(engine, memsync, store, into):
+    engine.ingest(rows(0, 240))
+    engine.refresh()
+    before, topics = listing(memsync, engine), set(engine.sql("SELECT topic_id FROM topics")["topic_id"])
+    [lone, *_] = (key for key in before if key in topics and before[key][0] != "Other")
+    parents = sorted(key for key in before.keys() - topics if before[key][0] != "Other")
+    engine.merge_themes([lone, parents[0]], "acme")
+
+    write(store, "UPDATE topics SET theme_id = :theme WHERE topic_id = :lone", theme=parents[into], lone=lone)
+    engine.refresh(full=True)
+
+    after = listing(memsync, engine)
+    assert after[lone][:2] == (before[lone][0], before[lone][1] + before[parents[0]][1])
+    assert after[parents[1]][:2] == before[parents[1]][:2]

@@ -116,9 +116,11 @@ def test_an_earlier_spike_does_not_hide_a_later_one(tenant):
 def test_topics_take_the_place_of_a_mixed_theme_and_strays_fill_the_free_places():
     titled = [Theme(key, 70, 1) for key in range(1, 10)]
     mixed = Theme(20, 100, 1, children=[Theme(21, 60, 1), Theme(22, 31, 1), Theme(23, 9, 1)])
-    tree = Tree([mixed, *titled], [Theme(31, 50, 1), Theme(32, 40, 1), Theme(33, 35, 1)], size=1000)
+    tree = Tree(
+        [mixed, *titled], [Theme(31, 50, 1), Theme(32, 40, 1), Theme(33, 35, 1), Theme(34, 6, 1, "Renamed")], size=1000
+    )
 
     tree.promote(lambda theme: theme is not mixed)
 
     assert [theme.id for theme in tree.themes[10:]] == [21, 31, 32, 22]
-    assert [topic.id for topic in tree.strays] == [33]
+    assert [topic.id for topic in tree.strays] == [33, 34]

@@ -42,7 +42,7 @@ def other_candidates(own: TitleSample, others: TitleSample, language: str) -> li
     found = []
     for score, phrase, covers in sorted(scored, key=lambda each: -each[0])[:FINALISTS]:
         title = in_prose(phrase, own.texts)
-        if not drops_a_negation(title, own.texts):
+        if not drops_a_negation(title, own.texts, language):
             writers = own.writers_of(title, phrase.texts)
             found.append(Candidate(title, score, float(covers.sum() / len(covers)), writers, covers))
     return found

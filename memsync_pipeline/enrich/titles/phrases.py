@@ -27,10 +27,16 @@ _ABBREVIATION = re.compile(r"\b[b-df-hj-np-tv-xz]{2,4}?(?=s?\b)")
 """Letters that cannot be spoken as a word."""
 _INNER_CAPITAL = re.compile(r"\b[A-Z]{2,4}\b|[a-z][A-Z]|[A-Z]{2}[a-z]")
 _WITHIN_A_SENTENCE = re.compile(r"(?<=[\w,] )[^\W\da-z]\w*(?:[-.]\w+)*")
-_LINKS = frozenset("à a au aux d da de del della des di do dos du em en van voor von zum zur für".split())  # noqa: SIM905
-_NEGATIONS = frozenset(("n", "ne", "pas", "no", "non", "não", "nicht", "kein", "keine", "niet", "geen"))
-_JOINING = _LINKS | _NEGATIONS
-"""The only function words that may join a title's words. Others make a clause ("qui") or a list ("et") of it."""
+_LINKS = frozenset("à a au aux d da de del della des di do dos du em en na no van voor von zum zur für".split())  # noqa: SIM905
+"""These and negations are the only function words that may join a title's. Others make a clause or a list of it."""
+_NEGATIONS = {
+    "fr": ("n", "ne", "pas"),
+    "es": ("no",),
+    "it": ("non",),
+    "pt": ("não",),
+    "de": ("nicht", "kein", "keine"),
+    "nl": ("niet", "geen"),
+}
 _stem = lru_cache(maxsize=1 << 16)(stem)
 
 Key = tuple[str, ...]
@@ -99,17 +105,16 @@ def uses_of(title: str, text: Text) -> list[int]:
     return starts
 
 
-def drops_a_negation(title: str, texts: Sequence[Text]) -> bool:
+def drops_a_negation(title: str, texts: Sequence[Text], language: str) -> bool:
     """Whether it would say the opposite of many of the texts, as "marche" does of "ne marche pas"."""
-    if not _NEGATIONS.isdisjoint(parts := _WORD.findall(title.lower())):
-        return False
-    for part in parts:
-        around = [
-            (*text.lower[:start].replace("'", " ").split()[-1:], *text.lower[start:].split()[1:2])
+    negations, parts = set(_NEGATIONS.get(language, ())), _WORD.findall(title.lower())
+    for part in parts if negations and negations.isdisjoint(parts) else ():
+        neighbours = [
+            _WORD.findall(text.lower[:start][-8:])[-1:] + _WORD.findall(text.lower, start, start + 50)[1:2]
             for text in texts
             for start in uses_of(part, text)
         ]
-        if 3 * sum(not _NEGATIONS.isdisjoint(neighbours) for neighbours in around) > len(around):
+        if 3 * sum(not negations.isdisjoint(pair) for pair in neighbours) > len(neighbours):
             return True
     return False
 
@@ -186,6 +191,7 @@ def _key_if_full(word: str, language: str) -> Key:
 
 
 def _runs(text: str, language: str) -> Iterator[tuple[str, Key]]:
+    joining = _LINKS.union(_NEGATIONS.get(language, ()))
     for clause in _CLAUSE_END.split(text):
         found = [(_key_if_full(word[0], language), *word.span()) for word in _WORD.finditer(clause)]
         for place, (first, start, _) in enumerate(found):
@@ -193,7 +199,7 @@ def _runs(text: str, language: str) -> Iterator[tuple[str, Key]]:
             is_linked = False
             for more, since, end in found[place : place + MAX_WORDS + 1] if first else ():
                 # After a preposition may come an article or a pronoun: "impossible de se connecter".
-                is_linked = not more and (clause[since:end].lower() in _JOINING or (is_linked and end - since <= 3))
+                is_linked = not more and (clause[since:end].lower() in joining or (is_linked and end - since <= 3))
                 if more:
                     key += more
                     yield clause[start:end], key

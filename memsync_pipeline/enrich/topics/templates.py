@@ -39,8 +39,12 @@ def cleaned(text: str) -> str:
 
 def tenant_name(tenant_id: str) -> re.Pattern[str] | None:
     """Finds the names in a tenant's id, such as "acme" in "acme-support". All its memories are about those."""
-    names = [word for word in words(tenant_id) if len(word) > 2 and word.isascii() and not is_general_word(word)]
-    return re.compile(rf"(?i)(?<![\w.-])(?:{'|'.join(names)})(?:['’]s)?(?![-.]?\w) ?") if names else None
+    parts = [word for word in words(tenant_id) if word.isascii()]
+    names = "|".join(word for word in parts if len(word) > 2 and not is_general_word(word))
+    # A short word counts only beside a name: "US Airways".
+    short = "|".join(word for word in parts if len(word) <= 2) or names
+    whole = rf"(?:(?:{short}) )?(?:{names})(?: (?:{short}))?(?:['’]s)?"
+    return re.compile(rf"(?i)(?<![\w.-]){whole}(?![-.]?\w) ?") if names else None
 
 
 def without_name(text: str, name: re.Pattern[str] | None) -> str:

@@ -226,7 +226,7 @@ class TopicsSchema(pa.DataFrameModel):
 
     tenant_id: str = column("The tenant.")
     topic_id: int = column("Stable, and shared by the tenant's users.", unique=True)
-    title: str = optional("The given topic, or else its title in a snapshot; null if none fits or it may be private.")
+    title: str = optional("Its title in a snapshot, unless that may be private, or else the given topic.")
     theme_id: int = optional("Its theme in `themes`.")
     memory_count: int = column("Live memories; a user's equal texts count once.", ge=0)
     user_count: int = column("Users with a live memory in it.", ge=1)

@@ -20,8 +20,8 @@ class Titles:
         self._titles: dict[int, str] = {}
         used: set[str] = set()
         for theme in (*evidence.themes, *everything):
-            title = theme.name.title_for(1 if theme.label else sample.min_users)
-            if title and theme.user_count >= sample.min_users and (theme.label or title not in used):
+            title = theme.title_for(sample.min_users)
+            if title and (theme.label or title not in used):
                 self._titles[theme.id] = title
                 used.update(() if theme.label else [title])
 
