@@ -205,7 +205,7 @@ VIEWS = (
         "topics",
         schemas.TopicsSchema,
         # A user's title may be drawn from private memories, which a tenant's never is.
-        f"""SELECT *, coalesce(tenant_title, if(is_private, NULL, any_title), given_title) AS title FROM (
+        f"""SELECT *, coalesce(tenant_title, CASE WHEN NOT is_private THEN any_title END, given_title) AS title FROM (
                 SELECT tenant_id, topic_id, min(topic) AS given_title, count(*) FILTER (copies > 0) AS memory_count,
                        count(DISTINCT user_id) AS user_count, min({_DAY}) AS first_seen, max({_DAY}) AS last_seen,
                        bool_or(list_contains(signals, 'private') OR NOT assessed) AS is_private
