@@ -12,7 +12,9 @@ from memsync_pipeline.interfaces.explorer import exploring
 from memsync_pipeline.interfaces.explorer.app import PAGES
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.pipeline.trackers import add_tracker, tracker_matches
+from memsync_pipeline.snapshots.browse.lists import list_facts
 from memsync_pipeline.store.keys import create_key, revoke_key
+from memsync_pipeline.store.scopes import read_states
 from memsync_pipeline.why.journal import store_entries
 from tests.explorer.conftest import MARKUP, ODD_USER, PRIVATE, SECRET
 from tests.orchestration.services import wait_for
@@ -213,3 +215,16 @@ def test_an_empty_home_says_how_to_load_and_a_large_load_says_that_it_is_being_r
     assert "A refresh is running" in analyst.get("/tenant?tenant=acme").text
     wait_for(lambda: "250 memories" in analyst.get("/tenant?tenant=acme").text, "the refresh")
     assert column(engine, "SELECT count(*) FROM memories") == [250]
+
+
+@pytest.mark.first_pass
+def test_a_users_lasting_facts_are_listed_without_the_reader(engine, store):
+    texts = {"fact": "Prefers window seats on every flight.", "remark": "It rained for an hour this morning."}
+    engine.ingest([memory(key, text) for key, text in texts.items()])
+    engine.refresh()
+
+    with store.read() as db:
+        [user] = read_states(db, [Scope("acme", "u1")])
+        current = list_facts(db, user, store.settings, 10).current
+
+    assert [quote.text for quote in current] == [texts["fact"]]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import orjson
 
 from memsync_pipeline.enrich.rows import PASSING
+from memsync_pipeline.enrich.signals.passages import DOCUMENTS
 from memsync_pipeline.model import times
 from memsync_pipeline.model.snapshot import Insight
 from memsync_pipeline.sample.dates import real_days
@@ -109,9 +110,10 @@ class FactList(NamedTuple):
 
 def list_facts(db: Db, user: ScopeState, settings: Settings, limit: int) -> FactList:
     current = db.column(
-        f"""SELECT p.memory_id FROM passages p JOIN facts f ON f.memory_id = p.memory_id AND f.scope_id = p.scope_id
-            WHERE p.scope_id = :user AND p.role = 'fact' AND f.replaced_by IS NULL AND f.copies > 0
-              AND f.analysis LIKE :standing ORDER BY p.created_at DESC, p.memory_id DESC LIMIT {limit + 1}""",
+        f"""SELECT memory_id FROM facts WHERE scope_id = :user AND copies > 0 AND analysis LIKE :standing
+              AND replaced_by IS NULL AND risk_id IS NULL AND content_type NOT IN :documents
+            ORDER BY created_at DESC, memory_id DESC LIMIT {limit + 1}""",
+        documents=list(DOCUMENTS),
         user=user.scope_id,
         standing='%"standing"%',
     )
