@@ -8,15 +8,15 @@ from memsync_pipeline.text.tokens import word_pattern
 _WORD = word_pattern(joined_by="'’", digits=False)
 _OPENING = 2000
 _FEW_WORDS = 4
-_ONE_LINE = 12
+_FEW_LINES = 40
 _NEIGHBOURS = ("fr", "es", "de", "it", "pt", "nl")
-"""Languages whose short texts pass for English most easily."""
+"""Languages whose texts pass for English most easily."""
 
 
 def is_english(text: str) -> bool:
     """A text that is too short to place gets the benefit of the doubt, unless its letters are not English ones."""
     words = _WORD.findall(text[:_OPENING].replace("’", "'"))
-    if len(words) <= _ONE_LINE and _has_foreign_stop_words(words):
+    if _has_foreign_stop_words(words[:_FEW_LINES]):
         return False
     hint = {"hintLanguage": "en"} if len(words) <= _FEW_WORDS and all(map(str.isascii, words)) else {}
     # A name keeps its accents in any language.

@@ -68,3 +68,14 @@ def test_a_title_in_another_language_does_not_say_the_opposite_of_its_memories()
 
     assert titles_of([groups[0], groups[2]], assessed=False)[0] == ""
     assert titles_of(groups[1:], assessed=False)[0] == "démarre"
+
+
+def test_a_verb_in_passing_is_no_title_in_another_language_and_a_noun_is():
+    openings = ("Selon mon voisin,", "Hier soir encore,", "Avec cette pluie,", "Pour Noël,", "En gare,", "Au bureau,")
+    ends = ("repeindre", "dormir", "chanter", "courir", "déménager", "cuisiner")
+    groups = [
+        [f"{opening} {middle}, sans plus attendre {end}" for opening, end in zip(openings, ends, strict=True)]
+        for middle in ("il faudrait", "la chaudière")
+    ]
+
+    assert titles_of(groups, assessed=False) == ["", "chaudière"]

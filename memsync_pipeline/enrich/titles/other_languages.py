@@ -3,7 +3,14 @@
 import numpy as np
 
 from memsync_pipeline.enrich.titles.groups import Candidate, TitleSample, usual
-from memsync_pipeline.enrich.titles.phrases import commonest, drops_a_negation, in_prose, is_unspaced
+from memsync_pipeline.enrich.titles.phrases import (
+    Phrase,
+    commonest,
+    drops_a_negation,
+    in_prose,
+    is_unspaced,
+    may_be_noun,
+)
 
 SHORTLIST, FINALISTS = 40, 8
 CONTRAST = 1.2
@@ -11,6 +18,8 @@ LENGTH_BONUS = 0.35
 LONE_WORD = 0.25
 """What one word loses as the title of many memories. With no tagger to ask, it is as likely a verb or an adjective."""
 MANY = 8
+TERSE, REQUEST = 6, 15
+"""A text of so few words is about its verb or adjective, and a request about the verb that opens it."""
 
 
 def other_candidates(own: TitleSample, others: TitleSample, language: str) -> list[Candidate]:
@@ -42,7 +51,16 @@ def other_candidates(own: TitleSample, others: TitleSample, language: str) -> li
     found = []
     for score, phrase, covers in sorted(scored, key=lambda each: -each[0])[:FINALISTS]:
         title = in_prose(phrase, own.texts)
-        if not drops_a_negation(title, own.texts, language):
+        if not (drops_a_negation(title, own.texts, language) or _is_in_passing(title, phrase, own, language)):
             writers = own.writers_of(title, phrase.texts)
             found.append(Candidate(title, score, float(covers.sum() / len(covers)), writers, covers))
     return found
+
+
+def _is_in_passing(title: str, phrase: Phrase, own: TitleSample, language: str) -> bool:
+    """One word of longer texts that is no noun or name, as "faudrait" and "vraiment" are."""
+    if len(phrase.key) > 1 or not title.islower():
+        return False
+    texts = [own.texts[place] for place in phrase.texts]
+    short = sum(text.text.count(" ") < (REQUEST if text.lower.startswith(title) else TERSE) for text in texts)
+    return 2 * short < len(texts) and not may_be_noun(title, texts, language)

@@ -37,6 +37,14 @@ _NEGATIONS = {
     "de": ("nicht", "kein", "keine"),
     "nl": ("niet", "geen"),
 }
+_DETERMINERS = {
+    "fr": "le la les l un une des du de d au aux ce cet cette ces mon ma mes son sa ses votre vos",
+    "es": "el la los las un una del de al este esta mi mis su sus",
+    "it": "il lo la i gli le l un una di del della dei delle al alla nel nella mio mia",
+    "pt": "o a os as um uma de do da dos das no na meu minha",
+    "de": "der die das den dem des ein eine einen einem einer im zum zur mein meine meinen meiner",
+    "nl": "de het een mijn deze dit",
+}
 _stem = lru_cache(maxsize=1 << 16)(stem)
 
 Key = tuple[str, ...]
@@ -117,6 +125,15 @@ def drops_a_negation(title: str, texts: Sequence[Text], language: str) -> bool:
         if 3 * sum(not negations.isdisjoint(pair) for pair in neighbours) > len(neighbours):
             return True
     return False
+
+
+def may_be_noun(word: str, texts: Sequence[Text], language: str) -> bool:
+    """Whether it often follows a determiner. Any word may be one in a language whose determiners are not listed."""
+    if language not in _DETERMINERS:
+        return True
+    determiners = _DETERMINERS[language].split()
+    before = [_WORD.findall(text.lower[:start][-8:])[-1:] for text in texts for start in uses_of(word, text)]
+    return 3 * sum(earlier in determiners for earlier in chain(*before)) >= len(before)
 
 
 def is_unspaced(key: Key) -> bool:
