@@ -5,7 +5,7 @@ import random
 from collections import Counter
 from collections.abc import Iterator
 from datetime import date, timedelta
-from itertools import cycle, product
+from itertools import chain, cycle, product
 from statistics import mode
 
 from evaluation.data import DataFolder, Row, grouped, scopes_of
@@ -14,7 +14,7 @@ from evaluation.scores import Score, share_at_least, share_at_most, share_text
 
 DAYS = 180
 BUNCHED_DAYS = 25
-SPIKE = 12
+SPIKE, SPIKE_ROUNDS = 12, 6
 SEED = 0
 OTHER = "other"
 
@@ -58,8 +58,15 @@ def planted(data: DataFolder) -> Iterator[Score]:
 
 
 def spikes(data: DataFolder) -> Iterator[Score]:
+    rounds = [_spike_round(data, random.Random(SEED + number)) for number in range(SPIKE_ROUNDS)]
+    found, alarms = (list(chain(*outcomes)) for outcomes in zip(*rounds, strict=True))
+    yield share_at_least(f"Planted one-day spikes of {SPIKE} users found", found, 0.9)
+    yield share_at_most("Snapshots of the same tenants, with no spike planted, that have a trend", alarms, 0.05)
+
+
+def _spike_round(data: DataFolder, draw: random.Random) -> tuple[list[bool], list[bool]]:
     """Each tenant gets 60 users and 30 days. For three intents, a dozen memories of different users fall on one day."""
-    intents, draw = data.intents(), random.Random(SEED)
+    intents = data.intents()
     calm, rows, plants = [], [], []
     for tenant, own in grouped(data.memories("clinc150"), "tenant_id").items():
         own = [_dated(row, draw.randrange(30)) | {"user_id": f"u{draw.randrange(60)}"} for row in own]
@@ -80,9 +87,8 @@ def spikes(data: DataFolder) -> Iterator[Score]:
         for trend in snapshot["trends"]
         if trend["category"] == "spike"
     }
-    yield share_at_least(f"Planted one-day spikes of {SPIKE} users found", [plant in reported for plant in plants], 0.9)
     alarms = [bool(snapshots[tenant]["trends"]) for tenant in grouped(calm, "tenant_id")]
-    yield share_at_most("Snapshots of the same tenants, with no spike planted, that have a trend", alarms, 0.05)
+    return [plant in reported for plant in plants], alarms
 
 
 def loans(data: DataFolder) -> Iterator[Score]:
