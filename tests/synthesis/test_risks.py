@@ -1,6 +1,7 @@
 """A risk is one open problem of its owner's, named in their words and counted exactly."""
 
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 
@@ -63,6 +64,34 @@ def test_a_risks_name_keeps_the_first_of_two_troubles_unless_the_second_is_clear
     marked = (SimpleNamespace(text=text, analysis={"risk": mark | {"clarity": clarity}}) for clarity in (0.55, 0.9))
 
     assert list(map(risk_name, marked)) == [text, "cannot pay wages"]
+
+
+@pytest.mark.parametrize(
+    ("text", "trouble", "name"),
+    [
+        ("Got a rude letter from XXXX based at XXXX ( XXXX )", "rude letter", "Got a rude letter"),
+        ("Got a rude letter &amp; a bill", "rude letter", "Got a rude letter & a bill"),
+        ("NOW I CANNOT PAY", "CANNOT PAY", "now I cannot pay"),
+    ],
+)
+def test_a_risks_name_stops_at_a_mask_and_does_not_shout(text, trouble, name):
+    cue = [text.index(trouble), text.index(trouble) + len(trouble)]
+    mark = {"span": [0, len(text)], "cue": cue, "trouble": trouble, "subject": "", "clarity": 0.1}
+
+    assert risk_name(SimpleNamespace(text=text, analysis={"risk": mark})) == name
+
+
+def test_two_risks_take_different_names_where_their_memories_allow(scenario, engine):
+    scenario.notes("The car's brakes keep failing.", "The car's brakes are failing again.", topic="A")
+    scenario.notes("Cannot sleep at night.", "User has been struggling with insomnia.", topic="A")
+    leads = [risk["memory_ids"][0] for risk in scenario.snapshot()["risks"]]
+
+    def name(memory):
+        return "same" if memory.memory_id in leads else "own"
+
+    with patch("memsync_pipeline.synthesis.risks.points.risk_name", name):
+        engine.refresh(force=True)
+        assert sorted(risk["title"] for risk in scenario.snapshot()["risks"]) == ["Own", "Same"]
 
 
 def test_paraphrases_are_one_risk_and_another_problem_is_not_counted_with_them(scenario):

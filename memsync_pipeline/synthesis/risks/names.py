@@ -13,7 +13,9 @@ CLEAR = 0.45
 CLEAR_OF_TWO = 0.7
 """After "and", where what comes first may be as grave: "lost my job and cannot pay"."""
 _JOINERS = frozenset(("and", "or", "but", "because", "so"))
-_BREAK = re.compile(r"[,;:.!?](?:\s|$)| [—–-]+ |[—–…\n]|\s(?=(?:but|because|which|although)\b)")
+_DANGLING = re.compile(r"(?i)(?: (?:a|an|at|by|for|from|in|of|on|the|to|with))+$")
+_BREAK = re.compile(r"[,;:.!?](?:\s|$)| [—–-]+ |[—–…\n]|(?<!\W) {5}|\s(?=(?:but|because|which|although)\b)")
+"""A run of spaces after a word is where a mask or a link was."""
 
 
 def marked_text(memory: Memory) -> str:
@@ -25,7 +27,7 @@ def risk_name(memory: Memory) -> str:
     name = _name(memory)
     if name.count('"') % 2 or name.count("`") % 2 or name.count("(") != name.count(")"):
         name = " ".join(re.sub(r'["`()]', " ", name).split())
-    return name.lower() if name.isupper() and " " in name else name
+    return re.sub(r"\bi\b", "I", name.lower()) if name.isupper() and " " in name else name
 
 
 def _name(memory: Memory) -> str:
@@ -35,6 +37,8 @@ def _name(memory: Memory) -> str:
     # Not every caller has masked it, and the marks index the masked text.
     text = clean(mask(marked_text(memory))[:end])
     before, after = _BREAK.split(text[start:first])[-1], _BREAK.split(text[last:end])[0]
+    if text.startswith(" " * 5, last + len(after)):
+        after = _DANGLING.sub("", after)
     is_clear = mark["clarity"] >= (CLEAR_OF_TWO if before.endswith(" and ") else CLEAR)
     if not is_clear and (clause := _first_to_fit(before + trouble + after, before + trouble)):
         return clause

@@ -16,10 +16,14 @@ _KIND_NAMES = {"money": "financial", "outage": "reliability", "deadline": "sched
 
 
 def risk_points(survey: Survey, _groups: list[Group]) -> Iterator[Point]:
-    sample = survey.sample
+    sample, names = survey.sample, set[str]()
     for risk in sample.evidence.risks:
         cited = [memory for key in risk.memory_ids if (memory := sample.by_id.get(key)) and "risk" in memory.analysis]
         if cited:
+            # Two risks under one name would read as a repeat, so another of its memories may lead.
+            lead = next((memory for memory in cited if risk_name(memory).casefold() not in names), cited[0])
+            cited.sort(key=lambda memory: memory is not lead)
+            names.add(risk_name(lead).casefold())
             # Too few who may leave would be singled out by their count.
             yield _point(
                 sample, risk if risk.leaving_users >= sample.min_users else risk._replace(leaving_users=0), cited
