@@ -23,7 +23,7 @@ from memsync_pipeline.store.scopes import ScopeState
 from memsync_pipeline.store.sets import top_rows_sql
 from memsync_pipeline.text.masking import mask
 
-VERSION = 6
+VERSION = 7
 """Raise this when the same memories get other titles, so that stored names are reconsidered."""
 READ_PER_TOPIC, READ_PER_USERS_TOPIC = 24, 16
 TOPICS_PER_THEME = 3
@@ -31,6 +31,8 @@ TOPICS_PER_THEME = 3
 NAMED_IN_TENANT, NAMED_FOR_USER = 50, 14
 NAMED_CHILDREN_FOR_USER = 4
 MIN_CHILD = 5
+CORE = 0.8
+"""A topic with this share of a titled theme goes by that title. A new one of its own would be second best."""
 LARGE_SHARE, LARGE_SIZE, LEAST_IF_LARGE = 0.08, 150, (0.25, 0.3)
 """A theme this large is too much to leave without a title, and has its topics to say the rest."""
 MAIN_SHARE, MAIN_SIZE, LEAST_IF_MAIN, LEAST_IF_USERS_MAIN = 0.06, 8, (0.5, 0.3), (0.3, 0.3)
@@ -96,6 +98,7 @@ def name_themes(
     taken = [theme.label for theme in themes if theme.label]
     for level in levels:
         kept = {t.id: earlier[t.id].title for t in level if t.id in earlier and earlier[t.id].title not in taken}
+        cores = _cores(levels[0])
         for theme in level:
             title = kept.pop(theme.id, "")
             if namer is None or theme.id not in members:
@@ -113,7 +116,14 @@ def name_themes(
                     name = namer.name(own, others, others if is_top else (), title, least=least, was_split=was_split)
                 ids = [memory.memory_id for memory in own]
                 theme.name = name._replace(size=theme.memory_count, read=ids, digest=digest(theme, ids))
+            if theme.id in cores and not (theme.label or title):
+                theme.name = theme.name._replace(title="", shared_title="")
             taken.append(theme.name.title)
+
+
+def _cores(themes: Sequence[Theme]) -> set[int]:
+    titled = [theme for theme in themes if theme.name.title and theme.children]
+    return {theme.children[0].id for theme in titled if theme.children[0].memory_count >= CORE * theme.memory_count}
 
 
 def _lower_bar(theme: Theme, tree: Tree, *, is_user: bool) -> tuple[float, float] | None:

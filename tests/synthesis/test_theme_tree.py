@@ -85,6 +85,20 @@ def test_ids_and_titles_hold_through_new_data_a_rebuild_and_enriching_again(tena
     assert len(grown - titles()) <= 1
 
 
+def test_a_topic_that_is_nearly_its_whole_theme_gets_no_second_title(tenant, store):
+    def themes():
+        return {theme["theme_id"]: theme for theme in tenant.snapshot("acme")["themes"]}
+
+    pairs = {key: theme["topic_ids"] for key, theme in themes().items() if len(theme["topic_ids"]) == 2}
+    with store.write() as db:
+        for _, other in pairs.values():
+            most = db.column("SELECT memory_id FROM facts WHERE topic_id = :id", id=other)[2:]
+            db.run("DELETE FROM memories WHERE memory_id IN :most", most=most)
+        db.run("UPDATE syntheses SET names = '[]'")  # a title that it has already would hold
+
+    assert {len(theme["children"]) for key, theme in themes().items() if key in pairs} == {0}
+
+
 def burst(subject, day, users):
     words = SUBJECTS[subject].split()
     return [

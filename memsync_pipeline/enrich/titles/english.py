@@ -91,6 +91,12 @@ def meaning(title: str) -> tuple[Vectors, float]:
     return vector / max(weight, 1e-9), weight
 
 
+def is_vague(title: str) -> bool:
+    """One common word that is not in the vocabulary, as "unit" and "usage" are."""
+    is_lone = title.isalpha() and title.islower() and key_of(title) not in general_names().numbers
+    return is_lone and meaning(title)[1] < PLAIN_WORD + 1
+
+
 def _phrases(own: TitleSample) -> list[Option]:
     found = []
     for phrase in commonest(own.texts, "en", SHORTLIST):

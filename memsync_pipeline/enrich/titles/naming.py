@@ -6,9 +6,9 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from memsync_pipeline.enrich.titles.english import english_candidates, meaning
+from memsync_pipeline.enrich.titles.english import english_candidates, is_vague, meaning
 from memsync_pipeline.enrich.titles.groups import Candidate, Corpus, TitleSample, general_names
-from memsync_pipeline.enrich.titles.other_languages import other_candidates
+from memsync_pipeline.enrich.titles.other_languages import MANY, other_candidates
 from memsync_pipeline.enrich.titles.phrases import Text, key_of, nouns_of, uses_of
 from memsync_pipeline.enrich.topics.templates import (
     cleaned,
@@ -128,6 +128,9 @@ class Namer:
         akin = [own.is_english and _is_akin(candidate.title, siblings) for candidate in true]
         merits = [c.score + (LOYALTY if c.title == earlier else -KINSHIP * a) for c, a in zip(true, akin, strict=True)]
         best = true[merits.index(max(merits))]
+        # The next best would be worse still.
+        if own.is_english and not least and len(members) >= MANY and best.title != earlier and is_vague(best.title):
+            return UNNAMED
         # Where the best title is too few users', a plainer one is better than none.
         plain = [c for c in (*true, *ranked) if c.fit >= least_fit and c.shared_by >= self._shared_by]
         shared, writers = (plain[0].title, plain[0].shared_by) if plain else ("", 0)
@@ -177,7 +180,7 @@ def _with_earlier(ranked: list[Candidate], earlier: str, group: TitleSample) -> 
 
 
 def _takes_article(title: str, group: TitleSample) -> bool:
-    if title.istitle() or title.endswith(("s", "ing")):
+    if title.istitle() or title.endswith(("s", "ing")) or key_of(title) in general_names().numbers:
         return False
     uses = [_ARTICLE.search(t.lower, max(start - 40, 0), start) for t in group.texts for start in uses_of(title, t)]
     return sum(map(bool, uses)) > max(0.7 * len(uses), 1)
@@ -196,8 +199,8 @@ def _distinct(candidates: list[Candidate], taken: list[str], earlier: str, by_me
 
 
 def _overlaps(title: str, siblings: Collection[str]) -> bool:
-    """As "sleep" does with "sleep and stress"."""
-    return any(title in sibling.split(" and ") or sibling in title.split(" and ") for sibling in siblings)
+    """As "sleep" does with "sleep and stress", and "trials" with "clinical trials"."""
+    return any(sibling in title.split(" and ") or nouns_of(title) < nouns_of(sibling) for sibling in siblings)
 
 
 def _is_akin(title: str, siblings: Collection[str]) -> bool:

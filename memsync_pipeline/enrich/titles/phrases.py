@@ -164,7 +164,8 @@ def in_prose(phrase: Phrase, texts: Sequence[Text]) -> str:
     form = phrase.forms[0] if len(set(phrase.forms)) == 1 else _usual_form(phrase.forms)
     form = _ABBREVIATION.sub(lambda letters: letters[0].upper(), form) if form.isascii() else form
     first, _, rest = form.partition(" ")
-    if form.isupper() and len(form) > 4 and (" " in form or any(_shouts(texts[place]) for place in phrase.texts)):
+    is_heading = bool(rest) and max(map(len, form.split())) > 4  # not "C API"
+    if form.isupper() and len(form) > 4 and (is_heading or any(_shouts(texts[place]) for place in phrase.texts)):
         return form.lower()
     is_name = (
         not first.istitle()
