@@ -75,7 +75,7 @@ def test_a_verb_in_passing_is_no_title_in_another_language_and_a_noun_is():
     ends = ("repeindre", "dormir", "chanter", "courir", "déménager", "cuisiner")
     groups = [
         [f"{opening} {middle}, sans plus attendre {end}" for opening, end in zip(openings, ends, strict=True)]
-        for middle in ("il faudrait", "la chaudière")
+        for middle in ("il faudrait", "notre chaudière")
     ]
 
     assert titles_of(groups, assessed=False) == ["", "chaudière"]
@@ -95,21 +95,10 @@ def test_a_title_is_not_the_tail_of_a_siblings():
     own = [Memory(n, "", "u", t, None, 0.5, 1, "general", analysis={"subjects": ["kiln"]}) for n, t in enumerate(texts)]
     namer = Namer(own, own, shared_by=1, unread_by=0)
 
-    assert [namer.name(own, [], [sibling], "").title for sibling in ("glazes", "gas kiln")] == ["kiln", ""]
+    assert [namer.name(own, [], [sibling], "").title for sibling in ("kiln repairs", "gas kiln")] == ["kiln", ""]
 
 
 def test_a_name_made_of_abbreviations_keeps_its_capitals():
     texts = [f"{start} the C API" for start in ("Extend", "Document", "Freeze", "Trim")]
 
     assert titles_of([texts], analysis={"subjects": ["C API"]}) == ["C API"]
-
-
-def test_a_thing_takes_its_writers_article_and_a_general_name_does_not():
-    def takes_article(title):
-        texts = [f"{start} the {title}" for start in ("Hated", "Praised", "Tried", "Rated")]
-        marked = {"subjects": [title]}
-        own = [Memory(n, "", "u", text, None, 0.5, 1, "general", analysis=marked) for n, text in enumerate(texts)]
-        name = Namer(own, own, shared_by=1, unread_by=0).name(own, [], [], "")
-        return name.title, name.takes_article
-
-    assert list(map(takes_article, ("kiln", "customer service"))) == [("kiln", True), ("customer service", False)]

@@ -71,10 +71,11 @@ def test_a_risks_name_keeps_the_first_of_two_troubles_unless_the_second_is_clear
     [
         ("Got a rude letter from XXXX based at XXXX ( XXXX )", "rude letter", "Got a rude letter"),
         ("Got a rude letter &amp; a bill", "rude letter", "Got a rude letter & a bill"),
+        ("I never XXXX got my refund", "got my refund", "I never got my refund"),
         ("NOW I CANNOT PAY", "CANNOT PAY", "now I cannot pay"),
     ],
 )
-def test_a_risks_name_stops_at_a_mask_and_does_not_shout(text, trouble, name):
+def test_a_risks_name_leaves_out_a_masked_ending_and_does_not_shout(text, trouble, name):
     cue = [text.index(trouble), text.index(trouble) + len(trouble)]
     mark = {"span": [0, len(text)], "cue": cue, "trouble": trouble, "subject": "", "clarity": 0.1}
 

@@ -180,7 +180,7 @@ def _with_earlier(ranked: list[Candidate], earlier: str, group: TitleSample) -> 
 
 
 def _takes_article(title: str, group: TitleSample) -> bool:
-    if title.istitle() or title.endswith(("s", "ing")) or key_of(title) in general_names().numbers:
+    if title.istitle() or title.endswith(("s", "ing")):
         return False
     uses = [_ARTICLE.search(t.lower, max(start - 40, 0), start) for t in group.texts for start in uses_of(title, t)]
     return sum(map(bool, uses)) > max(0.7 * len(uses), 1)
@@ -200,7 +200,10 @@ def _distinct(candidates: list[Candidate], taken: list[str], earlier: str, by_me
 
 def _overlaps(title: str, siblings: Collection[str]) -> bool:
     """As "sleep" does with "sleep and stress", and "trials" with "clinical trials"."""
-    return any(sibling in title.split(" and ") or nouns_of(title) < nouns_of(sibling) for sibling in siblings)
+    return any(
+        sibling in title.split(" and ") or title in (*sibling.split(" and "), sibling.rpartition(" ")[2])
+        for sibling in siblings
+    )
 
 
 def _is_akin(title: str, siblings: Collection[str]) -> bool:

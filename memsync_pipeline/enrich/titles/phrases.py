@@ -38,12 +38,14 @@ _NEGATIONS = {
     "nl": ("niet", "geen"),
 }
 _DETERMINERS = {
-    "fr": "le la les l un une des du de d au aux ce cet cette ces mon ma mes son sa ses votre vos",
-    "es": "el la los las un una del de al este esta mi mis su sus",
-    "it": "il lo la i gli le l un una di del della dei delle al alla nel nella mio mia",
-    "pt": "o a os as um uma de do da dos das no na meu minha",
-    "de": "der die das den dem des ein eine einen einem einer im zum zur mein meine meinen meiner",
-    "nl": "de het een mijn deze dit",
+    "fr": "le la les l un une des du de d au aux ce cet cette ces mon ma mes ton ta tes son sa ses "
+    "notre nos votre vos leur leurs",
+    "es": "el la los las un una del de al este esta mi mis tu tus su sus nuestro nuestra",
+    "it": "il lo la i gli le l un una di del della dei delle al alla nel nella mio mia suo sua nostro nostra",
+    "pt": "o a os as um uma de do da dos das no na meu minha seu sua nosso nossa",
+    "de": "der die das den dem des ein eine einen einem einer im zum zur mein meine meinen meiner "
+    "unser unsere ihr ihre",
+    "nl": "de het een deze dit mijn uw ons onze hun",
 }
 _stem = lru_cache(maxsize=1 << 16)(stem)
 

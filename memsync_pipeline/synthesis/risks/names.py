@@ -13,9 +13,8 @@ CLEAR = 0.45
 CLEAR_OF_TWO = 0.7
 """After "and", where what comes first may be as grave: "lost my job and cannot pay"."""
 _JOINERS = frozenset(("and", "or", "but", "because", "so"))
-_DANGLING = re.compile(r"(?i)(?: (?:a|an|at|by|for|from|in|of|on|the|to|with))+$")
-_BREAK = re.compile(r"[,;:.!?](?:\s|$)| [—–-]+ |[—–…\n]|(?<!\W) {5}|\s(?=(?:but|because|which|although)\b)")
-"""A run of spaces after a word is where a mask or a link was."""
+_TWO_MASKS = re.compile(r"(?<!\W) {5,}+.*\w {5}")
+_BREAK = re.compile(r"[,;:.!?](?:\s|$)| [—–-]+ |[—–…\n]|\s(?=(?:but|because|which|although)\b)")
 
 
 def marked_text(memory: Memory) -> str:
@@ -37,8 +36,7 @@ def _name(memory: Memory) -> str:
     # Not every caller has masked it, and the marks index the masked text.
     text = clean(mask(marked_text(memory))[:end])
     before, after = _BREAK.split(text[start:first])[-1], _BREAK.split(text[last:end])[0]
-    if text.startswith(" " * 5, last + len(after)):
-        after = _DANGLING.sub("", after)
+    after = "" if _TWO_MASKS.search(after) else after  # what is left between them says nothing
     is_clear = mark["clarity"] >= (CLEAR_OF_TWO if before.endswith(" and ") else CLEAR)
     if not is_clear and (clause := _first_to_fit(before + trouble + after, before + trouble)):
         return clause
