@@ -115,12 +115,17 @@ def uses_of(title: str, text: Text) -> list[int]:
     return starts
 
 
+def _word_before(text: Text, start: int) -> list[str]:
+    """One or none. Only short words are looked for, so a few characters will do."""
+    return _WORD.findall(text.lower[:start][-8:])[-1:]
+
+
 def drops_a_negation(title: str, texts: Sequence[Text], language: str) -> bool:
     """Whether it would say the opposite of many of the texts, as "marche" does of "ne marche pas"."""
     negations, parts = set(_NEGATIONS.get(language, ())), _WORD.findall(title.lower())
     for part in parts if negations and negations.isdisjoint(parts) else ():
         neighbours = [
-            _WORD.findall(text.lower[:start][-8:])[-1:] + _WORD.findall(text.lower, start, start + 50)[1:2]
+            _word_before(text, start) + _WORD.findall(text.lower, start, start + 50)[1:2]
             for text in texts
             for start in uses_of(part, text)
         ]
@@ -134,7 +139,7 @@ def may_be_noun(word: str, texts: Sequence[Text], language: str) -> bool:
     if language not in _DETERMINERS:
         return True
     determiners = _DETERMINERS[language].split()
-    before = [_WORD.findall(text.lower[:start][-8:])[-1:] for text in texts for start in uses_of(word, text)]
+    before = [_word_before(text, start) for text in texts for start in uses_of(word, text)]
     return 3 * sum(earlier in determiners for earlier in chain(*before)) >= len(before)
 
 

@@ -7,10 +7,11 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, ValidationError
 
 from memsync_pipeline.model.snapshot import INSIGHT_KINDS, InsightKind
+from memsync_pipeline.model.themes import MAX_THEMES
 from memsync_pipeline.synthesis.profiles import DOUBTS
 from memsync_pipeline.text.reader import KINDS
 
-MAX_PER_LIST, MAX_THEMES = 8, 12
+MAX_PER_LIST = 8
 MAX_CITED = 6
 LISTS = {name: kind.key for name, kind in INSIGHT_KINDS.items() if kind.by_model}
 CATEGORIES: dict[InsightKind, tuple[str, ...]] = {"theme": (), "risk": KINDS, "skepticism": DOUBTS}
