@@ -1,7 +1,8 @@
 """Running totals per scope, topic, measure and day, kept up to date by differences."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import date
 from functools import lru_cache
 from operator import attrgetter
@@ -86,11 +87,8 @@ def add_to_totals(db: Db, tenant_scope_id: int, differences: Counts) -> None:
     present = "CASE WHEN {0} > 0 THEN 1 ELSE 0 END"
     overall = undated(differences)
     users = sorted({scope_id for (scope_id, _, measure), n in overall.items() if n and measure == MEMORIES})
-    before = _theme_users(db, users)
-    _add(db, "topic_totals", tenant_scope_id, key, overall, {"users": present})
-    gained = _theme_users(db, users)
-    gained.subtract(before)
-    _add_theme_users(db, tenant_scope_id, gained)
+    with following_theme_users(db, tenant_scope_id, users):
+        _add(db, "topic_totals", tenant_scope_id, key, overall, {"users": present})
     by_day = {"user_days": present, "squares": "({0}) * ({0})"}
     _add(db, "daily_totals", tenant_scope_id, {**key, "day": "BIGINT"}, differences, by_day)
 
@@ -101,10 +99,14 @@ def count_theme_users(db: Db, tenant_scope_id: int) -> Counter[int]:
     return _theme_users(db, db.column(query, id=tenant_scope_id, all=ALL_TOPICS))
 
 
-def recount_theme_users(db: Db, tenant_scope_id: int) -> None:
-    """For when a topic has moved to another theme."""
-    db.run(f"DELETE FROM topic_totals WHERE scope_id = :id AND measure = '{THEME_USERS}'", id=tenant_scope_id)
-    _add_theme_users(db, tenant_scope_id, count_theme_users(db, tenant_scope_id))
+@contextmanager
+def following_theme_users(db: Db, tenant_scope_id: int, scope_ids: list[int]) -> Iterator[None]:
+    """Keep that number right across a change to these users' totals, or to the themes of their topics."""
+    before = _theme_users(db, scope_ids)
+    yield
+    gained = _theme_users(db, scope_ids)
+    gained.subtract(before)
+    _add_theme_users(db, tenant_scope_id, gained)
 
 
 def _theme_users(db: Db, scope_ids: list[int]) -> Counter[int]:

@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
+import sqlalchemy as sa
+
 from memsync_pipeline.model.snapshot import INSIGHT_LISTS
 
 START = datetime(2026, 1, 5, 9, tzinfo=UTC)
@@ -64,3 +66,10 @@ def content(snapshot):
 
 def column(engine, sql, *params):
     return engine.sql(sql, params).to_series().to_list()
+
+
+def counted_steps(store):
+    """A list that grows with SQLite's virtual machine steps, which unlike time are the same on every run."""
+    steps = []
+    sa.event.listen(store.engine, "checkout", lambda c, *_: c.set_progress_handler(lambda: steps.append(1), 10))
+    return steps

@@ -1,13 +1,12 @@
 """The three bounded samples, and promise 3: what a refresh reads does not grow with the history."""
 
 import pytest
-import sqlalchemy as sa
 
 from memsync_pipeline import Engine, Scope
 from memsync_pipeline.enrich.risks import passages, relations
 from memsync_pipeline.pipeline.reads import read_snapshot
 from memsync_pipeline.store import open_store
-from tests.pipeline.builders import RISK, column, day, everyday, memory
+from tests.pipeline.builders import RISK, column, counted_steps, day, everyday, memory
 
 pytestmark = pytest.mark.first_pass
 
@@ -60,16 +59,14 @@ def test_the_work_of_a_refresh_does_not_grow_with_the_history(home, monkeypatch,
         monkeypatch.setattr(module, "WINDOW", 200)  # so that the short history fills it too
 
     def steps_to_refresh(size):
-        """Counts SQLite's virtual machine steps, which unlike time are the same on every run."""
         with Engine(home / str(size)) as engine:
             engine.ingest(everyday(size))
             recalls = ({"source_id": f"m{n % 300}", "at": day(n % 300)} for n in range(size))
             engine.ingest(recalls, kind="recalls", tenant="acme", user="u1")
             engine.refresh()
             engine.ingest([memory("risk", RISK, topic="billing"), memory("m5", "Reworded", topic="garden")])
-        steps = []
         with open_store(home / str(size)) as store:
-            sa.event.listen(store.engine, "checkout", lambda c, *_: c.set_progress_handler(lambda: steps.append(1), 50))
+            steps = counted_steps(store)
             assert read_snapshot(store, Scope("acme", "u1")).version == 2
             assert read_snapshot(store, Scope("acme")).version == 2
         return len(steps)

@@ -7,8 +7,12 @@ import pytest
 from typer.testing import CliRunner
 
 from memsync_pipeline import Engine
+from memsync_pipeline.enrich.recount import recount
+from memsync_pipeline.enrich.topics.parents import move_topics
 from memsync_pipeline.interfaces.cli import build_app
 from memsync_pipeline.model.themes import Theme, Tree
+from memsync_pipeline.store.scopes import scope_ids
+from tests.pipeline.builders import counted_steps, memory
 
 SUBJECTS = """baggage suitcase luggage carousel|boarding gate queue pass|hotel reception pillow minibar
 passport visa customs border|mortgage escrow refinance lender|overdraft fee statement branch
@@ -97,6 +101,29 @@ def test_a_topic_that_is_nearly_its_whole_theme_gets_no_second_title(tenant, sto
         db.run("UPDATE syntheses SET names = '[]'")  # a title that it has already would hold
 
     assert {len(theme["children"]) for key, theme in themes().items() if key in pairs} == {0}
+
+
+@pytest.mark.sqlite_only
+def test_moving_a_topic_counts_its_own_users_and_not_the_tenants_others(tenant, store):
+    tenant.ingest(row | {"user_id": "newcomer"} for row in rows(240, 1))
+    tenant.refresh()
+    [(topic, theme)] = tenant.sql("SELECT topic_id, theme_id FROM memories WHERE user_id = 'newcomer'").rows()
+    other = next(each["theme_id"] for each in tenant.snapshot("acme")["themes"] if each["theme_id"] != theme)
+    steps = counted_steps(store)
+
+    def steps_to_move(parent):
+        steps.clear()
+        with store.write() as db:
+            move_topics(db, scope_ids(db, "acme", [""])[""], {topic: parent})
+        taken = len(steps)
+        assert recount(store, "acme", [scope for scope in tenant.scopes() if scope.user_id], repair=False) == []
+        return taken
+
+    few = steps_to_move(other)
+    tenant.ingest(memory(n, user=f"bystander{n}", topic="notes") for n in range(100))
+    tenant.refresh("acme")
+
+    assert steps_to_move(theme) < 1.2 * few
 
 
 def burst(subject, day, users):

@@ -1,16 +1,16 @@
 """Keep each topic's parent theme in the store. A theme is a row of `topics` too, so the two never share an id."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from memsync_pipeline.enrich.topics.grouping import inherited
 from memsync_pipeline.enrich.topics.model import OTHER, Topics
 from memsync_pipeline.enrich.topics.themes import group_topics, likeness
-from memsync_pipeline.enrich.totals import recount_theme_users
+from memsync_pipeline.enrich.totals import following_theme_users
 from memsync_pipeline.model.themes import MAX_THEMES, TWO_LEVELS, is_filler
 from memsync_pipeline.store import Db, Row
-from memsync_pipeline.store.sets import chunks
+from memsync_pipeline.store.queries import select_in
 
 
 def update_parents(db: Db, tenant_id: str, tenant_scope_id: int, topics: Topics) -> set[int]:
@@ -43,11 +43,18 @@ def update_parents(db: Db, tenant_id: str, tenant_scope_id: int, topics: Topics)
         for row in live
         if not row.pinned and (parent := parents.get(row.topic_id) or other_id) != row.theme_id
     }
-    if not moved:
-        return set()
-    db.many("UPDATE topics SET theme_id = ? WHERE topic_id = ?", ((parent, key) for key, parent in moved.items()))
-    recount_theme_users(db, tenant_scope_id)
-    return {tenant_scope_id, *_large_users(db, tenant_scope_id, list(moved))}
+    return move_topics(db, tenant_scope_id, moved) if moved else set()
+
+
+def move_topics(db: Db, tenant_scope_id: int, parents: Mapping[int, int]) -> set[int]:
+    """Give these topics their new themes. Returns the tenant and those of their users who may have two levels."""
+    query = """SELECT DISTINCT l.scope_id, t.n FROM leaders l CROSS JOIN topic_totals t
+               WHERE l.tenant_scope_id = :scope AND l.topic_id IN :keys AND t.scope_id = l.scope_id
+                 AND t.measure = 'memories' AND t.topic_id = 0"""
+    sizes = {row.scope_id: row.n for row in select_in(db, query, parents, scope=tenant_scope_id)}
+    with following_theme_users(db, tenant_scope_id, sorted(sizes)):
+        db.many("UPDATE topics SET theme_id = ? WHERE topic_id = ?", ((theme, key) for key, theme in parents.items()))
+    return {tenant_scope_id, *(scope_id for scope_id, size in sizes.items() if size >= TWO_LEVELS)}
 
 
 def _parents(db: Db, tenant_id: str, rows: Sequence[Row], topics: Topics, other_id: int, total: int) -> dict[int, int]:
@@ -62,10 +69,3 @@ def _parents(db: Db, tenant_id: str, rows: Sequence[Row], topics: Topics, other_
         for theme_id in inherited(groups[inside], groups.max() + 1, current[inside], sizes[inside]).tolist()
     ]
     return {row.topic_id: ids[group] if group >= 0 else other_id for row, group in zip(rows, groups, strict=True)}
-
-
-def _large_users(db: Db, tenant_scope_id: int, topic_ids: list[int]) -> list[int]:
-    query = f"""SELECT DISTINCT l.scope_id FROM leaders l CROSS JOIN topic_totals t
-                WHERE l.tenant_scope_id = :scope AND l.topic_id IN :topics AND t.scope_id = l.scope_id
-                  AND t.topic_id = 0 AND t.measure = 'memories' AND t.n >= {TWO_LEVELS}"""
-    return [key for some in chunks(topic_ids) for key in db.column(query, scope=tenant_scope_id, topics=some)]
