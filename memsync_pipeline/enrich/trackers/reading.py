@@ -14,6 +14,9 @@ from memsync_pipeline.text.reader import Reader, first_pass
 
 STEP = SAMPLE // 4
 """Memories of the past in one transaction, if all are embedded; ten times as many behind a gate."""
+_FACTS = "SELECT memory_id, scope_id FROM facts WHERE tenant_scope_id = :tenant AND memory_id > :after AND clustered ="
+_NEXT_FACTS = f"{_FACTS} 0 UNION ALL {_FACTS} 1 ORDER BY memory_id LIMIT :size"
+"""Each half has an index in this order, so a step neither sorts the tenant's rows nor passes over other tenants'."""
 
 
 class TenantTrackers:
@@ -95,14 +98,7 @@ class TenantTrackers:
         after = min(tracker.read_to or 0 for tracker in trackers)
         size = STEP if any(tracker.gate is None for tracker in trackers) else 10 * STEP
         with self._store.read() as db:
-            # `+ 0` keeps the walk on the primary key; by the tenant's index, each step would sort all its rows.
-            rows = db.all(
-                """SELECT memory_id, scope_id FROM facts WHERE memory_id > :after AND tenant_scope_id + 0 = :tenant
-                   ORDER BY memory_id LIMIT :size""",
-                after=after,
-                tenant=self.scope_id,
-                size=size,
-            )
+            rows = db.all(_NEXT_FACTS, after=after, tenant=self.scope_id, size=size)
             texts = self.texts(db, {(row[0], row[1]) for row in rows})
         chosen = shortlist(self._store, self._reader, trackers, texts, are_new=False)
         for tracker in trackers:

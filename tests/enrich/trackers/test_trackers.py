@@ -8,6 +8,7 @@ from memsync_pipeline.enrich.trackers import reading, scoring, shortlist
 from memsync_pipeline.operations.erasure import Subject, erase
 from memsync_pipeline.pipeline.trackers import add_tracker
 from tests.enrich.trackers.conftest import LEAVING, OTHER, ROWS, matched, memory
+from tests.pipeline.builders import counted_steps, everyday
 
 
 def scores(engine):
@@ -61,6 +62,30 @@ def test_matches_do_not_depend_on_how_the_memories_came(tracked, tmp_path):
         incremental = other.snapshot("acme")["trackers"]
         other.refresh(full=True)
         assert other.snapshot("acme")["trackers"] == incremental
+
+
+@pytest.mark.first_pass
+@pytest.mark.sqlite_only
+def test_reading_the_past_takes_labelled_memories_too_and_passes_over_no_other_tenants(engine, store, monkeypatch):
+    monkeypatch.setattr(reading, "STEP", 5)
+    engine.ingest(row | {"topic": "plans"} if number % 2 else row for number, row in enumerate(ROWS))
+    engine.refresh()
+    steps = counted_steps(store)
+
+    def steps_to_track():
+        steps.clear()
+        add_tracker(store, "acme", "churn", "talks about cancelling")
+        taken = len(steps)
+        with store.read() as db:
+            assert db.value("SELECT count(*) FROM tracker_scores") == len(ROWS)
+        engine.untrack("churn", "acme")
+        return taken
+
+    alone = steps_to_track()
+    engine.ingest(everyday(1000, tenant="globex"))
+    engine.refresh()
+
+    assert steps_to_track() < 1.2 * alone
 
 
 @pytest.mark.first_pass

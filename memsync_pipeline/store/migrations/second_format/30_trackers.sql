@@ -23,6 +23,9 @@ CREATE TABLE trackers (
     UNIQUE (tenant_id, name)
 );
 
+-- With facts_clustered, a tenant's memories in the order in which its past is read.
+CREATE INDEX facts_labelled ON facts (tenant_scope_id, memory_id) WHERE clustered = 0;
+
 -- Of each memory that a tracker has scored, a vector for each sentence, in 8 bits.
 CREATE TABLE tracker_vectors (
     memory_id BIGINT NOT NULL,
