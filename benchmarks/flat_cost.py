@@ -58,7 +58,9 @@ def _recalls(count: int, memories: int) -> Iterator[dict[str, str]]:
 
 
 def _user_home(bench: Bench, size: int) -> Path:
-    return prepared(bench.folder / f"user-{size}", partial(_build_user, bench, size))
+    return prepared(
+        bench.folder / f"user-{size}{'' if bench.reader else '-first-pass'}", partial(_build_user, bench, size)
+    )
 
 
 def _recalls_home(bench: Bench, count: int) -> Path:
