@@ -83,7 +83,7 @@ def assign_topics(
     if not new:
         return Update(topics, {}, False)
 
-    first_fresh, count = progress.next_cluster, len(topics.clusters)
+    known = topics.clusters.tolist()
     memories, points = new, topics.points(new)
     clusters, fits = discovery.place(points, topics, progress)
     progress.misfits += int((fits < POOR_FIT * topics.usual_fit).sum())
@@ -95,7 +95,7 @@ def assign_topics(
     if seen_before >= YOUNG_TENANT and progress.seen >= (1 + REVISION_GROWTH) * progress.seen_at_regrouping:
         progress.seen_at_regrouping = progress.seen
         changed |= _revised(with_stored(max(REVISION_SAMPLE - len(new), 0)), changed, members, topics, progress)
-    return Update(topics, changed, (first_fresh, count) != (progress.next_cluster, len(topics.clusters)))
+    return Update(topics, changed, topics.clusters.tolist() != known)
 
 
 def _revised(

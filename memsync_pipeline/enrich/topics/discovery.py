@@ -1,14 +1,16 @@
 """Place memories in the topics that there are, and add topics for new subjects among those that fit badly."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from memsync_pipeline.enrich.topics.features import Indices, Points
 from memsync_pipeline.enrich.topics.grouping import find_groups
-from memsync_pipeline.enrich.topics.model import NEW, POOR_FIT, TopicProgress, Topics, TopicText, clusters_of
+from memsync_pipeline.enrich.topics.model import NEW, POOR_FIT, TopicProgress, Topics, TopicText, clusters_of, resized
 from memsync_pipeline.enrich.topics.regrouping import REGROUPED_TOPICS
-from memsync_pipeline.enrich.topics.templates import find_templates
+from memsync_pipeline.enrich.topics.templates import find_templates, without_templates
 from memsync_pipeline.text.embedders import Vectors
 
 MISFITS_FOR_DISCOVERY = 20
@@ -16,6 +18,8 @@ DISCOVERY_WINDOW = range(500, 4000)
 DISCOVERY_SAMPLE = 1500
 EARLIER_MEMORIES = 4000
 MIN_NEW_SUBJECT = 6
+SURGE_CHANCE = 1e-5
+"""Low, since each search tries many subjects, and a tenant is searched again and again."""
 
 
 def place(points: Points, topics: Topics, progress: TopicProgress) -> tuple[Indices, Vectors]:
@@ -40,9 +44,16 @@ def discover(
     window = min(max(2 * unexamined, DISCOVERY_WINDOW.start), DISCOVERY_WINDOW.stop)
     memories = with_stored(window - len(new)) if window > len(new) else new
     progress.seen_at_discovery, progress.misfits = progress.seen, 0
-    known = topics.templates
-    topics.templates |= find_templates([memory.user_id for memory in memories], [memory.text for memory in memories])
-    points = new_points if len(memories) == len(new) and topics.templates == known else topics.points(memories)
+
+    @cache
+    def earlier() -> list[TopicText]:
+        return with_stored(len(memories) - len(new) + EARLIER_MEMORIES)[: -len(memories)] if is_old else []
+
+    templates = find_templates([memory.user_id for memory in memories], [memory.text for memory in memories])
+    if templates := templates - topics.templates:
+        templates = _harmless(templates, earlier(), topics)
+        topics.templates |= templates
+    points = new_points if len(memories) == len(new) and not templates else topics.points(memories)
 
     fits, poor_fit = points.similarity(topics.centroids).max(axis=1), POOR_FIT * topics.usual_fit
     misfits = np.flatnonzero((fits < poor_fit) & points.has_words())
@@ -53,8 +64,8 @@ def discover(
         if len(rows) >= MIN_NEW_SUBJECT and _cohesion(points.take(rows)) > max(poor_fit, 2 * fits[rows].mean())
     ]
     first_fresh = progress.next_cluster
-    if subjects and is_old and (earlier := with_stored(len(memories) - len(new) + EARLIER_MEMORIES)[: -len(memories)]):
-        subjects = _really_new(subjects, points, fits, topics.points(earlier), topics)
+    if subjects and earlier():
+        subjects = _really_new(subjects, points, fits, topics.points(earlier()), topics)
     if subjects:
         topics.add(points.centroids(subjects), progress)
     nearest, _ = place(points, topics, progress)
@@ -63,10 +74,33 @@ def discover(
     return memories, np.where((current == NEW) | (nearest >= first_fresh), nearest, current)
 
 
+def _harmless(found: frozenset[int], earlier: list[TopicText], topics: Topics) -> frozenset[int]:
+    """Leave out the templates that a topic rests on: one user may open every note with the name of a product."""
+    texts, templates = [memory.text for memory in earlier], topics.templates | found
+    stripped = without_templates(texts, templates)
+    rows = [row for row, text in enumerate(without_templates(texts, topics.templates)) if text != stripped[row]]
+    if not rows:
+        return found
+    using, before, after = [earlier[row] for row in rows], clusters_of(earlier), clusters_of(earlier)
+    before[rows] = topics.nearest(topics.points(using))
+    trial = replace(topics, templates=templates)
+    after[rows] = trial.nearest(trial.points(using))
+    upset = resized(before, after)
+    harmed = np.flatnonzero((before != after) & (np.isin(before, upset) | np.isin(after, upset))).tolist()
+    return frozenset(
+        template
+        for template in found
+        if without_templates([texts[row] for row in harmed], templates - {template})
+        == [stripped[row] for row in harmed]
+    )
+
+
 def _really_new(
     subjects: list[Indices], recent: Points, recent_fits: Vectors, earlier: Points, topics: Topics
 ) -> list[Indices]:
     """Leave out small subjects that were there all along. Their old memories cannot move, so they would look new."""
+    from scipy.special import bdtrc  # slow to import
+
     centroids = recent.centroids(subjects)
 
     def sizes(points: Points, fits: Vectors) -> Indices:
@@ -76,7 +110,8 @@ def _really_new(
 
     recent_sizes = sizes(recent, recent_fits)
     earlier_sizes = sizes(earlier, earlier.similarity(topics.centroids).max(axis=1))
-    surged = recent_sizes * len(earlier) / len(recent) >= 4 * (earlier_sizes + 2)
+    chances = bdtrc(recent_sizes - 1, recent_sizes + earlier_sizes, len(recent) / (len(recent) + len(earlier)))
+    surged = (recent_sizes * len(earlier) / len(recent) >= 4 * earlier_sizes) & (chances < SURGE_CHANCE)
     # Regrouping does not overlook a large subject, so that one has grown since, however slowly.
     large = recent_sizes >= max(30, 0.02 * len(recent))
     return [subjects[subject] for subject in np.flatnonzero(surged | large)]

@@ -19,6 +19,7 @@ NEW, OTHER = -1, 0
 MAX_TOPICS = 250
 POOR_FIT, NO_FIT = 0.6, 0.35
 """As shares of `Topics.usual_fit`. Below the first a memory may be about something new; below the second it is."""
+MIN_RESIZE, RESIZE_SHARE = 3, 0.2
 
 
 class TopicText(NamedTuple):
@@ -30,6 +31,17 @@ class TopicText(NamedTuple):
 
 def clusters_of(memories: Sequence[TopicText]) -> Indices:
     return np.array([memory.cluster for memory in memories], np.int64)
+
+
+def resized(before: Indices, after: Indices) -> Indices:
+    """The clusters that clearly grow or shrink between two placements of the same memories.
+
+    In an old tenant most memories cannot move, so a model that places later ones otherwise would show a false trend.
+    """
+    width = max(before.max(initial=0), after.max(initial=0)) + 1
+    sizes = np.bincount(before, minlength=width)
+    is_resized = np.abs(np.bincount(after, minlength=width) - sizes) >= np.maximum(MIN_RESIZE, RESIZE_SHARE * sizes)
+    return np.setdiff1d(np.flatnonzero(is_resized), [OTHER])
 
 
 @dataclass(slots=True)
@@ -56,7 +68,7 @@ class Topics:
     templates: frozenset[int]
     centroids: Points
     clusters: Indices
-    """The cluster number of each centroid."""
+    """The cluster number of each centroid. A merged topic has several."""
     last_used: Indices
     """`Progress.seen` when each centroid last took a memory."""
     usual_fit: float
@@ -75,6 +87,10 @@ class Topics:
     def columns(self) -> Indices:
         """The cluster of each column of `fits`."""
         return np.append(self.clusters, OTHER)
+
+    def nearest(self, points: Points) -> Indices:
+        """Each point's cluster."""
+        return np.asarray(self.columns[self.fits(points).argmax(axis=1)])
 
     def keep(self, rows: Indices) -> None:
         self.centroids, self.clusters = self.centroids.take(rows), self.clusters[rows]

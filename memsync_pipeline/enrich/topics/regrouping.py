@@ -75,7 +75,7 @@ def relearn(memories: Sequence[TopicText], progress: TopicProgress, embedder: st
     centroids, numbers = points.centroids(groups), current[[rows[0] for rows in groups]]
     used, usual_fit = np.full(len(numbers), progress.seen), float(np.median(points.similarity(centroids).max(axis=1)))
     topics = Topics(embedder, language, space, templates, centroids, numbers, used, usual_fit)
-    return topics, np.where(current == NEW, topics.columns[topics.fits(points).argmax(axis=1)], current)
+    return topics, np.where(current == NEW, topics.nearest(points), current)
 
 
 def _learn_space(

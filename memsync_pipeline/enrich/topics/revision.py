@@ -1,6 +1,7 @@
 """Split and merge the topics of a tenant that is too large to regroup.
 
 A topic is split or merged whole, with its oldest memories: among only the newest, the change would look like a trend.
+For the same reason, neither may change which memories the other topics take.
 """
 
 from collections.abc import Callable, Iterator
@@ -9,7 +10,7 @@ import numpy as np
 
 from memsync_pipeline.enrich.topics.features import Indices, Points
 from memsync_pipeline.enrich.topics.grouping import SAME_SUBJECT, find_groups, members
-from memsync_pipeline.enrich.topics.model import MAX_TOPICS, TopicProgress, Topics, TopicText, clusters_of
+from memsync_pipeline.enrich.topics.model import MAX_TOPICS, TopicProgress, Topics, TopicText, clusters_of, resized
 
 REVISION_SAMPLE = 2500
 MAX_REVISED = 20_000
@@ -31,13 +32,18 @@ def revise(recent: list[TopicText], members_of: Members, topics: Topics, progres
     for larger, smaller in _alike(points, rows_of):
         if settled.isdisjoint((larger, smaller)) and (moving := members_of(smaller, allowance)) is not None:
             moves |= {memory.memory_id: larger for memory in moving}
-            topics.keep(np.flatnonzero(topics.clusters != smaller))
+            topics.clusters = np.where(topics.clusters == smaller, larger, topics.clusters)
             allowance -= len(moving)
             settled |= {larger, smaller}
     for cluster, parts in _mixed(points, rows_of):
-        has_room = len(topics.clusters) + len(parts) <= MAX_TOPICS
-        if has_room and cluster not in settled and (everyone := members_of(cluster, allowance)):
-            moves |= _split(cluster, points.centroids(parts), everyone, topics, progress)
+        centroids = points.centroids(parts)
+        may_split = len(topics.clusters) + len(parts) <= MAX_TOPICS and cluster not in settled
+        if (
+            may_split
+            and _take_its_place(cluster, centroids, points, topics)
+            and (everyone := members_of(cluster, allowance))
+        ):
+            moves |= _split(cluster, centroids, everyone, topics, progress)
             allowance -= len(everyone)
     return moves
 
@@ -62,6 +68,15 @@ def _mixed(points: Points, rows_of: dict[int, Indices]) -> Iterator[tuple[int, l
             centroids = points.centroids(parts)
             if np.triu(centroids.similarity(centroids), 1).max() < DIFFERENT_SUBJECTS:
                 yield cluster, parts
+
+
+def _take_its_place(cluster: int, centroids: Points, points: Points, topics: Topics) -> bool:
+    """Whether a topic's parts would together take about the memories that it does."""
+    fits, columns = topics.fits(points), topics.columns
+    others = columns != cluster
+    with_parts = np.column_stack([fits[:, others], points.similarity(centroids)])
+    clusters = np.concatenate([columns[others], np.full(len(centroids), cluster)])
+    return not len(resized(columns[fits.argmax(axis=1)], clusters[with_parts.argmax(axis=1)]))
 
 
 def _split(

@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from memsync_pipeline.enrich.topics import assignment, regrouping
+from memsync_pipeline.enrich.topics import assignment, regrouping, revision
+from memsync_pipeline.enrich.topics.discovery import MISFITS_FOR_DISCOVERY
 from memsync_pipeline.enrich.topics.model import OTHER, TopicText, dump, load, without_content
 from memsync_pipeline.errors import InvalidSettings, StoreError
 from memsync_pipeline.text import embedders
@@ -22,6 +23,7 @@ SUBJECTS = {
     "sailing": "sailing boat harbour anchor mast yacht tide regatta",
 }
 FIRST_FOUR = list(SUBJECTS)[:4]
+MISFITS = ["???"] * MISFITS_FOR_DISCOVERY
 
 
 class Tenant:
@@ -147,6 +149,66 @@ def test_an_old_tenant_still_splits_and_merges_topics_with_their_oldest_memories
     tenant.write_about(FIRST_FOUR, 160)
 
     assert tenant.has_one_cluster_per_subject()
+
+
+@pytest.fixture
+def old(monkeypatch):
+    monkeypatch.setattr(assignment, "YOUNG_TENANT", 100)
+    return Tenant()
+
+
+def placed_again(tenant):
+    _, topics = load(tenant.model, "wordllama")
+    return topics.nearest(topics.points(list(tenant.memories.values()))).tolist()
+
+
+def test_a_merged_topic_takes_later_memories_of_both_its_parts(old, monkeypatch):
+    old.write_about(FIRST_FOUR, 400)
+    monkeypatch.setattr(revision, "_alike", lambda _, rows_of: [tuple(rows_of)[:2]])
+    monkeypatch.setattr(revision, "_mixed", lambda *_: [])
+
+    old.write_about(FIRST_FOUR, 100)
+
+    stored = [memory.cluster for memory in old.memories.values()]
+    assert len(set(stored)) == 3
+    assert placed_again(old) == stored
+
+
+def test_a_topic_is_not_split_if_a_part_would_draw_a_neighbours_memories(old, monkeypatch):
+    (pottery, *_), _ = old.write_about(FIRST_FOUR, 400)
+    loans = np.flatnonzero(["loan" in memory.text for memory in old.memories.values()])
+
+    def beside_a_neighbour(_, rows_of):
+        return [(pottery, [rows_of[pottery], loans])]
+
+    monkeypatch.setattr(revision, "_mixed", beside_a_neighbour)
+    old.write_about(FIRST_FOUR, 100)
+
+    assert placed_again(old) == [memory.cluster for memory in old.memories.values()]
+
+
+@pytest.mark.parametrize(("name", "is_left_out"), [("Wilhelmina", True), ("Zorblax", False)])
+def test_a_late_users_opening_word_is_left_out_unless_a_topic_rests_on_it(old, name, is_left_out):
+    old.write_about(FIRST_FOUR, 600)
+    old.add([f"{word} at Zorblax Zorblax" for word in " ".join(SUBJECTS.values()).split()[:32]], user="bo")
+    old.write_about(FIRST_FOUR, 600)
+    old.add(MISFITS)  # so that the next search need not look as far back
+    before = placed_again(old)
+
+    old.add([f"{name} said that the violin recital {n} was sold out" for n in range(30)] + MISFITS, user="cy")
+
+    assert placed_again(old)[: len(before)] == before
+    assert bool(load(old.model, "wordllama")[1].templates) == is_left_out
+
+
+@pytest.mark.parametrize(("later", "is_new"), [(8, False), (40, True)])
+def test_a_rare_subject_is_new_only_if_chance_does_not_explain_its_absence(old, later, is_new):
+    first, _ = old.write_about(FIRST_FOUR, 2000)
+    old.add(MISFITS[1:])
+
+    clusters, _ = old.write_about([*["sailing"] * later, *FIRST_FOUR * 250], 1000 + later)
+
+    assert (clusters[0] not in {*first, OTHER}) == is_new
 
 
 def test_equal_input_gives_an_equal_model():
