@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import date
+from decimal import Decimal
 
 from memsync_pipeline.model.analysis import Marked
 from memsync_pipeline.model.evidence import Memory
@@ -52,7 +53,8 @@ def times(count: int) -> str:
 
 
 def percent(share: float) -> str:
-    return "under 1%" if 0 < share < 0.005 else f"{share:.0%}"
+    """A small one has two digits, or it could double "from 1% to 1%"."""
+    return f"{Decimal(f'{100 * share:.2g}'):f}%" if share < 0.03 else f"{share:.0%}"
 
 
 def listed(items: Sequence[str]) -> str:

@@ -7,6 +7,7 @@ from memsync_pipeline.model.evidence import ALL_TOPICS, Evidence, Series
 from memsync_pipeline.model.scope import Scope
 from memsync_pipeline.model.themes import Theme
 from memsync_pipeline.synthesis.trends.detection import find_trends, find_worsening, why_no_trends
+from memsync_pipeline.synthesis.wording import percent
 
 NEW_YEAR_2025 = 20089
 
@@ -40,6 +41,11 @@ def test_a_threefold_change_is_found_at_any_scale(days, per_day, change, before,
     draw = np.random.default_rng(0)
     found = [directions(random_rows(draw, days, per_day, before, after, change)).get(1) for _ in range(20)]
     assert found.count(direction) >= 18
+
+
+def test_small_shares_are_told_finely_enough_to_show_a_change():
+    shares = [0, 0.000_000_5, 0.0069, 0.01, 0.0142, 0.0299, 0.034, 1]
+    assert list(map(percent, shares)) == ["0%", "0.00005%", "0.69%", "1%", "1.4%", "3%", "3%", "100%"]
 
 
 def test_random_dates_seldom_give_a_trend():
