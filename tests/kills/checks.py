@@ -5,6 +5,7 @@ import json
 import os
 import re
 import threading
+from collections import Counter
 from contextlib import redirect_stderr, redirect_stdout
 from functools import cache
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -76,7 +77,7 @@ def _rows(store):
     with store.read() as db:
         rows = [(table, *row) for table, names in _RECORDS.items() for row in db.all(f"SELECT {names} FROM {table}")]
     # Numbered, so that a row which is written twice shows.
-    return {(*row, rows[:index].count(row)) for index, row in enumerate(rows)}
+    return {(*row, number) for row, count in Counter(rows).items() for number in range(count)}
 
 
 def records(store, command):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from memsync_pipeline import Engine
 from memsync_pipeline.model import times
 from memsync_pipeline.model.scope import Scope
+from memsync_pipeline.pipeline.refresh import PARALLEL_CHANGES
 from memsync_pipeline.store import open_store
 from memsync_pipeline.why.journal import store_entries
 from tests.kills.checks import MOVED_TO, memsync, webhook
@@ -90,6 +91,26 @@ def pull(folder, engine):
 @scenario(is_atomic=False)
 def analyze(folder, engine):
     return "analyze", _written(folder / "a.jsonl", _news()), "--out", folder / "report.html"
+
+
+@scenario(is_atomic=False)
+def analyze_many(folder, engine):
+    """Enough to load without triggers, read ahead and start workers."""
+    rows = [
+        row | {"user_id": f"u{n % 30}"} for n, row in enumerate(everyday(PARALLEL_CHANGES, start=20, labelled=False))
+    ]
+    return "analyze", _written(folder / "a.jsonl", rows), "--out", folder / "report.html"
+
+
+@scenario(is_atomic=False)
+def demo(folder, engine):
+    return "demo", "--mix"
+
+
+@scenario()
+def clear_rejected(folder, engine):
+    memsync("ingest", _written(folder / "a.jsonl", [memory("sound"), memory("broken", importance=7)]))
+    return "rejected", "--clear"
 
 
 @scenario()

@@ -88,7 +88,7 @@ class Run:
     def __init__(self, commands, *, kill=None, max_file_size=None, barrier=None):
         self._pipe, sending = _PROCESSES.Pipe(duplex=False)
         arguments = commands, dict(os.environ), sending, kill, max_file_size, barrier
-        self._process = _PROCESSES.Process(target=_child, args=arguments, daemon=True)
+        self._process = _PROCESSES.Process(target=_child, args=arguments)
         self._process.start()
         sending.close()
 
