@@ -1,6 +1,7 @@
 """Spread a large refresh over processes, since its work is mostly Python and threads would take turns."""
 
 import gc
+import multiprocessing
 import os
 import threading
 import time
@@ -110,6 +111,8 @@ def _leave_with(parent_id: int) -> None:
 
 
 def _worker_count(settings: Settings) -> int:
+    if multiprocessing.current_process().daemon:
+        return 1  # a pool's own worker may start no process
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return settings.workers or min(cores, MOST_BY_DEFAULT)
 

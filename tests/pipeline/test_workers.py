@@ -1,5 +1,6 @@
 """A refresh that is spread over processes."""
 
+import multiprocessing
 import signal
 import subprocess
 import sys
@@ -44,6 +45,20 @@ def test_a_worker_reads_the_signals_of_one_large_tenant(home, monkeypatch):
 
         assert engine.refresh().failed == 0
         assert engine.sql("SELECT source_id FROM memories WHERE risk_kind IS NOT NULL").item() == "risk"
+
+
+def refresh_many(home):
+    with Engine(home, workers=2) as engine:
+        engine.ingest(everyday(refresh.PARALLEL_CHANGES))
+        return engine.refresh().rewritten
+
+
+@pytest.mark.e2e
+@pytest.mark.first_pass
+@pytest.mark.sqlite_only
+def test_a_large_refresh_runs_in_another_programs_pool_of_processes(home):
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        assert pool.apply(refresh_many, [home]) == 2
 
 
 def test_a_user_writes_and_reads_while_the_models_read_their_tenants_backlog(home, monkeypatch):
