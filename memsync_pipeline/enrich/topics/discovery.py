@@ -1,8 +1,10 @@
 """Place memories in the topics that there are, and add topics for new subjects among those that fit badly."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import compress
+from operator import ne
 
 import numpy as np
 
@@ -76,23 +78,21 @@ def discover(
 
 def _harmless(found: frozenset[int], earlier: list[TopicText], topics: Topics) -> frozenset[int]:
     """Leave out the templates that a topic rests on: one user may open every note with the name of a product."""
-    texts, templates = [memory.text for memory in earlier], topics.templates | found
-    stripped = without_templates(texts, templates)
-    rows = [row for row, text in enumerate(without_templates(texts, topics.templates)) if text != stripped[row]]
-    if not rows:
+
+    def changed_by(templates: frozenset[int], rows: Sequence[int]) -> list[int]:
+        texts = [earlier[row].text for row in rows]
+        old, new = (without_templates(texts, topics.templates | more) for more in (frozenset[int](), templates))
+        return list(compress(rows, map(ne, old, new)))
+
+    if not (rows := changed_by(found, range(len(earlier)))):
         return found
     using, before, after = [earlier[row] for row in rows], clusters_of(earlier), clusters_of(earlier)
     before[rows] = topics.nearest(topics.points(using))
-    trial = replace(topics, templates=templates)
+    trial = replace(topics, templates=topics.templates | found)
     after[rows] = trial.nearest(trial.points(using))
     upset = resized(before, after)
     harmed = np.flatnonzero((before != after) & (np.isin(before, upset) | np.isin(after, upset))).tolist()
-    return frozenset(
-        template
-        for template in found
-        if without_templates([texts[row] for row in harmed], templates - {template})
-        == [stripped[row] for row in harmed]
-    )
+    return frozenset(template for template in found if not changed_by(frozenset([template]), harmed))
 
 
 def _really_new(

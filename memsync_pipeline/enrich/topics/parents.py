@@ -58,8 +58,7 @@ def move_topics(db: Db, tenant_scope_id: int, parents: Mapping[int, int]) -> set
 
 
 def _parents(db: Db, tenant_id: str, rows: Sequence[Row], topics: Topics, other_id: int, total: int) -> dict[int, int]:
-    places = {cluster: place for place, cluster in enumerate(topics.clusters.tolist())}
-    centroids = topics.centroids.take(np.array([places[row.cluster_number] for row in rows]))
+    centroids = topics.centroids.centroids([np.flatnonzero(topics.clusters == row.cluster_number) for row in rows])
     sizes = np.array([row.n for row in rows])
     current = np.array([0 if row.theme_id == other_id else row.theme_id for row in rows])
     groups = group_topics(likeness(centroids, topics.embedder), sizes, current, total)

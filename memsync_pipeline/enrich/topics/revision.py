@@ -74,7 +74,7 @@ def _take_its_place(cluster: int, centroids: Points, points: Points, topics: Top
     """Whether a topic's parts would together take about the memories that it does."""
     fits, columns = topics.fits(points), topics.columns
     others = columns != cluster
-    with_parts = np.column_stack([fits[:, others], points.similarity(centroids)])
+    with_parts = np.column_stack([fits[:, others], points.similarity(centroids) * points.has_words()[:, None]])
     clusters = np.concatenate([columns[others], np.full(len(centroids), cluster)])
     return not len(resized(columns[fits.argmax(axis=1)], clusters[with_parts.argmax(axis=1)]))
 

@@ -14,8 +14,10 @@ from memsync_pipeline.text.reader import Reader, first_pass
 
 STEP = SAMPLE // 4
 """Memories of the past in one transaction, if all are embedded; ten times as many behind a gate."""
-_FACTS = "SELECT memory_id, scope_id FROM facts WHERE tenant_scope_id = :tenant AND memory_id > :after AND clustered ="
-_NEXT_FACTS = f"{_FACTS} 0 UNION ALL {_FACTS} 1 ORDER BY memory_id LIMIT :size"
+_FIRST = "ORDER BY memory_id LIMIT :size"
+_HALF = f"""SELECT * FROM (SELECT memory_id, scope_id FROM facts
+            WHERE tenant_scope_id = :tenant AND memory_id > :after AND clustered = {{}} {_FIRST}) half"""
+_NEXT_FACTS = f"{_HALF.format(0)} UNION ALL {_HALF.format(1)} {_FIRST}"
 """Each half has an index in this order, so a step neither sorts the tenant's rows nor passes over other tenants'."""
 
 

@@ -116,10 +116,12 @@ def compare(
 
 
 def _comparison_lines(found: "Comparison") -> Iterator[str]:
+    from memsync_pipeline.synthesis.wording import percent
+
     rows = [(found["by"], "Memories", "Users", "Assessed", "With a risk")]
     for group in found["groups"]:
         counts = (f"{count:,}" for count in (group["memory_count"], group["user_count"], group["assessed_count"]))
-        share = "-" if group["risk_share"] is None else f"{group['risk_share']:.0%}"
+        share = "-" if group["risk_share"] is None else percent(group["risk_share"])
         rows.append((" ".join(group["value"].split())[:60], *counts, share))  # type: ignore[arg-type]
     yield from table(rows, range(1, 5)) if found["groups"] else ()
     cited = {memory["memory_id"]: memory for memory in found["memories"]}

@@ -31,6 +31,7 @@ def list_command(tenant: Tenant = DEFAULT_ID, user: OptionalUser = None, as_json
     """
     from memsync_pipeline.snapshots.themes import list_themes
     from memsync_pipeline.store.scopes import read_states
+    from memsync_pipeline.synthesis.wording import percent
 
     scope = Scope(tenant, user)
     with open_home() as store:
@@ -40,7 +41,7 @@ def list_command(tenant: Tenant = DEFAULT_ID, user: OptionalUser = None, as_json
     total, rows = sum(theme.memory_count for theme in found), [("Id", "Memories", "Share", "Users", "Title")]
     for theme in found:
         for each in (theme, *theme.children):
-            counts = f"{each.memory_count:,}", f"{each.memory_count / total:.0%}", f"{each.user_count:,}"
+            counts = f"{each.memory_count:,}", percent(each.memory_count / total), f"{each.user_count:,}"
             rows.append((str(each.id), *counts, "  " * (each is not theme) + each.title))
     answer(as_json, [theme.as_json() for theme in found], table(rows, range(4)) if found else "There are no memories.")
 
