@@ -1,8 +1,11 @@
 """Finds groups among points, without being told how many there are."""
 
+import threading
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
+from threadpoolctl import ThreadpoolController
 
 from memsync_pipeline.enrich.topics.features import Indices, Points
 from memsync_pipeline.text.embedders import Vectors, unit_rows
@@ -14,6 +17,10 @@ SAME_SUBJECT = (0.6, 0.2)
 """Groups whose centroids are this similar are two wordings of one subject: in free text, and in formulaic text."""
 TIGHTNESS = (0.62, 0.76)
 """How similar memories are to their group's centroid, at most in free text and at least in formulaic text."""
+
+_BLAS = ThreadpoolController().select(user_api="blas")
+_limiting = threading.Lock()
+"""The limit holds for the whole process, and two callers at once would not restore it."""
 
 
 def find_groups(points: Points, limit: int) -> list[Indices]:
@@ -27,8 +34,11 @@ def find_groups(points: Points, limit: int) -> list[Indices]:
         # Steps of the golden ratio spread evenly without falling in with a rhythm in the data.
         rows = np.sort(np.argsort(rows * 0.6180339887498949 % 1)[:limit])
     sample = points.take(rows)
-    reach = _neighbourhoods(sample.similarity(sample))
-    groups = _link(reach @ reach.T, MIN_SHARED_NEIGHBOURHOOD)
+    # Equal texts tie as neighbours. Threads would round them apart, and give a program other topics than the CLI.
+    with _limiting, _BLAS.limit(limits=1):
+        reach = _neighbourhoods(sample.similarity(sample))
+        shared = reach @ reach.T
+    groups = _link(shared, MIN_SHARED_NEIGHBOURHOOD)
     centroids = sample.centroids(groups)
     subjects = _link(centroids.similarity(centroids), _same_subject(sample, groups, centroids))
     merged = [rows[np.concatenate([groups[group] for group in subject])] for subject in subjects]

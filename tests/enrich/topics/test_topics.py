@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 from memsync_pipeline.enrich.topics import assignment, regrouping, revision
 from memsync_pipeline.enrich.topics.discovery import MISFITS_FOR_DISCOVERY
@@ -217,6 +218,15 @@ def test_equal_input_gives_an_equal_model():
         tenant.write_about(FIRST_FOUR, 100)
         tenant.write_about(SUBJECTS, 50)
     assert (one.model, one.memories) == (other.model, other.memories)
+
+
+def test_topics_do_not_depend_on_the_threads_of_the_program_that_asks():
+    draw, words = random.Random(1), " ".join(SUBJECTS.values()).split()
+    texts, found = [" ".join(draw.sample(words, draw.choice((1, 1, 2, 3)))) for _ in range(1203)], set()
+    for threads in (1, 2, 3):
+        with threadpool_limits(threads):
+            found.add(tuple(Tenant().add(texts)[0]))
+    assert len(found) == 1
 
 
 def test_a_handful_of_writes_reads_and_moves_nothing():
